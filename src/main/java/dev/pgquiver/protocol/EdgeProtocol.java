@@ -1,0 +1,46 @@
+package dev.pgquiver.protocol;
+
+/** The message types that the ALPN {@code pgquiver/1} adds. docs/protocol.md defines them. */
+public final class EdgeProtocol {
+  public static final String ALPN = "pgquiver/1";
+
+  /** Marks the nonces that edges make, so that no other exchange can be passed off as theirs. */
+  public static final String NONCE_MARK = ".edge.";
+
+  /** An edge gives up a handshake after this long, so early data is never older. */
+  public static final int HANDSHAKE_LIMIT_MS = 3_000;
+
+  public static final int MAX_STATE = 32 << 20;
+
+  // Appliance to edge, on a session's stream.
+  public static final char GRANT = 'g';
+  public static final char OPTIONS = 'o';
+  public static final char BEGIN_STATEMENT = 'b';
+  public static final char NO_READY = 'k';
+  public static final char PLEASE_MOVE = 'm';
+  public static final char STATE = 'x';
+
+  // Edge to appliance, on a session's stream.
+  public static final char ANSWERED_BEGIN = 'b';
+  public static final char MOVE = 'm';
+  public static final char RESTORE = 'x';
+
+  // On the control stream.
+  public static final char HELLO = 'h';
+  public static final char TICKET = 't';
+  public static final char FORGET_GRANTS = 'f';
+  public static final char DRAINING = 'd';
+  public static final char RETIRE = 'r';
+  public static final char PING = 'p';
+
+  private EdgeProtocol() {}
+
+  /** As {@link Frontend#maxLength}, for a stream that an edge opened. */
+  public static int maxLength(char type) {
+    return switch (type) {
+      case ANSWERED_BEGIN, MOVE -> Wire.MAX_SMALL_MESSAGE;
+      case RESTORE -> MAX_STATE;
+      default -> Frontend.maxLength(type);
+    };
+  }
+}

@@ -1,0 +1,94 @@
+package dev.pgquiver.sql;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.util.List;
+import java.util.Locale;
+import java.util.Set;
+import java.util.regex.Pattern;
+
+/** What the lexer and the pool know about settings by name. All names are in lower case. */
+public final class SettingNames {
+  public static final String ROLE = "role";
+  public static final String SESSION_USER = "session_authorization";
+  public static final String APPLICATION = "application_name";
+  static final List<String> CHARACTERISTICS =
+      List.of(
+          "default_transaction_isolation",
+          "default_transaction_read_only",
+          "default_transaction_deferrable");
+
+  private static final Set<String> PARSING =
+      Set.of(
+          "datestyle",
+          "timezone",
+          "intervalstyle",
+          "timezone_abbreviations",
+          "client_encoding",
+          "standard_conforming_strings",
+          "backslash_quote",
+          "array_nulls",
+          "transform_null_equals",
+          "xmloption",
+          "lc_monetary");
+  private static final Set<String> TRANSACTIONAL =
+      Set.of(
+          "transaction_isolation",
+          "transaction_read_only",
+          "transaction_deferrable",
+          "seed",
+          "is_superuser");
+  private static final Pattern VALID = Pattern.compile("[a-z_][a-z0-9_$.]{0,199}");
+
+  private SettingNames() {}
+
+  /** Whether a statement's meaning is fixed by this setting's value at the time it is parsed. */
+  public static boolean affectsParsing(String name) {
+    return PARSING.contains(name);
+  }
+
+  public static boolean outlivesTransaction(String name) {
+    return !TRANSACTIONAL.contains(name);
+  }
+
+  /** Names with a dot belong to applications or extensions, and pg_settings may not list them. */
+  public static boolean isCustom(String name) {
+    return name.indexOf('.') > 0;
+  }
+
+  /** Whether a server reports this application_name back unchanged. */
+  public static boolean isPlainApplicationName(String value) {
+    return value.length() <= Tokens.MAX_IDENTIFIER
+        && value.chars().allMatch(c -> c >= ' ' && c < 0x7f);
+  }
+
+  public static boolean isValid(String name) {
+    return VALID.matcher(name).matches();
+  }
+
+  /** The setting that SET or RESET names at this token, in any of the special spellings. */
+  static String at(Tokens tokens, int at) {
+    if (tokens.are(at, "time", "zone")) {
+      return "timezone";
+    }
+    if (tokens.are(at, "session", "authorization")) {
+      return SESSION_USER;
+    }
+    if (tokens.are(at, "xml", "option")) {
+      return "xmloption";
+    }
+    if (tokens.are(at, "transaction", "isolation")) {
+      return "transaction_isolation";
+    }
+    StringBuilder name = new StringBuilder(tokens.value(at));
+    for (int dot = at + 1; tokens.is(dot, '.') && name.length() < 200; dot += 2) {
+      name.append('.').append(tokens.isName(dot + 1) ? tokens.value(dot + 1) : "");
+    }
+    return switch (name.toString()) {
+      case "schema" -> "search_path";
+      case "names" -> "client_encoding";
+      default -> new String(name.toString().getBytes(ISO_8859_1), UTF_8).toLowerCase(Locale.ROOT);
+    };
+  }
+}

@@ -1,0 +1,36 @@
+package dev.pgquiver.sql;
+
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.ByteBufUtil;
+import java.util.Arrays;
+import java.util.zip.CRC32C;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Remembers recent short texts, so that a repeated query is neither copied nor lexed. Not
+ * thread-safe.
+ */
+public final class SqlCache {
+  private static final int SLOTS = 2048;
+  private static final int MAX_CACHED = 2048;
+
+  private final @Nullable Sql[] slots = new Sql[SLOTS];
+  private final byte[] scratch = new byte[MAX_CACHED];
+  private final CRC32C checksum = new CRC32C();
+
+  public Sql get(ByteBuf source, int from, int length, boolean backslashEscapes) {
+    if (length > MAX_CACHED || backslashEscapes) {
+      return Sql.of(ByteBufUtil.getBytes(source, from, length), backslashEscapes);
+    }
+    source.getBytes(from, scratch, 0, length);
+    checksum.reset();
+    checksum.update(scratch, 0, length);
+    int slot = (int) checksum.getValue() & (SLOTS - 1);
+    Sql sql = slots[slot];
+    if (sql == null || !Arrays.equals(sql.text(), 0, sql.text().length, scratch, 0, length)) {
+      sql = Sql.of(Arrays.copyOf(scratch, length), false);
+      slots[slot] = sql;
+    }
+    return sql;
+  }
+}
