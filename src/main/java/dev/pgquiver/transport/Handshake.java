@@ -1,0 +1,168 @@
+package dev.pgquiver.transport;
+
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+
+import dev.pgquiver.auth.Login;
+import dev.pgquiver.protocol.CancelKey;
+import dev.pgquiver.protocol.Inbox;
+import dev.pgquiver.protocol.Opening;
+import dev.pgquiver.protocol.PgError;
+import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.protocol.Wire;
+import io.netty.buffer.ByteBuf;
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelFuture;
+import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.ChannelInboundHandlerAdapter;
+import io.netty.handler.ssl.SslContext;
+import io.netty.util.concurrent.Future;
+import java.io.IOException;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/** Logs in to a server over a channel, then leaves its pipeline. */
+public final class Handshake extends ChannelInboundHandlerAdapter {
+  private static final int MAX_MESSAGE = 64 * 1024;
+  private static final int MAX_PARAMETERS = 200;
+
+  /** A channel that is ready for queries. */
+  public record Result(Channel channel, Map<String, String> status, CancelKey key) {}
+
+  /** Asks for TLS with an SSLRequest first. */
+  public record Tls(SslContext context, HostPort server, boolean required) {}
+
+  private final Channel channel;
+  private final Opening.Startup startup;
+  private final Login login;
+  private final CompletableFuture<Result> result = new CompletableFuture<>();
+  private final Inbox in = new Inbox();
+  private final Outbox out;
+  private final Map<String, String> status = new HashMap<>();
+  private CancelKey key = new CancelKey(0, 0);
+  private @Nullable Tls asked;
+
+  private Handshake(Channel channel, Opening.Startup startup, Login login) {
+    this.channel = channel;
+    this.startup = startup;
+    this.login = login;
+    this.out = new Outbox(channel);
+  }
+
+  /** Call it on the channel's loop, where the result also arrives. A failure closes the channel. */
+  public static CompletableFuture<Result> start(
+      Channel channel, @Nullable Tls tls, Opening.Startup startup, Login login, long timeoutMs) {
+    Handshake handshake = new Handshake(channel, startup, login);
+    channel.pipeline().addLast(handshake);
+    Future<?> limit =
+        channel
+            .eventLoop()
+            .schedule(
+                () -> handshake.fail(new IOException("no login within " + timeoutMs + " ms")),
+                timeoutMs,
+                MILLISECONDS);
+    handshake.result.whenComplete((done, failure) -> limit.cancel(false));
+    handshake.asked = tls;
+    if (tls != null) {
+      handshake.out.buffer().writeInt(8).writeInt(Opening.SSL);
+    } else {
+      startup.write(handshake.out.buffer());
+    }
+    handshake.out.flush();
+    return handshake.result;
+  }
+
+  @Override
+  public void channelRead(ChannelHandlerContext ctx, Object data) {
+    in.add((ByteBuf) data);
+    if (asked != null) {
+      secure(asked);
+    }
+    while (!result.isDone() && in.next() && in.isWhole(MAX_MESSAGE)) {
+      char type = in.type();
+      ByteBuf body = in.take();
+      switch (type) {
+        case 'R' -> login.answer(body).whenCompleteAsync(this::reply, channel.eventLoop());
+        case 'S' -> status.put(Wire.readText(body), Wire.readText(body));
+        case 'K' -> key = CancelKey.read(body);
+        case 'E' -> throw new PgException(PgError.read(body));
+        case 'N', 'v' -> {}
+        default -> finish(type);
+      }
+      if (status.size() > MAX_PARAMETERS) {
+        throw PgException.protocol("the server reports over " + MAX_PARAMETERS + " parameters");
+      }
+    }
+  }
+
+  private void finish(char type) {
+    if (type != 'Z' || !login.isAccepted() || in.size() > 0) {
+      throw PgException.protocol("unexpected message during login; is this a PostgreSQL server?");
+    }
+    in.clear();
+    channel.pipeline().remove(this);
+    result.complete(new Result(channel, Map.copyOf(status), key));
+  }
+
+  private void secure(Tls tls) {
+    asked = null;
+    // Bytes that follow the answer were not encrypted, and could be anyone's.
+    int answer = in.size() == 1 ? in.bytes().readByte() : -1;
+    if (answer == 'S') {
+      channel
+          .pipeline()
+          .addFirst(tls.context.newHandler(channel.alloc(), tls.server.host(), tls.server.port()));
+    } else if (answer != 'N') {
+      throw PgException.protocol(
+          "unexpected answer to an SSLRequest; is this a PostgreSQL server?");
+    } else if (tls.required) {
+      throw new PgException(
+          PgError.NOT_AUTHORIZED,
+          "the server does not offer TLS, which sslMode requires; enable ssl there or lower"
+              + " sslMode");
+    }
+    startup.write(out.buffer());
+    out.flush();
+  }
+
+  private void reply(byte @Nullable [] body, @Nullable Throwable failure) {
+    if (failure != null) {
+      fail(failure);
+    } else if (body != null && body.length > 0) {
+      Wire.message(out.buffer(), 'p', body);
+      out.flush();
+    }
+  }
+
+  @Override
+  public void channelInactive(ChannelHandlerContext ctx) {
+    in.clear();
+    fail(new IOException("the server closed the connection during login"));
+  }
+
+  @Override
+  public void exceptionCaught(ChannelHandlerContext ctx, Throwable cause) {
+    fail(cause);
+  }
+
+  private void fail(Throwable cause) {
+    if (result.completeExceptionally(cause)) {
+      channel.close();
+    }
+  }
+
+  /** The outcome of a Netty operation, for chaining. */
+  public static CompletableFuture<Channel> of(ChannelFuture operation) {
+    CompletableFuture<Channel> outcome = new CompletableFuture<>();
+    operation.addListener(
+        done -> {
+          if (done.isSuccess()) {
+            outcome.complete(operation.channel());
+          } else {
+            outcome.completeExceptionally(done.cause());
+          }
+        });
+    return outcome;
+  }
+}

@@ -1,0 +1,210 @@
+package dev.pgquiver.transport;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+import static java.util.concurrent.TimeUnit.SECONDS;
+
+import io.netty.buffer.ByteBuf;
+import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.ChannelInboundHandlerAdapter;
+import io.netty.channel.socket.DatagramPacket;
+import io.netty.handler.codec.quic.QuicChannel;
+import io.netty.handler.codec.quic.QuicConnectionPathStats;
+import io.netty.util.AttributeKey;
+import io.netty.util.concurrent.Future;
+import java.lang.invoke.MethodHandle;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.MethodType;
+import java.lang.reflect.Method;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Packs the writes of many streams, and the acknowledgements, into shared packets.
+ *
+ * <p>Netty's codec sends a packet for each stream write, except between a datagram's arrival and
+ * the end of that read. This handler sits before the codec and holds back the end of reads. No
+ * public call opens that window for a write that follows no read, so two package-private methods
+ * are used for it; without them all still works, with more packets.
+ */
+final class PacketBatcher extends ChannelInboundHandlerAdapter {
+  /** So much is not worth waiting with. */
+  private static final int BULK_BYTES = 8 * 1024;
+
+  private static final long ACK_DELAY_NANOS = 2_000_000;
+  private static final long MAX_LINGER_NANOS = Long.getLong("linger", 1_000_000);
+
+  /** A write waits for company for at most this share of the link's round trip. */
+  private static final int LINGER_SHARE = Integer.getInteger("share", 40);
+
+  private static final AttributeKey<Batch> BATCH =
+      AttributeKey.valueOf(PacketBatcher.class, "batch");
+  private static final @Nullable MethodHandle OPEN =
+      internal("markInFireChannelReadCompleteQueue", boolean.class);
+  private static final @Nullable MethodHandle SEND = internal("recvComplete", void.class);
+
+  private final List<Batch> joined = new ArrayList<>();
+  private final Runnable send = this::send;
+  private @Nullable ChannelHandlerContext context;
+  private @Nullable Future<?> timer;
+  private long due;
+  private boolean sendQueued;
+  private int bytes;
+  private long bulkUntil = System.nanoTime();
+
+  private static @Nullable MethodHandle internal(String name, Class<?> result) {
+    try {
+      Method method =
+          Class.forName(QuicChannel.class.getPackageName() + ".QuicheQuicChannel")
+              .getDeclaredMethod(name);
+      method.setAccessible(true);
+      return MethodHandles.lookup()
+          .unreflect(method)
+          .asType(MethodType.methodType(result, QuicChannel.class));
+    } catch (ReflectiveOperationException | RuntimeException changed) {
+      return null;
+    }
+  }
+
+  static boolean packsWrites() {
+    return OPEN != null && SEND != null;
+  }
+
+  static Batch of(QuicChannel connection) {
+    Batch batch = connection.attr(BATCH).get();
+    if (batch == null) {
+      // The pipeline of a closed socket is empty.
+      batch =
+          requireNonNullElse(
+              connection.parent().pipeline().get(PacketBatcher.class), new PacketBatcher())
+          .new Batch(connection);
+      connection.attr(BATCH).set(batch);
+    }
+    return batch;
+  }
+
+  /** One connection's part in the packets that are being gathered. */
+  final class Batch {
+    private final QuicChannel connection;
+    private long linger;
+    private long measuredAt = System.nanoTime() - SECONDS.toNanos(1);
+    private long lastWrite;
+    private boolean member;
+    private boolean opened;
+
+    private Batch(QuicChannel connection) {
+      this.connection = connection;
+    }
+
+    /** Call before a stream of the connection writes. */
+    void join(int length) {
+      bytes += length;
+      if (context == null) {
+        return;
+      }
+      if (!member) {
+        member = true;
+        joined.add(this);
+        opened = open();
+        long now = System.nanoTime();
+        // A write on a quiet connection has no company to expect.
+        sendWithin(now - lastWrite < 4 * linger ? linger : 0, now);
+        lastWrite = now;
+      }
+      if (bytes >= BULK_BYTES) {
+        sendBulk(System.nanoTime());
+      }
+    }
+
+    private boolean open() {
+      try {
+        return OPEN != null && SEND != null && (boolean) OPEN.invokeExact(connection);
+      } catch (Throwable impossible) {
+        throw new IllegalStateException(impossible);
+      }
+    }
+
+    private void send(long now) {
+      member = false;
+      try {
+        if (opened && SEND != null) {
+          SEND.invokeExact(connection);
+        }
+      } catch (Throwable failure) {
+        connection.close();
+      }
+      if (now - measuredAt > SECONDS.toNanos(1) && connection.isActive()) {
+        measuredAt = now;
+        QuicConnectionPathStats path = QuicPaths.active(connection);
+        linger = path == null ? 0 : Math.min(MAX_LINGER_NANOS, path.rtt() / LINGER_SHARE);
+        if (linger < 100_000) {
+          linger = 0;
+        }
+      }
+    }
+  }
+
+  @Override
+  public void handlerAdded(ChannelHandlerContext ctx) {
+    context = ctx;
+  }
+
+  @Override
+  public void channelRead(ChannelHandlerContext ctx, Object message) {
+    ByteBuf packet = ((DatagramPacket) message).content();
+    // A long header means a handshake, which should not wait.
+    if (packet.isReadable() && packet.getByte(packet.readerIndex()) < 0) {
+      sendWithin(0, 0);
+    }
+    bytes += packet.readableBytes();
+    ctx.fireChannelRead(message);
+  }
+
+  @Override
+  public void channelReadComplete(ChannelHandlerContext ctx) {
+    long now = System.nanoTime();
+    if (bytes >= BULK_BYTES) {
+      sendBulk(now);
+    } else {
+      sendWithin(now - bulkUntil < 0 ? 0 : ACK_DELAY_NANOS, now);
+    }
+  }
+
+  /** A transfer is paced by acknowledgements, so for a while these are acted on at once. */
+  private void sendBulk(long now) {
+    bulkUntil = now + 2 * ACK_DELAY_NANOS;
+    sendWithin(0, now);
+  }
+
+  private void sendWithin(long nanos, long now) {
+    if (sendQueued || context == null || (nanos > 0 && timer != null && due - (now + nanos) <= 0)) {
+      return;
+    }
+    if (timer != null) {
+      timer.cancel(false);
+    }
+    if (nanos == 0) {
+      timer = null;
+      sendQueued = true;
+      context.executor().execute(send);
+    } else {
+      due = now + nanos;
+      timer = context.executor().schedule(send, nanos, NANOSECONDS);
+    }
+  }
+
+  private void send() {
+    timer = null;
+    sendQueued = false;
+    bytes = 0;
+    requireNonNull(context).fireChannelReadComplete();
+    long now = System.nanoTime();
+    // Sending can close a connection, whose sessions may then write and join.
+    for (int i = 0; i < joined.size(); i++) {
+      joined.get(i).send(now);
+    }
+    joined.clear();
+  }
+}

@@ -1,0 +1,181 @@
+package dev.pgquiver.transport;
+
+import dev.pgquiver.auth.Crypto;
+import dev.pgquiver.protocol.EdgeProtocol;
+import io.netty.buffer.ByteBufAllocator;
+import io.netty.channel.Channel;
+import io.netty.handler.codec.quic.QuicSslContext;
+import io.netty.handler.codec.quic.QuicSslContextBuilder;
+import io.netty.handler.codec.quic.QuicStreamChannel;
+import io.netty.handler.ssl.ApplicationProtocolConfig;
+import io.netty.handler.ssl.ApplicationProtocolConfig.Protocol;
+import io.netty.handler.ssl.ApplicationProtocolConfig.SelectedListenerFailureBehavior;
+import io.netty.handler.ssl.ApplicationProtocolConfig.SelectorFailureBehavior;
+import io.netty.handler.ssl.ClientAuth;
+import io.netty.handler.ssl.SslContext;
+import io.netty.handler.ssl.SslContextBuilder;
+import io.netty.handler.ssl.SslHandler;
+import io.netty.util.internal.logging.InternalLogger;
+import io.netty.util.internal.logging.InternalLoggerFactory;
+import java.nio.file.Path;
+import java.security.cert.CertificateEncodingException;
+import java.security.cert.X509Certificate;
+import java.time.Instant;
+import java.util.List;
+import javax.net.ssl.SSLEngine;
+import javax.net.ssl.SSLException;
+import javax.net.ssl.SSLPeerUnverifiedException;
+import org.jspecify.annotations.Nullable;
+
+/** The appliance's certificate. A new one serves new connections, and leaves open ones alone. */
+public final class ServerTls {
+  private static final InternalLogger LOG = InternalLoggerFactory.getInstance(ServerTls.class);
+
+  /**
+   * Where certificates come from.
+   *
+   * @param certificate with {@code key}, the operator's own; else the CA in the directory signs one
+   * @param clientCa if set, edges and other QUIC clients need a certificate that it signed
+   */
+  public record Source(
+      Path directory,
+      List<String> hostnames,
+      @Nullable Path certificate,
+      @Nullable Path key,
+      @Nullable Path clientCa) {}
+
+  private record Loaded(
+      Identity identity, List<X509Certificate> clientCas, QuicSslContext quic, SslContext tcp) {}
+
+  private final Source source;
+  private final Authority authority;
+  private volatile Loaded loaded;
+  private String lastProblem = "";
+
+  public ServerTls(Source source) {
+    QuicTuning.requireNativeLibrary();
+    if ((source.certificate == null) != (source.key == null)) {
+      throw new SetupException(
+          "a certificate and its key go together; set both pgquiver.tls.certificate and"
+              + " pgquiver.tls.key");
+    }
+    this.source = source;
+    this.authority = Authority.in(source.directory);
+    this.loaded = load(null, Instant.now());
+  }
+
+  /** Takes up changed files, or renews the generated certificate. Returns whether it did. */
+  public synchronized boolean refresh(Instant now) {
+    Loaded before = loaded;
+    try {
+      loaded = load(before, now);
+      lastProblem = "";
+    } catch (SetupException problem) {
+      if (!lastProblem.equals(problem.getMessage())) {
+        LOG.warn("The certificate in use stays: {}", problem.getMessage());
+      }
+      lastProblem = String.valueOf(problem.getMessage());
+    }
+    return loaded != before;
+  }
+
+  private Loaded load(@Nullable Loaded current, Instant now) {
+    Identity identity;
+    if (source.certificate != null && source.key != null) {
+      identity = Identity.read(source.certificate, source.key);
+    } else if (current != null
+        && now.plus(Authority.LIFETIME.dividedBy(3))
+            .isBefore(current.identity.leaf().getNotAfter().toInstant())) {
+      identity = current.identity;
+    } else {
+      identity = authority.issue(source.hostnames);
+    }
+    List<X509Certificate> clientCas =
+        source.clientCa == null ? List.of() : List.of(Pem.certificates(source.clientCa));
+    if (current != null
+        && current.identity.chain().equals(identity.chain())
+        && current.clientCas.equals(clientCas)) {
+      return current;
+    }
+    QuicSslContextBuilder quic =
+        QuicSslContextBuilder.forServer(identity.key(), null, identity.chainArray())
+            .applicationProtocols(EdgeProtocol.ALPN, "postgresql", "h3")
+            .earlyData(true);
+    SslContextBuilder tcp =
+        SslContextBuilder.forServer(identity.key(), identity.chain())
+            .applicationProtocolConfig(alpn(EdgeProtocol.ALPN, "postgresql"));
+    if (!clientCas.isEmpty()) {
+      quic.trustManager(clientCas.toArray(new X509Certificate[0])).clientAuth(ClientAuth.REQUIRE);
+      tcp.trustManager(clientCas).clientAuth(ClientAuth.OPTIONAL);
+    }
+    try {
+      return new Loaded(identity, clientCas, quic.build(), tcp.build());
+    } catch (SSLException unusable) {
+      throw new SetupException(
+          "the certificate cannot be used ("
+              + unusable.getMessage()
+              + "); give an RSA or EC certificate",
+          unusable);
+    }
+  }
+
+  static ApplicationProtocolConfig alpn(String... protocols) {
+    return new ApplicationProtocolConfig(
+        Protocol.ALPN,
+        SelectorFailureBehavior.NO_ADVERTISE,
+        SelectedListenerFailureBehavior.ACCEPT,
+        protocols);
+  }
+
+  QuicSslContext quic() {
+    return loaded.quic;
+  }
+
+  public SslHandler newTcpHandler(ByteBufAllocator allocator) {
+    return loaded.tcp.newHandler(allocator);
+  }
+
+  public Identity identity() {
+    return loaded.identity;
+  }
+
+  public Authority authority() {
+    return authority;
+  }
+
+  public boolean isGenerated() {
+    return source.certificate == null;
+  }
+
+  /** The TLS version of any channel, or the empty string if it is not encrypted. */
+  public static String versionOf(Channel channel) {
+    SslHandler handler = channel.pipeline().get(SslHandler.class);
+    return channel instanceof QuicStreamChannel
+        ? "TLSv1.3"
+        : handler == null ? "" : handler.engine().getSession().getProtocol();
+  }
+
+  /** Whether a TLS peer may act as an edge. */
+  public boolean admitsEdge(SSLEngine engine) {
+    try {
+      return source.clientCa == null || engine.getSession().getPeerCertificates().length > 0;
+    } catch (SSLPeerUnverifiedException anonymous) {
+      return false;
+    }
+  }
+
+  /** The tls-server-end-point channel binding of a connection (RFC 5929). */
+  public static byte[] endpointHash(SSLEngine engine) {
+    X509Certificate own = (X509Certificate) engine.getSession().getLocalCertificates()[0];
+    String signature = own.getSigAlgName();
+    try {
+      return Crypto.digest(
+          signature.startsWith("SHA384")
+              ? "SHA-384"
+              : signature.startsWith("SHA512") ? "SHA-512" : "SHA-256",
+          own.getEncoded());
+    } catch (CertificateEncodingException impossible) {
+      throw new IllegalStateException(impossible);
+    }
+  }
+}
