@@ -1,0 +1,32 @@
+package dev.pgquiver.pool;
+
+import java.util.Arrays;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.LongAdder;
+
+/** A pool's counters. */
+public final class PoolStats {
+  public final AtomicInteger pinned = new AtomicInteger();
+
+  /** Transactions that a mirror did not get, or got only in part. */
+  public final LongAdder mirrorDrops = new LongAdder();
+
+  private final Traffic[] byLoop;
+
+  PoolStats(int loops) {
+    byLoop = new Traffic[loops];
+    Arrays.setAll(byLoop, loop -> new Traffic());
+  }
+
+  public Traffic on(int loop) {
+    return byLoop[loop];
+  }
+
+  public Traffic total() {
+    Traffic total = new Traffic();
+    for (Traffic traffic : byLoop) {
+      total.add(traffic, 1);
+    }
+    return total;
+  }
+}

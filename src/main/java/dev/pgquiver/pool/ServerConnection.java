@@ -1,0 +1,378 @@
+package dev.pgquiver.pool;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNullElse;
+import static java.util.concurrent.TimeUnit.SECONDS;
+
+import dev.pgquiver.config.Timeouts;
+import dev.pgquiver.protocol.Backend;
+import dev.pgquiver.protocol.CancelKey;
+import dev.pgquiver.protocol.Frontend;
+import dev.pgquiver.protocol.Inbox;
+import dev.pgquiver.protocol.PgError;
+import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.protocol.Wire;
+import dev.pgquiver.transport.Faults;
+import dev.pgquiver.transport.Handshake;
+import dev.pgquiver.transport.Loops;
+import dev.pgquiver.transport.Outbox;
+import io.netty.buffer.ByteBuf;
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.ChannelInboundHandlerAdapter;
+import io.netty.util.concurrent.Future;
+import java.net.InetSocketAddress;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.List;
+import java.util.Queue;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** One logged-in connection to PostgreSQL, and what is known of its state. Confined to its loop. */
+public final class ServerConnection extends ChannelInboundHandlerAdapter {
+  /** The longest message that is read whole rather than passed on. */
+  public static final int MAX_READ = 4 << 20;
+
+  private static final long OWN_QUERY_LIMIT_MS = 30_000;
+  private static final AtomicLong IDS = new AtomicLong();
+  private static final String WIPE =
+      Settings.RESET_IDENTITY
+          + "RESET ALL;CLOSE ALL;UNLISTEN *;SELECT pg_catalog.pg_advisory_unlock_all();DISCARD"
+          + " TEMP;DISCARD SEQUENCES";
+
+  /** Whoever has borrowed the connection. */
+  public interface Borrower {
+    /** Messages wait in {@link #in}. */
+    void serverSpoke();
+
+    void serverWritable();
+
+    void serverClosed();
+
+    /** Called ten times a second. */
+    void tick(long now);
+  }
+
+  /** The outcome of the pooler's own queries: their rows, or the first error. */
+  public record Answer(List<List<String>> rows, @Nullable PgError error) {
+    void complete(CompletableFuture<List<List<String>>> future) {
+      if (error == null) {
+        future.complete(rows);
+      } else {
+        future.completeExceptionally(new PgException(error));
+      }
+    }
+  }
+
+  private static final class OwnQuery {
+    final Consumer<Answer> done;
+    final long started = System.nanoTime();
+    final List<List<String>> rows = new ArrayList<>();
+    int batches;
+    long bytes;
+    @Nullable PgError error;
+
+    OwnQuery(int batches, Consumer<Answer> done) {
+      this.batches = batches;
+      this.done = done;
+    }
+  }
+
+  public final long id = IDS.incrementAndGet();
+  public final Channel channel;
+  public final Target target;
+  public final Inbox in = new Inbox();
+  public final Outbox out;
+  public final StatementCache statements = new StatementCache();
+  public final long openedAt = System.nanoTime();
+  final int generation;
+  private final CancelKey key;
+  private final Queue<OwnQuery> ownQueries = new ArrayDeque<>(2);
+
+  public Reported reported;
+  public Settings settings = Settings.NONE;
+
+  /** The client's statement that the server has as its unnamed one. */
+  public @Nullable Object unnamed;
+
+  /** The session that has it, or had it last. */
+  public long lastSession;
+
+  /** May hold state that could not be seen, so it is wiped before another session gets it. */
+  public boolean tainted;
+
+  /** Must not be lent again. */
+  public boolean doomed;
+
+  @Nullable ServerPool home;
+  @Nullable Mirror mirror;
+
+  /** The index of its loop, or -1 while it moves to another. */
+  volatile int loop;
+
+  public long idleSince = openedAt;
+  private @Nullable Borrower borrower;
+  private @Nullable Consumer<ByteBuf> notifications;
+
+  ServerConnection(Target target, Handshake.Result login, int generation, int loop) {
+    this.target = target;
+    this.channel = login.channel();
+    this.key = login.key();
+    this.reported = Reported.of(login.status());
+    this.generation = generation;
+    this.loop = loop;
+    this.out = new Outbox(channel);
+    channel.pipeline().addLast(this);
+  }
+
+  public int pid() {
+    return key.pid();
+  }
+
+  public void lendTo(@Nullable Borrower newBorrower) {
+    borrower = newBorrower;
+  }
+
+  /** Takes the NotificationResponses that arrive outside a borrower's own reading. */
+  public void onNotification(@Nullable Consumer<ByteBuf> consumer) {
+    notifications = consumer;
+  }
+
+  /** Whether the pooler's own queries are running. A borrower must not send meanwhile. */
+  public boolean isBusy() {
+    return !ownQueries.isEmpty();
+  }
+
+  /** Runs queries of the pooler's own. No reply to a borrower may be due. */
+  public void run(List<String> queries, Consumer<Answer> done) {
+    List<String> sent = queries.isEmpty() ? List.of("") : queries;
+    sent.forEach(query -> Frontend.query(out.buffer(), query));
+    await(sent.size(), done);
+  }
+
+  /** One query's rows; an error fails the future. */
+  CompletableFuture<List<List<String>>> ask(String query) {
+    CompletableFuture<List<List<String>>> rows = new CompletableFuture<>();
+    run(List.of(query), answer -> answer.complete(rows));
+    return rows;
+  }
+
+  void runWithParameter(String query, String value, Consumer<Answer> done) {
+    ByteBuf messages = out.buffer();
+    Frontend.parse(messages, "", query.getBytes(UTF_8));
+    Frontend.bind(messages, "", "", value);
+    Frontend.execute(messages, "");
+    Frontend.sync(messages);
+    await(1, done);
+  }
+
+  /** Closes prepared statements, whether or not they exist. */
+  public void closeStatements(Collection<String> names) {
+    names.forEach(name -> Frontend.close(out.buffer(), 'S', name));
+    Frontend.close(out.buffer(), 'S', "");
+    Frontend.sync(out.buffer());
+    await(1, answer -> doomed |= answer.error() != null);
+  }
+
+  /** A client has reset settings, and with them any that the connect query made. */
+  public void noteReset() {
+    tainted |= target.connectQuery() != null;
+  }
+
+  private void await(int batches, Consumer<Answer> done) {
+    unnamed = null;
+    ownQueries.add(new OwnQuery(batches, done));
+    out.flush();
+    setReading(true);
+    if (!channel.isActive()) {
+      channel.eventLoop().execute(this::failOwnQueries);
+    }
+  }
+
+  /** The queries that make this server fit for a session; none in the common case. */
+  public List<String> adopt(long session, Settings wanted) {
+    boolean wipe = tainted && lastSession != session;
+    lastSession = session;
+    if (!wipe && settings == wanted) {
+      return List.of();
+    }
+    List<String> queries = new ArrayList<>();
+    // A RESET would also undo what the connect query set.
+    if (wipe
+        || (target.connectQuery() != null
+            && !tainted
+            && !wanted.values().keySet().containsAll(settings.values().keySet()))) {
+      queries.add(WIPE);
+      afterWipe(queries);
+    }
+    queries.add(settings.changeTo(wanted));
+    settings = wanted;
+    return queries;
+  }
+
+  /** The queries that return this server to the state in which it was opened. */
+  public List<String> discardAll() {
+    List<String> queries = new ArrayList<>(List.of("DISCARD ALL"));
+    statements.clear();
+    afterWipe(queries);
+    return queries;
+  }
+
+  private void afterWipe(List<String> queries) {
+    tainted = false;
+    settings = Settings.NONE;
+    if (target.connectQuery() != null) {
+      queries.add(target.connectQuery());
+    }
+  }
+
+  /** Asks the server to cancel. Completes on this loop once the request can no longer strike. */
+  public CompletableFuture<Void> cancel() {
+    CompletableFuture<Void> settled = new CompletableFuture<>();
+    Handshake.of(
+            Loops.connect(channel.eventLoop(), (InetSocketAddress) channel.remoteAddress(), 5_000))
+        .whenComplete(
+            (side, failure) -> {
+              if (failure != null) {
+                settled.complete(null);
+                return;
+              }
+              Future<?> limit =
+                  side.eventLoop()
+                      .schedule(
+                          () -> {
+                            doomed = true;
+                            side.close();
+                          },
+                          5,
+                          SECONDS);
+              // The server hangs up after it has sent the signal.
+              side.closeFuture()
+                  .addListener(
+                      closed -> {
+                        limit.cancel(false);
+                        settled.complete(null);
+                      });
+              ByteBuf request = side.alloc().ioBuffer();
+              key.writeRequest(request);
+              side.writeAndFlush(request);
+            });
+    return settled;
+  }
+
+  public void setReading(boolean read) {
+    if (channel.config().isAutoRead() != read) {
+      channel.config().setAutoRead(read);
+    }
+  }
+
+  /** Notes a ParameterStatus. */
+  public void report(ByteBuf body) {
+    reported = reported.with(Wire.readText(body), Wire.readText(body));
+  }
+
+  @Override
+  public void channelRead(ChannelHandlerContext ctx, Object data) {
+    in.add((ByteBuf) data);
+    while ((borrower == null || isBusy())
+        && channel.isActive()
+        && in.next()
+        && in.isWhole(MAX_READ)) {
+      readOwn(in.type(), in.take());
+    }
+    if (borrower != null && !isBusy() && in.size() > 0) {
+      borrower.serverSpoke();
+    }
+    in.trim();
+  }
+
+  private void readOwn(char type, ByteBuf body) {
+    OwnQuery query = ownQueries.peek();
+    if (type == 'S') {
+      report(body);
+    } else if (type == 'A') {
+      if (notifications != null) {
+        notifications.accept(body);
+      }
+    } else if (query == null) {
+      if (type != 'N') {
+        channel.close();
+      }
+    } else if (type == 'D' && (query.bytes += body.readableBytes() + 32) <= MAX_READ) {
+      query.rows.add(Backend.readRow(body));
+    } else if ((type == 'E' || type == 'D') && query.error == null) {
+      query.error =
+          type == 'E'
+              ? PgError.read(body)
+              : PgError.error(PgError.LIMIT_EXCEEDED, "the answer is over " + MAX_READ + " bytes");
+    } else if (type == 'Z' && --query.batches == 0) {
+      ownQueries.remove();
+      query.done.accept(new Answer(query.rows, query.error));
+    }
+  }
+
+  void tick(long now) {
+    OwnQuery query = ownQueries.peek();
+    if (query != null && Timeouts.passed(OWN_QUERY_LIMIT_MS, now - query.started)) {
+      channel.close();
+    } else if (borrower != null) {
+      borrower.tick(now);
+    }
+  }
+
+  @Override
+  public void channelWritabilityChanged(ChannelHandlerContext ctx) {
+    if (borrower != null && channel.isWritable()) {
+      borrower.serverWritable();
+    }
+  }
+
+  @Override
+  public void exceptionCaught(ChannelHandlerContext ctx, Throwable cause) {
+    Faults.log(cause);
+    channel.close();
+  }
+
+  @Override
+  public void channelInactive(ChannelHandlerContext ctx) {
+    failOwnQueries();
+    if (borrower != null) {
+      borrower.serverClosed();
+    }
+    in.clear();
+    out.flush();
+    if (mirror != null) {
+      mirror.close();
+    }
+    if (home != null) {
+      home.closed(this);
+    }
+  }
+
+  private void failOwnQueries() {
+    for (OwnQuery query = ownQueries.poll(); query != null; query = ownQueries.poll()) {
+      query.done.accept(new Answer(List.of(), requireNonNullElse(query.error, lost())));
+    }
+  }
+
+  public PgError lost() {
+    return PgError.fatal(
+        PgError.CONNECTION_FAILURE,
+        "the connection to backend \""
+            + target.name()
+            + "\" was lost; reconnect, and check whether the last transaction committed");
+  }
+
+  public void close() {
+    doomed = true;
+    if (channel.isActive()) {
+      Frontend.terminate(out.buffer());
+    }
+    out.flush();
+    channel.close();
+  }
+}
