@@ -1,0 +1,359 @@
+package dev.pgquiver.engine;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+import static java.util.concurrent.TimeUnit.SECONDS;
+
+import dev.pgquiver.auth.Credential;
+import dev.pgquiver.auth.Crypto;
+import dev.pgquiver.config.Config;
+import dev.pgquiver.config.PoolConfig;
+import dev.pgquiver.config.Timeouts;
+import dev.pgquiver.config.Validation;
+import dev.pgquiver.pool.Pool;
+import dev.pgquiver.pool.ServerConnection;
+import dev.pgquiver.pool.Services;
+import dev.pgquiver.pool.Target;
+import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.session.Activity;
+import dev.pgquiver.session.ConsoleResult;
+import dev.pgquiver.session.Host;
+import dev.pgquiver.session.QuicLink;
+import dev.pgquiver.transport.Faults;
+import dev.pgquiver.transport.HostPort;
+import dev.pgquiver.transport.Loops;
+import dev.pgquiver.transport.QuicListener;
+import dev.pgquiver.transport.ServerTls;
+import io.netty.channel.Channel;
+import io.netty.util.concurrent.DefaultThreadFactory;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.Comparator;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.BiFunction;
+import java.util.function.BooleanSupplier;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** The pooler. Its methods may block, so call them from any thread but an event loop. */
+public final class Engine implements AutoCloseable {
+  private static final long TICK_MS = 100;
+
+  private final Loops loops;
+  private final ExecutorService workers =
+      new ThreadPoolExecutor(
+          8,
+          8,
+          0,
+          SECONDS,
+          new LinkedBlockingQueue<>(),
+          new DefaultThreadFactory("pgquiver-worker", true));
+  private final ScheduledExecutorService chores =
+      Executors.newSingleThreadScheduledExecutor(new DefaultThreadFactory("pgquiver-chores", true));
+  private final EngineSettings settings;
+  private final Services services;
+  private final ServerTls tls;
+  private final Pools pools;
+  private final Host host;
+  private @Nullable Channel tcp;
+  private @Nullable QuicListener quic;
+  private volatile boolean accepting;
+
+  public Engine(EngineSettings settings) {
+    this.settings = settings;
+    tls = new ServerTls(settings.tls());
+    loops = new Loops("pgquiver-loop", settings.threads());
+    services = new Services(loops, workers, tls.authority().secret("logins"));
+    pools = new Pools(services);
+    host =
+        new Host(
+            services,
+            pools,
+            tls,
+            settings.limits(),
+            settings.trustedProxies(),
+            Crypto.hmac(settings.secret(), "id"));
+    for (int index = 0; index < loops.count(); index++) {
+      int loop = index;
+      loops
+          .get(loop)
+          .scheduleWithFixedDelay(
+              Faults.guarded(() -> pools.tick(loop)), TICK_MS, TICK_MS, MILLISECONDS);
+    }
+    chores.scheduleWithFixedDelay(
+        Faults.guarded(
+            () -> {
+              pools.sweep();
+              tls.refresh(Instant.now());
+            }),
+        2,
+        2,
+        SECONDS);
+  }
+
+  /** Opens the two Postgres ports. */
+  public synchronized void start() {
+    InetAddress address = new HostPort(settings.host(), 0).resolve().getAddress();
+    tcp = loops.listen(new InetSocketAddress(address, settings.tcpPort()), host::acceptTcp);
+    quic =
+        new QuicListener(
+            loops,
+            new InetSocketAddress(address, settings.quicPort()),
+            tls,
+            Crypto.hmac(settings.secret(), "resets"),
+            host::isFlooded,
+            host::acceptQuic,
+            host::acceptStream);
+    host.useResetProbes(quic::resetProbe);
+    accepting = true;
+  }
+
+  public boolean isAccepting() {
+    return accepting;
+  }
+
+  public int tcpPort() {
+    return tcp == null ? settings.tcpPort() : ((InetSocketAddress) tcp.localAddress()).getPort();
+  }
+
+  public int quicPort() {
+    return quic == null ? settings.quicPort() : quic.port();
+  }
+
+  public EngineSettings settings() {
+    return settings;
+  }
+
+  public ServerTls tls() {
+    return tls;
+  }
+
+  public Config config() {
+    return pools.config();
+  }
+
+  /** Puts a configuration in force, or throws {@link InvalidConfig} and changes nothing. */
+  public synchronized void apply(Config config) {
+    Validation.check(config);
+    boolean loginsChanged = !Pools.loginFacts(config).equals(Pools.loginFacts(pools.config()));
+    host.reconfigured(pools.apply(config)::contains, loginsChanged);
+    awaitLoops();
+  }
+
+  /** Returns once the loops have done what was queued for them. */
+  private void awaitLoops() {
+    for (int loop = 0; loop < loops.count(); loop++) {
+      loops.get(loop).submit(() -> {}).awaitUninterruptibly(5, SECONDS);
+    }
+  }
+
+  public void setAdminVerifier(String verifier) {
+    pools.setAdmin(verifier);
+  }
+
+  /** Takes a user's name and one command. */
+  public void setConsole(BiFunction<String, String, ConsoleResult> console) {
+    pools.console = console;
+  }
+
+  public List<Pool> pools() {
+    return pools.pools().stream().sorted(Comparator.comparing(Pool::name)).toList();
+  }
+
+  public Pool pool(String name) {
+    return pools.family(name).stream()
+        .filter(pool -> pool.name().equals(name))
+        .findFirst()
+        .orElseThrow();
+  }
+
+  /**
+   * Holds new transactions back, and waits for the running ones. The pool stays paused either way.
+   */
+  public void pause(List<String> names, Duration limit) {
+    List<Pool> family = names.stream().flatMap(each -> pools.family(each).stream()).toList();
+    String name = String.join(", ", names);
+    family.forEach(pool -> pool.setPaused(true));
+    if (!await(
+        limit, () -> family.stream().allMatch(pool -> pool.running() == 0 || !pool.isPaused()))) {
+      throw new Refusal(
+          Refusal.Kind.CONFLICT,
+          "pool \""
+              + name
+              + "\" is paused, but "
+              + family.stream().mapToInt(Pool::running).sum()
+              + " transactions still run after "
+              + Timeouts.inWords(limit.toMillis())
+              + "; end their sessions, pause again to wait longer, or resume");
+    }
+    if (!family.stream().allMatch(Pool::isPaused)) {
+      throw new Refusal(
+          Refusal.Kind.CONFLICT,
+          "pool \"" + name + "\" was resumed before its transactions had ended");
+    }
+  }
+
+  public void resume(String name) {
+    pools.family(name).forEach(pool -> pool.setPaused(false));
+  }
+
+  /** A disabled pool turns new clients away, and serves those that it has. */
+  public void setDisabled(String name, boolean disabled) {
+    pools.family(name).forEach(pool -> pool.setDisabled(disabled));
+  }
+
+  /** Has every server connection replaced as soon as it is free. */
+  public void reconnect(String name) {
+    pools.family(name).forEach(Pool::reconnect);
+  }
+
+  public void setDrained(String name, String backend, boolean drained) {
+    for (Pool pool : pools.family(name)) {
+      pool.setDrained(
+          pool.targets().stream()
+              .filter(target -> target.name().equals(backend))
+              .findFirst()
+              .orElseThrow(() -> Refusal.noSuch("backend", backend)),
+          drained);
+    }
+    awaitLoops();
+  }
+
+  /** Waits until no connection is left that is due to be closed. */
+  public void awaitClosed(String name, Duration limit) {
+    List<Pool> family = pools.family(name);
+    if (!await(limit, () -> family.stream().flatMap(Engine::servers).noneMatch(Pool::isStale))) {
+      throw new Refusal(
+          Refusal.Kind.CONFLICT,
+          "old server connections of pool \""
+              + name
+              + "\" are still in use after "
+              + Timeouts.inWords(limit.toMillis())
+              + "; end the sessions that hold them");
+    }
+  }
+
+  public static Stream<ServerConnection> servers(Pool pool) {
+    return pool.accounts().stream()
+        .flatMap(account -> account.serverPools().stream())
+        .flatMap(servers -> servers.connections().stream());
+  }
+
+  /** The outcome of one login to one backend. */
+  public record Trial(String backend, String user, boolean ok, String message) {}
+
+  /** Logs in to each backend with each of the first ten users, and saves nothing. */
+  public List<Trial> test(String name, PoolConfig config) {
+    Validation.check(Config.EMPTY.withPool(name, config));
+    Pool pool = new Pool(name, config, services);
+    List<CompletableFuture<Trial>> trials = new ArrayList<>();
+    List<String> logins =
+        config.users().stream()
+            .map(
+                user ->
+                    requireNonNullElse(
+                        user.serverUser(), requireNonNullElse(config.serverUser(), user.name())))
+            .distinct()
+            .limit(10)
+            .toList();
+    for (Target target : pool.targets()) {
+      for (String user : logins) {
+        Credential credential = requireNonNull(pool.users.listed(user));
+        trials.add(
+            Pool.test(target, credential)
+                .orTimeout(30, SECONDS)
+                .handle(
+                    (found, failure) ->
+                        new Trial(
+                            target.name(),
+                            user,
+                            failure == null,
+                            failure == null
+                                ? found
+                                : credential.canLogIn()
+                                    ? PgException.errorOf(failure).message()
+                                    : "a SCRAM verifier can be tried only by a client's login ("
+                                        + PgException.errorOf(failure).message()
+                                        + ")")));
+      }
+    }
+    return trials.stream().map(CompletableFuture::join).toList();
+  }
+
+  /** A live view, which reading does not disturb. */
+  public Collection<Activity> sessions() {
+    return host.sessions().values();
+  }
+
+  public int loggingIn() {
+    return host.loggingIn();
+  }
+
+  public Activity session(long id) {
+    Activity session = host.sessions().get(id);
+    if (session == null) {
+      throw Refusal.noSuch("session", id);
+    }
+    return session;
+  }
+
+  public List<QuicLink.Snapshot> connections() {
+    return host.links().stream().map(QuicLink::snapshot).toList().stream()
+        .flatMap(snapshot -> snapshot.join().stream())
+        .sorted(Comparator.comparingLong(QuicLink.Snapshot::id))
+        .toList();
+  }
+
+  /**
+   * Stops taking clients, and waits for transactions to end and for edges to move their sessions.
+   */
+  public void drain(Duration limit) {
+    accepting = false;
+    if (tcp != null) {
+      tcp.close().awaitUninterruptibly();
+    }
+    host.drain();
+    await(limit, () -> sessions().isEmpty());
+  }
+
+  private static boolean await(Duration limit, BooleanSupplier condition) {
+    long deadline = System.nanoTime() + limit.toNanos();
+    while (!condition.getAsBoolean()) {
+      if (System.nanoTime() - deadline > 0) {
+        return false;
+      }
+      LockSupport.parkNanos(MILLISECONDS.toNanos(5));
+    }
+    return true;
+  }
+
+  @Override
+  public void close() {
+    if (workers.isShutdown()) {
+      return;
+    }
+    accepting = false;
+    sessions().forEach(session -> session.end("pgquiver is shutting down; connect again"));
+    await(Duration.ofSeconds(2), () -> sessions().isEmpty());
+    // Lets the last words reach the edges before their connections close.
+    await(Duration.ofSeconds(1), () -> host.links().stream().noneMatch(QuicLink::isControlled));
+    if (quic != null) {
+      quic.close();
+    }
+    chores.shutdownNow();
+    loops.close();
+    workers.shutdown();
+  }
+}

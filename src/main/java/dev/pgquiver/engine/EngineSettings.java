@@ -1,0 +1,22 @@
+package dev.pgquiver.engine;
+
+import dev.pgquiver.config.AddressRange;
+import dev.pgquiver.session.Limits;
+import dev.pgquiver.transport.ServerTls;
+import java.util.List;
+
+/**
+ * What is fixed for the life of the process.
+ *
+ * @param secret kept in the data directory, so that edges can recognise a restart
+ * @param trustedProxies the balancers whose TCP connections start with a PROXY header
+ */
+public record EngineSettings(
+    String host,
+    int tcpPort,
+    int quicPort,
+    int threads,
+    ServerTls.Source tls,
+    byte[] secret,
+    Limits limits,
+    List<AddressRange> trustedProxies) {}
