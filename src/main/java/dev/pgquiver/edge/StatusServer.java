@@ -1,0 +1,88 @@
+package dev.pgquiver.edge;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.sun.net.httpserver.HttpExchange;
+import com.sun.net.httpserver.HttpServer;
+import dev.pgquiver.client.Connector;
+import dev.pgquiver.transport.HostPort;
+import dev.pgquiver.transport.SetupException;
+import io.netty.util.concurrent.DefaultThreadFactory;
+import java.io.IOException;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+
+/** The edge's {@code /health}, {@code /ready} and {@code /metrics}. */
+final class StatusServer implements AutoCloseable {
+  private final HttpServer server;
+  private final ExecutorService threads =
+      Executors.newFixedThreadPool(4, new DefaultThreadFactory("pgquiver-status", true));
+
+  StatusServer(HostPort address, Connector connector) {
+    try {
+      server = HttpServer.create(address.resolve(), 16);
+    } catch (IOException failure) {
+      throw new SetupException(
+          "cannot listen on TCP "
+              + address
+              + " ("
+              + failure.getMessage()
+              + "); stop what uses it or choose another",
+          failure);
+    }
+    server.createContext("/health", exchange -> reply(exchange, 200, "up\n"));
+    server.createContext(
+        "/ready",
+        exchange -> {
+          boolean ready = connector.isReady();
+          reply(exchange, ready ? 200 : 503, ready ? "ready\n" : "no appliance answers\n");
+        });
+    server.createContext("/metrics", exchange -> reply(exchange, 200, metrics(connector.counters)));
+    server.setExecutor(threads);
+    server.start();
+  }
+
+  int port() {
+    return server.getAddress().getPort();
+  }
+
+  private static String metrics(Connector.Counters counters) {
+    return metric("sessions", "Clients that are logged in.", counters.sessions)
+        + metric(
+            "fallback_sessions",
+            "Clients that use TLS over TCP because QUIC got no answer.",
+            counters.fallbackSessions)
+        + metric("quic_connections", "Open QUIC connections.", counters.connections)
+        + metric(
+            "local_logins_total", "Logins that the edge finished by itself.", counters.localLogins)
+        + metric(
+            "remote_logins_total", "Logins that waited for the appliance.", counters.remoteLogins)
+        + metric("early_begins_total", "BEGINs that the edge answered.", counters.earlyBegins)
+        + metric(
+            "moves_total",
+            "Sessions that moved to another appliance or connection.",
+            counters.moves)
+        + metric(
+            "unreachable_total", "Times that no appliance could be reached.", counters.unreachable);
+  }
+
+  private static String metric(String name, String help, Number value) {
+    return "# HELP pgquiver_edge_%1$s %2$s\n# TYPE pgquiver_edge_%1$s %3$s\npgquiver_edge_%1$s %4$d\n"
+        .formatted(name, help, name.endsWith("_total") ? "counter" : "gauge", value.longValue());
+  }
+
+  private static void reply(HttpExchange exchange, int status, String text) throws IOException {
+    try (exchange) {
+      byte[] body = text.getBytes(UTF_8);
+      exchange.getResponseHeaders().set("Content-Type", "text/plain; version=0.0.4; charset=utf-8");
+      exchange.sendResponseHeaders(status, body.length);
+      exchange.getResponseBody().write(body);
+    }
+  }
+
+  @Override
+  public void close() {
+    server.stop(0);
+    threads.shutdownNow();
+  }
+}
