@@ -1,0 +1,179 @@
+package dev.pgquiver.admin.api;
+
+import static java.util.Objects.requireNonNull;
+
+import com.fasterxml.jackson.annotation.JsonUnwrapped;
+import dev.pgquiver.admin.service.Census;
+import dev.pgquiver.admin.service.Configuration;
+import dev.pgquiver.admin.service.Configuration.Intent;
+import dev.pgquiver.admin.service.Page;
+import dev.pgquiver.admin.service.PoolStatus;
+import dev.pgquiver.config.Config;
+import dev.pgquiver.config.InvalidConfig;
+import dev.pgquiver.config.Passwords;
+import dev.pgquiver.config.PoolConfig;
+import dev.pgquiver.engine.Engine;
+import io.swagger.v3.oas.annotations.Operation;
+import io.swagger.v3.oas.annotations.tags.Tag;
+import java.security.Principal;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import org.springframework.http.HttpStatus;
+import org.springframework.http.ResponseEntity;
+import org.springframework.web.bind.annotation.DeleteMapping;
+import org.springframework.web.bind.annotation.GetMapping;
+import org.springframework.web.bind.annotation.PathVariable;
+import org.springframework.web.bind.annotation.PostMapping;
+import org.springframework.web.bind.annotation.PutMapping;
+import org.springframework.web.bind.annotation.RequestBody;
+import org.springframework.web.bind.annotation.RequestHeader;
+import org.springframework.web.bind.annotation.RequestMapping;
+import org.springframework.web.bind.annotation.RequestParam;
+import org.springframework.web.bind.annotation.ResponseStatus;
+import org.springframework.web.bind.annotation.RestController;
+
+@RestController
+@RequestMapping("/api/v1/pools")
+@Tag(name = "Pools")
+class PoolsApi {
+  private static final int MAX_WAIT_SECONDS = 3_600;
+
+  private final Configuration configuration;
+  private final Census census;
+  private final Engine engine;
+
+  PoolsApi(Configuration configuration, Census census, Engine engine) {
+    this.configuration = configuration;
+    this.census = census;
+    this.engine = engine;
+  }
+
+  record NamedPool(String name, @JsonUnwrapped PoolConfig config, PoolStatus status) {}
+
+  @GetMapping
+  @Operation(summary = "All pools, with their configuration and status")
+  Page<NamedPool> list() {
+    Map<String, PoolConfig> pools = Passwords.hidden(configuration.current()).pools();
+    List<NamedPool> all =
+        census.pools().stream()
+            .filter(status -> pools.containsKey(status.name()))
+            .map(
+                status ->
+                    new NamedPool(status.name(), requireNonNull(pools.get(status.name())), status))
+            .toList();
+    return new Page<>(all, all.size());
+  }
+
+  @GetMapping("/{name}")
+  @Operation(summary = "A pool's configuration, without passwords")
+  ResponseEntity<PoolConfig> get(@PathVariable String name) {
+    return reply(HttpStatus.OK, configuration.current(), name);
+  }
+
+  @PutMapping("/{name}")
+  @Operation(
+      summary = "Create or replace a pool",
+      description =
+          "A user sent without a password keeps the one it has. If-None-Match: * only creates.")
+  ResponseEntity<PoolConfig> put(
+      @PathVariable String name,
+      @RequestBody PoolConfig pool,
+      @RequestHeader(name = "If-Match", required = false) @Nullable String ifMatch,
+      @RequestHeader(name = "If-None-Match", required = false) @Nullable String ifNoneMatch,
+      Principal author) {
+    HttpStatus status =
+        configuration.current().pools().containsKey(name) ? HttpStatus.OK : HttpStatus.CREATED;
+    return reply(
+        status,
+        "*".equals(ifNoneMatch)
+            ? configuration.createPool(name, pool, author.getName())
+            : configuration.putPool(name, pool, new Intent(author.getName(), ifMatch)),
+        name);
+  }
+
+  private ResponseEntity<PoolConfig> reply(HttpStatus status, Config config, String name) {
+    return ResponseEntity.status(status)
+        .eTag(configuration.etag(Configuration.poolOf(config, name)))
+        .body(Configuration.poolOf(Passwords.hidden(config), name));
+  }
+
+  @DeleteMapping("/{name}")
+  @ResponseStatus(HttpStatus.NO_CONTENT)
+  @Operation(summary = "Delete a pool; its sessions end after their transactions")
+  void delete(
+      @PathVariable String name,
+      @RequestHeader(name = "If-Match", required = false) @Nullable String ifMatch,
+      Principal author) {
+    configuration.deletePool(name, new Intent(author.getName(), ifMatch));
+  }
+
+  @GetMapping("/{name}/status")
+  @Operation(summary = "Clients, servers and the health of backends")
+  PoolStatus status(@PathVariable String name) {
+    return census.pool(name);
+  }
+
+  @PostMapping("/{name}/test")
+  @Operation(summary = "Log in to the backends of the pool in the body, without saving it")
+  Page<Engine.Trial> test(@PathVariable String name, @RequestBody PoolConfig pool) {
+    List<Engine.Trial> trials = configuration.test(name, pool);
+    return new Page<>(trials, trials.size());
+  }
+
+  @PostMapping("/{name}/pause")
+  @Operation(summary = "Hold new transactions back; returns once the running ones have ended")
+  PoolStatus pause(
+      @PathVariable String name, @RequestParam(defaultValue = "60") int timeoutSeconds) {
+    engine.pause(List.of(name), limit(timeoutSeconds));
+    return status(name);
+  }
+
+  @PostMapping("/{name}/resume")
+  @Operation(summary = "Let waiting clients go on")
+  PoolStatus resume(@PathVariable String name) {
+    engine.resume(name);
+    return status(name);
+  }
+
+  @PostMapping("/{name}/reconnect")
+  @Operation(summary = "Replace each server connection as soon as it is free")
+  PoolStatus reconnect(@PathVariable String name) {
+    engine.reconnect(name);
+    return status(name);
+  }
+
+  @PostMapping("/{name}/{switch:disable|enable}")
+  @Operation(summary = "Turn new clients away, or take them again")
+  PoolStatus setDisabled(@PathVariable String name, @PathVariable("switch") String action) {
+    engine.setDisabled(name, action.equals("disable"));
+    return status(name);
+  }
+
+  @PostMapping("/{name}/backends/{backend}/drain")
+  @Operation(summary = "Take a backend out of service; returns once its connections are closed")
+  PoolStatus drain(
+      @PathVariable String name,
+      @PathVariable String backend,
+      @RequestParam(defaultValue = "60") int timeoutSeconds) {
+    Duration limit = limit(timeoutSeconds);
+    engine.setDrained(name, backend, true);
+    engine.awaitClosed(name, limit);
+    return status(name);
+  }
+
+  @PostMapping("/{name}/backends/{backend}/undrain")
+  @Operation(summary = "Put a drained backend back in service")
+  PoolStatus undrain(@PathVariable String name, @PathVariable String backend) {
+    engine.setDrained(name, backend, false);
+    return status(name);
+  }
+
+  private static Duration limit(int seconds) {
+    if (seconds < 0 || seconds > MAX_WAIT_SECONDS) {
+      throw new InvalidConfig("timeoutSeconds", "must be from 0 to " + MAX_WAIT_SECONDS);
+    }
+    return Duration.ofSeconds(seconds);
+  }
+}

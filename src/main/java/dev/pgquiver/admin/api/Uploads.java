@@ -1,0 +1,28 @@
+package dev.pgquiver.admin.api;
+
+import static java.util.Objects.requireNonNullElse;
+
+import dev.pgquiver.migrate.Source;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import org.springframework.web.multipart.MultipartFile;
+import org.springframework.web.multipart.MultipartRequest;
+
+/** The files of a multipart request, for an import. */
+public final class Uploads {
+  private Uploads() {}
+
+  public static List<Source> sources(MultipartRequest request) throws IOException {
+    List<Source> sources = new ArrayList<>();
+    for (MultipartFile file :
+        request.getMultiFileMap().values().stream().flatMap(List::stream).toList()) {
+      if (!file.isEmpty()) {
+        sources.add(
+            Source.of(
+                requireNonNullElse(file.getOriginalFilename(), file.getName()), file.getBytes()));
+      }
+    }
+    return sources;
+  }
+}

@@ -1,0 +1,5 @@
+/** The REST API. */
+@NullMarked
+package dev.pgquiver.admin.api;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,261 @@
+package dev.pgquiver.admin.metrics;
+
+import dev.pgquiver.admin.service.Census;
+import dev.pgquiver.admin.service.PoolStatus;
+import dev.pgquiver.config.Spelling;
+import dev.pgquiver.engine.Engine;
+import dev.pgquiver.pool.Histogram;
+import dev.pgquiver.pool.Pool;
+import dev.pgquiver.pool.Target;
+import dev.pgquiver.pool.Traffic;
+import dev.pgquiver.session.Activity;
+import dev.pgquiver.session.QuicLink;
+import io.micrometer.core.instrument.FunctionCounter;
+import io.micrometer.core.instrument.Gauge;
+import io.micrometer.core.instrument.Meter;
+import io.micrometer.core.instrument.MeterRegistry;
+import io.micrometer.core.instrument.Tags;
+import io.prometheus.metrics.model.registry.MultiCollector;
+import io.prometheus.metrics.model.registry.PrometheusRegistry;
+import io.prometheus.metrics.model.snapshots.ClassicHistogramBuckets;
+import io.prometheus.metrics.model.snapshots.HistogramSnapshot;
+import io.prometheus.metrics.model.snapshots.Labels;
+import io.prometheus.metrics.model.snapshots.MetricSnapshots;
+import io.prometheus.metrics.model.snapshots.Unit;
+import jakarta.servlet.FilterChain;
+import jakarta.servlet.ServletException;
+import jakarta.servlet.http.HttpServletRequest;
+import jakarta.servlet.http.HttpServletResponse;
+import java.io.IOException;
+import java.util.Arrays;
+import java.util.DoubleSummaryStatistics;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.BiConsumer;
+import java.util.function.Function;
+import org.springframework.beans.factory.ObjectProvider;
+import org.springframework.stereotype.Component;
+import org.springframework.web.filter.OncePerRequestFilter;
+
+/**
+ * The {@code pgquiver_} metrics. Labels hold only configured names and fixed words, never a
+ * client's text.
+ */
+@Component
+class Meters extends OncePerRequestFilter {
+  private final Engine engine;
+  private final Census census;
+  private final MeterRegistry registry;
+  private final Map<Meter.Id, double[]> values = new HashMap<>();
+  private final Set<Meter.Id> current = new HashSet<>();
+  private final Map<Long, long[]> packetsByConnection = new HashMap<>();
+  private final long[] packets = new long[2];
+
+  Meters(
+      Engine engine,
+      Census census,
+      MeterRegistry registry,
+      ObjectProvider<PrometheusRegistry> prometheus) {
+    this.engine = engine;
+    this.census = census;
+    this.registry = registry;
+    // Micrometer cannot adopt buckets that were counted elsewhere, and the loops count their own.
+    prometheus.ifAvailable(
+        scraper ->
+            scraper.register(
+                (MultiCollector)
+                    () ->
+                        MetricSnapshots.of(
+                            histogram(
+                                "wait",
+                                "Time that transactions waited for a server",
+                                traffic -> traffic.waits),
+                            histogram(
+                                "query",
+                                "Time from a query's first message to its ReadyForQuery",
+                                traffic -> traffic.queries),
+                            histogram(
+                                "transaction",
+                                "Time that transactions held a server",
+                                traffic -> traffic.transactions))));
+  }
+
+  @Override
+  protected void doFilterInternal(
+      HttpServletRequest request, HttpServletResponse response, FilterChain chain)
+      throws ServletException, IOException {
+    // After the login filters, so that strangers cannot make the appliance count.
+    if (request.getRequestURI().startsWith("/actuator/prometheus")
+        || request.getRequestURI().startsWith("/actuator/metrics")) {
+      refresh();
+    }
+    chain.doFilter(request, response);
+  }
+
+  private synchronized void refresh() {
+    current.clear();
+    census.tallies().forEach(this::measure);
+    measure(engine.connections());
+    gauge(
+        "certificate.expiry.seconds",
+        "When the certificate expires, in Unix time",
+        Tags.empty(),
+        engine.tls().identity().leaf().getNotAfter().getTime() / 1e3);
+    values.keySet().stream()
+        .filter(id -> !current.contains(id))
+        .forEach(registry::removeByPreFilterId);
+    values.keySet().retainAll(current);
+  }
+
+  private void measure(Pool pool, Census.Tally tally) {
+    PoolStatus status = Census.status(pool, tally);
+    Traffic traffic = pool.stats.total();
+    Tags tags = Tags.of("pool", pool.name());
+    for (Activity.State state : Activity.State.values()) {
+      for (String transport : List.of("tcp", "quic")) {
+        gauge(
+            "clients",
+            "Clients by state and transport",
+            tags.and("state", Spelling.of(state), "transport", transport),
+            tally.count(state, transport.equals("quic")));
+      }
+    }
+    gauge(
+        "servers", "Server connections by state", tags.and("state", "busy"), status.busyServers());
+    gauge(
+        "servers", "Server connections by state", tags.and("state", "idle"), status.idleServers());
+    gauge(
+        "pinned.sessions",
+        "Sessions that keep a server between transactions",
+        tags,
+        status.pinned());
+    gauge("pool.size", "The cap on server connections, per user and backend", tags, status.size());
+    gauge("pool.paused", "1 while the pool is paused", tags, status.paused() ? 1 : 0);
+    gauge(
+        "pool.writable",
+        "1 if each shard has one primary that is not down",
+        tags,
+        status.shardsWithoutPrimary().isEmpty() ? 1 : 0);
+    gauge(
+        "longest.wait.seconds",
+        "How long the oldest waiting client has waited",
+        tags,
+        status.longestWaitMs() / 1e3);
+    counter("pins", "Times that a session became pinned", tags, traffic.pins);
+    counter("errors", "Errors sent to clients", tags.and("source", "server"), traffic.serverErrors);
+    counter("errors", "Errors sent to clients", tags.and("source", "pooler"), traffic.poolerErrors);
+    counter("received.bytes", "Bytes from clients", tags, traffic.bytesReceived);
+    counter("sent.bytes", "Bytes to clients", tags, traffic.bytesSent);
+    counter("mirror.drops", "Transactions that a mirror missed", tags, status.mirrorDrops());
+    for (PoolStatus.BackendStatus backend : status.backends()) {
+      gauge(
+          "backend.up",
+          "0 if the backend does not answer its check",
+          tags.and("backend", backend.name()),
+          backend.health() == Target.State.DOWN ? 0 : 1);
+      gauge(
+          "backend.lag.seconds",
+          "How far a replica is behind",
+          tags.and("backend", backend.name()),
+          backend.lagMs() / 1e3);
+    }
+  }
+
+  private void measure(List<QuicLink.Snapshot> connections) {
+    Map<Long, long[]> seen = new HashMap<>();
+    for (QuicLink.Snapshot connection : connections) {
+      long[] now = {connection.sentPackets(), connection.lostPackets()};
+      long[] before = packetsByConnection.getOrDefault(connection.id(), new long[2]);
+      Arrays.setAll(packets, i -> packets[i] + Math.max(0, now[i] - before[i]));
+      seen.put(connection.id(), now);
+    }
+    packetsByConnection.clear();
+    packetsByConnection.putAll(seen);
+    DoubleSummaryStatistics rtt =
+        connections.stream()
+            .mapToDouble(connection -> connection.rttMs() / 1e3)
+            .summaryStatistics();
+    gauge("quic.connections", "Open QUIC connections", Tags.empty(), connections.size());
+    gauge(
+        "quic.rtt.seconds",
+        "Round-trip time over the open connections",
+        Tags.of("statistic", "mean"),
+        rtt.getAverage());
+    gauge(
+        "quic.rtt.seconds",
+        "Round-trip time over the open connections",
+        Tags.of("statistic", "max"),
+        Math.max(0, rtt.getMax()));
+    counter(
+        "quic.sent.packets",
+        "Packets sent on connections that were open at a scrape",
+        Tags.empty(),
+        packets[0]);
+    counter(
+        "quic.lost.packets",
+        "Packets lost on connections that were open at a scrape",
+        Tags.empty(),
+        packets[1]);
+  }
+
+  private void gauge(String name, String help, Tags tags, double value) {
+    set(
+        name,
+        tags,
+        value,
+        (full, cell) ->
+            Gauge.builder(full, cell, held -> held[0])
+                .description(help)
+                .tags(tags)
+                .register(registry));
+  }
+
+  private void counter(String name, String help, Tags tags, double value) {
+    set(
+        name,
+        tags,
+        value,
+        (full, cell) ->
+            FunctionCounter.builder(full, cell, held -> held[0])
+                .description(help)
+                .tags(tags)
+                .register(registry));
+  }
+
+  private void set(String name, Tags tags, double value, BiConsumer<String, double[]> register) {
+    Meter.Id id = new Meter.Id("pgquiver." + name, tags, null, null, Meter.Type.OTHER);
+    current.add(id);
+    values
+            .computeIfAbsent(
+                id,
+                key -> {
+                  double[] cell = new double[1];
+                  register.accept(id.getName(), cell);
+                  return cell;
+                })[0] =
+        value;
+  }
+
+  private HistogramSnapshot histogram(
+      String name, String help, Function<Traffic, Histogram> field) {
+    HistogramSnapshot.Builder builder =
+        HistogramSnapshot.builder()
+            .name("pgquiver_" + name + "_duration_seconds")
+            .help(help)
+            .unit(Unit.SECONDS);
+    for (Pool pool : engine.pools()) {
+      Histogram histogram = field.apply(pool.stats.total());
+      builder.dataPoint(
+          HistogramSnapshot.HistogramDataPointSnapshot.builder()
+              .labels(Labels.of("pool", pool.name()))
+              .sum(histogram.totalNanos() / 1e9)
+              .classicHistogramBuckets(
+                  ClassicHistogramBuckets.of(Histogram.boundsInSeconds(), histogram.counts()))
+              .build());
+    }
+    return builder.build();
+  }
+}

@@ -1,0 +1,5 @@
+/** The Spring application around the engine. */
+@NullMarked
+package dev.pgquiver.admin;
+
+import org.jspecify.annotations.NullMarked;

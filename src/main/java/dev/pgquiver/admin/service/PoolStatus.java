@@ -1,0 +1,73 @@
+package dev.pgquiver.admin.service;
+
+import dev.pgquiver.config.BackendConfig;
+import dev.pgquiver.config.PoolConfig;
+import dev.pgquiver.config.Spelling;
+import dev.pgquiver.pool.Target;
+import dev.pgquiver.session.Activity;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * How a pool is doing now.
+ *
+ * @param clients how many are in each state, by the state's name
+ * @param blockers the applications that are idle in a transaction and hold servers, with how many
+ */
+public record PoolStatus(
+    String name,
+    PoolConfig.Mode mode,
+    int size,
+    boolean paused,
+    boolean disabled,
+    int totalClients,
+    Map<String, Integer> clients,
+    long longestWaitMs,
+    int pinned,
+    int busyServers,
+    int idleServers,
+    Map<String, Integer> blockers,
+    List<BackendStatus> backends,
+    long mirrorDrops) {
+  /** {@code primary} says whether it takes writes now, whatever its configured role. */
+  public record BackendStatus(
+      String name,
+      String address,
+      BackendConfig.Role role,
+      int shard,
+      boolean primary,
+      Target.State health,
+      boolean inRecovery,
+      long lagMs,
+      boolean drained,
+      int connections,
+      @Nullable String problem) {}
+
+  public int count(Activity.State state) {
+    return clients.getOrDefault(Spelling.of(state), 0);
+  }
+
+  public int waiting() {
+    return count(Activity.State.WAITING);
+  }
+
+  /** The shards that have nowhere to write. */
+  public List<Integer> shardsWithoutPrimary() {
+    return backends.stream()
+        .map(BackendStatus::shard)
+        .distinct()
+        .filter(
+            shard ->
+                backends.stream()
+                        .filter(
+                            b ->
+                                b.shard == shard
+                                    && b.primary
+                                    && !b.drained
+                                    && b.health != Target.State.DOWN)
+                        .count()
+                    != 1)
+        .toList();
+  }
+}

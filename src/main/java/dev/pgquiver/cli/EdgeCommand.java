@@ -1,0 +1,105 @@
+package dev.pgquiver.cli;
+
+import dev.pgquiver.client.Connector;
+import dev.pgquiver.edge.Edge;
+import dev.pgquiver.transport.ClientTls;
+import dev.pgquiver.transport.HostPort;
+import dev.pgquiver.transport.SetupException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+
+@Command(
+    name = "edge",
+    description = "Run beside the application: plain Postgres in, QUIC streams out.",
+    showDefaultValues = true,
+    sortOptions = false)
+final class EdgeCommand implements Runnable {
+  @Option(
+      names = "--server",
+      required = true,
+      paramLabel = "HOST:PORT",
+      description = "An appliance's QUIC port. May be repeated.",
+      showDefaultValue = CommandLine.Help.Visibility.NEVER)
+  List<HostPort> servers = new ArrayList<>();
+
+  @Option(
+      names = "--ca",
+      paramLabel = "FILE",
+      description =
+          "The appliance's tls/ca.crt. Without it, the JVM's own authorities are trusted.")
+  @Nullable Path ca;
+
+  @Option(names = "--listen", paramLabel = "HOST:PORT", description = "Where applications connect.")
+  HostPort listen = new HostPort("127.0.0.1", 5433);
+
+  @Option(
+      names = "--socket",
+      paramLabel = "PATH",
+      description =
+          "Also listen on a Unix socket: a file, or a directory as libpq's host names one.")
+  @Nullable Path socket;
+
+  @Option(
+      names = "--metrics",
+      paramLabel = "HOST:PORT",
+      description = "Serve /health, /ready and /metrics over HTTP.")
+  @Nullable HostPort metrics;
+
+  @Option(
+      names = "--cert",
+      paramLabel = "FILE",
+      description = "A client certificate, if the appliance requires one.")
+  @Nullable Path certificate;
+
+  @Option(names = "--key", paramLabel = "FILE", description = "Its key, in PKCS #8.")
+  @Nullable Path key;
+
+  @Option(
+      names = "--fallback-port",
+      paramLabel = "PORT",
+      description = "The appliances' TCP port, for when UDP is blocked; 0 for none.")
+  int fallbackPort = 6432;
+
+  @Option(names = "--threads", paramLabel = "N", description = "Event loops.")
+  int threads = 1;
+
+  @Override
+  public void run() {
+    if (threads < 1 || threads > 256 || fallbackPort < 0 || fallbackPort > 65_535) {
+      throw new SetupException(
+          "--threads must be from 1 to 256, and --fallback-port from 0 to 65535");
+    }
+    Main.useJdkLogging();
+    Edge edge =
+        new Edge(
+            new Connector.Settings(
+                servers, new ClientTls(ca, certificate, key), fallbackPort, threads),
+            EdgeCommand::say);
+    int port = edge.listen(listen);
+    if (socket != null) {
+      edge.listen(Files.isDirectory(socket) ? socket.resolve(".s.PGSQL." + port) : socket);
+    }
+    if (metrics != null) {
+      edge.serveStatus(metrics);
+    }
+    say("the edge listens on " + new HostPort(listen.host(), port));
+    Main.runUntilSignal(
+        () -> {
+          edge.drain(Duration.ofSeconds(10));
+          edge.close();
+        });
+  }
+
+  private static void say(String line) {
+    System.out.println(Instant.now().truncatedTo(ChronoUnit.MILLIS) + " " + line);
+  }
+}

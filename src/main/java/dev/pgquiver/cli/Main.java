@@ -1,0 +1,100 @@
+package dev.pgquiver.cli;
+
+import dev.pgquiver.config.InvalidConfig;
+import dev.pgquiver.engine.Version;
+import dev.pgquiver.transport.HostPort;
+import dev.pgquiver.transport.SetupException;
+import io.netty.util.internal.logging.InternalLoggerFactory;
+import io.netty.util.internal.logging.JdkLoggerFactory;
+import java.util.concurrent.Semaphore;
+import picocli.CommandLine;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.IVersionProvider;
+import picocli.CommandLine.ScopeType;
+
+/** The entry point. */
+@Command(
+    name = "pgquiver",
+    description = "A PostgreSQL connection pooler that speaks QUIC.",
+    mixinStandardHelpOptions = true,
+    scope = ScopeType.INHERIT,
+    versionProvider = Main.VersionLine.class,
+    subcommands = {
+      ServeCommand.class,
+      EdgeCommand.class,
+      ImportCommand.class,
+      RestoreCommand.class,
+      ResetPasswordCommand.class
+    })
+public final class Main {
+  private Main() {}
+
+  static final class VersionLine implements IVersionProvider {
+    @Override
+    public String[] getVersion() {
+      return new String[] {"pgquiver " + Version.TEXT};
+    }
+  }
+
+  public static void main(String[] arguments) {
+    // Sampling for leaks costs time on every buffer. The tests switch it on.
+    System.getProperties().putIfAbsent("io.netty.leakDetection.level", "disabled");
+    CommandLine commands =
+        new CommandLine(new Main())
+            .setExpandAtFiles(false)
+            .setCaseInsensitiveEnumValuesAllowed(true);
+    commands.registerConverter(
+        HostPort.class,
+        text -> {
+          try {
+            return HostPort.parse(text);
+          } catch (SetupException wrong) {
+            throw new CommandLine.TypeConversionException(wrong.getMessage());
+          }
+        });
+    commands
+        .getSubcommands()
+        .getOrDefault("serve", commands)
+        .setUnmatchedOptionsArePositionalParams(true);
+    commands.setParameterExceptionHandler(
+        (wrong, given) -> {
+          System.err.println(
+              "pgquiver: "
+                  + wrong.getMessage()
+                  + " (see "
+                  + wrong.getCommandLine().getCommandSpec().qualifiedName()
+                  + " --help)");
+          return 2;
+        });
+    commands.setExecutionExceptionHandler(
+        (failure, command, parsed) -> {
+          if (!(failure instanceof SetupException || failure instanceof InvalidConfig)) {
+            throw failure;
+          }
+          System.err.println("pgquiver: " + failure.getMessage());
+          return 1;
+        });
+    System.exit(commands.execute(arguments));
+  }
+
+  /** Blocks until SIGTERM or Ctrl-C, runs the stop, and ends the process with status 0. */
+  static void runUntilSignal(Runnable stop) {
+    Runtime.getRuntime()
+        .addShutdownHook(
+            new Thread(
+                () -> {
+                  stop.run();
+                  // Being asked to stop is no failure, but the JVM would report 143.
+                  Runtime.getRuntime().halt(0);
+                }));
+    new Semaphore(0).acquireUninterruptibly();
+  }
+
+  /**
+   * For commands without Spring: keeps Netty from starting Logback, which takes a third of a
+   * second.
+   */
+  static void useJdkLogging() {
+    InternalLoggerFactory.setDefaultFactory(JdkLoggerFactory.INSTANCE);
+  }
+}

@@ -1,0 +1,37 @@
+package dev.pgquiver.cli;
+
+import dev.pgquiver.admin.Appliance;
+import dev.pgquiver.transport.SetupException;
+import java.util.ArrayList;
+import java.util.List;
+import org.springframework.context.ConfigurableApplicationContext;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Parameters;
+
+@Command(
+    name = "serve",
+    description = {
+      "Run the appliance.",
+      "Settings come from the environment (PGQUIVER_DATA_DIR, PGQUIVER_ADMIN_PASSWORD,"
+          + " PGQUIVER_LISTEN_HOST, PGQUIVER_TCP_PORT, PGQUIVER_QUIC_PORT, SERVER_PORT,"
+          + " PGQUIVER_HOSTNAMES, ...), from config/application.yml, or from the arguments."
+    })
+final class ServeCommand implements Runnable {
+  @Parameters(
+      paramLabel = "--NAME=VALUE",
+      description = "A setting, such as --pgquiver.data-dir=/var/lib/pgquiver.")
+  List<String> settings = new ArrayList<>();
+
+  @Override
+  public void run() {
+    for (String setting : settings) {
+      if (!setting.matches("(?s)--[\\w-]+(\\.[\\w-]+)+=.*")) {
+        throw new SetupException(
+            "serve takes settings such as --pgquiver.tcp-port=6432, not "
+                + setting.split("=", 2)[0]);
+      }
+    }
+    ConfigurableApplicationContext appliance = Appliance.start(settings.toArray(String[]::new));
+    Main.runUntilSignal(appliance::close);
+  }
+}

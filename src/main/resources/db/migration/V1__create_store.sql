@@ -1,0 +1,27 @@
+-- Documents are JSON, with each password encrypted.
+CREATE TABLE pool (
+  name     VARCHAR(255) PRIMARY KEY,
+  document CHARACTER VARYING NOT NULL
+);
+
+CREATE TABLE revision (
+  id       BIGINT PRIMARY KEY,
+  author   VARCHAR(255) NOT NULL,
+  made_at  TIMESTAMP(6) WITH TIME ZONE NOT NULL,
+  summary  CHARACTER VARYING NOT NULL,
+  changes  CHARACTER VARYING NOT NULL,
+  document CHARACTER VARYING NOT NULL
+);
+
+CREATE TABLE api_token (
+  id        VARCHAR(32) PRIMARY KEY,
+  name      VARCHAR(255) NOT NULL,
+  hash      VARCHAR(64) NOT NULL UNIQUE,
+  read_only BOOLEAN NOT NULL,
+  made_at   TIMESTAMP(6) WITH TIME ZONE NOT NULL
+);
+
+CREATE TABLE setting (
+  name    VARCHAR(255) PRIMARY KEY,
+  content CHARACTER VARYING NOT NULL
+);
