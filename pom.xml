@@ -173,7 +173,7 @@
     <dependency>
       <groupId>org.tomlj</groupId>
       <artifactId>tomlj</artifactId>
-      <version>1.1.1</version>
+      <version>2.2.0</version>
     </dependency>
     <dependency>
       <groupId>org.apache.commons</groupId>
@@ -288,7 +288,7 @@
         <artifactId>maven-shade-plugin</artifactId>
         <executions>
           <execution>
-            <id>jdbc</id>
+            <id>default</id>
             <phase>package</phase>
             <goals>
               <goal>shade</goal>

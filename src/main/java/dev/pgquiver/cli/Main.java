@@ -20,8 +20,10 @@ import picocli.CommandLine.ScopeType;
     scope = ScopeType.INHERIT,
     versionProvider = Main.VersionLine.class,
     subcommands = {
+      DemoCommand.class,
       ServeCommand.class,
       EdgeCommand.class,
+      BenchCommand.class,
       ImportCommand.class,
       RestoreCommand.class,
       ResetPasswordCommand.class
@@ -39,6 +41,8 @@ public final class Main {
   public static void main(String[] arguments) {
     // Sampling for leaks costs time on every buffer. The tests switch it on.
     System.getProperties().putIfAbsent("io.netty.leakDetection.level", "disabled");
+    // Channel ids never leave the process, so Netty need not search for a hardware address.
+    System.getProperties().putIfAbsent("io.netty.machineId", "02:00:00:00:00:01");
     CommandLine commands =
         new CommandLine(new Main())
             .setExpandAtFiles(false)

@@ -18,8 +18,6 @@ import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelInboundHandlerAdapter;
 import io.netty.handler.codec.quic.QuicChannel;
 import io.netty.handler.codec.quic.QuicConnectionCloseEvent;
-import io.netty.handler.codec.quic.QuicStreamChannel;
-import io.netty.handler.codec.quic.QuicStreamType;
 import io.netty.handler.codec.quic.SslEarlyDataReadyEvent;
 import io.netty.handler.ssl.SslHandshakeCompletionEvent;
 import java.io.IOException;
@@ -77,10 +75,7 @@ final class Link extends ChannelInboundHandlerAdapter {
 
   private void established() {
     QuicChannel channel = requireNonNull(connection);
-    QuicStreamChannel stream =
-        channel.isActive()
-            ? channel.createStream(QuicStreamType.BIDIRECTIONAL, new ControlReader()).getNow()
-            : null;
+    Channel stream = channel.isActive() ? QuicDialer.openStream(channel) : null;
     if (stream == null) {
       failed(new IOException("closed"));
       return;
@@ -96,6 +91,7 @@ final class Link extends ChannelInboundHandlerAdapter {
                 probe.forget();
               }
             });
+    stream.pipeline().addLast(new ControlReader());
     control = new Outbox(stream);
     control.buffer().writeInt(8).writeInt(Opening.CONTROL);
     control.flush();
@@ -149,8 +145,7 @@ final class Link extends ChannelInboundHandlerAdapter {
 
   /** Null if the connection takes no more. */
   @Nullable Channel openStream() {
-    QuicStreamChannel stream =
-        requireNonNull(connection).createStream(QuicStreamType.BIDIRECTIONAL, null).getNow();
+    Channel stream = QuicDialer.openStream(requireNonNull(connection));
     if (stream == null) {
       retired = true;
       early = false;

@@ -13,6 +13,8 @@ import io.netty.channel.socket.DatagramPacket;
 import io.netty.handler.codec.quic.QuicChannel;
 import io.netty.handler.codec.quic.QuicClientCodecBuilder;
 import io.netty.handler.codec.quic.QuicSslContext;
+import io.netty.handler.codec.quic.QuicStreamChannel;
+import io.netty.handler.codec.quic.QuicStreamType;
 import io.netty.util.AttributeKey;
 import io.netty.util.concurrent.Future;
 import java.net.InetSocketAddress;
@@ -20,6 +22,7 @@ import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /** One UDP socket from which QUIC connections are opened. Use it on its loop. */
 public final class QuicDialer {
@@ -64,6 +67,15 @@ public final class QuicDialer {
         .streamHandler(Loops.initializer(Channel::close))
         .remoteAddress(address)
         .connect();
+  }
+
+  /** Opens a stream that ends when either side ends it. Null if the connection takes no more. */
+  public static @Nullable Channel openStream(QuicChannel connection) {
+    QuicStreamChannel stream = connection.createStream(QuicStreamType.BIDIRECTIONAL, null).getNow();
+    if (stream != null) {
+      stream.config().setAllowHalfClosure(false);
+    }
+    return stream;
   }
 
   /** A packet that a restarted appliance answers with a stateless reset. */

@@ -3,6 +3,7 @@ package dev.pgquiver.transport;
 import io.netty.bootstrap.Bootstrap;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelInboundHandlerAdapter;
+import io.netty.channel.ChannelOption;
 import io.netty.channel.epoll.EpollChannelOption;
 import io.netty.handler.codec.quic.QuicChannel;
 import io.netty.handler.codec.quic.QuicCodecDispatcher;
@@ -60,6 +61,7 @@ public final class QuicListener implements AutoCloseable {
                         .handler(
                             Loops.initializer(
                                 connection -> connected.accept((QuicChannel) connection)))
+                        .streamOption(ChannelOption.ALLOW_HALF_CLOSURE, false)
                         .streamHandler(Loops.initializer(streamOpened))
                         .build());
           }

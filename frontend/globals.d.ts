@@ -1,0 +1,2 @@
+// The page loads uPlot from its WebJar, as a global.
+import "uplot";

@@ -1,0 +1,50 @@
+package dev.pgquiver.admin.web;
+
+import dev.pgquiver.admin.service.Configuration;
+import dev.pgquiver.admin.service.Page;
+import dev.pgquiver.admin.store.Revision;
+import dev.pgquiver.engine.Engine;
+import java.security.Principal;
+import org.jspecify.annotations.Nullable;
+import org.springframework.stereotype.Controller;
+import org.springframework.ui.Model;
+import org.springframework.web.bind.annotation.GetMapping;
+import org.springframework.web.bind.annotation.PathVariable;
+import org.springframework.web.bind.annotation.PostMapping;
+import org.springframework.web.bind.annotation.RequestParam;
+import org.springframework.web.servlet.mvc.support.RedirectAttributes;
+
+@Controller
+class HistoryPages {
+  private final Configuration configuration;
+  private final Engine engine;
+
+  HistoryPages(Configuration configuration, Engine engine) {
+    this.configuration = configuration;
+    this.engine = engine;
+  }
+
+  @GetMapping("/history")
+  String history(@RequestParam(required = false) @Nullable Integer offset, Model model) {
+    Page.Window window = new Page.Window(offset, 20);
+    Page<Revision> page = configuration.revisions(window);
+    model
+        .addAttribute("revisions", page.items())
+        .addAttribute("pager", SessionPages.Pager.of(window, page))
+        .addAttribute("clients", engine.sessions().size());
+    model
+        .addAttribute("etag", configuration.etag(configuration.current()))
+        .addAttribute("fileProblem", configuration.fileProblem().orElse(null));
+    return "history";
+  }
+
+  @PostMapping("/history/{id}/rollback")
+  String rollBack(
+      @PathVariable long id,
+      @RequestParam String etag,
+      Principal author,
+      RedirectAttributes flash) {
+    configuration.rollBack(id, new Configuration.Intent(author.getName(), etag));
+    return Chrome.done(flash, "The configuration of revision " + id + " is in force.", "/history");
+  }
+}
