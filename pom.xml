@@ -360,7 +360,7 @@
       <plugin>
         <artifactId>maven-surefire-plugin</artifactId>
         <configuration>
-          <argLine>-Xmx1g -XX:TieredStopAtLevel=1</argLine>
+          <argLine>-Xmx1g -XX:TieredStopAtLevel=1 -Dio.netty.leakDetection.level=advanced -Dio.netty.leakDetection.samplingInterval=8</argLine>
           <excludedGroups>${skipped.tags}</excludedGroups>
         </configuration>
       </plugin>

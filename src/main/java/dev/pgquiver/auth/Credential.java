@@ -4,8 +4,10 @@ import dev.pgquiver.auth.ScramVerifier.Keys;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
 import java.util.Arrays;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** A user's password in whatever form it was given: it checks clients and logs in to servers. */
@@ -16,8 +18,8 @@ public final class Credential {
   private final byte[] salt;
   private volatile @Nullable ScramVerifier verifier;
 
-  /** The keys that logged in last, which spares PBKDF2 for the next server connection. */
-  private volatile @Nullable Keys keys;
+  /** The latest keys, which spare PBKDF2 for new connections. Each shard may salt differently. */
+  private volatile List<Keys> keys = List.of();
 
   /** The salt is used for a plain password only. */
   public Credential(String user, String secret, byte[] salt) {
@@ -61,14 +63,14 @@ public final class Credential {
   public boolean accepts(ScramVerifier against, ScramServer.Transcript transcript) {
     byte[] clientKey = against.recoverClientKey(transcript.authMessage(), transcript.proof());
     if (clientKey != null && plain == null) {
-      keys = new Keys(against, clientKey);
+      keepKeys(new Keys(against, clientKey));
     }
     return clientKey != null;
   }
 
   /** False for a SCRAM verifier until a client has logged in with it. */
   public boolean canLogIn() {
-    return plain != null || keys != null || isMd5();
+    return plain != null || !keys.isEmpty() || isMd5();
   }
 
   public byte[] md5Response(byte[] challenge) {
@@ -89,18 +91,25 @@ public final class Credential {
     Keys derived = keysFor(serverSalt, iterations);
     if (derived == null) {
       derived = ScramVerifier.derive(password, serverSalt, iterations);
-      keys = derived;
+      keepKeys(derived);
     }
     return derived;
   }
 
   private @Nullable Keys keysFor(byte[] serverSalt, int iterations) {
-    Keys known = keys;
-    return known != null
-            && known.verifier().iterations() == iterations
-            && Arrays.equals(known.verifier().salt(), serverSalt)
-        ? known
-        : null;
+    return keys.stream()
+        .filter(
+            known ->
+                known.verifier().iterations() == iterations
+                    && Arrays.equals(known.verifier().salt(), serverSalt))
+        .findFirst()
+        .orElse(null);
+  }
+
+  private void keepKeys(Keys latest) {
+    if (keysFor(latest.verifier().salt(), latest.verifier().iterations()) == null) {
+      keys = Stream.concat(Stream.of(latest), keys.stream()).limit(16).toList();
+    }
   }
 
   String plain(String wanted) {

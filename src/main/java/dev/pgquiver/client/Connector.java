@@ -122,6 +122,9 @@ public final class Connector implements AutoCloseable {
 
   @Override
   public void close() {
+    if (helper.isShutdown()) {
+      return;
+    }
     helper.shutdownNow();
     uplinks.forEach(Uplink::close);
     loops.close();

@@ -49,6 +49,9 @@ final class Link extends ChannelInboundHandlerAdapter {
   int streams;
   boolean draining;
 
+  /** Set if the appliance turned the handshake down after this side had finished it. */
+  @Nullable String refusal;
+
   Link(Endpoint endpoint) {
     this.endpoint = endpoint;
   }
@@ -112,11 +115,11 @@ final class Link extends ChannelInboundHandlerAdapter {
     } else if (event instanceof SslHandshakeCompletionEvent handshaken && !handshaken.isSuccess()) {
       tlsFailure = handshaken.cause();
     } else if (event instanceof QuicConnectionCloseEvent closed && closed.isTlsError()) {
-      String reason =
+      refusal =
           "the appliance refused this edge's TLS handshake; if it requires a client certificate,"
               + " give one";
-      endpoint.notice(reason);
-      endpoint.uplink.failed(reason, false);
+      endpoint.notice(refusal);
+      endpoint.uplink.failed(refusal, false);
     }
   }
 

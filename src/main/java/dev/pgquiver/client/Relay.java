@@ -4,12 +4,15 @@ import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.protocol.EdgeProtocol;
 import dev.pgquiver.protocol.Frontend;
 import dev.pgquiver.protocol.Inbox;
+import dev.pgquiver.protocol.PgError;
+import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.protocol.Wire;
 import dev.pgquiver.sql.BeginBatch;
 import dev.pgquiver.sql.Sql;
 import dev.pgquiver.transport.Outbox;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
+import java.io.ByteArrayOutputStream;
 import java.util.HashMap;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
@@ -20,9 +23,12 @@ import org.jspecify.annotations.Nullable;
 final class Relay {
   private static final int MAX_BEGIN_NAMES = 100;
 
+  private static final int MAX_HELD_BYTES = 16 << 20;
+
   private final Tunnel tunnel;
   private Map<String, Sql> beginStatements = Map.of();
   private byte @Nullable [] heldBegin;
+  private @Nullable ByteArrayOutputStream heldNotifications;
   private int readyDue;
   private boolean batchOpen;
   private char status = Backend.IDLE;
@@ -93,6 +99,16 @@ final class Relay {
       }
       status = (char) in.bytes().getByte(in.bodyStart());
       readyDue--;
+      if (status == Backend.IDLE && heldNotifications != null) {
+        tunnel.out.buffer().writeBytes(heldNotifications.toByteArray());
+        heldNotifications = null;
+      }
+    } else if (type == 'A' && (heldBegin != null || status != Backend.IDLE)) {
+      if (!in.isWhole(MAX_HELD_BYTES)) {
+        return false;
+      }
+      holdNotification(in);
+      return true;
     } else if (type == EdgeProtocol.NO_READY
         || type == EdgeProtocol.OPTIONS
         || type == EdgeProtocol.BEGIN_STATEMENT) {
@@ -105,6 +121,22 @@ final class Relay {
     endedWithError = type == 'E';
     in.pass(tunnel.out);
     return true;
+  }
+
+  /** The appliance may not know yet that the client is in a transaction, where none may arrive. */
+  private void holdNotification(Inbox in) {
+    if (heldNotifications == null) {
+      heldNotifications = new ByteArrayOutputStream();
+    }
+    if (heldNotifications.size() > MAX_HELD_BYTES) {
+      throw new PgException(
+          PgError.LIMIT_EXCEEDED,
+          "over "
+              + (MAX_HELD_BYTES >> 20)
+              + " MB of notifications are waiting for this transaction to end; keep transactions"
+              + " short");
+    }
+    heldNotifications.writeBytes(Wire.readBytes(in.bytes(), Wire.HEADER + in.length()));
   }
 
   private void accept(char type, ByteBuf body) {

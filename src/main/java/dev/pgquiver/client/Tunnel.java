@@ -297,6 +297,8 @@ final class Tunnel extends ChannelInboundHandlerAdapter {
       backlog = unsent;
       leg = null;
       connect(login, false, Uplink.PATIENCE_MS);
+    } else if (lost.route.link() != null && lost.route.link().refusal != null) {
+      end(PgError.fatal(PgError.CANNOT_CONNECT, lost.route.link().refusal));
     } else {
       end(
           relay.endedWithError || raw

@@ -176,7 +176,7 @@ final class Monitor {
 
   private void publish(Health health) {
     Health before = target.health;
-    if (target.retired || target.drained) {
+    if (target.retired || target.drained || pool.services.loops().get(0).isShuttingDown()) {
       return;
     }
     target.health = health;

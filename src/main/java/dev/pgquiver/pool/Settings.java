@@ -12,8 +12,9 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.TreeMap;
-import java.util.function.Predicate;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** The settings that a session has beyond the server's defaults. Equal ones are the same object. */
@@ -28,6 +29,17 @@ public final class Settings {
       List.of(SettingNames.SESSION_USER, SettingNames.ROLE);
 
   static final String RESET_IDENTITY = "SET SESSION AUTHORIZATION DEFAULT;RESET ROLE;";
+
+  /** SET quotes each item of these, so it can restore only a list that is already in that form. */
+  private static final Set<String> QUOTED_LISTS =
+      Set.of(
+          "search_path",
+          "temp_tablespaces",
+          "session_preload_libraries",
+          "local_preload_libraries");
+
+  private static final Pattern PLAIN_LIST =
+      Pattern.compile("(\"\\$user\"|[a-z_][a-z0-9_]*)(, [a-z_][a-z0-9_]*){0,50}");
 
   private final Map<String, String> values;
   private final String parseScope;
@@ -79,32 +91,53 @@ public final class Settings {
         calls.add(call(name, "NULL", false));
       }
     }
-    calls.addAll(
-        target.calls(
+    target.values.keySet().stream()
+        .filter(
             name ->
                 IDENTITY.contains(name)
-                    || !Objects.equals(values.get(name), target.values.get(name)),
-            false));
+                    || !Objects.equals(values.get(name), target.values.get(name)))
+        .sorted(Comparator.comparingInt(IDENTITY::indexOf))
+        .forEach(
+            name ->
+                calls.add(
+                    call(name, Quoting.text(requireNonNull(target.values.get(name))), false)));
     return (identity ? RESET_IDENTITY : "") + select(calls);
   }
 
-  /** The SQL that sets one of these again after a RESET, or all that RESET ALL covers. */
-  public String restore(String name, boolean local) {
-    return select(
-        calls(other -> name.isEmpty() ? !IDENTITY.contains(other) : other.equals(name), local));
+  /** The statements that set one of these again after a RESET, or all that RESET ALL covers. */
+  public List<String> restore(String name, boolean local) {
+    return values.entrySet().stream()
+        .filter(
+            setting ->
+                name.isEmpty()
+                    ? !IDENTITY.contains(setting.getKey())
+                    : setting.getKey().equals(name))
+        .map(setting -> statement(setting.getKey(), setting.getValue(), local))
+        .toList();
+  }
+
+  /**
+   * SET where it can say the same, since a SELECT takes a snapshot and so fixes the isolation
+   * level.
+   */
+  private static String statement(String name, String value, boolean local) {
+    boolean list = QUOTED_LISTS.contains(name);
+    String literal = Quoting.text(value);
+    if (!literal.startsWith("'")
+        || !SettingNames.isValid(name)
+        || (list && !PLAIN_LIST.matcher(value).matches())) {
+      return select(List.of(call(name, literal, local)));
+    }
+    return "SET "
+        + (local ? "LOCAL " : "")
+        + Quoting.identifier(name)
+        + " TO "
+        + (list ? "'" + value.replace("\"", "").replace(", ", "','") + "'" : literal);
   }
 
   /** The SQL that sets all of these on a server that has none. */
   public String restoreAll() {
     return NONE.changeTo(this);
-  }
-
-  private List<String> calls(Predicate<String> chosen, boolean local) {
-    return values.keySet().stream()
-        .filter(chosen)
-        .sorted(Comparator.comparingInt(IDENTITY::indexOf))
-        .map(name -> call(name, Quoting.text(requireNonNull(values.get(name))), local))
-        .toList();
   }
 
   private static String call(String name, String value, boolean local) {

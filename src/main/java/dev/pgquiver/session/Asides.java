@@ -3,6 +3,7 @@ package dev.pgquiver.session;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.pgquiver.pool.StatementCache;
+import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.protocol.Frontend;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
@@ -34,23 +35,39 @@ final class Asides {
    * the server skips the client's statement instead of committing it.
    */
   static void begin(Exchange exchange, Sql begin) {
-    Frontend.parse(exchange.send(vital('P')), "", begin.text());
-    Frontend.bind(exchange.send(vital('B')), "", "");
-    Frontend.execute(exchange.send(vital('E')), "");
+    String what = "BEGIN, which was answered early,";
+    Frontend.parse(exchange.send(vital('P', what)), "", begin.text());
+    Frontend.bind(exchange.send(vital('B', what)), "", "");
+    Frontend.execute(exchange.send(vital('E', what)), "");
     exchange.server.unnamed = begin;
   }
 
-  private static Expected vital(char request) {
+  private static Expected vital(char request, String what) {
     return new Expected(request, true) {
       @Override
       boolean intercept(PgError error, Outbox client) {
         throw new PgException(
             error.code(),
-            "BEGIN was answered early but failed on the server ("
-                + error.message()
-                + "); nothing ran, so reconnect and try again");
+            what + " failed on the server (" + error.message() + "); reconnect and try again");
       }
     };
+  }
+
+  /** DISCARD ALL has committed, so a query of its own disturbs nothing in the client's batch. */
+  static void restoreStartupSettings(Exchange exchange) {
+    exchange.lostStartupSettings = false;
+    exchange.answered = false;
+    exchange.server.unnamed = null;
+    Frontend.query(
+        exchange.send(vital('Q', "restoring the startup settings")),
+        exchange.session.carried.startup.restoreAll());
+  }
+
+  /** Prepares an empty statement with these parameters, and returns its name. */
+  static String standIn(Exchange exchange, int[] types) {
+    Frontend.close(exchange.send(new Expected('C', true)), 'S', ASIDE);
+    Frontend.parse(exchange.send(new Expected('P', true)), ASIDE, new byte[0], types);
+    return ASIDE;
   }
 
   /** Puts the server in a failed transaction, which is where the client believes it is. */
@@ -65,6 +82,7 @@ final class Asides {
             }),
         "BEGIN;SELECT 1 OPERATOR(pg_catalog./) 0");
     exchange.server.unnamed = null;
+    exchange.status = Backend.FAILED;
   }
 
   /**

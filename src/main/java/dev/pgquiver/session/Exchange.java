@@ -32,6 +32,9 @@ final class Exchange {
 
   boolean copying;
 
+  /** DISCARD ALL has run inside a batch that may go on. */
+  boolean lostStartupSettings;
+
   /** A ReadyForQuery has come. Before that, a fresh exchange only looks as if it were over. */
   boolean answered;
 

@@ -136,16 +136,17 @@ final class Footprint {
    */
   void noteReported(String name) {
     String lower = name.toLowerCase(Locale.ROOT);
-    anySetting |= !settings.contains(lower.equals("is_superuser") ? SettingNames.ROLE : lower);
+    anySetting |=
+        !discarded && !settings.contains(lower.equals("is_superuser") ? SettingNames.ROLE : lower);
   }
 
   /** The SQL that must follow a step for it to mean what it would on a direct connection. */
-  String followUp(Step step, Session session) {
+  List<String> followUps(Step step, Session session) {
     if (step.kind() == Step.Kind.RESET || step.kind() == Step.Kind.RESET_LOCAL) {
       return session.carried.startup.restore(step.name(), step.kind() == Step.Kind.RESET_LOCAL);
     }
     if (step.kind() != Step.Kind.UNLISTEN || session.listening.channels().isEmpty()) {
-      return "";
+      return List.of();
     }
     String channel = new String(step.name().getBytes(ISO_8859_1), UTF_8);
     if (!unlistened.contains(channel)
@@ -153,7 +154,7 @@ final class Footprint {
       unlistened.add(channel);
     }
     return unlistened.contains(channel)
-        ? "LISTEN " + Quoting.identifier(UNLISTEN_MARK + unlistened.indexOf(channel))
-        : "";
+        ? List.of("LISTEN " + Quoting.identifier(UNLISTEN_MARK + unlistened.indexOf(channel)))
+        : List.of();
   }
 }

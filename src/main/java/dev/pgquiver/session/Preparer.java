@@ -207,7 +207,11 @@ final class Preparer {
    * The name under which the server has a statement that the client is about to use. Returns null
    * if the client's message must wait, or has been answered with an error.
    */
-  @Nullable String serverName(String name) {
+  @Nullable String serverName(String name, boolean onlyDescribed) {
+    Statement used = lookUp(name);
+    if (used != null) {
+      alias(used.sql);
+    }
     if (name.isEmpty()) {
       return bringUnnamed() ? "" : null;
     }
@@ -230,6 +234,11 @@ final class Preparer {
         && shape != null
         && (entry.shape().fits(shape) || (fresh && entry.shape().columns == shape.columns))) {
       return entry.name();
+    }
+    // PostgreSQL does not check such a statement again to describe it, even in a failed
+    // transaction.
+    if (onlyDescribed && statement.isDescribedByItsTypes()) {
+      return Asides.standIn(exchange, statement.typesForParse());
     }
     if (fresh) {
       // The client would read the rows by a description that no longer holds.
@@ -303,6 +312,9 @@ final class Preparer {
 
   /** Lets SQL find the protocol's statements that it names. Returns whether that could fail. */
   boolean alias(Sql sql) {
+    if (sql.steps().isEmpty()) {
+      return false;
+    }
     boolean fallible = false;
     Set<String> done = new HashSet<>();
     for (Step step : sql.steps()) {
@@ -314,12 +326,12 @@ final class Preparer {
       if (statement == null || !done.add(step.name())) {
         continue;
       }
-      if (step.kind() == Step.Kind.EXECUTE && exchange.status != Backend.FAILED) {
+      if (step.kind() != Step.Kind.EXECUTE) {
+        Asides.alias(exchange, step.name(), new byte[0]);
+      } else if (exchange.status != Backend.FAILED) {
         exchange.footprint().note(statement.sql, exchange);
         Asides.alias(exchange, step.name(), statement.sql.text(), statement.typesForParse());
         fallible = true;
-      } else {
-        Asides.alias(exchange, step.name(), new byte[0]);
       }
     }
     return fallible;

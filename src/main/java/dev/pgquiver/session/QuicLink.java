@@ -141,6 +141,12 @@ public final class QuicLink extends ChannelInboundHandlerAdapter {
     }
   }
 
+  /** Without this, the codec would leave early data unread until the handshake is over. */
+  @Override
+  public void channelRegistered(ChannelHandlerContext ctx) {
+    ctx.read();
+  }
+
   @Override
   public void channelActive(ChannelHandlerContext ctx) {
     endHandshake();
@@ -171,8 +177,7 @@ public final class QuicLink extends ChannelInboundHandlerAdapter {
 
   @Override
   public void userEventTriggered(ChannelHandlerContext ctx, Object event) {
-    if (event instanceof QuicPathEvent.PeerMigrated
-        && ++addressChanges == QuicTuning.MAX_PATHS / 2) {
+    if (event instanceof QuicPathEvent.New && ++addressChanges == QuicTuning.MAX_PATHS / 2) {
       tell(EdgeProtocol.RETIRE);
       ctx.executor().execute(() -> host.review(session -> session.client.link == this));
     }

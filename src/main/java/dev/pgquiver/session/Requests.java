@@ -5,14 +5,12 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
-import dev.pgquiver.pool.Settings;
 import dev.pgquiver.protocol.Frontend;
 import dev.pgquiver.protocol.Inbox;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.protocol.Wire;
 import dev.pgquiver.sql.Effect;
-import dev.pgquiver.sql.SettingNames;
 import dev.pgquiver.sql.Sql;
 import dev.pgquiver.sql.Step;
 import dev.pgquiver.transport.Outbox;
@@ -25,7 +23,6 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Passes a client's messages to its server, and says what reply each will get. */
@@ -82,9 +79,16 @@ final class Requests {
     if (needsBytes) {
       return false;
     }
+    if (exchange.lostStartupSettings) {
+      Asides.restoreStartupSettings(exchange);
+      preparer.endBatch();
+    }
     switch (type) {
       case 'Q' -> query(session.takeSql());
-      case 'P' -> preparer.parse(session.takeSql());
+      case 'P' -> {
+        preparer.alias(session.peekSql());
+        preparer.parse(session.takeSql());
+      }
       case 'B' -> bind();
       case 'D' -> describe();
       case 'E' -> execute();
@@ -181,14 +185,12 @@ final class Requests {
     Set<Integer> inserted = new HashSet<>();
     int copied = 0;
     for (Step step : sql.steps()) {
-      String followUp = footprint.followUp(step, session);
-      if (followUp.isEmpty()) {
-        continue;
+      for (String followUp : footprint.followUps(step, session)) {
+        text.write(sql.text(), copied, step.end() - copied);
+        text.writeBytes((";" + followUp).getBytes(US_ASCII));
+        copied = step.end();
+        inserted.add(step.index() + inserted.size() + 1);
       }
-      text.write(sql.text(), copied, step.end() - copied);
-      text.writeBytes((";" + followUp).getBytes(US_ASCII));
-      copied = step.end();
-      inserted.add(step.index() + inserted.size() + 1);
     }
     exchange.expect(new Results('Q', exchange, sql, inserted));
     if (inserted.isEmpty()) {
@@ -233,7 +235,7 @@ final class Requests {
               "25001",
               sql.command() != null
                   ? "routing commands work only as simple queries outside a transaction; end it"
-                        + " first"
+                      + " first"
                   : "this transaction is on shard "
                       + shard
                       + " and cannot use another; end it first");
@@ -255,7 +257,7 @@ final class Requests {
     if (needsBytes || (statement != null && refuses(statement.sql, false))) {
       return;
     }
-    String serverName = preparer.serverName(name);
+    String serverName = preparer.serverName(name, false);
     if (serverName == null) {
       return;
     }
@@ -336,7 +338,7 @@ final class Requests {
       pass('D');
       return;
     }
-    String serverName = preparer.serverName(Wire.readName(body));
+    String serverName = preparer.serverName(Wire.readName(body), true);
     if (serverName != null) {
       in.pass(Inbox.Sink.DISCARD);
       Frontend.describe(exchange.send(new Expected('D', false)), 'S', serverName);
@@ -357,15 +359,9 @@ final class Requests {
     exchange.expect(new Results('E', exchange, sql, Set.of()));
     in.pass(server);
     for (Step step : sql.steps()) {
-      Settings startup = session.carried.startup;
-      List<String> followUps =
-          step.kind() == Step.Kind.DISCARD_ALL
-              ? Stream.of("", SettingNames.SESSION_USER, SettingNames.ROLE)
-                  .map(name -> startup.restore(name, false))
-                  .toList()
-              : List.of(exchange.footprint().followUp(step, session));
-      followUps.stream()
-          .filter(followUp -> !followUp.isEmpty())
+      exchange
+          .footprint()
+          .followUps(step, session)
           .forEach(followUp -> Asides.run(exchange, followUp));
     }
     if (changesCourse(sql)) {

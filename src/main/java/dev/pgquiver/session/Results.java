@@ -78,6 +78,7 @@ final class Results extends Expected {
     exchange.footprint = new Footprint();
     exchange.footprint.discarded = true;
     exchange.footprint.anySetting = request == 'E';
+    exchange.lostStartupSettings = request == 'E' && session.carried.startup != Settings.NONE;
   }
 
   @Override

@@ -13,6 +13,8 @@ final class Statement {
   /** The OIDs from here on are assigned by each cluster for itself. */
   private static final int FIRST_USER_OID = 16_384;
 
+  private static final long NO_COLUMNS = 1;
+
   final Sql sql;
   final int[] types;
   private final String scope;
@@ -53,6 +55,13 @@ final class Statement {
     return resolved;
   }
 
+  /** Whether all that Describe would say is known: its parameters, and that it returns no rows. */
+  boolean isDescribedByItsTypes() {
+    return shape != null
+        && shape.columns == NO_COLUMNS
+        && Arrays.stream(typesForParse()).noneMatch(type -> type == 0);
+  }
+
   static int[] readTypes(ByteBuf body) {
     int[] types = new int[Wire.readShort(body)];
     Arrays.setAll(types, i -> Wire.readInt(body));
@@ -65,7 +74,7 @@ final class Statement {
       shape.parameters = Arrays.stream(readTypes(body)).map(Statement::portable).toArray();
       return;
     }
-    long hash = 1;
+    long hash = type == 'T' ? NO_COLUMNS + 1 : NO_COLUMNS;
     for (int left = type == 'T' ? Wire.readShort(body) : 0; left > 0; left--) {
       String name = Wire.readName(body);
       ByteBuffer column = ByteBuffer.wrap(Wire.readBytes(body, 18));

@@ -118,7 +118,6 @@ public final class Authority {
                   false,
                   new JcaX509ExtensionUtils()
                       .createAuthorityKeyIdentifier(ca.leaf().getPublicKey()))
-              .addExtension(Extension.keyUsage, true, new KeyUsage(KeyUsage.digitalSignature))
               .addExtension(
                   Extension.extendedKeyUsage,
                   false,

@@ -1,0 +1,72 @@
+package dev.pgquiver.support;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.pgquiver.cli.demo.LocalPostgres;
+import dev.pgquiver.config.Documents;
+import dev.pgquiver.config.PoolConfig;
+import java.io.IOException;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.testcontainers.DockerClientFactory;
+import org.testcontainers.postgresql.PostgreSQLContainer;
+import tools.jackson.databind.JsonNode;
+import tools.jackson.databind.json.JsonMapper;
+import tools.jackson.databind.node.ObjectNode;
+
+/** The PostgreSQL that tests share: in a container where Docker runs, else a local one. */
+public final class Postgres {
+  public static final String USER = LocalPostgres.USER;
+  public static final String PASSWORD = "app-secret";
+  public static final int PORT = Attempt.get(Postgres::start);
+  private static final AtomicInteger DATABASES = new AtomicInteger();
+
+  private Postgres() {}
+
+  private static int start() throws IOException {
+    if (System.getenv("PG_BIN") == null && DockerClientFactory.instance().isDockerAvailable()) {
+      PostgreSQLContainer container =
+          new PostgreSQLContainer("postgres:18").withUsername(USER).withPassword(PASSWORD);
+      container.start();
+      return container.getFirstMappedPort();
+    }
+    LocalPostgres local = LocalPostgres.create(PASSWORD);
+    Runtime.getRuntime().addShutdownHook(new Thread(local::close));
+    return local.port();
+  }
+
+  public static RawClient connect(int port, String database, String... parameters) {
+    return RawClient.open(port).logIn(USER, PASSWORD, database, parameters);
+  }
+
+  public static String value(int port, String database, String sql) {
+    try (RawClient client = connect(port, database)) {
+      return client.value(sql);
+    }
+  }
+
+  public static String newDatabase() {
+    String name = "test" + DATABASES.incrementAndGet();
+    assertThat(value(PORT, "postgres", "CREATE DATABASE " + name)).isEmpty();
+    return name;
+  }
+
+  /**
+   * A pool document. {@code more} is JSON fields, with single quotes, that add to or replace these.
+   */
+  public static PoolConfig pool(String database, int size, String more) {
+    ObjectNode pool =
+        (ObjectNode)
+            json(
+                "{'database':'%s','size':%d,'backends':[%s],'users':[{'name':'%s','password':'%s'}]}"
+                    .formatted(database, size, backend("main", PORT, "primary"), USER, PASSWORD));
+    return Documents.convert(pool.setAll((ObjectNode) json("{" + more + "}")), PoolConfig.class);
+  }
+
+  public static String backend(String name, int port, String role) {
+    return "{'name':'%s','host':'127.0.0.1','port':%d,'role':'%s'}".formatted(name, port, role);
+  }
+
+  public static JsonNode json(String text) {
+    return JsonMapper.shared().readTree(text.replace('\'', '"'));
+  }
+}

@@ -1,0 +1,160 @@
+package dev.pgquiver.support;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.pgquiver.client.Connector;
+import dev.pgquiver.config.AddressRange;
+import dev.pgquiver.edge.Edge;
+import dev.pgquiver.engine.Engine;
+import dev.pgquiver.engine.EngineSettings;
+import dev.pgquiver.pool.Pool;
+import dev.pgquiver.session.Activity;
+import dev.pgquiver.session.Limits;
+import dev.pgquiver.transport.ClientTls;
+import dev.pgquiver.transport.HostPort;
+import dev.pgquiver.transport.ServerTls;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.Deque;
+import java.util.List;
+import java.util.concurrent.ConcurrentLinkedDeque;
+import java.util.concurrent.CopyOnWriteArrayList;
+import org.springframework.util.FileSystemUtils;
+
+/**
+ * An engine with three loops and a database of its own, in this process. Closing fails if an error
+ * was logged.
+ */
+public final class Rig implements AutoCloseable {
+  public enum Way {
+    TCP,
+    EDGE
+  }
+
+  public final String database = Postgres.newDatabase();
+  public final Path directory = Attempt.get(() -> Files.createTempDirectory("pgquiver-test"));
+  public final List<String> notices = new CopyOnWriteArrayList<>();
+  public Engine engine;
+  public Edge edge;
+  private final Deque<AutoCloseable> owned = new ConcurrentLinkedDeque<>();
+  private int edgePort;
+
+  public Rig() {
+    engine = newEngine(tls(null), Limits.DEFAULT, List.of());
+  }
+
+  public ServerTls.Source tls(Path clientCa) {
+    return new ServerTls.Source(directory, List.of("localhost", "127.0.0.1"), null, null, clientCa);
+  }
+
+  public Engine newEngine(ServerTls.Source tls, Limits limits, List<AddressRange> proxies) {
+    Engine started =
+        own(
+            new Engine(
+                new EngineSettings("127.0.0.1", 0, 0, 3, tls, new byte[32], limits, proxies)));
+    started.start();
+    return started;
+  }
+
+  public <T extends AutoCloseable> T own(T resource) {
+    owned.push(resource);
+    return resource;
+  }
+
+  /** Makes or replaces the pool {@code shop}. */
+  public Rig pool(int size, String more) {
+    engine.apply(engine.config().withPool("shop", Postgres.pool(database, size, more)));
+    return this;
+  }
+
+  public Pool pool() {
+    return engine.pool("shop");
+  }
+
+  public ClientTls trust() {
+    return new ClientTls(directory.resolve("ca.crt"), null, null);
+  }
+
+  /** Starts an edge to these UDP ports, and returns its own. */
+  public int newEdge(ClientTls tls, int fallbackPort, int... quicPorts) {
+    edge =
+        own(
+            new Edge(
+                new Connector.Settings(
+                    Arrays.stream(quicPorts)
+                        .mapToObj(port -> new HostPort("127.0.0.1", port))
+                        .toList(),
+                    tls,
+                    fallbackPort,
+                    1),
+                notices::add));
+    return edge.listen(new HostPort("127.0.0.1", 0));
+  }
+
+  public synchronized int port(Way way) {
+    if (way == Way.EDGE && edgePort == 0) {
+      edgePort = newEdge(trust(), 0, engine.quicPort());
+    }
+    return way == Way.EDGE ? edgePort : engine.tcpPort();
+  }
+
+  public RawClient connect(int port, String... parameters) {
+    return own(Postgres.connect(port, "shop", parameters));
+  }
+
+  public RawClient connect(String... parameters) {
+    return connect(engine.tcpPort(), parameters);
+  }
+
+  public RawClient logIn(Way way, String user, String password) {
+    return own(RawClient.open(port(way))).logIn(user, password, "shop");
+  }
+
+  /** A client that holds a server inside a transaction. */
+  public RawClient holder() {
+    RawClient client = connect();
+    assertThat(client.value("BEGIN; SELECT 1")).isEqualTo("1");
+    return client;
+  }
+
+  public String direct(String sql) {
+    return Postgres.value(Postgres.PORT, database, sql);
+  }
+
+  public int serverConnections() {
+    return Integer.parseInt(
+        direct(
+            "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND pid <>"
+                + " pg_backend_pid() AND backend_type = 'client backend'"));
+  }
+
+  public void awaitRunning(String queryPart) {
+    Attempt.eventually(
+        () ->
+            assertThat(
+                    direct(
+                        "SELECT count(*) FROM pg_stat_activity WHERE state = 'active' AND pid <>"
+                            + " pg_backend_pid() AND datname = current_database() AND query LIKE '%"
+                            + queryPart
+                            + "%'"))
+                .isNotEqualTo("0"));
+  }
+
+  public void awaitWaiting(int count) {
+    Attempt.eventually(
+        () ->
+            assertThat(engine.sessions())
+                .filteredOn(session -> session.state() == Activity.State.WAITING)
+                .hasSize(count));
+  }
+
+  @Override
+  public void close() {
+    while (!owned.isEmpty()) {
+      Attempt.run(owned.pop()::close);
+    }
+    FileSystemUtils.deleteRecursively(directory.toFile());
+    assertThat(LoggedErrors.take()).as("logged errors").isEmpty();
+  }
+}

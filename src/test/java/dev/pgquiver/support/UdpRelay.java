@@ -1,0 +1,105 @@
+package dev.pgquiver.support;
+
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+
+import java.io.IOException;
+import java.net.DatagramPacket;
+import java.net.DatagramSocket;
+import java.net.InetAddress;
+import java.net.SocketAddress;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.List;
+import java.util.concurrent.Executors;
+import java.util.concurrent.ScheduledExecutorService;
+import java.util.function.Consumer;
+
+/**
+ * A bad network on loopback, between one edge and an appliance: it delays, drops, rebinds and
+ * records.
+ */
+public final class UdpRelay implements AutoCloseable {
+  public volatile int delayMs;
+  public volatile boolean dropsUp;
+  public volatile boolean dropsDown;
+  public volatile int largest;
+  public volatile int target;
+  public final List<byte[]> sentUp = Collections.synchronizedList(new ArrayList<>());
+  private final DatagramSocket inside = socket();
+  private final ScheduledExecutorService timer = Executors.newSingleThreadScheduledExecutor();
+  private volatile DatagramSocket outside;
+  private volatile SocketAddress edge;
+
+  public UdpRelay(int target) {
+    this.target = target;
+    rebind();
+    pump(
+        inside,
+        packet -> {
+          edge = packet.getSocketAddress();
+          if (!dropsUp) {
+            byte[] bytes = Arrays.copyOf(packet.getData(), packet.getLength());
+            sentUp.add(bytes);
+            later(() -> sendUp(outside, bytes));
+          }
+        });
+  }
+
+  public static DatagramSocket socket() {
+    return Attempt.get(() -> new DatagramSocket(0, InetAddress.getLoopbackAddress()));
+  }
+
+  public void sendUp(DatagramSocket from, byte[] bytes) throws IOException {
+    from.send(new DatagramPacket(bytes, bytes.length, InetAddress.getLoopbackAddress(), target));
+  }
+
+  public int port() {
+    return inside.getLocalPort();
+  }
+
+  public void block(boolean blocked) {
+    dropsUp = blocked;
+    dropsDown = blocked;
+  }
+
+  /** From now on the appliance sees the edge at another port, and the old one is dead. */
+  public void rebind() {
+    DatagramSocket old = outside;
+    outside = socket();
+    if (old != null) {
+      old.close();
+    }
+    pump(
+        outside,
+        packet -> {
+          if (!dropsDown) {
+            later(
+                () -> inside.send(new DatagramPacket(packet.getData(), packet.getLength(), edge)));
+          }
+        });
+  }
+
+  private void later(Attempt.Step step) {
+    timer.schedule(() -> Attempt.run(step), delayMs, MILLISECONDS);
+  }
+
+  private void pump(DatagramSocket socket, Consumer<DatagramPacket> handler) {
+    Attempt.inBackground(
+        () -> {
+          while (true) {
+            DatagramPacket packet = new DatagramPacket(new byte[2048], 2048);
+            socket.receive(packet);
+            largest = Math.max(largest, packet.getLength());
+            handler.accept(packet);
+          }
+        });
+  }
+
+  @Override
+  public void close() {
+    timer.shutdownNow();
+    inside.close();
+    outside.close();
+  }
+}
