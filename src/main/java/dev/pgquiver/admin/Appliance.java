@@ -2,6 +2,7 @@ package dev.pgquiver.admin;
 
 import com.zaxxer.hikari.HikariDataSource;
 import dev.pgquiver.admin.service.ApplianceProperties;
+import dev.pgquiver.admin.service.Configuration;
 import dev.pgquiver.admin.store.DataDirectory;
 import dev.pgquiver.config.Documents;
 import dev.pgquiver.config.InvalidConfig;
@@ -25,15 +26,24 @@ import org.springframework.scheduling.annotation.EnableScheduling;
 @EnableConfigurationProperties(ApplianceProperties.class)
 @EnableScheduling
 public class Appliance {
+  /** An appliance that has started. Closing it lets running transactions finish. */
+  public record Running(Engine engine, Configuration configuration, Runnable stop) {
+    public void close() {
+      stop.run();
+    }
+  }
+
   /** Returns when all three ports accept. A failure is a {@link SetupException} of one line. */
-  public static ConfigurableApplicationContext start(String... arguments) {
+  public static Running start(String... arguments) {
     // Host names of backends are followed as they change.
     Security.setProperty("networkaddress.cache.ttl", "4");
     Security.setProperty("networkaddress.cache.negative.ttl", "1");
     SpringApplication application = new SpringApplication(Appliance.class);
     application.setRegisterShutdownHook(false);
     try {
-      return application.run(arguments);
+      ConfigurableApplicationContext context = application.run(arguments);
+      return new Running(
+          context.getBean(Engine.class), context.getBean(Configuration.class), context::close);
     } catch (RuntimeException failure) {
       throw new SetupException(explain(failure), failure);
     }
@@ -58,7 +68,7 @@ public class Appliance {
       }
       if (cause instanceof org.flywaydb.core.api.exception.FlywayValidateException) {
         return "the data directory was written by another version of pgquiver; run that version or"
-                   + " a later one";
+            + " a later one";
       }
     }
     return "cannot start: "

@@ -113,7 +113,8 @@ final class BenchCommand implements Callable<Integer> {
         !reconnect || streams == 0,
         "--reconnect works over TCP; to measure logins over QUIC, point it at an edge");
     require(
-        out == null || Files.isDirectory(Path.of(out + ".csv").toAbsolutePath().getParent()),
+        out == null
+            || Files.isDirectory(Path.of(out + ".csv").toAbsolutePath().resolveSibling(".")),
         "the directory of --out does not exist; create it");
     Main.useJdkLogging();
     Plan plan =

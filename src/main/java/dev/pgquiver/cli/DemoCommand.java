@@ -1,7 +1,6 @@
 package dev.pgquiver.cli;
 
 import dev.pgquiver.admin.Appliance;
-import dev.pgquiver.admin.service.Configuration;
 import dev.pgquiver.admin.store.AdminPassword;
 import dev.pgquiver.cli.demo.LocalPostgres;
 import dev.pgquiver.cli.demo.SampleTraffic;
@@ -19,8 +18,7 @@ import java.nio.file.Path;
 import java.util.Deque;
 import java.util.List;
 import java.util.concurrent.ConcurrentLinkedDeque;
-import org.springframework.context.ConfigurableApplicationContext;
-import org.springframework.util.FileSystemUtils;
+import org.apache.commons.io.FileUtils;
 import picocli.CommandLine.Command;
 
 @Command(
@@ -51,9 +49,9 @@ final class DemoCommand implements Runnable {
     LocalPostgres postgres = LocalPostgres.create(password);
     stops.push(postgres::close);
     Path data = Files.createTempDirectory("pgquiver-demo");
-    stops.push(() -> FileSystemUtils.deleteRecursively(data.toFile()));
+    stops.push(() -> FileUtils.deleteQuietly(data.toFile()));
     int web = LocalPostgres.freePort(8080);
-    ConfigurableApplicationContext appliance =
+    Appliance.Running appliance =
         Appliance.start(
             "--pgquiver.data-dir=" + data,
             "--pgquiver.admin-password=" + password,
@@ -65,7 +63,7 @@ final class DemoCommand implements Runnable {
             "--pgquiver.shutdown-timeout=1s",
             "--logging.level.dev.pgquiver=warn");
     stops.push(appliance::close);
-    Engine engine = appliance.getBean(Engine.class);
+    Engine engine = appliance.engine();
     Edge edge =
         new Edge(
             new Connector.Settings(
@@ -84,7 +82,7 @@ final class DemoCommand implements Runnable {
         "postgresql://" + LocalPostgres.USER + ":" + password + "@127.0.0.1:%d/" + DATABASE;
     PoolConfig pool = DatabaseUrl.parse("", url.formatted(postgres.port())).toPool();
     appliance
-        .getBean(Configuration.class)
+        .configuration()
         .createPool(DATABASE, pool.with(pool.backends(), pool.users(), 10), "demo");
     traffic.start(DATABASE, edgePort, engine.tcpPort());
     System.out.printf(

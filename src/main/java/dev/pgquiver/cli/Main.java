@@ -26,7 +26,8 @@ import picocli.CommandLine.ScopeType;
       BenchCommand.class,
       ImportCommand.class,
       RestoreCommand.class,
-      ResetPasswordCommand.class
+      ResetPasswordCommand.class,
+      HealthCommand.class
     })
 public final class Main {
   private Main() {}

@@ -4,7 +4,6 @@ import dev.pgquiver.admin.Appliance;
 import dev.pgquiver.transport.SetupException;
 import java.util.ArrayList;
 import java.util.List;
-import org.springframework.context.ConfigurableApplicationContext;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Parameters;
 
@@ -31,7 +30,7 @@ final class ServeCommand implements Runnable {
                 + setting.split("=", 2)[0]);
       }
     }
-    ConfigurableApplicationContext appliance = Appliance.start(settings.toArray(String[]::new));
+    Appliance.Running appliance = Appliance.start(settings.toArray(String[]::new));
     Main.runUntilSignal(appliance::close);
   }
 }

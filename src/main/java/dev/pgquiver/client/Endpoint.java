@@ -227,7 +227,7 @@ final class Endpoint {
                     + "; check the CA certificate, and that the appliance's certificate names "
                     + server.host()
                 : "the handshake was refused; if the appliance requires a client certificate, give"
-                      + " one";
+                    + " one";
     if (!isAnswering() && !udpBlocked) {
       notice("cannot reach " + this + ": " + reason);
     }

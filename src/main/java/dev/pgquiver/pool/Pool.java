@@ -318,7 +318,7 @@ public final class Pool {
     if (running && server.channel.isActive()) {
       server.cancel();
     }
-    server.out.flush();
+    server.out.flushNow();
     server.channel.close();
   }
 

@@ -359,7 +359,7 @@ public final class Activity {
                 settings.put(
                     name,
                     SettingNames.isCustom(name)
-                            && (session.boundSettings.contains(name)
+                            && (session.carried.boundSettings.contains(name)
                                 || SECRET_NAME.matcher(name).find()
                                 || !session.pool.config().showQueries())
                         ? "***"

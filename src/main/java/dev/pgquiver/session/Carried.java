@@ -37,6 +37,12 @@ final class Carried {
   /** Told when a name starts or stops meaning a plain BEGIN, which an edge can then answer. */
   @Nullable BiConsumer<String, @Nullable Sql> beginWatcher;
 
+  /** Custom settings that a pinned server may have, beyond those carried. */
+  Set<String> unread = Set.of();
+
+  /** Settings whose values may have come as bound parameters. */
+  Set<String> boundSettings = Set.of();
+
   private @Nullable Map<String, Statement> named;
   private int namedBytes;
 

@@ -1,5 +1,6 @@
 package dev.pgquiver.session;
 
+import dev.pgquiver.pool.Traffic;
 import dev.pgquiver.protocol.Inbox;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
@@ -51,6 +52,8 @@ final class Client extends ChannelInboundHandlerAdapter {
   long received;
   private Listener listener = () -> {};
   private boolean reading = true;
+  private long countedIn;
+  private long countedOut;
 
   Client(Channel channel, int loop, InetSocketAddress address, @Nullable QuicLink link) {
     this.channel = channel;
@@ -60,6 +63,14 @@ final class Client extends ChannelInboundHandlerAdapter {
     this.encrypted = link != null;
     this.out = new Outbox(channel);
     channel.pipeline().addLast(this);
+  }
+
+  /** Adds what has passed since the last call. */
+  void countBytes(Traffic traffic) {
+    traffic.bytesReceived += received - countedIn;
+    traffic.bytesSent += out.written() - countedOut;
+    countedIn = received;
+    countedOut = out.written();
   }
 
   void listen(Listener next) {

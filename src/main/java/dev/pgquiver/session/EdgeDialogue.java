@@ -55,7 +55,7 @@ final class EdgeDialogue {
     for (; noReady > 0; noReady--) {
       Wire.empty(out.buffer(), EdgeProtocol.NO_READY);
     }
-    if (toldEarlyBegin != session.answersBegin()) {
+    if (toldEarlyBegin != session.membership.answersBegin()) {
       toldEarlyBegin = !toldEarlyBegin;
       Wire.message(
           out.buffer(), EdgeProtocol.OPTIONS, new byte[] {(byte) (toldEarlyBegin ? 1 : 0)});

@@ -83,6 +83,11 @@ final class Exchange {
     }
   }
 
+  boolean needsInspection() {
+    return (footprint != null && footprint.needsInspection())
+        || session.carried.pins.contains(Pin.UNREAD);
+  }
+
   /** Whether the server is between transactions, with nothing due. */
   boolean isOver() {
     return isQuiet() && status == Backend.IDLE;

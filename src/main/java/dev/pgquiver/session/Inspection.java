@@ -68,7 +68,7 @@ final class Inspection {
     pins.addAll(carried.pins);
     pins.addAll(footprint.pins);
     if (pins.remove(Pin.UNREAD)) {
-      footprint.settings.addAll(session.unread);
+      footprint.settings.addAll(carried.unread);
       footprint.anySetting = true;
       footprint.holdings = true;
       footprint.channels = true;
@@ -87,7 +87,7 @@ final class Inspection {
                     read(answer.rows());
                   } else {
                     pins.add(Pin.UNREAD);
-                    session.unread = footprint.settings;
+                    carried.unread = footprint.settings;
                     finish();
                   }
                 }));
@@ -99,7 +99,7 @@ final class Inspection {
     if (footprint.anySetting) {
       names.addAll(carried.settings.values().keySet());
       if (!pins.isEmpty()) {
-        names.addAll(session.unread);
+        names.addAll(carried.unread);
       }
       names.removeIf(name -> !SettingNames.isCustom(name));
       names.addAll(List.of(SettingNames.ROLE, SettingNames.SESSION_USER));
@@ -167,11 +167,11 @@ final class Inspection {
     Settings before = carried.settings;
     adoptSettings(values);
     if (footprint.bound) {
-      session.boundSettings =
+      carried.boundSettings =
           carried.settings.values().keySet().stream()
               .filter(
                   name ->
-                      session.boundSettings.contains(name)
+                      carried.boundSettings.contains(name)
                           || !Objects.equals(
                               before.values().get(name), carried.settings.values().get(name)))
               .filter(SettingNames::isCustom)
@@ -270,15 +270,15 @@ final class Inspection {
 
   private void finish() {
     if (!pins.contains(Pin.UNREAD)) {
-      session.unread =
+      carried.unread =
           pins.isEmpty()
               ? Set.of()
-              : Stream.concat(session.unread.stream(), footprint.settings.stream())
+              : Stream.concat(carried.unread.stream(), footprint.settings.stream())
                   .filter(SettingNames::isCustom)
                   .limit(Settings.MAX_COUNT)
                   .collect(Collectors.toSet());
     }
-    session.pin(pins);
+    session.membership.pin(pins);
     if (server.settings == carried.settings && !footprint.discarded) {
       done.run();
       return;

@@ -50,7 +50,7 @@ final class LocalReplies {
       if (Frontend.endsBatch(type)) {
         session.edge.noteNoReady(1);
       }
-      session.takeNoSql();
+      session.next.forget();
       in.pass(Inbox.Sink.DISCARD);
       return Outcome.ANSWERED;
     }
@@ -63,8 +63,8 @@ final class LocalReplies {
     }
     boolean answered =
         switch (type) {
-          case 'Q' -> query(session.peekSql());
-          case 'P' -> begin(session.peekSql()) || prepare(session.peekSql());
+          case 'Q' -> query(session.next.peek());
+          case 'P' -> begin(session.next.peek()) || prepare(session.next.peek());
           case 'B' -> bind();
           case 'C' -> close();
           case EdgeProtocol.ANSWERED_BEGIN -> answeredBegin();
@@ -72,7 +72,7 @@ final class LocalReplies {
           default -> false;
         };
     if (answered) {
-      session.takeNoSql();
+      session.next.forget();
     }
     return answered ? Outcome.ANSWERED : Outcome.NEEDS_SERVER;
   }
@@ -112,7 +112,7 @@ final class LocalReplies {
   }
 
   private boolean begin(Sql first) {
-    if (first.begin() == null || status != Backend.IDLE || !session.answersBegin()) {
+    if (first.begin() == null || status != Backend.IDLE || !session.membership.answersBegin()) {
       return false;
     }
     ByteBuf bytes = session.client.in.bytes();
@@ -145,7 +145,7 @@ final class LocalReplies {
   private @Nullable BeginBatch match(ByteBuf bytes) {
     return BeginBatch.match(
         bytes,
-        session.sqlCache,
+        session.next.cache,
         name -> {
           Statement statement = session.carried.statement(name);
           return statement == null || statement.types.length > 0 ? null : statement.sql;
@@ -223,7 +223,7 @@ final class LocalReplies {
     char type = in.type();
     error.asError().write(session.client.out.buffer());
     session.traffic.poolerErrors++;
-    session.takeNoSql();
+    session.next.forget();
     if (status != Backend.IDLE) {
       status = Backend.FAILED;
     }

@@ -15,7 +15,9 @@ import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.sql.SettingNames;
 import dev.pgquiver.sql.Sql;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.Map;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -104,7 +106,7 @@ final class Membership {
     Routing routing = session.routing;
     Carried carried = session.carried;
     if (greeted && routing.isNeeded(pool)) {
-      Lookahead batch = Lookahead.of(session.client.in.bytes(), session.sqlCache, carried);
+      Lookahead batch = Lookahead.of(session.client.in.bytes(), session.next.cache, carried);
       Sql begin = session.local.heldBegin;
       shard =
           routing.shard(pool, batch.hint() != null || begin == null ? batch.hint() : begin.hint());
@@ -158,7 +160,8 @@ final class Membership {
     if (!held.channel.isActive() || !Pool.isInService(held)) {
       return false;
     }
-    return !session.carried.pins.isEmpty() || (mode == Mode.SESSION && !Pool.isStale(held));
+    return !session.carried.pins.isEmpty()
+        || (mode == Mode.SESSION && !Pool.isStale(held) && !pool.isPaused());
   }
 
   void letGo(ServerConnection held) {
@@ -202,7 +205,43 @@ final class Membership {
     return SettingNames.isPlainApplicationName(name) ? name : null;
   }
 
+  boolean answersBegin() {
+    return pool.config().earlyBegin() && mode != Mode.STATEMENT;
+  }
+
+  /** Whether the next batch may belong on another server, so that it must not be pipelined. */
+  boolean choosesEachBatch() {
+    return session.routing.isNeeded(pool) || mode == Mode.STATEMENT;
+  }
+
+  void pin(Set<Pin> pins) {
+    int change = (pins.isEmpty() ? 0 : 1) - (session.carried.pins.isEmpty() ? 0 : 1);
+    if (change != 0) {
+      pool.stats.pinned.addAndGet(change);
+    }
+    if (change > 0) {
+      session.traffic.pins++;
+    }
+    session.carried.pins = Set.copyOf(pins);
+  }
+
+  /** An unnamed statement that was too long to keep pins its server until the next replaces it. */
+  void pinLargeStatement() {
+    Carried carried = session.carried;
+    boolean large = carried.unnamed != null && carried.unnamed.oversized;
+    if (large == carried.pins.contains(Pin.LARGE_STATEMENT)) {
+      return;
+    }
+    Set<Pin> pins = new HashSet<>(carried.pins);
+    if (!pins.remove(Pin.LARGE_STATEMENT)) {
+      pins.add(Pin.LARGE_STATEMENT);
+    }
+    pin(pins);
+  }
+
   void resign() {
+    pin(Set.of());
+    session.listening.remove(session.listening.channels());
     pool.dismiss(credential.user());
   }
 }

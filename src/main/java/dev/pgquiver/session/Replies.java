@@ -132,7 +132,7 @@ final class Replies {
       server.reported.forEachChangeFrom(
           exchange.reportedAtStart, (name, value) -> exchange.footprint().noteReported(name));
     }
-    if (over && session.mustInspect(exchange)) {
+    if (over && exchange.needsInspection()) {
       server.in.pass(Inbox.Sink.DISCARD);
       session.owesReady = true;
     } else {

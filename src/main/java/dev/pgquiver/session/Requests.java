@@ -84,10 +84,10 @@ final class Requests {
       preparer.endBatch();
     }
     switch (type) {
-      case 'Q' -> query(session.takeSql());
+      case 'Q' -> query(session.next.take());
       case 'P' -> {
-        preparer.alias(session.peekSql());
-        preparer.parse(session.takeSql());
+        preparer.alias(session.next.peek());
+        preparer.parse(session.next.take());
       }
       case 'B' -> bind();
       case 'D' -> describe();
@@ -112,7 +112,7 @@ final class Requests {
   }
 
   private boolean drop(char type) {
-    session.takeNoSql();
+    session.next.forget();
     if (Frontend.endsBatch(type)) {
       session.edge.noteNoReady(1);
     }
@@ -143,10 +143,10 @@ final class Requests {
 
   private void endBatch() {
     preparer.endBatch();
-    boolean inspects = exchange.footprint != null && exchange.footprint.needsInspection();
+
     if (exchange.unsettled
-        || inspects
-        || session.choosesEachBatch()
+        || exchange.needsInspection()
+        || session.membership.choosesEachBatch()
         || session.now - exchange.startedAt > TURN_NANOS) {
       exchange.hold();
     }

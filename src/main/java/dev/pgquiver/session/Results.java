@@ -71,7 +71,8 @@ final class Results extends Expected {
     dropStatements();
     session.carried.settings = session.carried.startup;
     session.listening.remove(session.listening.channels());
-    session.pin(session.carried.pins.contains(Pin.LIBRARY) ? Set.of(Pin.LIBRARY) : Set.of());
+    session.membership.pin(
+        session.carried.pins.contains(Pin.LIBRARY) ? Set.of(Pin.LIBRARY) : Set.of());
     exchange.server.settings = Settings.NONE;
     exchange.server.tainted = false;
     exchange.server.noteReset();

@@ -1,13 +1,11 @@
 package dev.pgquiver.session;
 
-import static java.util.Objects.requireNonNull;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import dev.pgquiver.auth.Credential;
 import dev.pgquiver.config.PoolConfig;
 import dev.pgquiver.pool.Account;
 import dev.pgquiver.pool.Claim;
-import dev.pgquiver.pool.Notifications;
 import dev.pgquiver.pool.Pool;
 import dev.pgquiver.pool.Reported;
 import dev.pgquiver.pool.ServerConnection;
@@ -20,18 +18,11 @@ import dev.pgquiver.protocol.Opening;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.protocol.Wire;
-import dev.pgquiver.sql.Effect;
-import dev.pgquiver.sql.Sql;
-import dev.pgquiver.sql.SqlCache;
 import dev.pgquiver.transport.Faults;
 import dev.pgquiver.transport.Outbox;
 import io.netty.buffer.ByteBuf;
-import io.netty.buffer.ByteBufUtil;
 import java.util.List;
-import java.util.Set;
 import java.util.concurrent.CompletableFuture;
-import java.util.stream.Collectors;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -69,7 +60,7 @@ final class Session
   final Carried carried;
   final Activity activity;
   final Traffic traffic;
-  final SqlCache sqlCache;
+  final NextSql next;
   final Routing routing = new Routing();
   final Listening listening = new Listening(this);
   final LocalReplies local = new LocalReplies(this);
@@ -82,18 +73,12 @@ final class Session
 
   boolean owesReady;
 
-  /** Custom settings that a pinned server may have, beyond those carried. */
-  Set<String> unread = Set.of();
-
-  /** Settings whose values may have come as bound parameters. */
-  Set<String> boundSettings = Set.of();
-
   private Phase phase = Phase.IDLE;
   private @Nullable Claim claim;
   private @Nullable ServerConnection server;
   private @Nullable Exchange exchange;
   private @Nullable Requests requests;
-  private @Nullable Sql nextSql;
+
   private CompletableFuture<Void> cancelling = SETTLED;
   private boolean cancelWanted;
   private boolean greeted;
@@ -101,8 +86,6 @@ final class Session
   private boolean counted;
   private boolean pumping;
   private boolean again;
-  private long countedIn;
-  private long countedOut;
 
   Session(Host host, Client client, Opening.Startup startup, Pool pool, Credential credential) {
     this.client = client;
@@ -110,7 +93,7 @@ final class Session
     this.carried = new Carried(StartupSettings.of(startup));
     this.account = pool.admit(credential);
     this.traffic = pool.stats.on(client.loop);
-    this.sqlCache = host.sqlCache(client.loop);
+    this.next = new NextSql(this, host.sqlCache(client.loop));
     this.activity = new Activity(host, client, startup, pool, this);
     this.id = activity.id;
     this.edge = new EdgeDialogue(this);
@@ -283,10 +266,7 @@ final class Session
       server.setReading(
           server.isBusy() || client.channel.isWritable() || !client.channel.isActive());
     }
-    traffic.bytesReceived += client.received - countedIn;
-    traffic.bytesSent += client.out.written() - countedOut;
-    countedIn = client.received;
-    countedOut = client.out.written();
+    client.countBytes(traffic);
     activity.enter(state(), now);
     if (!client.channel.isActive() && phase == Phase.IDLE) {
       end(null);
@@ -303,43 +283,6 @@ final class Session
     return exchange != null || !local.isIdle()
         ? Activity.State.IDLE_IN_TRANSACTION
         : Activity.State.IDLE;
-  }
-
-  /**
-   * The text of the Query or Parse at hand, which is analysed once however often it is looked at.
-   */
-  Sql peekSql() {
-    if (nextSql == null) {
-      Inbox in = client.in;
-      int from =
-          in.type() == 'P'
-              ? Wire.terminator(in.bytes(), in.bodyStart(), in.bodyEnd()) + 1
-              : in.bodyStart();
-      boolean escapes = carried.reported.backslashEscapes();
-      nextSql =
-          in.length() > Sql.MAX_TEXT
-              ? Sql.oversized(
-                  ByteBufUtil.getBytes(
-                      in.bytes(), from, Math.min(Sql.MAX_TEXT, in.bodyEnd() - from)),
-                  escapes)
-              : sqlCache.get(
-                  in.bytes(),
-                  from,
-                  Wire.terminator(in.bytes(), from, in.bodyEnd()) - from,
-                  escapes);
-      activity.next = nextSql;
-    }
-    return nextSql;
-  }
-
-  Sql takeSql() {
-    Sql sql = peekSql();
-    nextSql = null;
-    return sql;
-  }
-
-  void takeNoSql() {
-    nextSql = null;
   }
 
   private void borrow() {
@@ -364,21 +307,17 @@ final class Session
     }
     claim = null;
     counted = true;
+    if (granted == server && !membership.mayKeep(granted)) {
+      // The server that it kept went out of service during a pause.
+      uncount();
+      loseKeptServer(granted);
+      return;
+    }
     server = granted;
     granted.lendTo(this);
     activity.lend(granted, now);
     traffic.waits.record(now - activity.waitingSince);
-    granted.tainted |=
-        pool.readsSequences || (nextSql != null && nextSql.has(Effect.READS_SEQUENCES));
-    // A pinned server is as the session left it, whatever we know of it.
-    List<String> changes = carried.pins.isEmpty() ? granted.adopt(id, carried.settings) : List.of();
-    if (nextSql != null && nextSql.has(Effect.READS_CHANNELS)) {
-      changes =
-          Stream.concat(
-                  changes.stream(),
-                  Stream.of(Notifications.statements("LISTEN", listening.channels())))
-              .toList();
-    }
+    List<String> changes = Custody.toAdopt(granted, this);
     if (changes.isEmpty()) {
       adopted(granted);
     } else {
@@ -437,11 +376,6 @@ final class Session
     }
   }
 
-  boolean mustInspect(Exchange ended) {
-    return (ended.footprint != null && ended.footprint.needsInspection())
-        || carried.pins.contains(Pin.UNREAD);
-  }
-
   private void finish(Exchange ended) {
     exchange = null;
     requests = null;
@@ -467,13 +401,7 @@ final class Session
   private void leave(boolean mayKeep) {
     phase = Phase.IDLE;
     uncount();
-    boolean large = mayKeep && carried.unnamed != null && carried.unnamed.oversized;
-    if (large != carried.pins.contains(Pin.LARGE_STATEMENT)) {
-      pin(
-          Stream.concat(carried.pins.stream(), Stream.of(Pin.LARGE_STATEMENT))
-              .filter(pin -> large || pin != Pin.LARGE_STATEMENT)
-              .collect(Collectors.toSet()));
-    }
+    membership.pinLargeStatement();
     if (!mayKeep || (carried.pins.isEmpty() && mode() != PoolConfig.Mode.SESSION)) {
       giveBack(pool.config().strict());
     } else if (server != null) {
@@ -530,17 +458,6 @@ final class Session
     }
   }
 
-  void pin(Set<Pin> pins) {
-    int change = (pins.isEmpty() ? 0 : 1) - (carried.pins.isEmpty() ? 0 : 1);
-    if (change != 0) {
-      pool.stats.pinned.addAndGet(change);
-    }
-    if (change > 0) {
-      traffic.pins++;
-    }
-    carried.pins = Set.copyOf(pins);
-  }
-
   boolean isCancelling() {
     return !cancelling.isDone();
   }
@@ -551,15 +468,6 @@ final class Session
 
   PoolConfig.Mode mode() {
     return membership.mode();
-  }
-
-  boolean answersBegin() {
-    return pool.config().earlyBegin() && mode() != PoolConfig.Mode.STATEMENT;
-  }
-
-  /** Whether the next batch may belong on another server, so that it must not be pipelined. */
-  boolean choosesEachBatch() {
-    return routing.isNeeded(pool) || mode() == PoolConfig.Mode.STATEMENT;
   }
 
   @Override
@@ -591,7 +499,7 @@ final class Session
     if (exchange != null) {
       Deadlines.check(exchange, time);
     } else if (phase == Phase.IDLE && server != null && !membership.mayKeep(server)) {
-      guard(() -> membership.letGo(requireNonNull(server)));
+      loseKeptServer(server);
     }
   }
 
@@ -601,10 +509,19 @@ final class Session
       return;
     }
     if (claim != null || phase == Phase.IDLE) {
-      guard(() -> membership.letGo(requireNonNull(server)));
+      loseKeptServer(server);
     } else {
       end(server.lost());
     }
+  }
+
+  private void loseKeptServer(ServerConnection kept) {
+    if (claim != null) {
+      claim.withdraw();
+    }
+    claim = null;
+    phase = Phase.IDLE;
+    guard(() -> membership.letGo(kept));
   }
 
   @Override
@@ -645,14 +562,14 @@ final class Session
     if (claim != null) {
       claim.withdraw();
     }
-    Phase last = phase;
     phase = Phase.ENDED;
     if (server != null) {
-      abandon(server, last);
+      Custody.abandon(server, exchange, this);
     }
+    server = null;
+    exchange = null;
+    requests = null;
     uncount();
-    pin(Set.of());
-    listening.remove(listening.channels());
     membership.resign();
     activity.unregister();
     client.in.discardRemainder();
@@ -660,28 +577,5 @@ final class Session
       client.in.clear();
     }
     client.out.flushAndClose();
-  }
-
-  /** Rolls back and wipes a server that is known to be quiet; any other is closed. */
-  private void abandon(ServerConnection left, Phase last) {
-    Exchange open = exchange;
-    server = null;
-    exchange = null;
-    requests = null;
-    left.lendTo(null);
-    left.onNotification(null);
-    left.in.discardRemainder();
-    if (open != null && (!open.isQuiet() || client.in.isMidMessage() || !cancelling.isDone())) {
-      Pool.abort(left, open.isBusy());
-    } else if (open != null
-        && open.footprint == null
-        && carried.pins.isEmpty()
-        && !pool.config().strict()
-        && mode() != PoolConfig.Mode.SESSION) {
-      left.tainted |= left.reported != open.reportedAtStart;
-      left.run(List.of("ROLLBACK"), answer -> Pool.releaseAfter(left, answer));
-    } else {
-      Pool.wipeAndRelease(left, last == Phase.RUNNING ? List.of("ROLLBACK") : List.of());
-    }
   }
 }

@@ -36,6 +36,7 @@ public final class QuicDialer {
   public QuicDialer(EventLoop loop, QuicSslContext tls) {
     ChannelHandler codec =
         QuicTuning.apply(new QuicClientCodecBuilder())
+            .initialMaxStreamsUnidirectional(1)
             .sslEngineProvider(
                 connection -> {
                   HostPort server = connection.attr(SERVER).get();

@@ -172,6 +172,16 @@ class PoolingTest {
   }
 
   @Test
+  void aClientInSessionModeMovesDuringAPauseWithItsSettings() {
+    RawClient client = rig.pool(1, "'mode':'session'").connect();
+    client.sql("SET app.x = kept");
+    rig.engine.pause(List.of("shop"), Duration.ofSeconds(10));
+    client.send(query("SELECT current_database(), current_setting('app.x')"));
+    rig.pool(1, "'mode':'session','database':'postgres'").engine.resume("shop");
+    assertThat(client.until('Z')).contains("D postgres|kept");
+  }
+
+  @Test
   void aRunningTransactionFinishesOnTheOldTargetAndAPinnedSessionIsTold() {
     RawClient running = rig.pool(3, "").holder();
     RawClient pinned = rig.connect();

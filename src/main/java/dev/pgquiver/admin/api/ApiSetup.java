@@ -1,6 +1,7 @@
 package dev.pgquiver.admin.api;
 
 import dev.pgquiver.config.Documents;
+import dev.pgquiver.config.InvalidConfig;
 import dev.pgquiver.engine.Refusal;
 import dev.pgquiver.engine.Version;
 import io.swagger.v3.oas.models.Components;
@@ -54,7 +55,12 @@ class ApiSetup implements WebMvcConfigurer {
           @Override
           protected Object readInternal(Class<?> type, HttpInputMessage request)
               throws IOException {
-            return Documents.readJson(limited(request.getBody()), type);
+            byte[] body = limited(request.getBody());
+            // A POST that claims to be a form arrives percent-encoded.
+            if (body.length > 0 && body[0] == '%') {
+              throw new InvalidConfig("Content-Type", "must be application/json");
+            }
+            return Documents.readJson(body, type);
           }
 
           @Override

@@ -88,7 +88,7 @@ class HttpAccess {
             request.getMethod().equals("GET")
                 && !isBackground(request)
                 && requireNonNullElse(request.getHeader("Accept"), "").contains("text/html"));
-    pages.setMatchingRequestParameterName(null);
+
     return http.authorizeHttpRequests(
             routes ->
                 routes

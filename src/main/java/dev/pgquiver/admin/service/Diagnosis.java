@@ -39,7 +39,10 @@ public class Diagnosis {
   /** The gravest first. */
   public List<Problem> problems(List<PoolStatus> pools) {
     List<Problem> problems = new ArrayList<>();
-    pools.forEach(pool -> examine(pool, problems));
+    for (PoolStatus pool : pools) {
+      examineBackends(pool, problems);
+      examineClients(pool, problems);
+    }
     long now = System.nanoTime();
     engine.sessions().stream()
         .filter(
@@ -81,10 +84,9 @@ public class Diagnosis {
     return problems;
   }
 
-  private void examine(PoolStatus pool, List<Problem> problems) {
+  private void examineBackends(PoolStatus pool, List<Problem> problems) {
     String name = pool.name();
-    String encoded = UriUtils.encode(name, UTF_8);
-    String page = "/pools/" + encoded;
+    String page = "/pools/" + UriUtils.encode(name, UTF_8);
     PoolConfig config = configuration.current().pools().get(name);
     for (PoolStatus.BackendStatus backend : pool.backends()) {
       if (backend.drained()) {
@@ -141,6 +143,12 @@ public class Diagnosis {
                 page));
       }
     }
+  }
+
+  private static void examineClients(PoolStatus pool, List<Problem> problems) {
+    String name = pool.name();
+    String encoded = UriUtils.encode(name, UTF_8);
+    String page = "/pools/" + encoded;
     if (pool.disabled()) {
       problems.add(new Problem(false, name + " is disabled and turns new clients away", page));
     }

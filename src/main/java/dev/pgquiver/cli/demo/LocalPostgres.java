@@ -14,7 +14,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
-import org.springframework.util.FileSystemUtils;
+import org.apache.commons.io.FileUtils;
 
 /** A throwaway PostgreSQL on loopback, in a temporary directory. Under root it runs as nobody. */
 public final class LocalPostgres implements AutoCloseable {
@@ -68,7 +68,7 @@ public final class LocalPostgres implements AutoCloseable {
   public LocalPostgres createReplica(String password) throws IOException {
     LocalPostgres replica = new LocalPostgres();
     stop("fast");
-    FileSystemUtils.copyRecursively(data(), replica.data());
+    FileUtils.copyDirectory(data().toFile(), replica.data().toFile());
     start();
     Files.createFile(replica.data().resolve("standby.signal"));
     try (Stream<Path> files = Files.walk(replica.data())) {
@@ -156,6 +156,6 @@ public final class LocalPostgres implements AutoCloseable {
     } catch (IOException alreadyGone) {
       // It may have been stopping by itself.
     }
-    FileSystemUtils.deleteRecursively(home.toFile());
+    FileUtils.deleteQuietly(home.toFile());
   }
 }

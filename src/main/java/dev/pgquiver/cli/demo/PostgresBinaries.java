@@ -17,8 +17,8 @@ import java.util.zip.ZipEntry;
 import java.util.zip.ZipFile;
 import org.apache.commons.compress.archivers.tar.TarArchiveEntry;
 import org.apache.commons.compress.archivers.tar.TarArchiveInputStream;
+import org.apache.commons.io.FileUtils;
 import org.jspecify.annotations.Nullable;
-import org.springframework.util.FileSystemUtils;
 import org.tukaani.xz.XZInputStream;
 
 /** Finds PostgreSQL's programs: installed ones, or else embedded ones that Maven fetches. */
@@ -81,7 +81,7 @@ public final class PostgresBinaries {
       Path home = Files.createTempDirectory("pgquiver-binaries");
       PrivateFiles.permit(home, "rwxr-xr-x");
       Runtime.getRuntime()
-          .addShutdownHook(new Thread(() -> FileSystemUtils.deleteRecursively(home.toFile())));
+          .addShutdownHook(new Thread(() -> FileUtils.deleteQuietly(home.toFile())));
       LocalPostgres.run(
           home,
           List.of(

@@ -1,0 +1,73 @@
+groups:
+  - name: pgquiver
+    rules:
+      - alert: PgquiverDown
+        expr: up{job="pgquiver"} == 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Prometheus cannot scrape {{ $labels.instance }}."
+      - alert: PgquiverNoPrimary
+        expr: pgquiver_pool_writable == 0
+        for: 30s
+        labels:
+          severity: critical
+        annotations:
+          summary: "Pool {{ $labels.pool }} has no primary, or two."
+      - alert: PgquiverClientsWaiting
+        expr: pgquiver_longest_wait_seconds > 1 and pgquiver_pool_paused == 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Clients of {{ $labels.pool }} wait over a second for a server. Look for idle transactions, or raise its size."
+      - alert: PgquiverLeftPaused
+        expr: pgquiver_pool_paused == 1
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Pool {{ $labels.pool }} is still paused."
+      - alert: PgquiverBackendDown
+        expr: pgquiver_backend_up == 0
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Backend {{ $labels.backend }} of {{ $labels.pool }} does not answer."
+      - alert: PgquiverReplicaLagging
+        expr: pgquiver_backend_lag_seconds > 10
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Replica {{ $labels.backend }} of {{ $labels.pool }} is over ten seconds behind."
+      - alert: PgquiverMostlyPinned
+        expr: pgquiver_pinned_sessions / pgquiver_pool_size > 0.5
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Pinned sessions hold over half of {{ $labels.pool }}. The Sessions page says why."
+      - alert: PgquiverPoolerErrors
+        expr: rate(pgquiver_errors_total{source="pooler"}[5m]) > 0.1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Clients of {{ $labels.pool }} hit limits or lose servers."
+      - alert: PgquiverLossyLink
+        expr: rate(pgquiver_quic_lost_packets_total[5m]) / rate(pgquiver_quic_sent_packets_total[5m]) > 0.05
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Over 5% of QUIC packets are lost."
+      - alert: PgquiverCertificateExpiring
+        expr: pgquiver_certificate_expiry_seconds - time() < 14 * 86400
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: "The certificate of {{ $labels.instance }} expires within two weeks."

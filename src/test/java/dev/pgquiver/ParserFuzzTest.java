@@ -1,0 +1,138 @@
+package dev.pgquiver;
+
+import static dev.pgquiver.support.Messages.SYNC;
+import static dev.pgquiver.support.Messages.bindAndRun;
+import static dev.pgquiver.support.Messages.parse;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.code_intelligence.jazzer.junit.FuzzTest;
+import dev.pgquiver.auth.Grant;
+import dev.pgquiver.auth.ScramServer;
+import dev.pgquiver.auth.ScramVerifier;
+import dev.pgquiver.config.Config;
+import dev.pgquiver.config.DatabaseUrl;
+import dev.pgquiver.config.Documents;
+import dev.pgquiver.config.InvalidConfig;
+import dev.pgquiver.config.Validation;
+import dev.pgquiver.migrate.Importer;
+import dev.pgquiver.migrate.Source;
+import dev.pgquiver.protocol.Backend;
+import dev.pgquiver.protocol.Opening;
+import dev.pgquiver.protocol.PgError;
+import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.sql.BeginBatch;
+import dev.pgquiver.sql.Redaction;
+import dev.pgquiver.sql.Sql;
+import dev.pgquiver.sql.SqlCache;
+import dev.pgquiver.support.Messages;
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.Unpooled;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.Random;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/**
+ * A parser answers any bytes with a result or with its own kind of error. The tests run seeded
+ * mutations of valid inputs; {@code JAZZER_FUZZ=1} makes Jazzer search, as docs/development.md
+ * shows.
+ */
+class ParserFuzzTest {
+  private static final List<byte[]> VALID =
+      Stream.concat(
+              Stream.of(
+                  Messages.of(new Opening.Startup(0, Map.of("user", "a"))::write),
+                  Messages.join(parse("", "BEGIN"), bindAndRun(""), SYNC),
+                  Messages.of(PgError.error("XX000", "m")::write)),
+              Stream.of(
+                      "DO $$BEGIN PERFORM set_config($1, E'\\'', false); SET a.\"b\" TO 1; END$$;"
+                          + " RESET ALL /* shard_id: 1 */",
+                      "SCRAM-SHA-256\0\0\0\0\13n,,n=,r=abc",
+                      "[databases]\n"
+                          + "a = host='h' port=1\n"
+                          + "[pgbouncer]\n"
+                          + "auth_type=hba\n"
+                          + "auth_hba_file=f\n"
+                          + "auth_file=f\n"
+                          + "%include f",
+                      "[pools.a.users.0]\n"
+                          + "username='u'\n"
+                          + "[pools.a.shards.0]\n"
+                          + "database='d'\n"
+                          + "servers=[['h',1,'primary']]",
+                      "host all \"a\",b 10.0.0.0 255.0.0.0 md5",
+                      "{\"pools\":{\"a\":{\"backends\":[{}],\"users\":[{}],\"access\":[{\"addresses\":[\"::/0\"]}]}}}",
+                      "postgres://u:p@[::1]:1/d?sslmode=allow")
+                  .map(text -> text.getBytes(UTF_8)))
+          .toList();
+
+  static List<byte[]> valid() {
+    return VALID;
+  }
+
+  @FuzzTest(maxDuration = "2m")
+  @MethodSource("valid")
+  void parsersRefuseOrSucceed(byte[] input) {
+    if (input == null) {
+      return;
+    }
+    Supplier<ByteBuf> bytes = () -> Unpooled.wrappedBuffer(input);
+    String text = new String(input, UTF_8);
+    assertThat(Sql.of(input, input.length % 2 == 0).steps())
+        .allMatch(step -> step.end() <= input.length);
+    assertThat(Redaction.show(input)).hasSizeLessThan(8 * Redaction.MAX_SHOWN);
+    List<Runnable> parsers =
+        List.of(
+            () -> Opening.read(bytes.get()),
+            () -> BeginBatch.match(bytes.get(), CACHE, name -> null),
+            () -> PgError.read(bytes.get()),
+            () -> Backend.readRow(bytes.get()),
+            () -> Grant.read(bytes.get()),
+            () -> ScramVerifier.parse(text),
+            () ->
+                new ScramServer(ScramVerifier.decoy(new byte[1]), null, "")
+                    .accept(bytes.get(), Unpooled::buffer),
+            () -> Importer.fromUpload(List.of(Source.of("f", input))),
+            () ->
+                Importer.fromUpload(
+                    List.of(
+                        new Source(
+                            "main",
+                            "[databases]\na = host=h\n[pgbouncer]\nauth_type = hba\n"
+                                + (input.length % 2 == 0 ? "auth_file" : "auth_hba_file")
+                                + " = zz"),
+                        Source.of("zz", input))),
+            () -> Validation.check(Documents.readJson(input, Config.class)),
+            () -> DatabaseUrl.parse("url", text));
+    for (Runnable parser : parsers) {
+      try {
+        parser.run();
+      } catch (PgException | InvalidConfig refusal) {
+        assertThat(refusal.getMessage()).isNotEmpty();
+      }
+    }
+  }
+
+  private static final SqlCache CACHE = new SqlCache();
+
+  @Test
+  void seededMutationsBreakNoParser() {
+    Random random = new Random(1);
+    for (int round = 0; round < 4_000; round++) {
+      byte[] valid = VALID.get(round % VALID.size());
+      byte[] input =
+          Arrays.copyOf(
+              valid, random.nextInt(4) == 0 ? 1 + random.nextInt(valid.length) : valid.length);
+      for (int i = random.nextInt(4); i > 0; i--) {
+        input[random.nextInt(input.length)] =
+            random.nextBoolean() ? (byte) random.nextInt() : valid[random.nextInt(valid.length)];
+      }
+      parsersRefuseOrSucceed(input);
+    }
+  }
+}

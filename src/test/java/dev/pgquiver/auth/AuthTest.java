@@ -1,0 +1,65 @@
+package dev.pgquiver.auth;
+
+import static java.nio.charset.StandardCharsets.US_ASCII;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.pgquiver.protocol.Backend;
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.Unpooled;
+import java.util.List;
+import java.util.stream.LongStream;
+import org.junit.jupiter.api.Test;
+
+class AuthTest {
+  @Test
+  void theExampleOfRfc7677Verifies() {
+    ScramVerifier verifier =
+        ScramVerifier.derive("pencil", Crypto.unbase64("W22ZaJ0SNY7soEsUEjb6gQ=="), 4096)
+            .verifier();
+    String nonce = "rOprNGfwEbeRWgbNEkqO%hvYDpWUa2RaTCAfuxFIlj)hNlF$k0";
+    byte[] signed =
+        ("n=user,r=rOprNGfwEbeRWgbNEkqO,r="
+                + nonce
+                + ",s=W22ZaJ0SNY7soEsUEjb6gQ==,i=4096,c=biws,r="
+                + nonce)
+            .getBytes(US_ASCII);
+    assertThat(
+            verifier.recoverClientKey(
+                signed, Crypto.unbase64("dHzbZapWIk4jUhN+Ute9ytag9zjfMHgsqmmiz7AndVQ=")))
+        .isNotNull();
+    assertThat(verifier.signature(signed))
+        .asString()
+        .isEqualTo("v=6rriTRBi23WpRR/wtup+mMhUZUn/dB5nLTJRsjl95G4=");
+  }
+
+  private static ByteBuf request(int kind, String data) {
+    return Unpooled.buffer().writeInt(kind).writeBytes(data.getBytes(US_ASCII));
+  }
+
+  @Test
+  void aServerCanNeitherSkipItsProofNorAskForEndlessWork() {
+    Login login = new Login(new Credential("u", "p", new byte[0]), Runnable::run);
+    String first =
+        new String(login.answer(request(Backend.AUTH_SASL, "SCRAM-SHA-256\0\0")).join(), US_ASCII);
+    assertThatThrownBy(() -> login.answer(request(Backend.AUTH_OK, "")))
+        .hasMessageContaining("did not prove");
+    assertThatThrownBy(
+            () ->
+                login.answer(
+                    request(
+                        Backend.AUTH_SASL_CONTINUE,
+                        first.substring(first.indexOf("r=")) + "x,s=AAAA,i=999999999")))
+        .hasMessageContaining("iterations");
+  }
+
+  @Test
+  void theBrakeSlowsOneSourceAndNeverLocksIt() {
+    Brake brake = new Brake();
+    assertThat(LongStream.generate(() -> brake.delay("a", false)).limit(100).toArray())
+        .startsWith(0, 0, 0, 0, 0, 100)
+        .endsWith(2_000);
+    assertThat(List.of(brake.delay("b", true), brake.delay("a", true), brake.delay("a", true)))
+        .containsExactly(0L, 2_000L, 0L);
+  }
+}

@@ -1,0 +1,156 @@
+package dev.pgquiver.sql;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.stream.Collectors.joining;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.pgquiver.sql.Sql.Access;
+import java.util.List;
+import java.util.Random;
+import java.util.function.Function;
+import java.util.stream.Stream;
+import net.jqwik.api.Arbitraries;
+import net.jqwik.api.Arbitrary;
+import net.jqwik.api.ForAll;
+import net.jqwik.api.Property;
+import net.jqwik.api.Provide;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class SqlTest {
+  @Provide
+  Arbitrary<String> hostileText() {
+    return Arbitraries.of(
+            "SET work_mem = 1",
+            ";",
+            "'",
+            "\"",
+            "$$",
+            "$a$",
+            "\\",
+            "--",
+            "/*",
+            "*/",
+            "\n",
+            " ",
+            "é",
+            "(",
+            "LISTEN x",
+            "pg_advisory_lock(1)",
+            "COMMIT")
+        .list()
+        .ofMaxSize(12)
+        .map(parts -> String.join("", parts));
+  }
+
+  @Property(seed = "1", tries = 2000)
+  void quotedTextHidesNothingAndDoesNothing(@ForAll("hostileText") String text) {
+    String comment = text.replace("/*", "/ *").replace("*/", "* /").replace("/*", "/ *");
+    for (String hidden :
+        List.of(
+            "'" + text.replace("'", "''") + "'",
+            "E'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'",
+            "$q$" + text + " $q$",
+            "1 AS " + Quoting.identifier("x" + text),
+            "1 /* /* */ " + comment + " */",
+            "1 -- " + text.replace("\n", " ") + "\n")) {
+      assertThat(Sql.of("SELECT " + hidden).isInert()).as(hidden).isTrue();
+      assertThat(Sql.of("SELECT " + hidden + "; SET a.b = 1").settings())
+          .as(hidden)
+          .containsExactly("a.b");
+    }
+  }
+
+  @Property(seed = "2")
+  void caseAndSpacingMakeNoDifference(@ForAll long seed) {
+    Random random = new Random(seed);
+    Function<String, Sql> respelt =
+        text ->
+            Sql.of(
+                text.chars()
+                    .mapToObj(
+                        c ->
+                            c == ' '
+                                ? List.of(" ", "\n\t", "/**/", " --x\n").get(random.nextInt(4))
+                                : Character.toString(
+                                    random.nextBoolean() ? Character.toUpperCase(c) : c))
+                    .collect(joining()));
+    assertThat(respelt.apply("set session time zone 1 ; set app . x to 2").settings())
+        .containsExactly("timezone", "app.x");
+    assertThat(respelt.apply("begin work isolation level read committed , read only ;").begin())
+        .isEqualTo(new Begin("BEGIN", true, false, false));
+    assertThat(respelt.apply("declare c cursor with hold for select 1").has(Effect.HOLDS)).isTrue();
+    assertThat(respelt.apply("copy t ( a ) from stdin").has(Effect.COPY_IN)).isTrue();
+  }
+
+  @Test
+  void backslashesFollowTheSessionsSetting() {
+    byte[] text = "SELECT 'a\\'; SET a.b = 1; --'".getBytes(UTF_8);
+    assertThat(Sql.of(text, false).settings()).containsExactly("a.b");
+    assertThat(Sql.of(text, true).settings()).isEmpty();
+  }
+
+  @Test
+  void onlyAWellFormedBeginIsAnswered() {
+    assertThat(
+            Stream.of(
+                    "BEGIN WRONGLY",
+                    "BEGIN; SELECT 1",
+                    "BEGIN , READ ONLY",
+                    "BEGIN READ ONLY,",
+                    "START",
+                    "BEGIN ISOLATION LEVEL")
+                .map(Sql::of))
+        .allMatch(sql -> sql.begin() == null);
+  }
+
+  @Test
+  void inDoubtItIsAWrite() {
+    assertThat(
+            Stream.of(
+                    "SELECT count(*) FROM t WHERE a IN (1)",
+                    "(TABLE t)",
+                    "WITH w (a) AS (VALUES (1)) SELECT 'update' FROM w",
+                    "SHOW all")
+                .map(Sql::of))
+        .allMatch(sql -> sql.access() == Access.READ);
+    assertThat(
+            Stream.of(
+                    "SELECT f()",
+                    "SELECT mine.lower(a)",
+                    "SELECT nextval('s')",
+                    "SELECT 1 FOR KEY SHARE",
+                    "SELECT 1 INTO t",
+                    "WITH d AS (DELETE FROM t) SELECT 1",
+                    "SELECT 1; TRUNCATE t",
+                    "EXPLAIN ANALYZE SELECT 1")
+                .map(Sql::of))
+        .noneMatch(sql -> sql.access() == Access.READ);
+  }
+
+  @Test
+  void semicolonsInAFunctionBodyEndNoStatement() {
+    assertThat(
+            Sql.of(
+                    "CREATE FUNCTION f() RETURNS int BEGIN ATOMIC SELECT CASE WHEN true THEN 1 END;"
+                        + " SELECT 2; END; RESET x")
+                .steps())
+        .singleElement()
+        .matches(step -> step.index() == 1);
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "ALTER ROLE a PASSWORD 'hunter2'",
+        "create user a with encrypted password $x$hunter2$x$",
+        "ALTER ROLE a PASSWORD 'x\\'hunter2'",
+        "CREATE SUBSCRIPTION s CONNECTION 'host=h password=hunter2'",
+        "SELECT dblink('postgres://a:hunter2@h/d')",
+        "ALTER ROLE a PASSWORD 'hunter2"
+      })
+  void passwordsAreMasked(String text) {
+    assertThat(Redaction.show(text.getBytes(UTF_8))).doesNotContain("hunter2").contains("'***'");
+  }
+}
