@@ -49,11 +49,11 @@ class Run:
         return float(re.search(rf"{name} (\d+\.\d+)", self.summary)[1])
 
     def window(self, first, last):
-        """Mean latency, queries a second and closing backlog in these seconds."""
+        """Mean latency of the queries due in these seconds, throughput, and closing backlog."""
         rows = self.seconds[first:last]
-        done = sum(row["completed"] for row in rows)
-        mean = sum(row["completed"] * row["mean_ms"] for row in rows) / max(1, done)
-        return mean, done / len(rows), rows[-1]["backlog"]
+        waited = sum(row["due"] * row["mean_ms_of_due"] for row in rows)
+        rate = sum(row["completed"] for row in rows) / len(rows)
+        return waited / sum(row["due"] for row in rows), rate, rows[-1]["backlog"]
 
 
 class Lab(contextlib.ExitStack):
@@ -211,7 +211,7 @@ class Lab(contextlib.ExitStack):
 
     def start_bench(self, name, server, options):
         """Returns once its clients have logged in."""
-        command = ["java", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-jar", JAR, "bench"]
+        command = ["java", "-XX:+UseSerialGC", "-jar", JAR, "bench"]
         process = self.start(
             "app",
             [

@@ -6,7 +6,6 @@ import static dev.pgquiver.support.Messages.parse;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import com.code_intelligence.jazzer.junit.FuzzTest;
 import dev.pgquiver.auth.Grant;
 import dev.pgquiver.auth.ScramServer;
 import dev.pgquiver.auth.ScramVerifier;
@@ -26,23 +25,22 @@ import dev.pgquiver.sql.Redaction;
 import dev.pgquiver.sql.Sql;
 import dev.pgquiver.sql.SqlCache;
 import dev.pgquiver.support.Messages;
+import dev.pgquiver.support.Program;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
-import java.util.Arrays;
+import io.netty.util.Timeout;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
-import java.util.Random;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.api.io.TempDir;
 
-/**
- * A parser answers any bytes with a result or with its own kind of error. The tests run seeded
- * mutations of valid inputs; {@code JAZZER_FUZZ=1} makes Jazzer search, as docs/development.md
- * shows.
- */
-class ParserFuzzTest {
+/** A parser answers any bytes with a result or with its own kind of error. */
+public class ParserFuzzTest {
+  private static final SqlCache CACHE = new SqlCache();
   private static final List<byte[]> VALID =
       Stream.concat(
               Stream.of(
@@ -71,16 +69,8 @@ class ParserFuzzTest {
                   .map(text -> text.getBytes(UTF_8)))
           .toList();
 
-  static List<byte[]> valid() {
-    return VALID;
-  }
-
-  @FuzzTest(maxDuration = "2m")
-  @MethodSource("valid")
-  void parsersRefuseOrSucceed(byte[] input) {
-    if (input == null) {
-      return;
-    }
+  /** Jazzer calls this. */
+  public static void fuzzerTestOneInput(byte[] input) {
     Supplier<ByteBuf> bytes = () -> Unpooled.wrappedBuffer(input);
     String text = new String(input, UTF_8);
     assertThat(Sql.of(input, input.length % 2 == 0).steps())
@@ -118,21 +108,33 @@ class ParserFuzzTest {
     }
   }
 
-  private static final SqlCache CACHE = new SqlCache();
-
+  /**
+   * In a process of its own, since Jazzer instruments every class. {@code -Druns} searches longer.
+   */
   @Test
-  void seededMutationsBreakNoParser() {
-    Random random = new Random(1);
-    for (int round = 0; round < 4_000; round++) {
-      byte[] valid = VALID.get(round % VALID.size());
-      byte[] input =
-          Arrays.copyOf(
-              valid, random.nextInt(4) == 0 ? 1 + random.nextInt(valid.length) : valid.length);
-      for (int i = random.nextInt(4); i > 0; i--) {
-        input[random.nextInt(input.length)] =
-            random.nextBoolean() ? (byte) random.nextInt() : valid[random.nextInt(valid.length)];
-      }
-      parsersRefuseOrSucceed(input);
+  @Timeout(3_600)
+  void jazzerBreaksNoParser(@TempDir Path corpus) throws Exception {
+    for (byte[] valid : VALID) {
+      Files.write(corpus.resolve("valid" + VALID.indexOf(valid)), valid);
+    }
+    int runs = Integer.getInteger("runs", 5_000);
+    try (Program jazzer =
+        new Program(
+            Map.of(),
+            List.of(
+                Program.JAVA,
+                "-cp",
+                System.getProperty("java.class.path"),
+                "com.code_intelligence.jazzer.Jazzer",
+                "--target_class=" + getClass().getName(),
+                "--instrumentation_includes=dev.pgquiver.**",
+                "--custom_hook_includes=dev.pgquiver.**",
+                "-seed=1",
+                "-timeout=20",
+                "-runs=" + runs,
+                corpus.toString()))) {
+      assertThat(jazzer.process.waitFor()).as(jazzer.output()).isZero();
+      assertThat(jazzer.output()).contains("Done " + runs + " runs");
     }
   }
 }

@@ -252,7 +252,7 @@ public final class Generator {
   private void done(long dueAt, @Nullable PgError error) {
     running--;
     if (!finished.isDone()) {
-      results.record(System.nanoTime() - dueAt, error);
+      results.record(1 + (int) ((dueAt - start) / SECOND), System.nanoTime() - dueAt, error);
     }
   }
 

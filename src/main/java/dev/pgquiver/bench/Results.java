@@ -7,8 +7,11 @@ import dev.pgquiver.protocol.PgError;
 import java.io.ByteArrayOutputStream;
 import java.io.PrintStream;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
+import java.util.LongSummaryStatistics;
+import java.util.Map;
 import org.HdrHistogram.Histogram;
 import org.jspecify.annotations.Nullable;
 
@@ -54,13 +57,20 @@ public final class Results {
   final List<Second> seconds = new ArrayList<>();
   private final Histogram all = new Histogram(3);
   private final Histogram current = new Histogram(3);
+
+  /**
+   * Behind a backlog, a second's queries complete much later, and only this shows what they met.
+   */
+  private final Map<Integer, LongSummaryStatistics> byDueSecond = new HashMap<>();
+
   private long errors;
   private long errorsBefore;
   private @Nullable String firstError;
   long unfinished;
 
-  void record(long nanos, @Nullable PgError error) {
+  void record(int dueInSecond, long nanos, @Nullable PgError error) {
     if (error == null) {
+      byDueSecond.computeIfAbsent(dueInSecond, second -> new LongSummaryStatistics()).accept(nanos);
       current.recordValue(Math.max(0, nanos / 1_000));
     } else if (errors++ == 0) {
       firstError = error.code() + " " + error.message();
@@ -133,13 +143,13 @@ public final class Results {
   }
 
   String csv() {
-    return "second,due,completed,errors,mean_ms,p50_ms,p99_ms,backlog,generator_late_ms,generator_cpu\n"
+    return "second,due,completed,errors,mean_ms,p50_ms,p99_ms,backlog,generator_late_ms,generator_cpu,mean_ms_of_due\n"
         + seconds.stream()
             .map(
                 s ->
                     String.format(
                         Locale.ROOT,
-                        "%d,%d,%d,%d,%.3f,%.3f,%.3f,%d,%.1f,%.2f\n",
+                        "%d,%d,%d,%d,%.3f,%.3f,%.3f,%d,%.1f,%.2f,%.3f\n",
                         s.second,
                         s.due,
                         s.completed,
@@ -149,7 +159,9 @@ public final class Results {
                         s.p99Ms,
                         s.backlog,
                         s.generatorLateMs,
-                        s.generatorCpu))
+                        s.generatorCpu,
+                        byDueSecond.getOrDefault(s.second, new LongSummaryStatistics()).getAverage()
+                            / 1e6))
             .collect(joining());
   }
 

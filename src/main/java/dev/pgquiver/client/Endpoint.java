@@ -27,7 +27,7 @@ import org.jspecify.annotations.Nullable;
 /** One address of an appliance, and the QUIC connections to it. */
 final class Endpoint {
   /** The codec visits every stream of a connection for each packet, so connections stay small. */
-  private static final int STREAMS_PER_LINK = Integer.getInteger("streams", 64);
+  private static final int STREAMS_PER_LINK = 64;
 
   /** A client takes a fuller connection rather than wait for a handshake. */
   private static final int MAX_STREAMS_PER_LINK = 4 * STREAMS_PER_LINK;
@@ -50,6 +50,7 @@ final class Endpoint {
   boolean listed = true;
   boolean udpBlocked;
   boolean distrusted;
+  boolean wasDraining;
 
   Endpoint(Uplink uplink, HostPort server, InetSocketAddress address) {
     this.uplink = uplink;
@@ -67,7 +68,7 @@ final class Endpoint {
   }
 
   boolean isAnswering() {
-    return links.stream().anyMatch(Link::isUsable);
+    return links.stream().anyMatch(link -> link.isUsable() && !link.draining);
   }
 
   boolean isObsolete() {
@@ -75,7 +76,7 @@ final class Endpoint {
   }
 
   /** Opens a stream if a connection has room, and dials ahead so that the next one will too. */
-  @Nullable Route openStream(int othersWaiting) {
+  @Nullable Route openStream(int othersWaiting, boolean evenIfDraining) {
     Link best = null;
     int room = 0;
     int handshakes = 0;
@@ -83,13 +84,9 @@ final class Endpoint {
       if (link.isConnecting()) {
         handshakes++;
         room += STREAMS_PER_LINK;
-      } else if (link.isUsable()) {
+      } else if (link.isUsable() && (evenIfDraining || !link.draining)) {
         room += Math.max(0, STREAMS_PER_LINK - link.streams);
-        if (best == null
-            || (best.draining && !link.draining)
-            || (link.draining == best.draining
-                && best.streams >= STREAMS_PER_LINK
-                && link.streams < best.streams)) {
+        if (best == null || (best.streams >= STREAMS_PER_LINK && link.streams < best.streams)) {
           best = link;
         }
       }
@@ -189,8 +186,9 @@ final class Endpoint {
 
   /** A client is waiting, so the next attempt is made at once. */
   void hurry() {
-    if (listed
+    if (takesSessions()
         && !udpBlocked
+        && !wasDraining
         && (links.stream().noneMatch(Link::isConnecting)
             || System.nanoTime() - dialedAt > REDIAL_NANOS / 2)) {
       dial();
@@ -234,6 +232,11 @@ final class Endpoint {
     uplink.failed(reason, distrusted);
   }
 
+  void returned() {
+    wasDraining = false;
+    uplink.serveWaiting();
+  }
+
   void restarted() {
     tickets.clear();
     notice(this + " has restarted");
@@ -268,7 +271,7 @@ final class Endpoint {
       boolean kept = first && listed && link.isUsable() && !link.draining;
       if (link.streams == 0
           && !kept
-          && (link.draining || !link.isUsable() || now - link.usedAt > UNUSED_NANOS)) {
+          && (link.draining || link.isSpent() || now - link.usedAt > UNUSED_NANOS)) {
         link.close();
       } else {
         link.tick(now, kept || doubtful);

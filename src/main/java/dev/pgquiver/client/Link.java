@@ -133,13 +133,16 @@ final class Link extends ChannelInboundHandlerAdapter {
   }
 
   boolean takesEarlyData() {
-    return early && isConnecting();
+    return early && isConnecting() && !endpoint.wasDraining;
   }
 
   boolean isUsable() {
-    return control != null
-        && !retired
-        && !(awaitsAnswer && System.nanoTime() - askedAt > SILENCE_NANOS);
+    // After a shutdown was announced, only a greeting tells its successor from the same appliance.
+    return control != null && !isSpent() && (probe != null || !endpoint.wasDraining);
+  }
+
+  boolean isSpent() {
+    return retired || (awaitsAnswer && System.nanoTime() - askedAt > SILENCE_NANOS);
   }
 
   boolean isLate(long now) {
@@ -199,10 +202,16 @@ final class Link extends ChannelInboundHandlerAdapter {
     public void channelRead(ChannelHandlerContext ctx, Object data) {
       in.add((ByteBuf) data);
       awaitsAnswer = false;
+      boolean greeted = probe == null;
       while (in.next() && in.isWhole(Wire.MAX_SMALL_MESSAGE)) {
         accept(in.type(), ByteBufUtil.getBytes(in.take()));
       }
       in.trim();
+      if (draining) {
+        endpoint.wasDraining = true;
+      } else if (endpoint.wasDraining && greeted) {
+        endpoint.returned();
+      }
     }
 
     private void accept(char type, byte[] body) {

@@ -138,7 +138,7 @@ final class Uplink {
                 .sorted(Comparator.comparingInt(Endpoint::sessions))
                 .toList();
     for (Endpoint endpoint : candidates) {
-      Route route = endpoint.openStream(waiting.size());
+      Route route = endpoint.openStream(waiting.size(), request.only != null);
       if (route != null) {
         return deliver(request, route);
       }

@@ -19,6 +19,11 @@ public final class FunctionLedger {
     return clean == null ? cleanCalls.size() < MAX_FUNCTIONS : clean < CALLS_TO_TRUST;
   }
 
+  /** A function that is defined anew has to earn its trust again. */
+  public void distrust(String function) {
+    cleanCalls.computeIfPresent(function, (name, clean) -> Math.min(clean, 0));
+  }
+
   public void record(String function, boolean leftState) {
     cleanCalls.merge(
         function,

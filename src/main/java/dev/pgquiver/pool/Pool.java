@@ -318,7 +318,7 @@ public final class Pool {
     if (running && server.channel.isActive()) {
       server.cancel();
     }
-    server.out.flushNow();
+    server.out.flush();
     server.channel.close();
   }
 

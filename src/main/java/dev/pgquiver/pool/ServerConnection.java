@@ -372,7 +372,7 @@ public final class ServerConnection extends ChannelInboundHandlerAdapter {
     if (channel.isActive()) {
       Frontend.terminate(out.buffer());
     }
-    out.flushNow();
+    out.flush();
     channel.close();
   }
 }

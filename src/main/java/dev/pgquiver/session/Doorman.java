@@ -150,7 +150,7 @@ final class Doorman implements Client.Listener {
         throw PgException.protocol("received unencrypted data after the SSL request");
       }
       client.out.buffer().writeByte('S');
-      client.out.flushNow();
+      client.out.flush();
       startTls();
     } else if (opening instanceof Opening.SslRequest || opening instanceof Opening.GssRequest) {
       client.out.buffer().writeByte('N');

@@ -78,6 +78,9 @@ final class Footprint {
     exchange.server.doomed |= sql.has(Effect.LOADS_LIBRARY) || sql.has(Effect.HIDDEN_DEALLOCATE);
     exchange.server.tainted |= sql.has(Effect.OPAQUE) || !sql.functions().isEmpty();
     for (String function : sql.functions()) {
+      if (sql.has(Effect.HOLDS)) {
+        session.pool.functions.distrust(function);
+      }
       if (functions.size() < MAX_NAMES && session.pool.functions.needsInspection(function)) {
         functions.add(function);
         anySetting = true;

@@ -282,6 +282,9 @@ final class Analyzer {
 
   /** A name before a parenthesis is no call where it is a table, an alias or a type. */
   private static boolean isCall(Tokens code, int at) {
+    if (code.is(at, "set_config") || Functions.effectOf(code.value(at)) != null) {
+      return true;
+    }
     int before = code.is(at - 1, '.') ? at - 3 : at - 1;
     boolean namesRelation =
         code.is(before, "into")

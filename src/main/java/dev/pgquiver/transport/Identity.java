@@ -1,21 +1,61 @@
 package dev.pgquiver.transport;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
+import java.io.IOException;
+import java.io.Reader;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.GeneralSecurityException;
+import java.security.KeyFactory;
 import java.security.PrivateKey;
 import java.security.Signature;
 import java.security.cert.X509Certificate;
+import java.security.spec.PKCS8EncodedKeySpec;
 import java.util.List;
+import org.bouncycastle.asn1.pkcs.PKCSObjectIdentifiers;
+import org.bouncycastle.asn1.pkcs.PrivateKeyInfo;
+import org.bouncycastle.openssl.PEMKeyPair;
+import org.bouncycastle.openssl.PEMParser;
 
 /** A private key and its certificate chain. */
 public record Identity(PrivateKey key, List<X509Certificate> chain) {
   public static Identity read(Path certificate, Path key) {
-    Identity identity = new Identity(Pem.key(key), List.of(Pem.certificates(certificate)));
+    Identity identity = new Identity(readKey(key), List.of(Pem.certificates(certificate)));
     if (!identity.isPair()) {
       throw new SetupException(
           key + " is not the key of " + certificate + "; give the two that belong together");
     }
     return identity;
+  }
+
+  private static PrivateKey readKey(Path file) {
+    try (Reader text = Files.newBufferedReader(file, ISO_8859_1);
+        PEMParser parser = new PEMParser(text)) {
+      for (Object item = parser.readObject(); item != null; item = parser.readObject()) {
+        PrivateKeyInfo info =
+            item instanceof PEMKeyPair pair
+                ? pair.getPrivateKeyInfo()
+                : item instanceof PrivateKeyInfo plain ? plain : null;
+        if (info != null) {
+          String algorithm =
+              info.getPrivateKeyAlgorithm()
+                      .getAlgorithm()
+                      .equals(PKCSObjectIdentifiers.rsaEncryption)
+                  ? "RSA"
+                  : "EC";
+          return KeyFactory.getInstance(algorithm)
+              .generatePrivate(new PKCS8EncodedKeySpec(info.getEncoded()));
+        }
+      }
+      throw new IOException("no key");
+    } catch (IOException | GeneralSecurityException unreadable) {
+      throw new SetupException(
+          "cannot read a private key from "
+              + file
+              + "; give the path of an unencrypted RSA or EC key in PEM",
+          unreadable);
+    }
   }
 
   public X509Certificate leaf() {

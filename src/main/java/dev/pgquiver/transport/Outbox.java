@@ -106,26 +106,14 @@ public final class Outbox implements Inbox.Sink {
             : channel.newPromise().addListener(ChannelFutureListener.CLOSE_ON_FAILURE));
   }
 
-  /** Sends what has been gathered, by the end of this turn of the loop. */
   public void flush() {
     settle(false);
     writeOwn();
     if (unflushed) {
       unflushed = false;
-      if (DEFER) {
-        TurnEnd.flush(channel);
-      } else {
-        channel.flush();
-      }
+      channel.flush();
     }
   }
-
-  public void flushNow() {
-    flush();
-    channel.flush();
-  }
-
-  static final boolean DEFER = !Boolean.getBoolean("now");
 
   /** Closes the channel once all has been sent, or after five seconds if the peer does not read. */
   public void flushAndClose() {

@@ -22,22 +22,22 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Packs the writes of many streams, and the acknowledgements, into shared packets.
+ * Sends the writes of many streams in one system call, with the acknowledgements in their packets.
  *
- * <p>Netty's codec sends a packet for each stream write, except between a datagram's arrival and
- * the end of that read. This handler sits before the codec and holds back the end of reads. No
+ * <p>Netty's codec makes a system call for each stream write, except between a datagram's arrival
+ * and the end of that read. This handler sits before the codec and holds back the end of reads. No
  * public call opens that window for a write that follows no read, so two package-private methods
- * are used for it; without them all still works, with more packets.
+ * are used for it; without them all still works, at a higher cost.
  */
 final class PacketBatcher extends ChannelInboundHandlerAdapter {
   /** So much is not worth waiting with. */
   private static final int BULK_BYTES = 8 * 1024;
 
   private static final long ACK_DELAY_NANOS = 2_000_000;
-  private static final long MAX_LINGER_NANOS = Long.getLong("linger", 1_000_000);
+  private static final long MAX_LINGER_NANOS = 1_000_000;
 
   /** A write waits for company for at most this share of the link's round trip. */
-  private static final int LINGER_SHARE = Integer.getInteger("share", 40);
+  private static final int LINGER_SHARE = 40;
 
   private static final AttributeKey<Batch> BATCH =
       AttributeKey.valueOf(PacketBatcher.class, "batch");

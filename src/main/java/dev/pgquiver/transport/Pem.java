@@ -1,26 +1,15 @@
 package dev.pgquiver.transport;
 
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
-
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
-import java.io.Reader;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.security.GeneralSecurityException;
-import java.security.KeyFactory;
-import java.security.PrivateKey;
 import java.security.cert.CertificateException;
 import java.security.cert.CertificateFactory;
 import java.security.cert.X509Certificate;
-import java.security.spec.PKCS8EncodedKeySpec;
 import java.util.Base64;
-import org.bouncycastle.asn1.pkcs.PKCSObjectIdentifiers;
-import org.bouncycastle.asn1.pkcs.PrivateKeyInfo;
-import org.bouncycastle.openssl.PEMKeyPair;
-import org.bouncycastle.openssl.PEMParser;
 
-/** Reads and writes certificates and keys as PEM. */
+/** Reads certificates and writes PEM. The JDBC jar uses it, so it needs the JDK alone. */
 public final class Pem {
   private Pem() {}
 
@@ -43,35 +32,6 @@ public final class Pem {
       throw new CertificateException("no certificate");
     }
     return found;
-  }
-
-  static PrivateKey key(Path file) {
-    try (Reader text = Files.newBufferedReader(file, ISO_8859_1);
-        PEMParser parser = new PEMParser(text)) {
-      for (Object item = parser.readObject(); item != null; item = parser.readObject()) {
-        PrivateKeyInfo info =
-            item instanceof PEMKeyPair pair
-                ? pair.getPrivateKeyInfo()
-                : item instanceof PrivateKeyInfo plain ? plain : null;
-        if (info != null) {
-          String algorithm =
-              info.getPrivateKeyAlgorithm()
-                      .getAlgorithm()
-                      .equals(PKCSObjectIdentifiers.rsaEncryption)
-                  ? "RSA"
-                  : "EC";
-          return KeyFactory.getInstance(algorithm)
-              .generatePrivate(new PKCS8EncodedKeySpec(info.getEncoded()));
-        }
-      }
-      throw new IOException("no key");
-    } catch (IOException | GeneralSecurityException unreadable) {
-      throw new SetupException(
-          "cannot read a private key from "
-              + file
-              + "; give the path of an unencrypted RSA or EC key in PEM",
-          unreadable);
-    }
   }
 
   public static String text(String label, byte[] der) {

@@ -36,6 +36,7 @@ public final class QuicDialer {
   public QuicDialer(EventLoop loop, QuicSslContext tls) {
     ChannelHandler codec =
         QuicTuning.apply(new QuicClientCodecBuilder())
+            // Unused, but with none to give, the peer's codec asks again after every packet.
             .initialMaxStreamsUnidirectional(1)
             .sslEngineProvider(
                 connection -> {

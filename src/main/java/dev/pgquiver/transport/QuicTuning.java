@@ -30,7 +30,7 @@ public final class QuicTuning {
         // Streams share one window, so a controller that halves it on each loss stalls them all.
         .congestionControlAlgorithm(QuicCongestionControlAlgorithm.BBR)
         // For BBR this is also the floor, and one connection stands for many TCP connections.
-        .initialCongestionWindowPackets(Integer.getInteger("cwnd", 64))
+        .initialCongestionWindowPackets(64)
         .maxIdleTimeout(IDLE_TIMEOUT_SECONDS, SECONDS)
         .maxAckDelay(5, MILLISECONDS)
         .maxSendUdpPayloadSize(1200)

@@ -336,22 +336,20 @@ class ApiIT {
     int port = LocalPostgres.freePort(0);
     try (Program exporter =
         new Program(
-            Map.of(),
+            Map.of("PGPASSWORD", "w"),
             List.of(
                 "prometheus-pgbouncer-exporter",
-                "--web.listen-address=127.0.0.1:" + port,
-                "--pgBouncer.connectionString=postgres://watcher:w@127.0.0.1:"
-                    + served.tcpPort
-                    + "/pgbouncer?sslmode=disable"))) {
+                "--host=127.0.0.1",
+                "--port=" + port,
+                "--pgbouncer-host=127.0.0.1",
+                "--pgbouncer-port=" + served.tcpPort,
+                "--pgbouncer-user=watcher"))) {
       Attempt.eventually(
           () ->
               assertThat(URI.create("http://127.0.0.1:" + port + "/metrics").toURL().openStream())
                   .asString(UTF_8)
-                  .contains(
-                      "pgbouncer_up 1",
-                      "pgbouncer_databases_pool_size",
-                      "pgbouncer_stats_queries_pooled_total{database=\"shop\"}"));
-      assertThat(exporter.output()).doesNotContain("level=error");
+                  .contains("{database=\"shop\",user=\"app\"}", "{database=\"shop\"} 3.0"));
+      assertThat(exporter.output()).doesNotContain("Traceback");
     }
     new Program(
             Map.of(),

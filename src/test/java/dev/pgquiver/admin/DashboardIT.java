@@ -19,6 +19,7 @@ import java.io.File;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -158,10 +159,11 @@ class DashboardIT {
     press("Confirm");
     see(".note.good").containsText("revision 1 is in force");
     ledger.awaitProgress();
-    String moved =
-        Postgres.value(Postgres.PORT, other, "SELECT string_agg('(' || n || ')', ',') FROM ledger");
-    rig.direct("INSERT INTO ledger VALUES " + moved);
-    ledger.stopAndAudit(Postgres.PORT, rig.database);
+    ledger.stopAndAudit(Postgres.PORT, rig.database, other);
+    assertThat(Postgres.value(Postgres.PORT, other, "SELECT count(*) > 50 FROM ledger"))
+        .isEqualTo("t");
+    assertThat(rig.direct("SELECT max(n) FROM ledger"))
+        .isEqualTo("" + Collections.max(ledger.acknowledged));
     assertThat(ledger.failures).isEmpty();
   }
 

@@ -109,10 +109,11 @@ class DataDirectoryIT {
       served.start();
       assertThat(served.get("/config").toString())
           .contains("\"size\":7", "\"readRouting\":\"declared\"", "10.0.0.0/8", "watcher");
+      RawClient.open(served.tcpPort).logIn("watcher", "watcher-secret", "pgbouncer").close();
       assertThat(served.get("/tokens").at("/items/0/name").asString()).isEqualTo("prometheus");
       assertThat(served.api("POST", "/revisions/1/rollback", "").at("/pools/shop/size").asInt())
           .isEqualTo(5);
-      RawClient.open(served.tcpPort).logIn("watcher", "watcher-secret", "pgbouncer").close();
+
       try (ServerSocket taken = new ServerSocket(0, 1, InetAddress.getLoopbackAddress());
           Served second = new Served(scratch.resolve("second"))) {
         second.environment.put("PGQUIVER_TCP_PORT", "" + taken.getLocalPort());

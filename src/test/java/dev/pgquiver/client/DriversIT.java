@@ -2,11 +2,9 @@ package dev.pgquiver.client;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.pgquiver.cli.demo.PostgresBinaries;
 import dev.pgquiver.support.Postgres;
 import dev.pgquiver.support.Program;
 import dev.pgquiver.support.Rig;
-import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.AutoClose;
@@ -54,13 +52,12 @@ class DriversIT {
 
   @Test
   void aParallelDumpRestoresAndPgbenchDoesNotHang() {
-    Path bin = PostgresBinaries.find();
     String dump = rig.directory.resolve("dump").toString();
     rig.pool(3, "");
-    run(bin + "/pgbench", "-iq");
-    assertThat(run(bin + "/pgbench", "-c12", "-t20", "-Mprepared")).contains("240/240");
-    run(bin + "/pg_dump", "-Fd", "-j2", "-f", dump);
-    run(bin + "/pg_restore", "--clean", "-j3", "-d", "shop", dump);
+    run("pgbench", "-iq");
+    assertThat(run("pgbench", "-c12", "-t20", "-Mprepared")).contains("240/240");
+    run("pg_dump", "-Fd", "-j2", "-f", dump);
+    run("pg_restore", "--clean", "-j3", "-d", "shop", dump);
     assertThat(rig.connect().value("SELECT count(*) FROM pgbench_history")).isEqualTo("240");
   }
 }

@@ -32,6 +32,7 @@ import java.net.DatagramSocket;
 import java.net.URI;
 import java.net.UnixDomainSocketAddress;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -246,6 +247,23 @@ class LongLinkTest {
     assertThat(old.until('E')).containsExactly("E 08006");
     assertThat(rig.notices).anyMatch(notice -> notice.endsWith("has restarted"));
     assertThat(rig.connect(edge).value("SELECT 1")).isEqualTo("1");
+  }
+
+  @Test
+  void sessionsOutliveTheRestartOfTheirOnlyAppliance() throws Exception {
+    rig.direct(Ledger.TABLE);
+    Ledger ledger = new Ledger(4, edge);
+    ledger.awaitProgress();
+    rig.engine.drain(Duration.ofSeconds(10));
+    Thread.sleep(1_500);
+    assertThat(rig.engine.sessions()).isEmpty();
+    rig.engine.close();
+    Engine restarted = rig.newEngine(rig.tls(null), Limits.DEFAULT, List.of());
+    restarted.apply(rig.engine.config());
+    link.target = restarted.quicPort();
+    ledger.awaitProgress();
+    ledger.stopAndAudit(Postgres.PORT, rig.database);
+    assertThat(ledger.failures).isEmpty();
   }
 
   @Test

@@ -49,11 +49,11 @@ class InboxTest {
         }
       }
       if (random.nextBoolean()) {
-        out.flushNow();
+        out.flush();
       }
       in.trim();
     }
-    out.flushNow();
+    out.flush();
     ByteBuf got = Unpooled.buffer();
     for (ByteBuf part = peer.readOutbound(); part != null; part = peer.readOutbound()) {
       got.writeBytes(part);

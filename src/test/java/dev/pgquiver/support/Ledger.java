@@ -5,6 +5,7 @@ import static dev.pgquiver.support.Messages.bindAndRun;
 import static dev.pgquiver.support.Messages.parse;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
@@ -12,7 +13,6 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.function.Predicate;
 import java.util.stream.IntStream;
 
 /**
@@ -80,18 +80,21 @@ public final class Ledger {
   }
 
   /** Stops, and checks that the server has each acknowledged commit, and nothing twice. */
-  public void stopAndAudit(int port, String database) {
+  public void stopAndAudit(int port, String... databases) {
     stopped = true;
     writers.forEach(CompletableFuture::join);
-    try (RawClient auditor = Postgres.connect(port, database)) {
-      List<Integer> stored =
-          auditor.sql("SELECT n FROM ledger").stream()
-              .filter(reply -> reply.startsWith("D "))
-              .map(row -> Integer.valueOf(row.substring(2)))
-              .toList();
-      assertThat(new HashSet<>(stored)).hasSameSizeAs(stored);
-      assertThat(acknowledged.stream().filter(Predicate.not(new HashSet<>(stored)::contains)))
-          .isEmpty();
+    List<Integer> stored = new ArrayList<>();
+    for (String database : databases) {
+      try (RawClient auditor = Postgres.connect(port, database)) {
+        auditor.sql("SELECT n FROM ledger").stream()
+            .filter(reply -> reply.startsWith("D "))
+            .forEach(row -> stored.add(Integer.valueOf(row.substring(2))));
+      }
     }
+    Set<Integer> distinct = new HashSet<>(stored);
+    assertThat(stored.size() - distinct.size()).as("repeated").isZero();
+    assertThat(acknowledged.stream().filter(number -> !distinct.contains(number)).count())
+        .as("lost")
+        .isZero();
   }
 }

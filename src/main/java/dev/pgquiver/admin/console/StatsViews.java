@@ -91,13 +91,20 @@ final class StatsViews {
     return table;
   }
 
+  /**
+   * Debian's exporter needs total_requests, which was total_query_count's name until PgBouncer 1.8.
+   */
   Table stats() {
     return byPool(
-        fullNames(),
-        pool ->
-            LongStream.concat(
-                Arrays.stream(totalsOf(pool.stats.total())),
-                Arrays.stream(averagesOf(history.lastMinute(pool)))));
+        Stream.concat(fullNames(), Stream.of("total_requests")),
+        pool -> {
+          Traffic totals = pool.stats.total();
+          return Stream.of(
+                  totalsOf(totals),
+                  averagesOf(history.lastMinute(pool)),
+                  new long[] {totals.queries.count()})
+              .flatMapToLong(Arrays::stream);
+        });
   }
 
   Table statsTotals() {

@@ -137,9 +137,9 @@ class Views {
     Table table =
         new Table(
             "name host port:i database force_user pool_size:i min_pool_size:i reserve_pool_size:i"
-                + " reserve_pool:i server_lifetime:i pool_mode load_balance_hosts max_connections:i"
+                + " server_lifetime:i pool_mode load_balance_hosts max_connections:i"
                 + " current_connections:i max_client_connections:i current_client_connections:i"
-                + " paused:i disabled:i");
+                + " paused:i disabled:i reserve_pool:i");
     for (Pool pool : engine.pools()) {
       PoolConfig config = pool.config();
       Target target = requireNonNullElse(pool.primary(0), pool.targets().get(0));
@@ -153,7 +153,6 @@ class Views {
           config.size(),
           config.minSize(),
           config.reserveSize(),
-          config.reserveSize(),
           config.timeouts().serverLifetimeMs() / 1_000,
           Spelling.of(config.mode()),
           null,
@@ -162,7 +161,8 @@ class Views {
           config.maxClients(),
           pool.clients(),
           pool.isPaused() ? 1 : 0,
-          pool.isDisabled() ? 1 : 0);
+          pool.isDisabled() ? 1 : 0,
+          config.reserveSize());
     }
     return table;
   }
