@@ -94,9 +94,10 @@ spec:
             - {name: ca, mountPath: /etc/pgquiver/ca, readOnly: true}
             - {name: data, mountPath: /data}
             - {name: tmp, mountPath: /tmp}
+      # Mode 288 is 0440: readable by the pod's group alone.
       volumes:
         - {name: config, configMap: {name: pgquiver}}
-        - {name: passwords, secret: {secretName: pgquiver-passwords, defaultMode: 0440}}
-        - {name: ca, secret: {secretName: pgquiver-ca, defaultMode: 0440}}
+        - {name: passwords, secret: {secretName: pgquiver-passwords, defaultMode: 288}}
+        - {name: ca, secret: {secretName: pgquiver-ca, defaultMode: 288}}
         - {name: data, emptyDir: {}}
         - {name: tmp, emptyDir: {}}

@@ -348,7 +348,10 @@ class ApiIT {
           () ->
               assertThat(URI.create("http://127.0.0.1:" + port + "/metrics").toURL().openStream())
                   .asString(UTF_8)
-                  .contains("{database=\"shop\",user=\"app\"}", "{database=\"shop\"} 3.0"));
+                  .contains(
+                      "{database=\"shop\",user=\"app\"}",
+                      "pgbouncer_requests_total{database=\"shop\"}",
+                      "{database=\"" + database + "\"} 3.0"));
       assertThat(exporter.output()).doesNotContain("Traceback");
     }
     new Program(
