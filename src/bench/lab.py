@@ -118,12 +118,12 @@ class Lab(contextlib.ExitStack):
         return process
 
     @staticmethod
-    def wait_for(process, word):
+    def wait_for(process, word, times=1):
         deadline = time.monotonic() + 600
-        while word not in process.output():
+        while process.output().count(word) < times:
             if process.poll() is not None or time.monotonic() > deadline:
                 raise RuntimeError(f"no '{word}' from {process.args}: {process.output()[-600:]}")
-            time.sleep(0.1)
+            time.sleep(0.02)
 
     def run(self, side, command, **options):
         process = self.start(side, command, **options)

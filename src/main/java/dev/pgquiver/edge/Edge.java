@@ -77,7 +77,7 @@ public final class Edge implements AutoCloseable {
     return connector.counters;
   }
 
-  /** Takes no more clients, and gives those that it has some time to leave. */
+  /** Takes no more clients, and gives running transactions some time to finish. */
   public void drain(Duration limit) {
     listeners.forEach(listener -> listener.close().awaitUninterruptibly());
     long deadline = System.nanoTime() + limit.toNanos();

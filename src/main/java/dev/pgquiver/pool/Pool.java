@@ -58,6 +58,7 @@ public final class Pool {
   private volatile int shards = 1;
   private volatile boolean routes;
   private volatile boolean paused;
+  private volatile long resumedAt = System.nanoTime();
   private volatile boolean disabled;
   private volatile boolean closed;
 
@@ -417,8 +418,6 @@ public final class Pool {
     }
   }
 
-  private volatile long resumedAt = System.nanoTime();
-
   public void setPaused(boolean pause) {
     if (paused && !pause) {
       resumedAt = System.nanoTime();
@@ -516,7 +515,7 @@ public final class Pool {
     }
   }
 
-  /** Logs in once to each backend, and gives its version or fails. */
+  /** Logs in to a backend once, and gives its version and role. */
   public static CompletableFuture<String> test(Target target, Credential credential) {
     return target
         .open(0, credential, Map.of("application_name", "pgquiver test"))

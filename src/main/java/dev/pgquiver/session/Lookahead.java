@@ -19,9 +19,8 @@ import org.jspecify.annotations.Nullable;
  * What a client's next batch asks of a server, from the messages that have arrived.
  *
  * @param hint the first shard or key that a comment gives
- * @param runs whether it executes anything, rather than only prepares
  */
-record Lookahead(Access access, @Nullable RoutingCommand hint, boolean runs) {
+record Lookahead(Access access, @Nullable RoutingCommand hint) {
   static Lookahead of(ByteBuf in, SqlCache cache, Carried carried) {
     Map<String, Sql> parsed = new HashMap<>();
     List<Sql> run = new ArrayList<>();
@@ -68,7 +67,7 @@ record Lookahead(Access access, @Nullable RoutingCommand hint, boolean runs) {
             .filter(Objects::nonNull)
             .findFirst()
             .orElse(null);
-    return new Lookahead(combine(run, complete), hint, !run.isEmpty() || !complete);
+    return new Lookahead(combine(run, complete), hint);
   }
 
   private static Access combine(List<Sql> run, boolean complete) {

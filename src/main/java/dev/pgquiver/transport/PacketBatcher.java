@@ -34,7 +34,11 @@ final class PacketBatcher extends ChannelInboundHandlerAdapter {
   private static final int BULK_BYTES = 8 * 1024;
 
   private static final long ACK_DELAY_NANOS = 2_000_000;
-  private static final long MAX_LINGER_NANOS = 1_000_000;
+  private static final long MAX_LINGER_NANOS = 500_000;
+  private static final long WINDOW_NANOS = 50_000_000;
+
+  /** Below 4,000 writes a second, waiting would find too little company to be worth the delay. */
+  private static final int BUSY_WRITES_PER_WINDOW = 200;
 
   /** A write waits for company for at most this share of the link's round trip. */
   private static final int LINGER_SHARE = 40;
@@ -52,6 +56,9 @@ final class PacketBatcher extends ChannelInboundHandlerAdapter {
   private long due;
   private boolean sendQueued;
   private int bytes;
+  private int writes;
+  private long windowStart = System.nanoTime();
+  private boolean busy;
   private long bulkUntil = System.nanoTime();
 
   private static @Nullable MethodHandle internal(String name, Class<?> result) {
@@ -90,7 +97,7 @@ final class PacketBatcher extends ChannelInboundHandlerAdapter {
     private final QuicChannel connection;
     private long linger;
     private long measuredAt = System.nanoTime() - SECONDS.toNanos(1);
-    private long lastWrite;
+
     private boolean member;
     private boolean opened;
 
@@ -101,6 +108,7 @@ final class PacketBatcher extends ChannelInboundHandlerAdapter {
     /** Call before a stream of the connection writes. */
     void join(int length) {
       bytes += length;
+      writes++;
       if (context == null) {
         return;
       }
@@ -108,10 +116,7 @@ final class PacketBatcher extends ChannelInboundHandlerAdapter {
         member = true;
         joined.add(this);
         opened = open();
-        long now = System.nanoTime();
-        // A write on a quiet connection has no company to expect.
-        sendWithin(now - lastWrite < 4 * linger ? linger : 0, now);
-        lastWrite = now;
+        sendWithin(busy ? linger : 0, System.nanoTime());
       }
       if (bytes >= BULK_BYTES) {
         sendBulk(System.nanoTime());
@@ -201,6 +206,11 @@ final class PacketBatcher extends ChannelInboundHandlerAdapter {
     bytes = 0;
     requireNonNull(context).fireChannelReadComplete();
     long now = System.nanoTime();
+    if (now - windowStart > WINDOW_NANOS) {
+      busy = writes * WINDOW_NANOS / (now - windowStart) >= BUSY_WRITES_PER_WINDOW;
+      writes = 0;
+      windowStart = now;
+    }
     // Sending can close a connection, whose sessions may then write and join.
     for (int i = 0; i < joined.size(); i++) {
       joined.get(i).send(now);
