@@ -16,10 +16,10 @@ import dev.pgquiver.pool.ServerConnection;
 import dev.pgquiver.pool.Services;
 import dev.pgquiver.pool.Target;
 import dev.pgquiver.protocol.PgException;
-import dev.pgquiver.session.Activity;
-import dev.pgquiver.session.ConsoleResult;
-import dev.pgquiver.session.Host;
-import dev.pgquiver.session.QuicLink;
+import dev.pgquiver.server.Activity;
+import dev.pgquiver.server.ClientRegistry;
+import dev.pgquiver.server.ConsoleResult;
+import dev.pgquiver.server.QuicConnection;
 import dev.pgquiver.transport.Faults;
 import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.Loops;
@@ -66,7 +66,7 @@ public final class Engine implements AutoCloseable {
   private final Services services;
   private final ServerTls tls;
   private final Pools pools;
-  private final Host host;
+  private final ClientRegistry host;
   private @Nullable Channel tcp;
   private @Nullable QuicListener quic;
   private volatile boolean accepting;
@@ -78,7 +78,7 @@ public final class Engine implements AutoCloseable {
     services = new Services(loops, workers, tls.authority().secret("logins"));
     pools = new Pools(services);
     host =
-        new Host(
+        new ClientRegistry(
             services,
             pools,
             tls,
@@ -309,10 +309,10 @@ public final class Engine implements AutoCloseable {
     return session;
   }
 
-  public List<QuicLink.Snapshot> connections() {
-    return host.links().stream().map(QuicLink::snapshot).toList().stream()
+  public List<QuicConnection.Snapshot> connections() {
+    return host.links().stream().map(QuicConnection::snapshot).toList().stream()
         .flatMap(snapshot -> snapshot.join().stream())
-        .sorted(Comparator.comparingLong(QuicLink.Snapshot::id))
+        .sorted(Comparator.comparingLong(QuicConnection.Snapshot::id))
         .toList();
   }
 
@@ -348,7 +348,8 @@ public final class Engine implements AutoCloseable {
     sessions().forEach(session -> session.end("pgquiver is shutting down; connect again"));
     await(Duration.ofSeconds(2), () -> sessions().isEmpty());
     // Lets the last words reach the edges before their connections close.
-    await(Duration.ofSeconds(1), () -> host.links().stream().noneMatch(QuicLink::isControlled));
+    await(
+        Duration.ofSeconds(1), () -> host.links().stream().noneMatch(QuicConnection::isControlled));
     if (quic != null) {
       quic.close();
     }

@@ -1,7 +1,7 @@
 package dev.pgquiver.engine;
 
 import dev.pgquiver.config.AddressRange;
-import dev.pgquiver.session.Limits;
+import dev.pgquiver.server.Limits;
 import dev.pgquiver.transport.ServerTls;
 import java.util.List;
 

@@ -2,6 +2,7 @@ package dev.pgquiver.pool;
 
 import dev.pgquiver.config.PoolConfig.ServerRole;
 import dev.pgquiver.protocol.PgError;
+import dev.pgquiver.state.Settings;
 import org.jspecify.annotations.Nullable;
 
 /** A session's wish to start a transaction. It is answered once, on the session's loop. */

@@ -1,7 +1,4 @@
-/**
- * One client: log in, follow its protocol state, borrow a server, carry its settings and
- * statements.
- */
+/** The protocol machine of one client. It has no channel, future or clock. */
 @NullMarked
 package dev.pgquiver.session;
 

@@ -55,7 +55,7 @@ class AuthTest {
 
   @Test
   void theBrakeSlowsOneSourceAndNeverLocksIt() {
-    Brake brake = new Brake();
+    LoginThrottle brake = new LoginThrottle();
     assertThat(LongStream.generate(() -> brake.delay("a", false)).limit(100).toArray())
         .startsWith(0, 0, 0, 0, 0, 100)
         .endsWith(2_000);

@@ -16,8 +16,8 @@ import dev.pgquiver.auth.ScramVerifier;
 import dev.pgquiver.engine.Engine;
 import dev.pgquiver.protocol.EdgeProtocol;
 import dev.pgquiver.protocol.Opening;
-import dev.pgquiver.session.Limits;
-import dev.pgquiver.session.QuicLink;
+import dev.pgquiver.server.Limits;
+import dev.pgquiver.server.QuicConnection;
 import dev.pgquiver.support.Attempt;
 import dev.pgquiver.support.Ledger;
 import dev.pgquiver.support.Messages;
@@ -172,14 +172,14 @@ class LongLinkTest {
     RawClient client = rig.connect(edge);
     assertThat(client.sql("INSERT INTO ledger VALUES (1)")).contains("C INSERT 0 1");
     Attempt.eventually(
-        () -> assertThat(rig.engine.connections()).anyMatch(QuicLink.Snapshot::earlyData));
+        () -> assertThat(rig.engine.connections()).anyMatch(QuicConnection.Snapshot::earlyData));
     List<byte[]> recorded = List.copyOf(link.sentUp);
     assertThat(recorded).as("0-RTT packets").anyMatch(packet -> (packet[0] & 0xf0) == 0xd0);
     client.sql("SELECT 1");
     // Once the connection is gone, the same packets look like a new one.
     rig.edge.close();
     Attempt.eventually(
-        () -> assertThat(rig.engine.connections()).noneMatch(QuicLink.Snapshot::earlyData));
+        () -> assertThat(rig.engine.connections()).noneMatch(QuicConnection.Snapshot::earlyData));
     for (int round = 0; round < 5; round++) {
       try (DatagramSocket attacker = UdpRelay.socket()) {
         for (byte[] packet : recorded) {
@@ -203,7 +203,7 @@ class LongLinkTest {
     assertThat(List.copyOf(link.sentUp))
         .as("0-RTT packets")
         .anyMatch(packet -> (packet[0] & 0xf0) == 0xd0);
-    assertThat(restarted.connections()).isNotEmpty().noneMatch(QuicLink.Snapshot::earlyData);
+    assertThat(restarted.connections()).isNotEmpty().noneMatch(QuicConnection.Snapshot::earlyData);
   }
 
   @Test

@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.pgquiver.engine.Engine;
-import dev.pgquiver.session.Limits;
+import dev.pgquiver.server.Limits;
 import dev.pgquiver.support.Postgres;
 import dev.pgquiver.support.RawClient;
 import dev.pgquiver.support.Rig;

@@ -3,8 +3,8 @@ package dev.pgquiver.admin.api;
 import dev.pgquiver.admin.service.Page;
 import dev.pgquiver.admin.service.Sessions;
 import dev.pgquiver.engine.Engine;
-import dev.pgquiver.session.Activity;
-import dev.pgquiver.session.QuicLink;
+import dev.pgquiver.server.Activity;
+import dev.pgquiver.server.QuicConnection;
 import io.swagger.v3.oas.annotations.Operation;
 import io.swagger.v3.oas.annotations.tags.Tag;
 import org.springdoc.core.annotations.ParameterObject;
@@ -58,7 +58,7 @@ class SessionsApi {
 
   @GetMapping("/connections")
   @Operation(summary = "QUIC connections")
-  Page<QuicLink.Snapshot> connections(@ParameterObject Page.Window window) {
+  Page<QuicConnection.Snapshot> connections(@ParameterObject Page.Window window) {
     return window.of(engine.connections());
   }
 }

@@ -7,7 +7,7 @@ import dev.pgquiver.admin.service.Sessions;
 import dev.pgquiver.engine.Engine;
 import dev.pgquiver.engine.Refusal;
 import dev.pgquiver.protocol.PgException;
-import dev.pgquiver.session.ConsoleResult;
+import dev.pgquiver.server.ConsoleResult;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;

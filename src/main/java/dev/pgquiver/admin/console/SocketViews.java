@@ -4,7 +4,7 @@ import dev.pgquiver.engine.Engine;
 import dev.pgquiver.pool.Account;
 import dev.pgquiver.pool.Pool;
 import dev.pgquiver.pool.ServerConnection;
-import dev.pgquiver.session.Activity;
+import dev.pgquiver.server.Activity;
 import dev.pgquiver.transport.ServerTls;
 import java.net.InetSocketAddress;
 import java.time.Instant;

@@ -8,8 +8,8 @@ import dev.pgquiver.pool.Histogram;
 import dev.pgquiver.pool.Pool;
 import dev.pgquiver.pool.Target;
 import dev.pgquiver.pool.Traffic;
-import dev.pgquiver.session.Activity;
-import dev.pgquiver.session.QuicLink;
+import dev.pgquiver.server.Activity;
+import dev.pgquiver.server.QuicConnection;
 import io.micrometer.core.instrument.FunctionCounter;
 import io.micrometer.core.instrument.Gauge;
 import io.micrometer.core.instrument.Meter;
@@ -164,9 +164,9 @@ class Meters extends OncePerRequestFilter {
     }
   }
 
-  private void measure(List<QuicLink.Snapshot> connections) {
+  private void measure(List<QuicConnection.Snapshot> connections) {
     Map<Long, long[]> seen = new HashMap<>();
-    for (QuicLink.Snapshot connection : connections) {
+    for (QuicConnection.Snapshot connection : connections) {
       long[] now = {connection.sentPackets(), connection.lostPackets()};
       long[] before = packetsByConnection.getOrDefault(connection.id(), new long[2]);
       Arrays.setAll(packets, i -> packets[i] + Math.max(0, now[i] - before[i]));

@@ -4,7 +4,7 @@ import static java.util.Objects.requireNonNullElse;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import dev.pgquiver.admin.service.Accounts;
-import dev.pgquiver.auth.Brake;
+import dev.pgquiver.auth.LoginThrottle;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpSession;
 import java.util.Map;
@@ -26,7 +26,7 @@ class Logins implements AuthenticationProvider {
   private static final String PASSWORD_VERSION = Logins.class.getName();
 
   private final Accounts accounts;
-  private final Brake brake = new Brake();
+  private final LoginThrottle brake = new LoginThrottle();
 
   /** The addresses that are waiting out the brake. Each may hold two threads. */
   private final Map<String, Integer> braking = new ConcurrentHashMap<>();

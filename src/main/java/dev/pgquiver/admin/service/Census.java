@@ -7,7 +7,7 @@ import dev.pgquiver.engine.Refusal;
 import dev.pgquiver.pool.Pool;
 import dev.pgquiver.pool.ServerPool;
 import dev.pgquiver.pool.Target;
-import dev.pgquiver.session.Activity;
+import dev.pgquiver.server.Activity;
 import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;

@@ -7,7 +7,7 @@ import dev.pgquiver.config.BackendConfig;
 import dev.pgquiver.config.PoolConfig;
 import dev.pgquiver.engine.Engine;
 import dev.pgquiver.pool.Target;
-import dev.pgquiver.session.Activity;
+import dev.pgquiver.server.Activity;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;

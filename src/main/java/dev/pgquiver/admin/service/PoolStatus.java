@@ -4,7 +4,7 @@ import dev.pgquiver.config.BackendConfig;
 import dev.pgquiver.config.PoolConfig;
 import dev.pgquiver.config.Spelling;
 import dev.pgquiver.pool.Target;
-import dev.pgquiver.session.Activity;
+import dev.pgquiver.server.Activity;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;

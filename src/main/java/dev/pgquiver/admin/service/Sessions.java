@@ -8,7 +8,7 @@ import com.fasterxml.jackson.annotation.JsonUnwrapped;
 import dev.pgquiver.config.InvalidConfig;
 import dev.pgquiver.config.Spelling;
 import dev.pgquiver.engine.Engine;
-import dev.pgquiver.session.Activity;
+import dev.pgquiver.server.Activity;
 import io.netty.util.NetUtil;
 import java.util.Comparator;
 import java.util.List;

@@ -7,8 +7,8 @@ import dev.pgquiver.admin.service.Sessions;
 import dev.pgquiver.engine.Engine;
 import dev.pgquiver.engine.Refusal;
 import dev.pgquiver.pool.Pool;
-import dev.pgquiver.session.Activity;
-import dev.pgquiver.session.QuicLink;
+import dev.pgquiver.server.Activity;
+import dev.pgquiver.server.QuicConnection;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
@@ -156,7 +156,7 @@ class SessionPages {
   @GetMapping("/connections")
   String connections(@RequestParam(required = false) @Nullable Integer offset, Model model) {
     Page.Window window = new Page.Window(offset, CONNECTIONS_PER_PAGE);
-    Page<QuicLink.Snapshot> page = window.of(engine.connections());
+    Page<QuicConnection.Snapshot> page = window.of(engine.connections());
     Map<Long, List<Activity>> streams = new HashMap<>();
     page.items().forEach(connection -> streams.put(connection.id(), new ArrayList<>()));
     for (Activity session : engine.sessions()) {

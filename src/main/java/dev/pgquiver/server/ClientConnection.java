@@ -1,0 +1,183 @@
+package dev.pgquiver.server;
+
+import dev.pgquiver.pool.Traffic;
+import dev.pgquiver.protocol.Inbox;
+import dev.pgquiver.protocol.PgError;
+import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.transport.Faults;
+import dev.pgquiver.transport.Outbox;
+import io.netty.buffer.ByteBuf;
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.ChannelInboundHandlerAdapter;
+import io.netty.handler.codec.haproxy.HAProxyMessage;
+import io.netty.util.NetUtil;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** One client's channel, TCP or QUIC alike. It only moves bytes; a {@link Listener} reads them. */
+final class ClientConnection extends ChannelInboundHandlerAdapter {
+  /** With so much unread, nothing more is taken from a client that has to wait. */
+  private static final int READ_AHEAD = 16 * 1024;
+
+  interface Listener {
+    /** Bytes wait in the inbox. May throw {@link PgException} to end the connection. */
+    void clientSpoke();
+
+    default void clientWritable() {}
+
+    default void clientGone() {}
+
+    default void proxied(InetSocketAddress source) {}
+
+    default void failed(PgError error, Outbox out) {
+      out.closeWith(error);
+    }
+  }
+
+  final Channel channel;
+  final int loop;
+  final @Nullable QuicConnection link;
+  final Inbox in = new Inbox();
+  final Outbox out;
+  InetSocketAddress address;
+  boolean encrypted;
+
+  /** Whether the peer speaks {@link EdgeProtocol}. */
+  boolean edge;
+
+  long received;
+  private Listener listener = () -> {};
+  private boolean reading = true;
+  private long countedIn;
+  private long countedOut;
+
+  ClientConnection(
+      Channel channel, int loop, InetSocketAddress address, @Nullable QuicConnection link) {
+    this.channel = channel;
+    this.loop = loop;
+    this.address = address;
+    this.link = link;
+    this.encrypted = link != null;
+    this.out = new Outbox(channel);
+    channel.pipeline().addLast(this);
+  }
+
+  /** Adds what has passed since the last call. */
+  void countBytes(Traffic traffic) {
+    traffic.bytesReceived += received - countedIn;
+    traffic.bytesSent += out.written() - countedOut;
+    countedIn = received;
+    countedOut = out.written();
+  }
+
+  void listen(Listener next) {
+    listener = next;
+  }
+
+  /** Back-pressure: a listener says whether it is waiting for anything but the client's bytes. */
+  void setBlocked(boolean blocked) {
+    boolean read = !blocked || in.size() < READ_AHEAD;
+    if (read != reading) {
+      reading = read;
+      channel.config().setAutoRead(read);
+    }
+  }
+
+  /** Runs a step of the listener's, and turns a failure into an error for the client. */
+  void guard(Runnable step) {
+    try {
+      step.run();
+    } catch (RuntimeException failure) {
+      fail(failure);
+    }
+    out.flush();
+    in.trim();
+  }
+
+  /** Goes on, on this client's loop, when something has completed. */
+  <T> void then(CompletableFuture<T> pending, Consumer<T> next) {
+    if (pending.isDone() && !pending.isCompletedExceptionally()) {
+      next.accept(pending.join());
+      return;
+    }
+    pending.whenCompleteAsync(
+        (value, failure) -> {
+          if (failure != null) {
+            fail(new PgException(PgException.errorOf(failure)));
+          } else if (channel.isActive()) {
+            guard(() -> next.accept(value));
+          }
+        },
+        channel.eventLoop());
+  }
+
+  private void fail(Throwable failure) {
+    Faults.log(failure);
+    Listener failing = listener;
+    listener =
+        new Listener() {
+          @Override
+          public void clientSpoke() {
+            in.clear();
+          }
+
+          @Override
+          public void clientGone() {
+            failing.clientGone();
+          }
+        };
+    failing.failed(PgException.errorOf(failure), out);
+  }
+
+  @Override
+  public void channelRead(ChannelHandlerContext ctx, Object message) {
+    if (message instanceof ByteBuf data) {
+      received += data.readableBytes();
+      in.add(data);
+      try {
+        listener.clientSpoke();
+      } catch (RuntimeException failure) {
+        fail(failure);
+      }
+      out.flush();
+      in.trim();
+    } else if (message instanceof HAProxyMessage header) {
+      InetAddress source =
+          header.sourceAddress() == null
+              ? null
+              : NetUtil.createInetAddressFromIpAddressString(header.sourceAddress());
+      InetSocketAddress origin =
+          source == null ? address : new InetSocketAddress(source, header.sourcePort());
+      header.release();
+      guard(() -> listener.proxied(origin));
+    }
+  }
+
+  @Override
+  public void channelWritabilityChanged(ChannelHandlerContext ctx) {
+    if (channel.isWritable()) {
+      listener.clientWritable();
+    }
+  }
+
+  @Override
+  public void exceptionCaught(ChannelHandlerContext ctx, Throwable cause) {
+    Faults.log(cause);
+    channel.close();
+  }
+
+  @Override
+  public void channelInactive(ChannelHandlerContext ctx) {
+    if (listener instanceof Session session) {
+      // What it sent last may still have to run, so the session frees the inbox.
+      session.clientGone();
+    } else {
+      listener.clientGone();
+      in.clear();
+    }
+  }
+}

@@ -1,0 +1,161 @@
+package dev.pgquiver.server;
+
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+
+import dev.pgquiver.auth.LoginThrottle;
+import dev.pgquiver.config.AddressRange;
+import dev.pgquiver.pool.Pool;
+import dev.pgquiver.pool.Services;
+import dev.pgquiver.protocol.CancelKey;
+import dev.pgquiver.protocol.EdgeProtocol;
+import dev.pgquiver.sql.SqlCache;
+import dev.pgquiver.transport.ServerTls;
+import io.netty.channel.Channel;
+import io.netty.handler.codec.haproxy.HAProxyMessageDecoder;
+import io.netty.handler.codec.quic.QuicChannel;
+import io.netty.handler.codec.quic.QuicStreamChannel;
+import io.netty.handler.codec.quic.QuicStreamType;
+import java.net.InetSocketAddress;
+import java.util.Arrays;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Predicate;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
+
+/** What all clients of one appliance share, and where their channels come in. */
+public final class ClientRegistry {
+  final Services services;
+  final Directory directory;
+  final ServerTls tls;
+  final Limits limits;
+  final EarlyTickets tickets;
+  final LoginThrottle brake = new LoginThrottle();
+  final AddressCounter logins = new AddressCounter();
+  final AddressCounter anonymousLinks = new AddressCounter();
+  final AtomicInteger handshakes = new AtomicInteger();
+  final Set<QuicConnection> anonymous = Collections.synchronizedSet(new LinkedHashSet<>());
+  final Map<Long, QuicConnection> links = new ConcurrentHashMap<>();
+  final Map<Long, Activity> sessions = new ConcurrentHashMap<>();
+  final Map<CancelKey, Activity> byKey = new ConcurrentHashMap<>();
+  private final List<AddressRange> proxies;
+  private final SqlCache[] sqlCaches;
+  volatile Supplier<byte[]> resetProbes = () -> new byte[0];
+  volatile boolean draining;
+
+  /** {@code proxies} are the balancers that send a PROXY header. */
+  public ClientRegistry(
+      Services services,
+      Directory directory,
+      ServerTls tls,
+      Limits limits,
+      List<AddressRange> proxies,
+      byte[] applianceId) {
+    this.services = services;
+    this.directory = directory;
+    this.tls = tls;
+    this.limits = limits;
+    this.proxies = proxies;
+    this.tickets = new EarlyTickets(applianceId);
+    this.sqlCaches = new SqlCache[services.loops().count()];
+    Arrays.setAll(sqlCaches, loop -> new SqlCache());
+  }
+
+  SqlCache sqlCache(int loop) {
+    return sqlCaches[loop];
+  }
+
+  public void acceptTcp(Channel channel) {
+    InetSocketAddress peer = (InetSocketAddress) channel.remoteAddress();
+    boolean proxied = proxies.stream().anyMatch(range -> range.contains(peer.getAddress()));
+    if (proxied) {
+      channel.pipeline().addLast(new HAProxyMessageDecoder(4096));
+    }
+    new StartupHandler(
+            this,
+            new ClientConnection(channel, services.loops().indexOf(channel), peer, null),
+            proxied)
+        .open();
+  }
+
+  public void acceptQuic(QuicChannel connection) {
+    new QuicConnection(this, connection).open();
+  }
+
+  public void acceptStream(Channel channel) {
+    QuicStreamChannel stream = (QuicStreamChannel) channel;
+    QuicConnection link = QuicConnection.of(stream.parent());
+    // With no handler, Netty discards what an HTTP/3 library sends on its own streams.
+    if (stream.type() == QuicStreamType.BIDIRECTIONAL) {
+      new StartupHandler(
+              this,
+              new ClientConnection(stream, services.loops().indexOf(stream), link.address(), link),
+              false)
+          .open();
+    }
+  }
+
+  public void useResetProbes(Supplier<byte[]> probes) {
+    resetProbes = probes;
+  }
+
+  public int loggingIn() {
+    return logins.total();
+  }
+
+  public boolean isFlooded() {
+    return handshakes.get() >= limits.handshakesBeforeRetry();
+  }
+
+  public Map<Long, Activity> sessions() {
+    return Collections.unmodifiableMap(sessions);
+  }
+
+  public Collection<QuicConnection> links() {
+    return links.values();
+  }
+
+  /**
+   * Lets sessions act on a new configuration, and tells edges if what they were granted is stale.
+   */
+  public void reconfigured(Predicate<Pool> changed, boolean loginsChanged) {
+    if (loginsChanged) {
+      links().forEach(link -> link.tell(EdgeProtocol.FORGET_GRANTS));
+    }
+    review(session -> session.pool() == null || changed.test(session.pool()));
+  }
+
+  /** Turns new clients away, and has each session end or move once its transaction has. */
+  public void drain() {
+    draining = true;
+    links().forEach(link -> link.tell(EdgeProtocol.DRAINING));
+    review(session -> true);
+  }
+
+  void review(Predicate<Activity> chosen) {
+    // In batches, so that tens of thousands of sessions do not hold up a loop's traffic.
+    Map<Integer, List<Activity>> byLoop =
+        sessions.values().stream()
+            .filter(chosen)
+            .collect(Collectors.groupingBy(session -> session.client.loop));
+    byLoop.forEach(
+        (loop, all) -> {
+          for (int from = 0; from < all.size(); from += 500) {
+            List<Activity> batch = all.subList(from, Math.min(all.size(), from + 500));
+            services
+                .loops()
+                .get(loop)
+                .schedule(
+                    () -> batch.forEach(session -> session.control.review()),
+                    from / 500,
+                    MILLISECONDS);
+          }
+        });
+  }
+}

@@ -1,0 +1,153 @@
+package dev.pgquiver.server;
+
+import dev.pgquiver.protocol.Backend;
+import dev.pgquiver.protocol.Inbox;
+import dev.pgquiver.protocol.Opening;
+import dev.pgquiver.protocol.PgError;
+import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.protocol.Wire;
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.Unpooled;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/** A client of the console database. Like PgBouncer's, it takes simple queries only. */
+final class ConsoleSession implements ClientConnection.Listener, Activity.Control {
+  private static final Map<String, String> STATUS =
+      Map.of(
+          "server_version",
+          "1.25.0/pgquiver",
+          "client_encoding",
+          "UTF8",
+          "server_encoding",
+          "UTF8",
+          "DateStyle",
+          "ISO",
+          "TimeZone",
+          "GMT",
+          "standard_conforming_strings",
+          "on",
+          "is_superuser",
+          "on",
+          "integer_datetimes",
+          "on");
+
+  private final ClientRegistry host;
+  private final ClientConnection client;
+  private final Activity activity;
+  private boolean running;
+  private boolean skipping;
+
+  ConsoleSession(ClientRegistry host, ClientConnection client, Opening.Startup startup) {
+    this.host = host;
+    this.client = client;
+    this.activity = new Activity(host, client, startup, null, this);
+  }
+
+  void start() {
+    client.listen(this);
+    activity.register();
+    Backend.greeting(client.out.buffer(), STATUS, activity.key);
+    clientSpoke();
+  }
+
+  @Override
+  public void clientSpoke() {
+    Inbox in = client.in;
+    while (!running
+        && client.channel.isWritable()
+        && in.next()
+        && in.isWhole(Wire.MAX_SMALL_MESSAGE)) {
+      char type = in.type();
+      ByteBuf body = in.take();
+      if (type == 'X') {
+        end(null);
+      } else if (type == 'S') {
+        skipping = false;
+        Backend.ready(client.out.buffer(), Backend.IDLE);
+      } else if (type == 'Q' && !skipping) {
+        run(Wire.readText(body));
+      } else if (!skipping) {
+        skipping = true;
+        PgError.error(
+                PgError.NOT_SUPPORTED,
+                "the console takes simple queries only; with JDBC, set preferQueryMode=simple")
+            .write(client.out.buffer());
+      }
+    }
+    client.setBlocked(running || !client.channel.isWritable());
+  }
+
+  private void run(String text) {
+    running = true;
+    activity.enter(Activity.State.ACTIVE, System.nanoTime());
+    // PAUSE can take a minute, so this gets a thread of its own.
+    client.then(
+        CompletableFuture.supplyAsync(
+            () -> answer(text), task -> new Thread(task, "pgquiver-console").start()),
+        reply -> {
+          running = false;
+          activity.enter(Activity.State.IDLE, System.nanoTime());
+          client.out.forward(reply, 0, reply.writerIndex());
+          reply.release();
+          clientSpoke();
+        });
+  }
+
+  private ByteBuf answer(String text) {
+    ByteBuf out = Unpooled.buffer();
+    List<String> commands =
+        Arrays.stream(text.split(";")).filter(command -> !command.isBlank()).toList();
+    try {
+      for (String command : commands) {
+        ConsoleResult result = host.directory.console(activity.user(), command.strip());
+        if (!result.columns().isEmpty()) {
+          Backend.rowDescription(out, result.columns());
+        }
+        result.rows().forEach(row -> Backend.dataRow(out, row));
+        Backend.commandComplete(out, result.tag());
+      }
+    } catch (PgException refusal) {
+      refusal.error().asError().write(out);
+    }
+    if (commands.isEmpty()) {
+      Wire.empty(out, 'I');
+    }
+    Backend.ready(out, Backend.IDLE);
+    return out;
+  }
+
+  @Override
+  public void clientWritable() {
+    client.channel.eventLoop().execute(() -> client.guard(this::clientSpoke));
+  }
+
+  @Override
+  public void clientGone() {
+    activity.unregister();
+  }
+
+  @Override
+  public CompletableFuture<?> cancel() {
+    return CompletableFuture.completedFuture(true);
+  }
+
+  @Override
+  public void review() {
+    if (host.draining || host.directory.consoleUser(activity.user()) == null) {
+      end(PgError.fatal(PgError.ADMIN_SHUTDOWN, "the console is closed to this user"));
+    }
+  }
+
+  @Override
+  public void end(@Nullable PgError error) {
+    activity.unregister();
+    if (error != null) {
+      error.write(client.out.buffer());
+    }
+    client.out.flushAndClose();
+  }
+}

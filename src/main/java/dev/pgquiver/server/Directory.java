@@ -1,0 +1,22 @@
+package dev.pgquiver.server;
+
+import dev.pgquiver.auth.Credential;
+import dev.pgquiver.pool.Pool;
+import java.util.Collection;
+import org.jspecify.annotations.Nullable;
+
+/** Where logins find their pool. */
+public interface Directory {
+  /** The pool whose users and rules apply to a database name: its own, or the wildcard. */
+  @Nullable Pool guardOf(String database);
+
+  /** The pool that serves a database, which is made on first use under a wildcard. */
+  @Nullable Pool poolOf(String database);
+
+  Collection<Pool> pools();
+
+  @Nullable Credential consoleUser(String name);
+
+  /** Runs one console command. It may block, and throws {@link PgException} to refuse. */
+  ConsoleResult console(String user, String command);
+}

@@ -1,0 +1,298 @@
+package dev.pgquiver.server;
+
+import static java.nio.charset.StandardCharsets.US_ASCII;
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+import static java.util.concurrent.TimeUnit.SECONDS;
+
+import dev.pgquiver.protocol.EdgeProtocol;
+import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.protocol.Wire;
+import dev.pgquiver.transport.Faults;
+import dev.pgquiver.transport.QuicPaths;
+import dev.pgquiver.transport.QuicTuning;
+import io.netty.buffer.Unpooled;
+import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.ChannelInboundHandlerAdapter;
+import io.netty.handler.codec.quic.QuicChannel;
+import io.netty.handler.codec.quic.QuicConnectionPathStats;
+import io.netty.handler.codec.quic.QuicConnectionStats;
+import io.netty.handler.codec.quic.QuicPathEvent;
+import io.netty.util.NetUtil;
+import io.netty.util.concurrent.Future;
+import java.net.InetSocketAddress;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicLong;
+import javax.net.ssl.SSLEngine;
+import org.jspecify.annotations.Nullable;
+
+/** One QUIC connection at the appliance, and its control stream if the peer is an edge. */
+public final class QuicConnection extends ChannelInboundHandlerAdapter {
+  private static final AtomicLong IDS = new AtomicLong();
+  private static final long HANDSHAKE_LIMIT_NANOS = SECONDS.toNanos(10);
+  private static final long MAX_ANONYMOUS_BYTES = 4 << 20;
+  private static final int TICKETS = 8;
+
+  /** What {@code GET /connections} shows. */
+  public record Snapshot(
+      long id,
+      String address,
+      String protocol,
+      int streams,
+      double rttMs,
+      long lostPackets,
+      long sentPackets,
+      long congestionWindow,
+      long bytesSent,
+      long bytesReceived,
+      boolean earlyData,
+      int addressChanges,
+      Instant connectedAt) {}
+
+  private final long id = IDS.incrementAndGet();
+  private final Instant connectedAt = Instant.now();
+  private final long openedAt = System.nanoTime();
+  private final ClientRegistry host;
+  private final QuicChannel connection;
+  private final InetSocketAddress firstAddress;
+  private final List<Runnable> afterHandshake = new ArrayList<>(0);
+  private @Nullable Future<?> watch;
+  private @Nullable ClientConnection control;
+  private boolean shaking = true;
+  private boolean counted;
+  private boolean authenticated;
+  private int addressChanges;
+  boolean earlyData;
+  int sessions;
+
+  QuicConnection(ClientRegistry host, QuicChannel connection) {
+    this.host = host;
+    this.connection = connection;
+    this.firstAddress = (InetSocketAddress) requireNonNull(connection.remoteSocketAddress());
+  }
+
+  static QuicConnection of(QuicChannel connection) {
+    return connection.pipeline().get(QuicConnection.class);
+  }
+
+  public long id() {
+    return id;
+  }
+
+  void open() {
+    connection.pipeline().addLast(this);
+    host.handshakes.incrementAndGet();
+    watch = connection.eventLoop().scheduleWithFixedDelay(this::watchAnonymous, 1, 1, SECONDS);
+    connection
+        .closeFuture()
+        .addListener(
+            closed -> {
+              endHandshake();
+              endAnonymity();
+              host.links.remove(id);
+            });
+    host.anonymous.add(this);
+    // The oldest makes room, so that idle strangers cannot keep an edge out.
+    QuicConnection oldest = null;
+    synchronized (host.anonymous) {
+      if (host.anonymous.size() > host.limits.anonymousConnections()) {
+        oldest = host.anonymous.iterator().next();
+        host.anonymous.remove(oldest);
+      }
+    }
+    if (oldest != null) {
+      oldest.refuse("too many connections have not logged in");
+    }
+  }
+
+  /** Data that arrives out of order is buffered where no stream handler sees it. */
+  private void watchAnonymous() {
+    QuicConnectionStats totals = connection.collectStats().getNow();
+    if (shaking && System.nanoTime() - openedAt > HANDSHAKE_LIMIT_NANOS) {
+      connection.close();
+    } else if (!authenticated && totals != null && totals.recvBytes() > MAX_ANONYMOUS_BYTES) {
+      refuse("too much data before any login");
+    }
+  }
+
+  private void refuse(String reason) {
+    connection.close(true, 1, Unpooled.copiedBuffer(reason, US_ASCII));
+  }
+
+  private void endHandshake() {
+    if (shaking) {
+      host.handshakes.decrementAndGet();
+    }
+    shaking = false;
+  }
+
+  private void endAnonymity() {
+    if (counted) {
+      host.anonymousLinks.giveBack(firstAddress.getAddress());
+    }
+    counted = false;
+    host.anonymous.remove(this);
+    if (watch != null && !shaking) {
+      watch.cancel(false);
+    }
+  }
+
+  /** Without this, the codec would leave early data unread until the handshake is over. */
+  @Override
+  public void channelRegistered(ChannelHandlerContext ctx) {
+    ctx.read();
+  }
+
+  @Override
+  public void channelActive(ChannelHandlerContext ctx) {
+    endHandshake();
+    host.links.put(id, this);
+    if (authenticated) {
+      endAnonymity();
+    } else {
+      counted =
+          host.anonymousLinks.take(
+              firstAddress.getAddress(),
+              host.limits.anonymousConnectionsPerAddress(),
+              Integer.MAX_VALUE);
+      if (!counted) {
+        ctx.executor()
+            .execute(() -> refuse("too many connections from this address have not logged in"));
+      }
+    }
+    List.copyOf(afterHandshake).forEach(Runnable::run);
+    afterHandshake.clear();
+  }
+
+  @Override
+  public void channelRead(ChannelHandlerContext ctx, Object stream) {
+    ctx.fireChannelRead(stream);
+    // Or no stream would be read until the end of this read, which is held back to pack packets.
+    ctx.read();
+  }
+
+  @Override
+  public void userEventTriggered(ChannelHandlerContext ctx, Object event) {
+    if (event instanceof QuicPathEvent.New && ++addressChanges == QuicTuning.MAX_PATHS / 2) {
+      tell(EdgeProtocol.RETIRE);
+      ctx.executor().execute(() -> host.review(session -> session.client.link == this));
+    }
+  }
+
+  /** Whether its sessions should move to a new connection before this one runs out of paths. */
+  boolean isWornOut() {
+    return addressChanges >= QuicTuning.MAX_PATHS / 2;
+  }
+
+  @Override
+  public void exceptionCaught(ChannelHandlerContext ctx, Throwable cause) {
+    Faults.log(cause);
+  }
+
+  /** Whether an edge still holds it. An edge hangs up on a draining appliance when it is done. */
+  public boolean isControlled() {
+    return control != null && host.draining;
+  }
+
+  boolean isEstablished() {
+    return connection.isActive();
+  }
+
+  void whenEstablished(Runnable action) {
+    afterHandshake.add(action);
+  }
+
+  InetSocketAddress address() {
+    return requireNonNullElse((InetSocketAddress) connection.remoteSocketAddress(), firstAddress);
+  }
+
+  String protocol() {
+    SSLEngine engine = connection.sslEngine();
+    return engine == null ? "" : requireNonNullElse(engine.getApplicationProtocol(), "");
+  }
+
+  void loggedIn() {
+    if (authenticated) {
+      return;
+    }
+    authenticated = true;
+    endAnonymity();
+    issueTickets();
+  }
+
+  void attachControl(ClientConnection client) {
+    if (control != null) {
+      throw PgException.protocol("this connection already has a control stream");
+    }
+    control = client;
+    client.listen(
+        () -> {
+          while (client.in.next() && client.in.isWhole(0)) {
+            client.in.take();
+            if (client.channel.isWritable()) {
+              Wire.empty(client.out.buffer(), EdgeProtocol.PING);
+            }
+          }
+        });
+    Wire.message(client.out.buffer(), EdgeProtocol.HELLO, host.resetProbes.get());
+    if (host.draining) {
+      Wire.empty(client.out.buffer(), EdgeProtocol.DRAINING);
+    }
+    issueTickets();
+  }
+
+  private void issueTickets() {
+    if (control == null || !authenticated) {
+      return;
+    }
+    for (int i = 0; i < TICKETS; i++) {
+      Wire.message(control.out.buffer(), EdgeProtocol.TICKET, host.tickets.issue());
+    }
+    control.out.flush();
+  }
+
+  void tell(char message) {
+    connection
+        .eventLoop()
+        .execute(
+            () -> {
+              if (control != null && control.channel.isWritable()) {
+                Wire.empty(control.out.buffer(), message);
+                control.out.flush();
+              }
+            });
+  }
+
+  /** Empty if the connection has closed meanwhile. */
+  public CompletableFuture<Optional<Snapshot>> snapshot() {
+    return CompletableFuture.supplyAsync(
+        () -> {
+          QuicConnectionPathStats path =
+              connection.isActive() ? QuicPaths.active(connection) : null;
+          if (path == null) {
+            return Optional.empty();
+          }
+          QuicConnectionStats totals = connection.collectStats().getNow();
+          return Optional.of(
+              new Snapshot(
+                  id,
+                  NetUtil.toSocketAddressString(address()),
+                  protocol(),
+                  sessions,
+                  path.rtt() / 1_000 / 1e3,
+                  totals.lost(),
+                  totals.sent(),
+                  path.cwnd(),
+                  totals.sentBytes(),
+                  totals.recvBytes(),
+                  earlyData,
+                  addressChanges,
+                  connectedAt));
+        },
+        connection.eventLoop());
+  }
+}

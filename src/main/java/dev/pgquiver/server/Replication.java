@@ -1,0 +1,142 @@
+package dev.pgquiver.server;
+
+import dev.pgquiver.auth.Credential;
+import dev.pgquiver.pool.Account;
+import dev.pgquiver.pool.Pool;
+import dev.pgquiver.pool.ServerConnection;
+import dev.pgquiver.pool.Target;
+import dev.pgquiver.protocol.Backend;
+import dev.pgquiver.protocol.Opening;
+import dev.pgquiver.protocol.PgError;
+import dev.pgquiver.protocol.PgException;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/** A replication connection: it gets a server connection of its own, and its bytes pass unread. */
+final class Replication
+    implements ClientConnection.Listener, ServerConnection.Borrower, Activity.Control {
+  private final ClientRegistry host;
+  private final ClientConnection client;
+  private final Opening.Startup startup;
+  private final Pool pool;
+  private final Credential credential;
+  private final Activity activity;
+  private @Nullable ServerConnection server;
+  private boolean ended;
+
+  Replication(
+      ClientRegistry host,
+      ClientConnection client,
+      Opening.Startup startup,
+      Pool pool,
+      Credential credential) {
+    this.host = host;
+    this.client = client;
+    this.startup = startup;
+    this.pool = pool;
+    this.credential = credential;
+    this.activity = new Activity(host, client, startup, pool, this);
+  }
+
+  void start() {
+    Target primary = pool.primary(0);
+    if (primary == null) {
+      throw new PgException(
+          PgError.CANNOT_CONNECT_NOW,
+          "pool \"" + pool.name() + "\" has no primary; try again shortly");
+    }
+    Account account = pool.admit(credential);
+    client.listen(this);
+    activity.register();
+    primary
+        .open(client.loop, account.credential(), startup.parameters())
+        .whenComplete(
+            (opened, failure) -> {
+              if (failure != null) {
+                end(PgException.errorOf(failure));
+              } else if (ended) {
+                opened.close();
+              } else {
+                server = opened;
+                opened.lendTo(this);
+                activity.lend(opened, System.nanoTime());
+                activity.enter(Activity.State.ACTIVE, System.nanoTime());
+                Backend.greeting(client.out.buffer(), opened.reported.values(), activity.key);
+                relay();
+              }
+            });
+  }
+
+  private void relay() {
+    if (server != null && !ended) {
+      client.in.passAll(server.out);
+      server.in.passAll(client.out);
+      server.out.flush();
+      client.out.flush();
+      server.setReading(client.channel.isWritable());
+    }
+    client.channel.config().setAutoRead(server != null && server.channel.isWritable());
+  }
+
+  @Override
+  public void clientSpoke() {
+    relay();
+  }
+
+  @Override
+  public void serverSpoke() {
+    relay();
+  }
+
+  @Override
+  public void clientWritable() {
+    client.channel.eventLoop().execute(this::relay);
+  }
+
+  @Override
+  public void serverWritable() {
+    relay();
+  }
+
+  @Override
+  public void tick(long now) {}
+
+  @Override
+  public CompletableFuture<?> cancel() {
+    return server == null || ended ? CompletableFuture.completedFuture(true) : server.cancel();
+  }
+
+  @Override
+  public void review() {
+    if (host.draining || pool.isClosed() || (server != null && !Pool.isInService(server))) {
+      end(null);
+    }
+  }
+
+  @Override
+  public void serverClosed() {
+    end(null);
+  }
+
+  @Override
+  public void clientGone() {
+    end(null);
+  }
+
+  @Override
+  public void end(@Nullable PgError error) {
+    if (ended) {
+      return;
+    }
+    ended = true;
+    pool.dismiss(credential.user());
+    activity.unregister();
+    // Once bytes have passed unread, an error might land inside a message.
+    if (server != null) {
+      server.channel.close();
+    } else if (error != null) {
+      error.asFatal().write(client.out.buffer());
+    }
+    client.out.flushAndClose();
+  }
+}
