@@ -13,10 +13,6 @@ import io.netty.handler.codec.quic.QuicChannel;
 import io.netty.handler.codec.quic.QuicConnectionPathStats;
 import io.netty.util.AttributeKey;
 import io.netty.util.concurrent.Future;
-import java.lang.invoke.MethodHandle;
-import java.lang.invoke.MethodHandles;
-import java.lang.invoke.MethodType;
-import java.lang.reflect.Method;
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -26,8 +22,8 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>Netty's codec makes a system call for each stream write, except between a datagram's arrival
  * and the end of that read. This handler sits before the codec and holds back the end of reads. No
- * public call opens that window for a write that follows no read, so two package-private methods
- * are used for it; without them all still works, at a higher cost.
+ * public call opens that window for a write that follows no read, so {@link QuicInternals} does;
+ * without it all still works, at a higher cost.
  */
 final class PacketBatcher extends ChannelInboundHandlerAdapter {
   /** So much is not worth waiting with. */
@@ -45,9 +41,6 @@ final class PacketBatcher extends ChannelInboundHandlerAdapter {
 
   private static final AttributeKey<Batch> BATCH =
       AttributeKey.valueOf(PacketBatcher.class, "batch");
-  private static final @Nullable MethodHandle OPEN =
-      internal("markInFireChannelReadCompleteQueue", boolean.class);
-  private static final @Nullable MethodHandle SEND = internal("recvComplete", void.class);
 
   private final List<Batch> joined = new ArrayList<>();
   private final Runnable send = this::send;
@@ -60,24 +53,6 @@ final class PacketBatcher extends ChannelInboundHandlerAdapter {
   private long windowStart = System.nanoTime();
   private boolean busy;
   private long bulkUntil = System.nanoTime();
-
-  private static @Nullable MethodHandle internal(String name, Class<?> result) {
-    try {
-      Method method =
-          Class.forName(QuicChannel.class.getPackageName() + ".QuicheQuicChannel")
-              .getDeclaredMethod(name);
-      method.setAccessible(true);
-      return MethodHandles.lookup()
-          .unreflect(method)
-          .asType(MethodType.methodType(result, QuicChannel.class));
-    } catch (ReflectiveOperationException | RuntimeException changed) {
-      return null;
-    }
-  }
-
-  static boolean packsWrites() {
-    return OPEN != null && SEND != null;
-  }
 
   static Batch of(QuicChannel connection) {
     Batch batch = connection.attr(BATCH).get();
@@ -115,7 +90,7 @@ final class PacketBatcher extends ChannelInboundHandlerAdapter {
       if (!member) {
         member = true;
         joined.add(this);
-        opened = open();
+        opened = QuicInternals.holdWrites(connection);
         sendWithin(busy ? linger : 0, System.nanoTime());
       }
       if (bytes >= BULK_BYTES) {
@@ -123,22 +98,10 @@ final class PacketBatcher extends ChannelInboundHandlerAdapter {
       }
     }
 
-    private boolean open() {
-      try {
-        return OPEN != null && SEND != null && (boolean) OPEN.invokeExact(connection);
-      } catch (Throwable impossible) {
-        throw new IllegalStateException(impossible);
-      }
-    }
-
     private void send(long now) {
       member = false;
-      try {
-        if (opened && SEND != null) {
-          SEND.invokeExact(connection);
-        }
-      } catch (Throwable failure) {
-        connection.close();
+      if (opened) {
+        QuicInternals.sendHeld(connection);
       }
       if (now - measuredAt > SECONDS.toNanos(1) && connection.isActive()) {
         measuredAt = now;

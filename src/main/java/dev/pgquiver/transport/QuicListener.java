@@ -44,9 +44,11 @@ public final class QuicListener implements AutoCloseable {
 
           @Override
           protected void initChannel(Channel channel, int idLength, QuicConnectionIdGenerator ids) {
+            FailedPaths failedPaths = new FailedPaths();
             channel
                 .pipeline()
                 .addLast(
+                    failedPaths,
                     new PacketBatcher(),
                     QuicTuning.apply(new QuicServerCodecBuilder())
                         .sslEngineProvider(connection -> tls.quic().newEngine(connection.alloc()))
@@ -60,7 +62,12 @@ public final class QuicListener implements AutoCloseable {
                         .tokenHandler(tokens)
                         .handler(
                             Loops.initializer(
-                                connection -> connected.accept((QuicChannel) connection)))
+                                connection -> {
+                                  connection
+                                      .pipeline()
+                                      .addLast(failedPaths.newWatcher((QuicChannel) connection));
+                                  connected.accept((QuicChannel) connection);
+                                }))
                         .streamOption(ChannelOption.ALLOW_HALF_CLOSURE, false)
                         .streamHandler(Loops.initializer(streamOpened))
                         .build());

@@ -18,6 +18,7 @@ public final class QuicTuning {
   /** The library keeps every address that a connection has had, up to the limit on its ids. */
   public static final int MAX_PATHS = 1024;
 
+  static final int MAX_SENT = 1200;
   static final int MAX_RECEIVED = 1536;
   static final int ID_LENGTH = 14;
   private static final int STREAM_WINDOW = 256 * 1024;
@@ -33,7 +34,7 @@ public final class QuicTuning {
         .initialCongestionWindowPackets(64)
         .maxIdleTimeout(IDLE_TIMEOUT_SECONDS, SECONDS)
         .maxAckDelay(5, MILLISECONDS)
-        .maxSendUdpPayloadSize(1200)
+        .maxSendUdpPayloadSize(MAX_SENT)
         .maxRecvUdpPayloadSize(1500)
         // Only streams are flow-controlled: with a shared window, stalled ones would block the
         // rest.

@@ -37,6 +37,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
+import java.util.stream.Stream;
 import javax.net.ssl.SSLParameters;
 import javax.net.ssl.SSLSocket;
 import org.junit.jupiter.api.AutoClose;
@@ -232,6 +233,28 @@ class LongLinkTest {
     for (int change = 0; change < QuicTuning.MAX_PATHS + 50; change++) {
       link.rebind();
       assertThat(client.value("SHOW app.x")).as("after change %d", change).isEqualTo("kept");
+    }
+  }
+
+  @Test
+  void aSessionOutlivesAReturnToAddressesThatNeverAnswered() throws Exception {
+    RawClient client = rig.connect(edge);
+    List<DatagramSocket> abandoned = Stream.generate(link::newAddress).limit(5).toList();
+    for (DatagramSocket address : abandoned) {
+      link.dropsDown = true;
+      link.moveTo(address);
+      client.send(query("SELECT 1"));
+      Thread.sleep(5);
+      link.rebind();
+      link.dropsDown = false;
+      assertThat(client.until('Z')).contains("D 1");
+    }
+    // The appliance waits a second for the answer to its challenge, and then gives the address up.
+    Thread.sleep(1_500);
+    String severalPackets = "SELECT length('" + "x".repeat(4_000) + "')";
+    for (DatagramSocket address : abandoned) {
+      link.moveTo(address);
+      assertThat(client.value(severalPackets)).isEqualTo("4000");
     }
   }
 

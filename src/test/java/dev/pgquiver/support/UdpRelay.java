@@ -28,12 +28,13 @@ public final class UdpRelay implements AutoCloseable {
   public final List<byte[]> sentUp = Collections.synchronizedList(new ArrayList<>());
   private final DatagramSocket inside = socket();
   private final ScheduledExecutorService timer = Executors.newSingleThreadScheduledExecutor();
+  private final List<DatagramSocket> kept = new ArrayList<>();
   private volatile DatagramSocket outside;
   private volatile SocketAddress edge;
 
   public UdpRelay(int target) {
     this.target = target;
-    rebind();
+    outside = newAddress();
     pump(
         inside,
         packet -> {
@@ -66,18 +67,34 @@ public final class UdpRelay implements AutoCloseable {
   /** From now on the appliance sees the edge at another port, and the old one is dead. */
   public void rebind() {
     DatagramSocket old = outside;
-    outside = socket();
-    if (old != null) {
+    moveTo(open());
+    if (!kept.contains(old)) {
       old.close();
     }
+  }
+
+  /** An address that can be left and returned to. It drops what arrives while it is not in use. */
+  public DatagramSocket newAddress() {
+    DatagramSocket address = open();
+    kept.add(address);
+    return address;
+  }
+
+  public void moveTo(DatagramSocket address) {
+    outside = address;
+  }
+
+  private DatagramSocket open() {
+    DatagramSocket address = socket();
     pump(
-        outside,
+        address,
         packet -> {
-          if (!dropsDown) {
+          if (!dropsDown && address == outside) {
             later(
                 () -> inside.send(new DatagramPacket(packet.getData(), packet.getLength(), edge)));
           }
         });
+    return address;
   }
 
   private void later(Attempt.Step step) {
@@ -101,5 +118,6 @@ public final class UdpRelay implements AutoCloseable {
     timer.shutdownNow();
     inside.close();
     outside.close();
+    kept.forEach(DatagramSocket::close);
   }
 }

@@ -59,8 +59,8 @@ class QuicTest {
   }
 
   @Test
-  void thisNettyStillLetsWritesSharePackets() {
-    assertThat(PacketBatcher.packsWrites()).isTrue();
+  void thisNettyStillHasTheInternalsThatWeCall() {
+    assertThat(QuicInternals.areAllPresent()).isTrue();
   }
 
   @Test
