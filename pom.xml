@@ -304,6 +304,7 @@
               <artifactSet>
                 <includes>
                   <include>io.netty:*</include>
+                  <include>com.github.ben-manes.caffeine:caffeine</include>
                 </includes>
               </artifactSet>
               <filters>
@@ -326,8 +327,15 @@
                     <exclude>META-INF/native-image/**</exclude>
                   </excludes>
                 </filter>
+                <filter>
+                  <artifact>com.github.ben-manes.caffeine:caffeine</artifact>
+                  <includes>
+                    <include>com/github/benmanes/**</include>
+                    <include>META-INF/LICENSE</include>
+                  </includes>
+                </filter>
               </filters>
-              <!-- The application may bring a Netty of its own. Netty finds renamed natives by the package prefix. -->
+              <!-- The application may bring a Netty or a Caffeine of its own. Netty finds renamed natives by the package prefix. -->
               <relocations>
                 <relocation>
                   <pattern>io.netty</pattern>
@@ -340,6 +348,10 @@
                 <relocation>
                   <pattern>META-INF/native/netty</pattern>
                   <shadedPattern>META-INF/native/dev_pgquiver_shaded_netty</shadedPattern>
+                </relocation>
+                <relocation>
+                  <pattern>com.github.benmanes</pattern>
+                  <shadedPattern>dev.pgquiver.shaded.com.github.benmanes</shadedPattern>
                 </relocation>
               </relocations>
             </configuration>

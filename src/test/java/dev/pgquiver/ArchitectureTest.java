@@ -74,8 +74,7 @@ class ArchitectureTest {
             "dev.pgquiver.pool..",
             "dev.pgquiver.session..",
             "dev.pgquiver.engine..",
-            "org.slf4j..",
-            "com.github..")
+            "org.slf4j..")
         .check(CLASSES);
   }
 }

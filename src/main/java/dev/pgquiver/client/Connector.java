@@ -2,15 +2,19 @@ package dev.pgquiver.client;
 
 import static java.util.concurrent.TimeUnit.SECONDS;
 
+import dev.pgquiver.client.dial.ApplianceDialer;
+import dev.pgquiver.client.dial.DialCounters;
+import dev.pgquiver.client.dial.DialEvents;
+import dev.pgquiver.client.dial.TcpFallback;
 import dev.pgquiver.protocol.CancelKey;
 import dev.pgquiver.protocol.EdgeProtocol;
+import dev.pgquiver.sql.SqlCache;
 import dev.pgquiver.transport.ClientTls;
 import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.Loops;
 import dev.pgquiver.transport.SetupException;
 import io.netty.channel.Channel;
 import io.netty.handler.codec.quic.QuicSslContext;
-import io.netty.handler.ssl.SslContext;
 import io.netty.util.concurrent.DefaultThreadFactory;
 import java.net.InetSocketAddress;
 import java.util.ArrayList;
@@ -24,7 +28,6 @@ import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.function.Consumer;
-import org.jspecify.annotations.Nullable;
 
 /**
  * Carries Postgres clients to appliances. The edge and the JDBC socket factory are both one of
@@ -53,28 +56,63 @@ public final class Connector implements AutoCloseable {
   }
 
   public final Counters counters = new Counters();
-  final Settings settings;
-  final Consumer<String> notices;
-  final Memory memory = new Memory();
-  final Map<CancelKey, Tunnel> tunnels = new ConcurrentHashMap<>();
-  final ScheduledExecutorService helper =
+  private final Settings settings;
+  private final LoginCache logins = new LoginCache();
+  private final Map<CancelKey, TunnelDriver> tunnels = new ConcurrentHashMap<>();
+  private final ScheduledExecutorService helper =
       Executors.newSingleThreadScheduledExecutor(
           new DefaultThreadFactory("pgquiver-resolver", true));
   private final Loops loops;
-  private final List<Uplink> uplinks = new ArrayList<>();
+  private final List<ApplianceDialer> dialers = new ArrayList<>();
+  private final List<TunnelContext> contexts = new ArrayList<>();
   private final Map<HostPort, List<InetSocketAddress>> resolved = new HashMap<>();
-  private @Nullable SslContext fallbackTls;
+  private volatile boolean stopping;
 
   /** {@code notices} gets a line whenever an appliance comes, goes or is reached another way. */
   public Connector(Settings settings, Consumer<String> notices) {
     this.settings = settings;
-    this.notices = notices;
     QuicSslContext tls = settings.tls.quic(EdgeProtocol.ALPN);
+    TcpFallback fallback = new TcpFallback(settings.tls, settings.fallbackPort, helper);
+    DialCounters dialCounters =
+        new DialCounters(counters.connections, counters.fallbackSessions, counters.unreachable);
+    TunnelCounters tunnelCounters =
+        new TunnelCounters(
+            counters.sessions,
+            counters.localLogins,
+            counters.remoteLogins,
+            counters.earlyBegins,
+            counters.moves);
+    DialEvents events = dialEvents(notices);
     loops = new Loops("pgquiver-link", settings.threads);
     for (int index = 0; index < loops.count(); index++) {
-      uplinks.add(new Uplink(this, loops.get(index), tls));
+      dialers.add(
+          new ApplianceDialer(
+              loops.get(index), settings.servers, tls, fallback, dialCounters, events));
+      contexts.add(new TunnelContext(logins, new SqlCache(), tunnelCounters));
     }
+    dialers.forEach(ApplianceDialer::start);
     helper.scheduleWithFixedDelay(this::resolve, 0, RESOLVE_EVERY_SECONDS, SECONDS);
+  }
+
+  private DialEvents dialEvents(Consumer<String> notices) {
+    return new DialEvents() {
+      @Override
+      public void notice(String text) {
+        notices.accept(text);
+      }
+
+      @Override
+      public void grantsRevoked() {
+        logins.forgetAll();
+      }
+
+      @Override
+      public void quicConnected() {
+        if (counters.fallbackSessions.get() > 0) {
+          tunnels.values().forEach(TunnelDriver::leaveFallback);
+        }
+      }
+    };
   }
 
   /** A name that stops resolving keeps the addresses that it had. */
@@ -89,16 +127,9 @@ public final class Connector implements AutoCloseable {
     }
     Map<InetSocketAddress, HostPort> addresses = new LinkedHashMap<>();
     resolved.forEach((server, found) -> found.forEach(address -> addresses.put(address, server)));
-    for (Uplink uplink : uplinks) {
-      uplink.useAddresses(addresses, problem);
+    for (ApplianceDialer dialer : dialers) {
+      dialer.useAddresses(addresses, problem);
     }
-  }
-
-  synchronized SslContext fallbackTls() {
-    if (fallbackTls == null) {
-      fallbackTls = settings.tls.tcp(EdgeProtocol.ALPN);
-    }
-    return fallbackTls;
   }
 
   public Loops loops() {
@@ -107,17 +138,28 @@ public final class Connector implements AutoCloseable {
 
   /** Serves a client's channel, which must be on one of {@link #loops}. Call it there. */
   public void accept(Channel client) {
-    new Tunnel(this, uplinks.get(loops.indexOf(client)), client);
+    int loop = loops.indexOf(client);
+    TunnelDriver tunnel = new TunnelDriver(client, contexts.get(loop), dialers.get(loop), tunnels);
+    tunnel.start();
+    if (stopping) {
+      tunnel.stop();
+    }
   }
 
-  /** Whether any client is in a transaction. The answer may be a moment old. */
+  /** Ends each session, present or to come, as soon as it is between transactions. */
+  public void stop() {
+    stopping = true;
+    tunnels.values().forEach(TunnelDriver::stop);
+  }
+
+  /** Whether any client is still connected. The answer may be a moment old. */
   public boolean isBusy() {
-    return tunnels.values().stream().anyMatch(tunnel -> !tunnel.relay.isAtRest());
+    return !tunnels.isEmpty();
   }
 
   /** Whether an appliance answers now, or does within a few seconds. Blocks. */
   public boolean isReady() {
-    return uplinks.get(0).probe().join();
+    return dialers.get(0).probe().join();
   }
 
   @Override
@@ -126,7 +168,7 @@ public final class Connector implements AutoCloseable {
       return;
     }
     helper.shutdownNow();
-    uplinks.forEach(Uplink::close);
+    dialers.forEach(ApplianceDialer::close);
     loops.close();
   }
 }

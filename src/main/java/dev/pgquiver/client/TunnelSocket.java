@@ -15,7 +15,8 @@ import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A socket whose other end is a {@link Tunnel} in this process. TCP options have no meaning here.
+ * A socket whose other end is a {@link TunnelDriver} in this process. TCP options have no meaning
+ * here.
  */
 final class TunnelSocket extends Socket {
   private final Function<HostPort, Connector> connectors;

@@ -77,9 +77,10 @@ public final class Edge implements AutoCloseable {
     return connector.counters;
   }
 
-  /** Takes no more clients, and gives running transactions some time to finish. */
+  /** Takes no more clients, and ends each session between transactions. Waits at most so long. */
   public void drain(Duration limit) {
     listeners.forEach(listener -> listener.close().awaitUninterruptibly());
+    connector.stop();
     long deadline = System.nanoTime() + limit.toNanos();
     while (connector.isBusy() && System.nanoTime() - deadline < 0) {
       LockSupport.parkNanos(MILLISECONDS.toNanos(20));

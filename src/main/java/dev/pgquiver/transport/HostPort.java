@@ -42,6 +42,13 @@ public record HostPort(String host, int port) {
     return resolveAll().get(0);
   }
 
+  /** This name, with the address that it stands for if that reads differently. */
+  public String describe(InetSocketAddress address) {
+    String numeric =
+        NetUtil.toSocketAddressString(address.getAddress().getHostAddress(), address.getPort());
+    return numeric.equals(toString()) ? numeric : this + " (" + numeric + ")";
+  }
+
   @Override
   public String toString() {
     return NetUtil.toSocketAddressString(host, port);

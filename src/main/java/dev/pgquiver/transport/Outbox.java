@@ -2,7 +2,7 @@ package dev.pgquiver.transport;
 
 import static java.util.concurrent.TimeUnit.SECONDS;
 
-import dev.pgquiver.protocol.Inbox;
+import dev.pgquiver.protocol.Outlet;
 import dev.pgquiver.protocol.PgError;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
  * The bytes on their way to a peer. Neighbouring messages of one incoming buffer leave as one slice
  * of it; short runs and our own messages are gathered into one buffer.
  */
-public final class Outbox implements Inbox.Sink {
+public final class Outbox implements Outlet {
   private static final int WORTH_A_SLICE = 1024;
 
   private final Channel channel;
@@ -37,10 +37,22 @@ public final class Outbox implements Inbox.Sink {
         channel instanceof QuicStreamChannel stream ? PacketBatcher.of(stream.parent()) : null;
   }
 
-  /** Where to append a message of our own. Use it before the next call to this outbox. */
+  @Override
   public ByteBuf buffer() {
     settle(true);
     return own();
+  }
+
+  @Override
+  public boolean isWritable() {
+    return channel.isWritable();
+  }
+
+  /** Starts or stops reading from the same peer, which is how back-pressure reaches it. */
+  public void setReading(boolean read) {
+    if (channel.config().isAutoRead() != read) {
+      channel.config().setAutoRead(read);
+    }
   }
 
   private ByteBuf own() {

@@ -1,7 +1,6 @@
 package dev.pgquiver.transport;
 
 import static java.util.Objects.requireNonNull;
-import static java.util.Objects.requireNonNullElse;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
@@ -33,6 +32,9 @@ final class PacketBatcher extends ChannelInboundHandlerAdapter {
   private static final long MAX_LINGER_NANOS = 500_000;
   private static final long WINDOW_NANOS = 50_000_000;
 
+  /** A shorter wait is not worth its timer. */
+  private static final long MIN_LINGER_NANOS = 100_000;
+
   /** Below 4,000 writes a second, waiting would find too little company to be worth the delay. */
   private static final int BUSY_WRITES_PER_WINDOW = 200;
 
@@ -57,11 +59,9 @@ final class PacketBatcher extends ChannelInboundHandlerAdapter {
   static Batch of(QuicChannel connection) {
     Batch batch = connection.attr(BATCH).get();
     if (batch == null) {
+      PacketBatcher batcher = connection.parent().pipeline().get(PacketBatcher.class);
       // The pipeline of a closed socket is empty.
-      batch =
-          requireNonNullElse(
-              connection.parent().pipeline().get(PacketBatcher.class), new PacketBatcher())
-          .new Batch(connection);
+      batch = (batcher != null ? batcher : new PacketBatcher()).new Batch(connection);
       connection.attr(BATCH).set(batch);
     }
     return batch;
@@ -107,7 +107,7 @@ final class PacketBatcher extends ChannelInboundHandlerAdapter {
         measuredAt = now;
         QuicConnectionPathStats path = QuicPaths.active(connection);
         linger = path == null ? 0 : Math.min(MAX_LINGER_NANOS, path.rtt() / LINGER_SHARE);
-        if (linger < 100_000) {
+        if (linger < MIN_LINGER_NANOS) {
           linger = 0;
         }
       }

@@ -37,6 +37,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
 import javax.net.ssl.SSLParameters;
 import javax.net.ssl.SSLSocket;
@@ -90,6 +91,30 @@ class LongLinkTest {
     client.sql("SELECT 1");
     client.sql("BEGIN");
     assertThat(rig.pool().running()).isOne();
+  }
+
+  @Test
+  void theEdgeAnswersNoNewClientsBeginOnceThePoolSaysSo() {
+    RawClient earlier = rig.connect(edge);
+    rig.pool(3, "'earlyBegin':false");
+    earlier.sql("SELECT 1");
+    rig.connect(edge).sql("BEGIN");
+    assertThat(rig.edge.counters().earlyBegins.sum()).isZero();
+  }
+
+  @Test
+  void aStoppingEdgeEndsEachSessionBetweenTransactions() throws Exception {
+    RawClient idle = rig.connect(edge);
+    RawClient begun = rig.connect(edge);
+    begun.sql("BEGIN");
+    CompletableFuture<Void> drained =
+        CompletableFuture.runAsync(() -> rig.edge.drain(Duration.ofMinutes(1)));
+    assertThat(idle.until('E')).containsExactly("E 57P01");
+    assertThat(begun.value("SELECT 1")).isEqualTo("1");
+    assertThat(drained).isNotDone();
+    assertThat(begun.ask(query("COMMIT"), query("SELECT 2"))).containsExactly("C COMMIT", "Z I");
+    assertThat(begun.until('E')).containsExactly("E 57P01");
+    drained.get(10, TimeUnit.SECONDS);
   }
 
   @Test

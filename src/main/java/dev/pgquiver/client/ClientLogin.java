@@ -7,9 +7,11 @@ import dev.pgquiver.auth.Grant;
 import dev.pgquiver.auth.ScramServer;
 import dev.pgquiver.auth.ScramVerifier;
 import dev.pgquiver.protocol.Backend;
+import dev.pgquiver.protocol.CancelKey;
 import dev.pgquiver.protocol.EdgeProtocol;
 import dev.pgquiver.protocol.Inbox;
 import dev.pgquiver.protocol.Opening;
+import dev.pgquiver.protocol.Outlet;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.protocol.Wire;
@@ -24,12 +26,16 @@ import org.jspecify.annotations.Nullable;
  * A client's login at the edge. The first of a user goes end to end. Later ones are checked here
  * with the appliance's grant, so that the startup and the first query cross the link together.
  */
-final class Admission {
+final class ClientLogin {
   private static final byte[] NO_TICKET = {};
 
-  private final Tunnel tunnel;
-  private final Memory memory;
-  final Opening.Startup startup;
+  /** SCRAM has two messages from the client, and one from the server between them. */
+  private static final int MAX_WATCHED = 3;
+
+  private final TunnelContext context;
+  private final Opening.Startup startup;
+  private final Outlet client;
+  private final CancelKey key;
   private @Nullable Grant grant;
   private @Nullable ScramServer exchange;
   private @Nullable List<byte[]> watched;
@@ -43,19 +49,31 @@ final class Admission {
 
   private boolean clientIsIn;
 
-  Admission(Tunnel tunnel, Opening.Startup startup) {
-    this.tunnel = tunnel;
-    this.memory = tunnel.connector.memory;
+  ClientLogin(
+      TunnelContext context, Opening.Startup startup, Outlet client, CancelKey key, long now) {
+    this.context = context;
     this.startup = startup;
-    this.grant = memory.grant(startup);
+    this.client = client;
+    this.key = key;
+    this.grant = context.logins().grant(startup, now);
+  }
+
+  Opening.Startup startup() {
+    return startup;
   }
 
   boolean isLocal() {
     return grant != null;
   }
 
+  /** Whether the client has been greeted, which the appliance may not have done yet. */
   boolean clientIsIn() {
     return clientIsIn;
+  }
+
+  /** Whether the edge still waits for the client's proof, and so has sent the appliance nothing. */
+  boolean awaitsProof() {
+    return exchange != null;
   }
 
   /** Only a client whose key the edge has seen can be logged in elsewhere. */
@@ -64,20 +82,20 @@ final class Admission {
   }
 
   /** A stream is at hand: for the first time, or for a login that has to be sent again. */
-  void begin(Leg leg) {
+  void begin(Outlet appliance, byte @Nullable [] streamTicket, long now) {
     if (transcript != null || canMove()) {
-      sendProof(leg);
+      sendProof(appliance, streamTicket, now);
     } else if (grant == null) {
       watched = new ArrayList<>();
-      startup.write(leg.out.buffer());
+      startup.write(appliance.buffer());
     } else if (exchange == null) {
       exchange = new ScramServer(grant.verifier(), null, EdgeProtocol.NONCE_MARK);
-      exchange.offer(tunnel.out.buffer());
+      exchange.offer(client.buffer());
     }
   }
 
   /** Takes the client's password message. Returns false if it must wait. */
-  boolean answer(Inbox in, Leg leg) {
+  boolean answer(Inbox in, Outlet appliance, byte @Nullable [] streamTicket, long now) {
     if (in.type() != 'p') {
       if (exchange != null) {
         throw PgException.protocol("expected a password message");
@@ -88,59 +106,59 @@ final class Admission {
       return false;
     }
     if (exchange == null) {
-      if (watched == null || watched.size() > 3) {
+      if (watched == null || watched.size() > MAX_WATCHED) {
         throw PgException.protocol("unexpected password message");
       }
       watched.add(ByteBufUtil.getBytes(in.body()));
-      in.pass(leg.out);
+      in.pass(appliance);
       return true;
     }
-    transcript = exchange.accept(in.take(), tunnel.out::buffer);
-    if (transcript != null) {
-      judge(transcript, leg);
+    ScramServer.Transcript given = exchange.accept(in.take(), client::buffer);
+    if (given != null) {
+      exchange = null;
+      transcript = given;
+      // A proof that fails here still goes to the appliance, whose password may be newer.
+      sendProof(appliance, streamTicket, now);
+      greetIfProven(given);
     }
     return true;
   }
 
-  /** A proof that fails here still goes to the appliance, whose password may be newer. */
-  private void judge(ScramServer.Transcript given, Leg leg) {
+  private void greetIfProven(ScramServer.Transcript given) {
     ScramVerifier verifier = requireNonNull(grant).verifier();
-    exchange = null;
     clientKey = verifier.recoverClientKey(given.authMessage(), given.proof());
-    sendProof(leg);
-    Memory.Greeting greeting = memory.greeting(startup);
-    if (clientKey == null || greeting == null) {
+    Map<String, String> status = context.logins().greeting(startup);
+    if (clientKey == null || status == null) {
       return;
     }
     Backend.authentication(
-        tunnel.out.buffer(), Backend.AUTH_SASL_FINAL, verifier.signature(given.authMessage()));
-    assumed = greeting.status();
-    tunnel.relay.earlyBegin = greeting.earlyBegin();
-    letIn(greeting.status());
-    tunnel.connector.counters.localLogins.increment();
+        client.buffer(), Backend.AUTH_SASL_FINAL, verifier.signature(given.authMessage()));
+    assumed = status;
+    letIn(status);
+    context.counters().localLogins().increment();
   }
 
-  private void sendProof(Leg leg) {
+  /**
+   * A login that is sent again keeps its ticket, so the appliance can tell if the first arrived.
+   */
+  private void sendProof(Outlet appliance, byte @Nullable [] streamTicket, long now) {
     Grant known = requireNonNull(grant);
-    if (ticket.length == 0 && leg.route.ticket() != null) {
-      ticket = leg.route.ticket();
-      ticketSentAt = System.nanoTime();
+    if (ticket.length == 0 && streamTicket != null) {
+      ticket = streamTicket;
+      ticketSentAt = now;
     }
     ScramServer.Transcript proof =
         transcript != null ? transcript : known.prove(requireNonNull(clientKey));
-    int ageMs =
-        ticket.length == 0 ? 0 : (int) NANOSECONDS.toMillis(System.nanoTime() - ticketSentAt);
+    int ageMs = ticket.length == 0 ? 0 : (int) NANOSECONDS.toMillis(now - ticketSentAt);
     new Opening.ProvenLogin(ageMs, ticket, proof.authMessage(), proof.proof(), known.seal(proof))
-        .write(leg.out.buffer());
-    startup.write(leg.out.buffer());
-    leg.out.flush();
-    leg.recordWhileEarly();
+        .write(appliance.buffer());
+    startup.write(appliance.buffer());
   }
 
   private void letIn(Map<String, String> status) {
     clientIsIn = true;
-    Backend.greeting(tunnel.out.buffer(), status, tunnel.key);
-    tunnel.loggedIn();
+    Backend.greeting(client.buffer(), status, key);
+    context.counters().sessions().incrementAndGet();
   }
 
   /** The appliance sent an Authentication message. */
@@ -150,42 +168,49 @@ final class Admission {
     if (watched != null && kind == Backend.AUTH_SASL_CONTINUE) {
       watched.add(ByteBufUtil.getBytes(body));
     }
-    in.pass(clientIsIn || kind == Backend.AUTH_OK ? Inbox.Sink.DISCARD : tunnel.out);
+    in.pass(clientIsIn || kind == Backend.AUTH_OK ? Inbox.Sink.DISCARD : client);
   }
 
-  PgError refused(PgError error) {
+  void refused(PgError error) {
     if (grant != null
         && (error.code().startsWith("28") || error.code().equals(PgError.UNKNOWN_DATABASE))) {
-      memory.forget(startup);
+      context.logins().forget(startup);
     }
-    return error;
   }
 
-  void greeted(Leg leg) {
+  void greeted(ApplianceGreeting greeting, long now) {
     ScramServer.Transcript proof = watched != null ? ScramServer.watched(watched) : transcript;
-    if (leg.grant != null) {
-      grant = leg.grant;
-      memory.remember(
-          startup, grant, new Memory.Greeting(Map.copyOf(leg.status), tunnel.relay.earlyBegin));
+    Grant granted = greeting.grant();
+    if (granted != null) {
+      grant = granted;
+      context.logins().remember(startup, granted, greeting, now);
       if (proof != null) {
-        clientKey = grant.verifier().recoverClientKey(proof.authMessage(), proof.proof());
+        clientKey = granted.verifier().recoverClientKey(proof.authMessage(), proof.proof());
       }
     }
     if (!clientIsIn) {
-      letIn(leg.status);
-      tunnel.connector.counters.remoteLogins.increment();
+      letIn(greeting.status());
+      context.counters().remoteLogins().increment();
     } else if (assumed != null) {
       Map<String, String> told = assumed;
-      leg.status.forEach(
-          (name, value) -> {
-            if (!value.equals(told.get(name))) {
-              Backend.parameterStatus(tunnel.out.buffer(), name, value);
-            }
-          });
+      greeting
+          .status()
+          .forEach(
+              (name, value) -> {
+                if (!value.equals(told.get(name))) {
+                  Backend.parameterStatus(client.buffer(), name, value);
+                }
+              });
     }
     assumed = null;
     watched = null;
     transcript = null;
     ticket = NO_TICKET;
+  }
+
+  void ended() {
+    if (clientIsIn) {
+      context.counters().sessions().decrementAndGet();
+    }
   }
 }

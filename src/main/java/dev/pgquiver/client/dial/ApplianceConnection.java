@@ -1,4 +1,4 @@
-package dev.pgquiver.client;
+package dev.pgquiver.client.dial;
 
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
@@ -9,6 +9,7 @@ import dev.pgquiver.protocol.Inbox;
 import dev.pgquiver.protocol.Opening;
 import dev.pgquiver.protocol.Wire;
 import dev.pgquiver.transport.Faults;
+import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.Outbox;
 import dev.pgquiver.transport.QuicDialer;
 import io.netty.buffer.ByteBuf;
@@ -21,18 +22,42 @@ import io.netty.handler.codec.quic.QuicConnectionCloseEvent;
 import io.netty.handler.codec.quic.SslEarlyDataReadyEvent;
 import io.netty.handler.ssl.SslHandshakeCompletionEvent;
 import java.io.IOException;
+import java.net.InetSocketAddress;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /** One QUIC connection to an appliance, with the control stream that keeps it alive. */
-final class Link extends ChannelInboundHandlerAdapter {
+final class ApplianceConnection extends ChannelInboundHandlerAdapter {
   private static final long WATCHFUL_PING_NANOS = SECONDS.toNanos(1);
   private static final long RELAXED_PING_NANOS = SECONDS.toNanos(10);
 
   /** After this long without an answer it gets no new sessions. Those that it has stay. */
   private static final long SILENCE_NANOS = SECONDS.toNanos(2);
 
-  private final Endpoint endpoint;
+  /** Hears what becomes of a connection, and what the appliance says on it. */
+  interface Owner {
+    void earlyDataReady();
+
+    void established();
+
+    void failed(Throwable cause);
+
+    /** The appliance turned the handshake down after this side had finished it. */
+    void refused(String reason);
+
+    /** The appliance has said hello, and not that it is shutting down. */
+    void greeted();
+
+    void ticketReceived(byte[] ticket);
+
+    void draining();
+
+    void restarted();
+  }
+
+  private final DialContext context;
+  private final InetSocketAddress address;
+  private final Owner owner;
   private final Inbox in = new Inbox();
   private @Nullable QuicChannel connection;
   private @Nullable Outbox control;
@@ -44,52 +69,56 @@ final class Link extends ChannelInboundHandlerAdapter {
   private long askedAt;
   private long probedAt;
   private @Nullable Throwable tlsFailure;
-  final CompletableFuture<Boolean> handshake = new CompletableFuture<>();
-  long usedAt = pingedAt;
-  int streams;
-  boolean draining;
+  private final CompletableFuture<Boolean> handshake = new CompletableFuture<>();
+  private long usedAt = pingedAt;
+  private int streams;
+  private boolean draining;
+  private @Nullable String refusal;
 
-  /** Set if the appliance turned the handshake down after this side had finished it. */
-  @Nullable String refusal;
-
-  Link(Endpoint endpoint) {
-    this.endpoint = endpoint;
+  ApplianceConnection(DialContext context, InetSocketAddress address, Owner owner) {
+    this.context = context;
+    this.address = address;
+    this.owner = owner;
   }
 
-  void connect() {
-    endpoint
-        .uplink
-        .dialer
-        .connect(endpoint.server, endpoint.address, this)
+  /** {@code whenGone} runs when the connection has failed or closed. */
+  void connect(HostPort server, Runnable whenGone) {
+    context
+        .quic()
+        .connect(server, address, this)
         .addListener(
             done -> {
               // The codec is still inside the handshake's last packet.
-              endpoint.uplink.loop.execute(
-                  done.isSuccess() ? this::established : () -> failed(done.cause()));
+              context
+                  .loop()
+                  .execute(
+                      done.isSuccess()
+                          ? () -> established(whenGone)
+                          : () -> failed(done.cause(), whenGone));
             });
   }
 
-  private void failed(Throwable cause) {
-    endpoint.closed(this);
+  private void failed(Throwable cause, Runnable whenGone) {
+    whenGone.run();
     handshake.complete(false);
     close();
-    endpoint.failed(requireNonNullElse(tlsFailure, cause));
+    owner.failed(requireNonNullElse(tlsFailure, cause));
   }
 
-  private void established() {
+  private void established(Runnable whenGone) {
     QuicChannel channel = requireNonNull(connection);
     Channel stream = channel.isActive() ? QuicDialer.openStream(channel) : null;
     if (stream == null) {
-      failed(new IOException("closed"));
+      failed(new IOException("closed"), whenGone);
       return;
     }
-    endpoint.uplink.connector.counters.connections.incrementAndGet();
+    context.counters().connections().incrementAndGet();
     channel
         .closeFuture()
         .addListener(
             closed -> {
-              endpoint.uplink.connector.counters.connections.decrementAndGet();
-              endpoint.closed(this);
+              context.counters().connections().decrementAndGet();
+              whenGone.run();
               if (probe != null) {
                 probe.forget();
               }
@@ -99,7 +128,7 @@ final class Link extends ChannelInboundHandlerAdapter {
     control.buffer().writeInt(8).writeInt(Opening.CONTROL);
     control.flush();
     handshake.complete(true);
-    endpoint.established();
+    owner.established();
   }
 
   @Override
@@ -111,15 +140,14 @@ final class Link extends ChannelInboundHandlerAdapter {
   public void userEventTriggered(ChannelHandlerContext ctx, Object event) {
     if (event instanceof SslEarlyDataReadyEvent) {
       early = true;
-      ctx.executor().execute(endpoint.uplink::serveWaiting);
+      ctx.executor().execute(owner::earlyDataReady);
     } else if (event instanceof SslHandshakeCompletionEvent handshaken && !handshaken.isSuccess()) {
       tlsFailure = handshaken.cause();
     } else if (event instanceof QuicConnectionCloseEvent closed && closed.isTlsError()) {
       refusal =
           "the appliance refused this edge's TLS handshake; if it requires a client certificate,"
               + " give one";
-      endpoint.notice(refusal);
-      endpoint.uplink.failed(refusal, false);
+      owner.refused(refusal);
     }
   }
 
@@ -133,12 +161,41 @@ final class Link extends ChannelInboundHandlerAdapter {
   }
 
   boolean takesEarlyData() {
-    return early && isConnecting() && !endpoint.wasDraining;
+    return early && isConnecting();
   }
 
   boolean isUsable() {
-    // After a shutdown was announced, only a greeting tells its successor from the same appliance.
-    return control != null && !isSpent() && (probe != null || !endpoint.wasDraining);
+    return control != null && !isSpent();
+  }
+
+  boolean isGreeted() {
+    return probe != null;
+  }
+
+  boolean isDraining() {
+    return draining;
+  }
+
+  int streams() {
+    return streams;
+  }
+
+  /** When its last stream ended. */
+  long usedAt() {
+    return usedAt;
+  }
+
+  @Nullable String refusal() {
+    return refusal;
+  }
+
+  void afterHandshake(Runnable action) {
+    handshake.thenAccept(
+        succeeded -> {
+          if (succeeded) {
+            action.run();
+          }
+        });
   }
 
   boolean isSpent() {
@@ -186,7 +243,7 @@ final class Link extends ChannelInboundHandlerAdapter {
 
   void sendProbe() {
     if (probe != null && awaitsAnswer) {
-      probe.send(endpoint.address);
+      probe.send(address);
     }
   }
 
@@ -202,15 +259,13 @@ final class Link extends ChannelInboundHandlerAdapter {
     public void channelRead(ChannelHandlerContext ctx, Object data) {
       in.add((ByteBuf) data);
       awaitsAnswer = false;
-      boolean greeted = probe == null;
+      boolean first = probe == null;
       while (in.next() && in.isWhole(Wire.MAX_SMALL_MESSAGE)) {
         accept(in.type(), ByteBufUtil.getBytes(in.take()));
       }
       in.trim();
-      if (draining) {
-        endpoint.wasDraining = true;
-      } else if (endpoint.wasDraining && greeted) {
-        endpoint.returned();
+      if (first && !draining) {
+        owner.greeted();
       }
     }
 
@@ -218,19 +273,19 @@ final class Link extends ChannelInboundHandlerAdapter {
       switch (type) {
         case EdgeProtocol.HELLO ->
             probe =
-                endpoint.uplink.dialer
+                context.quic()
                 .new Probe(
                     body,
                     () -> {
                       close();
-                      endpoint.restarted();
+                      owner.restarted();
                     });
-        case EdgeProtocol.TICKET -> endpoint.addTicket(body);
-        case EdgeProtocol.FORGET_GRANTS -> endpoint.uplink.connector.memory.forgetAll();
+        case EdgeProtocol.TICKET -> owner.ticketReceived(body);
+        case EdgeProtocol.FORGET_GRANTS -> context.events().grantsRevoked();
         case EdgeProtocol.RETIRE -> retired = true;
         case EdgeProtocol.DRAINING -> {
           draining = true;
-          endpoint.notice(endpoint + " is shutting down; its sessions are moving");
+          owner.draining();
         }
         default -> {}
       }

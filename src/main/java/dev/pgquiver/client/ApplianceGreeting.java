@@ -1,0 +1,48 @@
+package dev.pgquiver.client;
+
+import dev.pgquiver.auth.Grant;
+import dev.pgquiver.protocol.CancelKey;
+import dev.pgquiver.protocol.EdgeProtocol;
+import dev.pgquiver.protocol.Wire;
+import io.netty.buffer.ByteBuf;
+import java.util.HashMap;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/** What an appliance says between a login and its first ReadyForQuery. */
+final class ApplianceGreeting {
+  static final int MAX_MESSAGE = 64 * 1024;
+
+  private final Map<String, String> status = new HashMap<>();
+  private CancelKey key = new CancelKey(0, 0);
+  private @Nullable Grant grant;
+
+  /** An appliance need not mention it when it is off. */
+  private boolean earlyBegin;
+
+  void add(char type, ByteBuf body) {
+    switch (type) {
+      case 'S' -> status.put(Wire.readText(body), Wire.readText(body));
+      case 'K' -> key = CancelKey.read(body);
+      case EdgeProtocol.GRANT -> grant = Grant.read(body);
+      case EdgeProtocol.OPTIONS -> earlyBegin = EarlyAnswers.allowsBegin(body);
+      default -> {}
+    }
+  }
+
+  Map<String, String> status() {
+    return status;
+  }
+
+  CancelKey key() {
+    return key;
+  }
+
+  @Nullable Grant grant() {
+    return grant;
+  }
+
+  boolean earlyBegin() {
+    return earlyBegin;
+  }
+}

@@ -1,0 +1,86 @@
+package dev.pgquiver.client;
+
+import dev.pgquiver.protocol.EdgeProtocol;
+import dev.pgquiver.protocol.Inbox;
+import dev.pgquiver.protocol.Outlet;
+import dev.pgquiver.protocol.Wire;
+import dev.pgquiver.sql.BeginBatch;
+import dev.pgquiver.sql.Sql;
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.ByteBufUtil;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Answers the messages whose reply is known without asking, which is a plain BEGIN, and holds them
+ * until they can travel with the client's next one.
+ */
+final class EarlyAnswers {
+  private static final int MAX_BEGIN_NAMES = 100;
+
+  private final TunnelContext context;
+  private final Map<String, Sql> beginStatements = new HashMap<>();
+  private final Function<String, @Nullable Sql> beginStatement = beginStatements::get;
+  private boolean allowed;
+  private byte @Nullable [] held;
+
+  EarlyAnswers(TunnelContext context) {
+    this.context = context;
+  }
+
+  /** Reads the body of an Options message. */
+  static boolean allowsBegin(ByteBuf options) {
+    return (Wire.readByte(options) & 1) != 0;
+  }
+
+  void allow(boolean earlyBegin) {
+    allowed = earlyBegin;
+  }
+
+  boolean isAllowed() {
+    return allowed;
+  }
+
+  /** Reads the body of a BeginStatement message. */
+  void learnStatement(ByteBuf body) {
+    String name = Wire.readName(body);
+    beginStatements.remove(name);
+    if (body.isReadable() && beginStatements.size() < MAX_BEGIN_NAMES) {
+      beginStatements.put(name, Sql.of(ByteBufUtil.getBytes(body), false));
+    }
+  }
+
+  /** Returns whether it has consumed and answered the messages at hand. */
+  boolean answer(Inbox in, Outlet client, TransactionTracker transaction) {
+    char type = in.type();
+    if (!allowed
+        || held != null
+        || !transaction.isAtRest()
+        || (type != 'Q' && type != 'P' && type != 'B')) {
+      return false;
+    }
+    BeginBatch batch = BeginBatch.match(in.bytes(), context.sqlCache(), beginStatement);
+    // Only the appliance knows whether a name is free.
+    if (batch == null || (batch.parsed() != null && !batch.parsed().isEmpty())) {
+      return false;
+    }
+    held = Wire.readBytes(in.bytes(), batch.length());
+    batch.answer(client.buffer());
+    context.counters().earlyBegins().increment();
+    return true;
+  }
+
+  boolean holdsBegin() {
+    return held != null;
+  }
+
+  void sendHeld(ApplianceWriter appliance, TransactionTracker transaction) {
+    if (held != null) {
+      appliance.message(EdgeProtocol.ANSWERED_BEGIN, held);
+      transaction.sentAnsweredBegin();
+      held = null;
+    }
+  }
+}

@@ -1,0 +1,91 @@
+package dev.pgquiver.client;
+
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+
+import com.github.benmanes.caffeine.cache.Caffeine;
+import dev.pgquiver.auth.Grant;
+import dev.pgquiver.protocol.Opening;
+import dev.pgquiver.sql.SettingNames;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What an edge has learnt from logins that went through it. It is never written to disk. Any thread
+ * may use it.
+ */
+public final class LoginCache {
+  private static final int MAX_USERS = 10_000;
+  private static final int MAX_GREETINGS = 10_000;
+
+  private record User(Grant grant, long until, boolean earlyBegin) {}
+
+  private final Map<List<String>, User> users = bounded(MAX_USERS);
+
+  /** The parameters that an appliance last reported, by those that the client started with. */
+  private final Map<Map<String, String>, Map<String, String>> greetings = bounded(MAX_GREETINGS);
+
+  private static <K, V> Map<K, V> bounded(int size) {
+    // Evicting on the caller's thread keeps us out of the common pool of an application's JVM.
+    return Caffeine.newBuilder().maximumSize(size).executor(Runnable::run).<K, V>build().asMap();
+  }
+
+  @Nullable Grant grant(Opening.Startup startup, long now) {
+    User user = users.get(user(startup));
+    return user == null || now - user.until > 0 || startup.isReplication() ? null : user.grant;
+  }
+
+  /**
+   * Whether the appliance's last word to any session of this user was that BEGIN may be answered.
+   */
+  boolean earlyBegin(Opening.Startup startup) {
+    User user = users.get(user(startup));
+    return user != null && user.earlyBegin;
+  }
+
+  @Nullable Map<String, String> greeting(Opening.Startup startup) {
+    Map<String, String> known = greetings.get(parameters(startup));
+    String name = startup.parameters().get(SettingNames.APPLICATION);
+    if (known == null || name == null || !SettingNames.isPlainApplicationName(name)) {
+      return known;
+    }
+    Map<String, String> status = new HashMap<>(known);
+    status.put(SettingNames.APPLICATION, name);
+    return status;
+  }
+
+  void remember(Opening.Startup startup, Grant grant, ApplianceGreeting greeting, long now) {
+    users.put(
+        user(startup),
+        new User(grant, now + MILLISECONDS.toNanos(grant.lifetimeMs()), greeting.earlyBegin()));
+    greetings.put(parameters(startup), Map.copyOf(greeting.status()));
+  }
+
+  void rememberEarlyBegin(Opening.Startup startup, boolean earlyBegin) {
+    users.computeIfPresent(
+        user(startup), (key, user) -> new User(user.grant, user.until, earlyBegin));
+  }
+
+  void forget(Opening.Startup startup) {
+    users.remove(user(startup));
+  }
+
+  public void forgetAll() {
+    users.clear();
+    greetings.clear();
+  }
+
+  private static List<String> user(Opening.Startup startup) {
+    return List.of(startup.database(), startup.user());
+  }
+
+  /** Application names differ from client to client, and a plain one is reported as it is. */
+  private static Map<String, String> parameters(Opening.Startup startup) {
+    Map<String, String> parameters = new HashMap<>(startup.parameters());
+    parameters.computeIfPresent(
+        SettingNames.APPLICATION,
+        (key, name) -> SettingNames.isPlainApplicationName(name) ? "" : name);
+    return parameters;
+  }
+}

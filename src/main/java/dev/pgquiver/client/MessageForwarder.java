@@ -1,0 +1,99 @@
+package dev.pgquiver.client;
+
+import dev.pgquiver.protocol.EdgeProtocol;
+import dev.pgquiver.protocol.Inbox;
+import dev.pgquiver.protocol.Outlet;
+import dev.pgquiver.protocol.PgError;
+import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.protocol.Wire;
+import java.io.ByteArrayOutputStream;
+import org.jspecify.annotations.Nullable;
+
+/** Passes a logged-in client's messages and their replies on, less those that are for the edge. */
+final class MessageForwarder {
+  private static final int MAX_HELD_BYTES = 16 << 20;
+
+  private final Outlet client;
+  private final ApplianceWriter appliance;
+  private final TransactionTracker transaction;
+  private final EarlyAnswers answers;
+  private @Nullable ByteArrayOutputStream heldNotifications;
+  private boolean endIsExplained;
+
+  MessageForwarder(
+      Outlet client,
+      ApplianceWriter appliance,
+      TransactionTracker transaction,
+      EarlyAnswers answers) {
+    this.client = client;
+    this.appliance = appliance;
+    this.transaction = transaction;
+    this.answers = answers;
+  }
+
+  /** Whether the client has said goodbye, or the last thing that it got was an error. */
+  boolean endIsExplained() {
+    return endIsExplained;
+  }
+
+  void forwardRequest(Inbox in) {
+    char type = in.type();
+    answers.sendHeld(appliance, transaction);
+    transaction.sent(type);
+    endIsExplained |= type == 'X';
+    in.pass(appliance);
+  }
+
+  /** Deals with the appliance's message at hand. Returns false if more of it must come. */
+  boolean forwardReply(Inbox in) {
+    char type = in.type();
+    if (type == EdgeProtocol.NO_READY) {
+      in.take();
+      transaction.readyOmitted();
+      return true;
+    }
+    if (type == EdgeProtocol.BEGIN_STATEMENT) {
+      if (!in.isWhole(Wire.MAX_SMALL_MESSAGE)) {
+        return false;
+      }
+      answers.learnStatement(in.take());
+      return true;
+    }
+    if (type == 'A' && (answers.holdsBegin() || transaction.isInTransaction())) {
+      return holdNotification(in);
+    }
+    if (type == 'Z') {
+      if (!in.isWhole(1)) {
+        return false;
+      }
+      transaction.ready((char) in.bytes().getByte(in.bodyStart()));
+      if (heldNotifications != null && !transaction.isInTransaction()) {
+        client.buffer().writeBytes(heldNotifications.toByteArray());
+        heldNotifications = null;
+      }
+    }
+    endIsExplained = type == 'E';
+    in.pass(client);
+    return true;
+  }
+
+  /** The appliance may not know yet that the client is in a transaction, where none may arrive. */
+  private boolean holdNotification(Inbox in) {
+    if (!in.isWhole(MAX_HELD_BYTES)) {
+      return false;
+    }
+    if (heldNotifications == null) {
+      heldNotifications = new ByteArrayOutputStream();
+    }
+    if (heldNotifications.size() > MAX_HELD_BYTES) {
+      throw new PgException(
+          PgError.LIMIT_EXCEEDED,
+          "over "
+              + (MAX_HELD_BYTES >> 20)
+              + " MB of notifications are waiting for this transaction to end; keep transactions"
+              + " short");
+    }
+    heldNotifications.writeBytes(Wire.readBytes(in.bytes(), Wire.HEADER + in.length()));
+    return true;
+  }
+}

@@ -1,0 +1,6 @@
+package dev.pgquiver.client;
+
+import dev.pgquiver.sql.SqlCache;
+
+/** What the tunnels of one thread share. */
+public record TunnelContext(LoginCache logins, SqlCache sqlCache, TunnelCounters counters) {}

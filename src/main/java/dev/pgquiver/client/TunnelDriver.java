@@ -1,0 +1,308 @@
+package dev.pgquiver.client;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.concurrent.TimeUnit.SECONDS;
+
+import dev.pgquiver.client.dial.ApplianceDialer;
+import dev.pgquiver.client.dial.ApplianceStream;
+import dev.pgquiver.protocol.CancelKey;
+import dev.pgquiver.protocol.Inbox;
+import dev.pgquiver.protocol.PgError;
+import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.transport.Faults;
+import dev.pgquiver.transport.Handshake;
+import dev.pgquiver.transport.Outbox;
+import io.netty.buffer.ByteBuf;
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.ChannelInboundHandlerAdapter;
+import io.netty.util.concurrent.Future;
+import java.util.ArrayDeque;
+import java.util.Map;
+import java.util.Queue;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/** Runs one client's {@link TunnelMachine} on its loop, and owns its channels and its timer. */
+final class TunnelDriver extends ChannelInboundHandlerAdapter {
+  private static final int READ_AHEAD = 16 * 1024;
+  private static final int LOGIN_LIMIT_SECONDS = 60;
+
+  /** A session that was handed back waits this long for an appliance, so it outlives a restart. */
+  private static final long RESUME_PATIENCE_MS = 30_000;
+
+  private final Channel client;
+  private final ApplianceDialer dialer;
+  private final Map<CancelKey, TunnelDriver> tunnels;
+  private final CancelKey key = CancelKey.random();
+  private final Inbox in = new Inbox();
+  private final Outbox out;
+  private final TunnelMachine machine;
+
+  /** Netty calls back from inside a write, so events wait here until the machine has returned. */
+  private final Queue<Runnable> events = new ArrayDeque<>(2);
+
+  private @Nullable StreamHandler current;
+  private @Nullable Future<?> loginLimit;
+  private @Nullable CompletableFuture<Boolean> cancelAcknowledged;
+  private boolean running;
+  private boolean runAgain;
+
+  /** The tunnel is in {@code tunnels} for as long as its client is connected. */
+  TunnelDriver(
+      Channel client,
+      TunnelContext context,
+      ApplianceDialer dialer,
+      Map<CancelKey, TunnelDriver> tunnels) {
+    this.client = client;
+    this.dialer = dialer;
+    this.tunnels = tunnels;
+    this.out = new Outbox(client);
+    this.machine = new TunnelMachine(context, key, in, out);
+  }
+
+  void start() {
+    tunnels.put(key, this);
+    loginLimit =
+        client
+            .eventLoop()
+            .schedule(() -> deliver(this::endIfNotLoggedIn), LOGIN_LIMIT_SECONDS, SECONDS);
+    client.pipeline().addLast(this);
+  }
+
+  private void endIfNotLoggedIn() {
+    if (machine.awaitsLogin()) {
+      machine.abort(
+          PgError.fatal(
+              PgError.CANCELED, "no login within " + LOGIN_LIMIT_SECONDS + " s; connect again"));
+    }
+  }
+
+  /** Any thread may call this. */
+  void stop() {
+    deliverLater(machine::stopRequested);
+  }
+
+  /** QUIC works again. Any thread may call this. */
+  void leaveFallback() {
+    deliverLater(
+        () -> {
+          if (current != null && current.stream.isOverTcp() && dialer.hasQuic()) {
+            machine.moveRequested();
+          }
+        });
+  }
+
+  private void deliverLater(Runnable event) {
+    client.eventLoop().execute(() -> deliver(event));
+  }
+
+  private void deliver(Runnable event) {
+    events.add(event);
+    run();
+  }
+
+  private void run() {
+    runAgain = true;
+    if (running) {
+      return;
+    }
+    running = true;
+    try {
+      while (runAgain || !events.isEmpty()) {
+        runAgain = false;
+        flush(advance());
+        for (TunnelCommand command = machine.poll(); command != null; command = machine.poll()) {
+          carryOut(command);
+        }
+      }
+    } finally {
+      running = false;
+    }
+  }
+
+  private TunnelMachine.Wait advance() {
+    try {
+      Runnable event = events.poll();
+      if (event != null) {
+        event.run();
+      }
+      return machine.advance(System.nanoTime());
+    } catch (RuntimeException failure) {
+      Faults.log(failure);
+      machine.abort(PgException.errorOf(failure));
+      return TunnelMachine.Wait.NOTHING;
+    }
+  }
+
+  private void flush(TunnelMachine.Wait wait) {
+    if (current != null) {
+      current.out.flush();
+      current.in.trim();
+    }
+    out.flush();
+    if (wait == TunnelMachine.Wait.NOTHING) {
+      in.clear();
+      return;
+    }
+    in.trim();
+    if (current != null) {
+      current.out.setReading(client.isWritable() || !client.isActive());
+    }
+    out.setReading(wait == TunnelMachine.Wait.CLIENT || in.size() < READ_AHEAD);
+  }
+
+  private void carryOut(TunnelCommand command) {
+    if (command instanceof TunnelCommand.OpenStream open) {
+      openStream(open);
+    } else if (command instanceof TunnelCommand.CloseStream) {
+      closeStream();
+    } else if (command instanceof TunnelCommand.SendCancel cancel) {
+      sendCancel(cancel.key());
+    } else if (command instanceof TunnelCommand.ForwardCancel cancel) {
+      forwardCancel(tunnels.get(cancel.key()));
+    } else if (command instanceof TunnelCommand.AcknowledgeCancels) {
+      requireNonNull(cancelAcknowledged).complete(true);
+    } else {
+      requireNonNull(loginLimit).cancel(false);
+      out.flushAndClose();
+      client.closeFuture().addListener(closed -> tunnels.remove(key));
+    }
+  }
+
+  private void openStream(TunnelCommand.OpenStream open) {
+    dialer
+        .open(open.mayGoEarly(), open.resuming() ? RESUME_PATIENCE_MS : ApplianceDialer.PATIENCE_MS)
+        .whenComplete(
+            (stream, failure) ->
+                deliver(
+                    failure == null
+                        ? () -> use(stream)
+                        : () -> machine.abort(PgException.errorOf(failure))));
+  }
+
+  private void use(ApplianceStream stream) {
+    StreamHandler handler = new StreamHandler(stream);
+    current = handler;
+    stream.channel().pipeline().addLast(handler);
+    machine.streamOpened(handler.in, handler.out, stream.ticket(), System.nanoTime());
+    if (stream.ticket() != null) {
+      stream.afterHandshake(() -> handler.report(machine::handshakeCompleted));
+    }
+  }
+
+  private void closeStream() {
+    StreamHandler closed = requireNonNull(current);
+    current = null;
+    closed.in.clear();
+    closed.out.setReading(true);
+    closed.out.flushAndClose();
+  }
+
+  /** The appliance ends the cancel's stream when the cancel can no longer strike. */
+  private void sendCancel(CancelKey applianceKey) {
+    dialer
+        .openBeside(requireNonNull(current).stream)
+        .thenCompose(
+            stream -> {
+              Outbox request = new Outbox(stream.channel());
+              applianceKey.writeRequest(request.buffer());
+              request.flush();
+              return Handshake.of(stream.channel().closeFuture());
+            })
+        .whenComplete((closed, failure) -> deliver(machine::cancelSettled));
+  }
+
+  private void forwardCancel(@Nullable TunnelDriver target) {
+    if (target == null) {
+      deliver(machine::cancelSettled);
+    } else {
+      target.deliverLater(
+          () -> target.cancel().thenRun(() -> deliverLater(machine::cancelSettled)));
+    }
+  }
+
+  private CompletableFuture<Boolean> cancel() {
+    if (cancelAcknowledged == null || cancelAcknowledged.isDone()) {
+      cancelAcknowledged = new CompletableFuture<>();
+    }
+    machine.cancelRequested();
+    return cancelAcknowledged;
+  }
+
+  @Override
+  public void channelRead(ChannelHandlerContext ctx, Object data) {
+    in.add((ByteBuf) data);
+    run();
+  }
+
+  @Override
+  public void channelWritabilityChanged(ChannelHandlerContext ctx) {
+    if (client.isWritable()) {
+      run();
+    }
+  }
+
+  @Override
+  public void exceptionCaught(ChannelHandlerContext ctx, Throwable cause) {
+    Faults.log(cause);
+    ctx.close();
+  }
+
+  @Override
+  public void channelInactive(ChannelHandlerContext ctx) {
+    deliver(machine::clientClosed);
+  }
+
+  /**
+   * The appliance's side of the tunnel. Once the machine has left its stream, it reports nothing.
+   */
+  private final class StreamHandler extends ChannelInboundHandlerAdapter {
+    final ApplianceStream stream;
+    final Inbox in = new Inbox();
+    final Outbox out;
+
+    StreamHandler(ApplianceStream stream) {
+      this.stream = stream;
+      this.out = new Outbox(stream.channel());
+    }
+
+    void report(Runnable event) {
+      deliver(
+          () -> {
+            if (current == this) {
+              event.run();
+            }
+          });
+    }
+
+    @Override
+    public void channelRead(ChannelHandlerContext ctx, Object data) {
+      if (current == this) {
+        in.add((ByteBuf) data);
+        run();
+      } else {
+        ((ByteBuf) data).release();
+      }
+    }
+
+    @Override
+    public void channelWritabilityChanged(ChannelHandlerContext ctx) {
+      // QUIC says so from inside its own sending.
+      if (ctx.channel().isWritable()) {
+        ctx.executor().execute(TunnelDriver.this::run);
+      }
+    }
+
+    @Override
+    public void exceptionCaught(ChannelHandlerContext ctx, Throwable cause) {
+      Faults.log(cause);
+      ctx.close();
+    }
+
+    @Override
+    public void channelInactive(ChannelHandlerContext ctx) {
+      report(() -> machine.streamLost(stream.lossError()));
+    }
+  }
+}

@@ -1,0 +1,12 @@
+package dev.pgquiver.client.dial;
+
+import dev.pgquiver.transport.QuicDialer;
+import io.netty.channel.EventLoop;
+
+/** What all addresses and connections of one loop share. */
+record DialContext(
+    EventLoop loop,
+    QuicDialer quic,
+    TcpFallback fallback,
+    DialCounters counters,
+    DialEvents events) {}
