@@ -183,7 +183,7 @@ final class ClientLogin {
     Grant granted = greeting.grant();
     if (granted != null) {
       grant = granted;
-      context.logins().remember(startup, granted, greeting, now);
+      context.logins().remember(startup, granted, greeting.status(), greeting.earlyBegin(), now);
       if (proof != null) {
         clientKey = granted.verifier().recoverClientKey(proof.authMessage(), proof.proof());
       }

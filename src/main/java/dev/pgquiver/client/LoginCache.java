@@ -55,11 +55,15 @@ public final class LoginCache {
     return status;
   }
 
-  void remember(Opening.Startup startup, Grant grant, ApplianceGreeting greeting, long now) {
+  void remember(
+      Opening.Startup startup,
+      Grant grant,
+      Map<String, String> status,
+      boolean earlyBegin,
+      long now) {
     users.put(
-        user(startup),
-        new User(grant, now + MILLISECONDS.toNanos(grant.lifetimeMs()), greeting.earlyBegin()));
-    greetings.put(parameters(startup), Map.copyOf(greeting.status()));
+        user(startup), new User(grant, now + MILLISECONDS.toNanos(grant.lifetimeMs()), earlyBegin));
+    greetings.put(parameters(startup), Map.copyOf(status));
   }
 
   void rememberEarlyBegin(Opening.Startup startup, boolean earlyBegin) {
