@@ -1,5 +1,7 @@
 package dev.pgquiver.config;
 
+import static java.util.Objects.requireNonNullElse;
+
 import com.fasterxml.jackson.annotation.JsonInclude;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -112,6 +114,14 @@ public record PoolConfig(
       }
     }
     return null;
+  }
+
+  /** The user as whom a client's server connections log in. */
+  public String serverUserOf(String client) {
+    UserConfig user = user(client);
+    return user != null && user.serverUser() != null
+        ? user.serverUser()
+        : requireNonNullElse(serverUser, client);
   }
 
   public int shardCount() {

@@ -1,21 +1,21 @@
 package dev.pgquiver.engine;
 
 import static java.util.Objects.requireNonNull;
-import static java.util.Objects.requireNonNullElse;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.auth.Credential;
 import dev.pgquiver.auth.Crypto;
+import dev.pgquiver.auth.LoginSecret;
+import dev.pgquiver.config.BackendConfig;
 import dev.pgquiver.config.Config;
 import dev.pgquiver.config.PoolConfig;
 import dev.pgquiver.config.Timeouts;
 import dev.pgquiver.config.Validation;
 import dev.pgquiver.pool.Pool;
-import dev.pgquiver.pool.ServerConnection;
-import dev.pgquiver.pool.Services;
-import dev.pgquiver.pool.Target;
-import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.pool.PooledServer;
+import dev.pgquiver.pool.backend.BackendDatabase;
+import dev.pgquiver.pool.backend.Threads;
 import dev.pgquiver.server.Activity;
 import dev.pgquiver.server.ClientRegistry;
 import dev.pgquiver.server.ConsoleResult;
@@ -44,14 +44,13 @@ import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BiFunction;
 import java.util.function.BooleanSupplier;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The pooler. Its methods may block, so call them from any thread but an event loop. */
 public final class Engine implements AutoCloseable {
   private static final long TICK_MS = 100;
 
-  private final Loops loops;
+  final Loops loops;
   private final ExecutorService workers =
       new ThreadPoolExecutor(
           8,
@@ -63,9 +62,10 @@ public final class Engine implements AutoCloseable {
   private final ScheduledExecutorService chores =
       Executors.newSingleThreadScheduledExecutor(new DefaultThreadFactory("pgquiver-chores", true));
   private final EngineSettings settings;
-  private final Services services;
+  private final Threads threads;
+  private final LoginSecret secret;
   private final ServerTls tls;
-  private final Pools pools;
+  final Pools pools;
   private final ClientRegistry host;
   private @Nullable Channel tcp;
   private @Nullable QuicListener quic;
@@ -75,11 +75,13 @@ public final class Engine implements AutoCloseable {
     this.settings = settings;
     tls = new ServerTls(settings.tls());
     loops = new Loops("pgquiver-loop", settings.threads());
-    services = new Services(loops, workers, tls.authority().secret("logins"));
-    pools = new Pools(services);
+    threads = new Threads(loops, workers);
+    secret = new LoginSecret(tls.authority().secret("logins"));
+    pools = new Pools(threads, secret);
     host =
         new ClientRegistry(
-            services,
+            threads,
+            secret,
             pools,
             tls,
             settings.limits(),
@@ -173,10 +175,7 @@ public final class Engine implements AutoCloseable {
   }
 
   public Pool pool(String name) {
-    return pools.family(name).stream()
-        .filter(pool -> pool.name().equals(name))
-        .findFirst()
-        .orElseThrow();
+    return pools.named(name);
   }
 
   /**
@@ -185,7 +184,7 @@ public final class Engine implements AutoCloseable {
   public void pause(List<String> names, Duration limit) {
     List<Pool> family = names.stream().flatMap(each -> pools.family(each).stream()).toList();
     String name = String.join(", ", names);
-    family.forEach(pool -> pool.setPaused(true));
+    names.forEach(each -> pools.changeFamily(each, pool -> pool.setPaused(true)));
     if (!await(
         limit, () -> family.stream().allMatch(pool -> pool.running() == 0 || !pool.isPaused()))) {
       throw new Refusal(
@@ -206,35 +205,35 @@ public final class Engine implements AutoCloseable {
   }
 
   public void resume(String name) {
-    pools.family(name).forEach(pool -> pool.setPaused(false));
+    pools.changeFamily(name, pool -> pool.setPaused(false));
   }
 
   /** A disabled pool turns new clients away, and serves those that it has. */
   public void setDisabled(String name, boolean disabled) {
-    pools.family(name).forEach(pool -> pool.setDisabled(disabled));
+    pools.changeFamily(name, pool -> pool.setDisabled(disabled));
   }
 
   /** Has every server connection replaced as soon as it is free. */
   public void reconnect(String name) {
-    pools.family(name).forEach(Pool::reconnect);
+    pools.changeFamily(name, Pool::reconnect);
   }
 
   public void setDrained(String name, String backend, boolean drained) {
-    for (Pool pool : pools.family(name)) {
-      pool.setDrained(
-          pool.targets().stream()
-              .filter(target -> target.name().equals(backend))
-              .findFirst()
-              .orElseThrow(() -> Refusal.noSuch("backend", backend)),
-          drained);
-    }
+    pools.changeFamily(
+        name,
+        pool -> {
+          if (!pool.setDrained(backend, drained)) {
+            throw Refusal.noSuch("backend", backend);
+          }
+        });
     awaitLoops();
   }
 
   /** Waits until no connection is left that is due to be closed. */
   public void awaitClosed(String name, Duration limit) {
     List<Pool> family = pools.family(name);
-    if (!await(limit, () -> family.stream().flatMap(Engine::servers).noneMatch(Pool::isStale))) {
+    if (!await(
+        limit, () -> family.stream().flatMap(Pool::servers).noneMatch(PooledServer::isStale))) {
       throw new Refusal(
           Refusal.Kind.CONFLICT,
           "old server connections of pool \""
@@ -245,48 +244,33 @@ public final class Engine implements AutoCloseable {
     }
   }
 
-  public static Stream<ServerConnection> servers(Pool pool) {
-    return pool.accounts().stream()
-        .flatMap(account -> account.serverPools().stream())
-        .flatMap(servers -> servers.connections().stream());
-  }
-
   /** The outcome of one login to one backend. */
   public record Trial(String backend, String user, boolean ok, String message) {}
 
   /** Logs in to each backend with each of the first ten users, and saves nothing. */
   public List<Trial> test(String name, PoolConfig config) {
     Validation.check(Config.EMPTY.withPool(name, config));
-    Pool pool = new Pool(name, config, services);
-    List<CompletableFuture<Trial>> trials = new ArrayList<>();
     List<String> logins =
         config.users().stream()
-            .map(
-                user ->
-                    requireNonNullElse(
-                        user.serverUser(), requireNonNullElse(config.serverUser(), user.name())))
+            .map(user -> config.serverUserOf(user.name()))
             .distinct()
             .limit(10)
             .toList();
-    for (Target target : pool.targets()) {
+    List<CompletableFuture<Trial>> trials = new ArrayList<>();
+    for (BackendConfig each : config.backends()) {
+      BackendDatabase backend = new BackendDatabase(name, config, each, threads);
       for (String user : logins) {
-        Credential credential = requireNonNull(pool.users.listed(user));
+        String password = requireNonNull(requireNonNull(config.user(user)).password());
+        Credential credential = secret.credential(user, password, null);
         trials.add(
-            Pool.test(target, credential)
-                .orTimeout(30, SECONDS)
+            LoginTrial.run(backend, credential, threads)
                 .handle(
                     (found, failure) ->
                         new Trial(
-                            target.name(),
+                            each.name(),
                             user,
                             failure == null,
-                            failure == null
-                                ? found
-                                : credential.canLogIn()
-                                    ? PgException.errorOf(failure).message()
-                                    : "a SCRAM verifier can be tried only by a client's login ("
-                                        + PgException.errorOf(failure).message()
-                                        + ")")));
+                            failure == null ? found : LoginTrial.explain(credential, failure))));
       }
     }
     return trials.stream().map(CompletableFuture::join).toList();

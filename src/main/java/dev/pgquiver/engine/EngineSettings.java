@@ -1,7 +1,7 @@
 package dev.pgquiver.engine;
 
 import dev.pgquiver.config.AddressRange;
-import dev.pgquiver.server.Limits;
+import dev.pgquiver.config.Limits;
 import dev.pgquiver.transport.ServerTls;
 import java.util.List;
 

@@ -3,20 +3,22 @@ package dev.pgquiver.engine;
 import static java.util.Objects.requireNonNull;
 
 import dev.pgquiver.auth.Credential;
+import dev.pgquiver.auth.LoginSecret;
 import dev.pgquiver.config.BackendConfig;
 import dev.pgquiver.config.Config;
 import dev.pgquiver.config.Passwords;
 import dev.pgquiver.config.PoolConfig;
-import dev.pgquiver.config.UserConfig;
 import dev.pgquiver.pool.Pool;
-import dev.pgquiver.pool.Services;
+import dev.pgquiver.pool.backend.Threads;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.server.ConsoleResult;
 import dev.pgquiver.server.Directory;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collection;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -25,6 +27,7 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.BiFunction;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -34,7 +37,8 @@ final class Pools implements Directory {
   private static final int MAX_FROM_WILDCARD = 1_000;
   private static final long UNUSED_NANOS = Duration.ofMinutes(1).toNanos();
 
-  private final Services services;
+  private final Threads threads;
+  private final LoginSecret secret;
   private final Map<String, Pool> live = new ConcurrentHashMap<>();
 
   /** The pools that the wildcard made, and when each last had a client. */
@@ -49,8 +53,9 @@ final class Pools implements Directory {
         throw new PgException(PgError.NOT_SUPPORTED, "the console is not available");
       };
 
-  Pools(Services services) {
-    this.services = services;
+  Pools(Threads threads, LoginSecret secret) {
+    this.threads = threads;
+    this.secret = secret;
   }
 
   Config config() {
@@ -62,11 +67,12 @@ final class Pools implements Directory {
     Set<Pool> changed = new HashSet<>();
     config = next;
     fromWildcard.keySet().removeAll(next.pools().keySet());
-    for (Pool pool : List.copyOf(live.values())) {
-      PoolConfig wanted =
-          fromWildcard.containsKey(pool.name())
-              ? forWildcard(pool.name())
-              : next.pools().get(pool.name());
+    // The wildcard comes before the pools that it made, which take their credentials from it.
+    List<Pool> pools = new ArrayList<>(live.values());
+    pools.sort(Comparator.comparing(pool -> fromWildcard.containsKey(pool.name())));
+    for (Pool pool : pools) {
+      boolean derived = fromWildcard.containsKey(pool.name());
+      PoolConfig wanted = derived ? forWildcard(pool.name()) : next.pools().get(pool.name());
       if (pool.config().equals(wanted)) {
         continue;
       }
@@ -74,23 +80,28 @@ final class Pools implements Directory {
       if (wanted == null) {
         close(pool);
       } else {
-        pool.configure(wanted);
+        pool.configure(wanted, derived ? live.get(Config.WILDCARD) : null);
       }
     }
-    next.pools()
-        .forEach((name, pool) -> live.computeIfAbsent(name, key -> new Pool(name, pool, services)));
+    next.pools().forEach((name, pool) -> startIfAbsent(name, pool, null));
     Map<String, Credential> users = new HashMap<>();
     for (Config.ConsoleUser user : next.consoleUsers()) {
-      Credential known = consoleUsers.get(user.name());
-      String password = requireNonNull(user.password());
+      String name = user.name();
       users.put(
-          user.name(),
-          known != null && known.hasSecret(password)
-              ? known
-              : services.credential(user.name(), password));
+          name, secret.credential(name, requireNonNull(user.password()), consoleUsers.get(name)));
     }
     consoleUsers = users;
     return changed;
+  }
+
+  private Pool startIfAbsent(String name, PoolConfig wanted, @Nullable Pool wildcard) {
+    Pool pool = live.get(name);
+    if (pool == null) {
+      pool = new Pool(name, wanted, wildcard, threads, secret);
+      live.put(name, pool);
+      pool.start();
+    }
+    return pool;
   }
 
   private @Nullable PoolConfig forWildcard(String database) {
@@ -123,24 +134,30 @@ final class Pools implements Directory {
   }
 
   void setAdmin(String verifier) {
-    admin = services.credential("admin", verifier);
+    admin = secret.credential("admin", verifier, null);
   }
 
-  @Nullable Pool get(String name) {
-    return live.get(name);
-  }
-
-  /** A pool and, for the wildcard, those that it made. */
-  List<Pool> family(String name) {
+  Pool named(String name) {
     Pool pool = live.get(name);
     if (pool == null) {
       throw Refusal.noSuch("pool", name);
     }
+    return pool;
+  }
+
+  /** A pool and, for the wildcard, those that it made. */
+  List<Pool> family(String name) {
+    Pool pool = named(name);
     return name.equals(Config.WILDCARD)
         ? live.values().stream()
             .filter(other -> other == pool || fromWildcard.containsKey(other.name()))
             .toList()
         : List.of(pool);
+  }
+
+  /** Under the lock, so that a pool which the wildcard makes meanwhile inherits the change. */
+  synchronized void changeFamily(String name, Consumer<Pool> change) {
+    family(name).forEach(change);
   }
 
   @Override
@@ -154,6 +171,10 @@ final class Pools implements Directory {
   }
 
   private synchronized @Nullable Pool underWildcard(String database) {
+    // It may have been given a pool of its own while this waited for the lock.
+    if (config.pools().containsKey(database)) {
+      return live.get(database);
+    }
     PoolConfig derived = forWildcard(database);
     Pool wildcard = live.get(Config.WILDCARD);
     if (derived == null || wildcard == null) {
@@ -167,15 +188,7 @@ final class Pools implements Directory {
               + " databases, its limit; give this one a pool of its own");
     }
     fromWildcard.put(database, System.nanoTime());
-    return live.computeIfAbsent(
-        database,
-        key -> {
-          Pool pool = new Pool(database, derived, services);
-          pool.users.shareWith(wildcard.users);
-          pool.setPaused(wildcard.isPaused());
-          pool.setDisabled(wildcard.isDisabled());
-          return pool;
-        });
+    return startIfAbsent(database, derived, wildcard);
   }
 
   @Override
@@ -214,7 +227,7 @@ final class Pools implements Directory {
         });
   }
 
-  /** What must not change for an edge's grants to stay right. */
+  /** What must not change for an edge's grants, and the greetings that it keeps, to stay right. */
   static Object loginFacts(Config config) {
     return List.of(
         Passwords.all(config),
@@ -225,7 +238,11 @@ final class Pools implements Directory {
                         pool.getKey(),
                         pool.getValue().access(),
                         pool.getValue().authQuery(),
-                        pool.getValue().users().stream().map(UserConfig::mayLogIn).toList()))
+                        pool.getValue().earlyBegin(),
+                        pool.getValue().mode(),
+                        pool.getValue().users().stream()
+                            .map(user -> Arrays.asList(user.mayLogIn(), user.mode()))
+                            .toList()))
             .toList());
   }
 }

@@ -5,58 +5,49 @@ import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.state.Settings;
 import org.jspecify.annotations.Nullable;
 
-/** A session's wish to start a transaction. It is answered once, on the session's loop. */
-public final class Claim {
+/**
+ * A session's wish to start a transaction. It is requested once, and then answered once or
+ * withdrawn. Confined to the session's loop.
+ */
+public final class Claim extends WaitQueue.Entry {
+  /** Takes the answer to a claim that had to wait. It is never called on a session's stack. */
   public interface Claimant {
-    /** The transaction now counts as running, until {@link Pool#leave}. */
-    void granted(ServerConnection server);
+    void granted(Lease lease);
 
+    /** A fatal error means that the session cannot go on. A kept lease stays with the session. */
     void refused(PgError error);
   }
 
   final Claimant claimant;
-  final Account account;
-  final int loop;
   final long session;
   final Settings settings;
   final int shard;
   final ServerRole role;
 
-  /** The server that the session already has, if it only waits for a pause to end. */
-  final @Nullable ServerConnection held;
+  /** The lease that the session already has, if it only waits for a pause to end. */
+  final @Nullable Lease kept;
 
-  final long since;
+  /** The client's user, by which a waiting claim is routed anew. */
+  String user = "";
 
-  /** When the wait limit began to count, which a pause postpones. */
-  long limitFrom;
-
-  @Nullable WaitQueue queue;
+  /** Why it is refused, from that decision until its claimant is told. */
+  @Nullable PgError refusal;
 
   public Claim(
       Claimant claimant,
-      Account account,
       int loop,
       long session,
       Settings settings,
       int shard,
       ServerRole role,
-      @Nullable ServerConnection held,
+      @Nullable Lease kept,
       long now) {
+    super(loop, now);
     this.claimant = claimant;
-    this.account = account;
-    this.loop = loop;
     this.session = session;
     this.settings = settings;
     this.shard = shard;
     this.role = role;
-    this.held = held;
-    this.since = now;
-    this.limitFrom = now;
-  }
-
-  public void withdraw() {
-    if (queue != null) {
-      queue.remove(this);
-    }
+    this.kept = kept;
   }
 }

@@ -1,40 +1,76 @@
 package dev.pgquiver.pool;
 
-import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.atomic.AtomicReference;
-import org.jspecify.annotations.Nullable;
+import java.util.ArrayList;
+import java.util.List;
 
-/** A cap on server connections that several {@link ServerPool}s share. */
+/**
+ * A cap on server connections that several takers share. Those who find it full can stand in line,
+ * and a slot that comes free is then theirs. Only opening and closing take its lock.
+ */
 final class Quota {
-  private final AtomicInteger used = new AtomicInteger();
-  private final AtomicReference<@Nullable ServerPool> starved = new AtomicReference<>();
-  volatile int limit = Integer.MAX_VALUE;
-
-  boolean take(ServerPool taker) {
-    if (used.getAndUpdate(count -> count < limit ? count + 1 : count) < limit) {
-      return true;
-    }
-    // One that already has a connection makes progress, and asks nothing of the others.
-    if (taker.open() <= 1) {
-      starved.set(taker);
-    }
-    return false;
+  /** One who can stand in line. */
+  interface Taker {
+    /** Its turn has come. Called from any thread, under the quota's lock. */
+    void slotFreed();
   }
 
-  void giveBack() {
-    used.decrementAndGet();
+  private final List<Taker> line = new ArrayList<>();
+  private int limit = Integer.MAX_VALUE;
+  private int used;
+  private volatile int free = limit;
+  private volatile int shortfall = -limit;
+
+  synchronized void setLimit(int next) {
+    limit = next;
+    publishAndWake();
   }
 
-  /**
-   * Whether the holder of a free connection should close it. If it is for another, that one is
-   * told.
-   */
-  boolean wantsBack(ServerPool holder, ServerConnection free) {
-    ServerPool waiting = starved.get();
-    if (waiting == null || waiting == holder || !starved.compareAndSet(waiting, null)) {
-      return used.get() > limit;
+  boolean isFull() {
+    return free <= 0;
+  }
+
+  /** Whether more is in use than a lowered limit allows. */
+  boolean isOverdrawn() {
+    return free < 0;
+  }
+
+  /** How many connections must close before all who stand in line have a slot. */
+  int shortfall() {
+    return shortfall;
+  }
+
+  synchronized boolean take(Taker taker, boolean standInLine) {
+    int place = line.indexOf(taker);
+    boolean taken = (place < 0 ? line.size() : place) < limit - used;
+    if (taken) {
+      used++;
+      line.remove(taker);
+    } else if (standInLine && place < 0) {
+      line.add(taker);
     }
-    holder.yieldTo(waiting, free);
-    return true;
+    publish();
+    return taken;
+  }
+
+  synchronized void giveBack() {
+    used--;
+    publishAndWake();
+  }
+
+  synchronized void leaveLine(Taker taker) {
+    line.remove(taker);
+    publishAndWake();
+  }
+
+  private void publish() {
+    free = limit - used;
+    shortfall = line.size() - free;
+  }
+
+  private void publishAndWake() {
+    publish();
+    for (int place = 0; place < Math.min(line.size(), limit - used); place++) {
+      line.get(place).slotFreed();
+    }
   }
 }

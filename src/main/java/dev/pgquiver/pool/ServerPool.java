@@ -2,478 +2,300 @@ package dev.pgquiver.pool;
 
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
-import dev.pgquiver.config.PoolConfig;
+import dev.pgquiver.config.PoolConfig.ServerRole;
 import dev.pgquiver.config.Timeouts;
+import dev.pgquiver.pool.backend.BackendDatabase;
+import dev.pgquiver.pool.backend.Mirror;
+import dev.pgquiver.pool.backend.ServerConnection;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
-import java.util.ArrayDeque;
+import io.netty.channel.Channel;
+import io.netty.channel.EventLoop;
+import io.netty.util.concurrent.Future;
 import java.util.Arrays;
 import java.util.Collection;
-import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 
-/**
- * The connections of one account to one backend.
- *
- * <p>Each loop has a lane with its own idle servers and waiting claims, so borrowing takes no lock.
- * Lanes publish their counts. A free server moves to another loop when that lane has a claim and
- * this one has none, or when the claim there is clearly older.
- */
+/** The connections of one login to one backend. It does the I/O that its {@link Lanes} decide. */
 public final class ServerPool {
-  /**
-   * Claims this close in age count as equally old, which keeps servers from moving all the time.
-   */
-  private static final long FAIRNESS_NANOS = 5_000_000;
+  private final PoolContext pool;
+  private final ServerLogin login;
+  private final BackendDatabase backend;
+  private final Driver driver = new Driver();
+  private final Lanes<Claim, PooledServer> lanes;
+  private final Runnable[] wakeUps;
+  private final Set<PooledServer> servers = ConcurrentHashMap.newKeySet();
 
-  private static final int MAX_OPENING = 8;
-  private static final int AFFINITY_DEPTH = 8;
+  /** The loops that have seen the backend retired, and so will bring no more claims. */
+  private final Set<Integer> doneLoops = ConcurrentHashMap.newKeySet();
 
-  private final Account account;
-  private final Pool pool;
-  private final Target target;
-  private final Lane[] lanes;
-  private final Set<ServerConnection> all = ConcurrentHashMap.newKeySet();
-  private final AtomicInteger open = new AtomicInteger();
-  private final AtomicInteger opening = new AtomicInteger();
-  private volatile int failures;
-  private volatile long retryAt = System.nanoTime();
   private volatile @Nullable PgError lastFailure;
 
-  ServerPool(Account account, Target target) {
-    this.account = account;
-    this.pool = account.pool;
-    this.target = target;
-    this.lanes = new Lane[pool.services.loops().count()];
-    Arrays.setAll(lanes, Lane::new);
+  ServerPool(PoolContext pool, ServerLogin login, BackendDatabase backend) {
+    this.pool = pool;
+    this.login = login;
+    this.backend = backend;
+    int loops = pool.loops().count();
+    this.lanes = new Lanes<>(loops, List.of(login.quota, pool.quota()), driver, System.nanoTime());
+    this.wakeUps = new Runnable[loops];
+    Arrays.setAll(wakeUps, loop -> (Runnable) () -> lanes.woken(loop, System.nanoTime()));
   }
 
-  public Target target() {
-    return target;
+  public BackendDatabase backend() {
+    return backend;
   }
 
-  public Collection<ServerConnection> connections() {
-    return all;
+  public Collection<PooledServer> servers() {
+    return servers;
   }
 
   /** Connections that are open or opening. */
   public int open() {
-    return open.get();
+    return lanes.open();
   }
 
   public int opening() {
-    return opening.get();
+    return lanes.opening();
   }
 
   public int idle() {
-    int idle = 0;
-    for (Lane lane : lanes) {
-      idle += lane.spare;
-    }
-    return idle;
-  }
-
-  int waiting() {
-    int waiting = 0;
-    for (Lane lane : lanes) {
-      waiting += lane.waiters.size();
-    }
-    return waiting;
+    return lanes.idle();
   }
 
   int outstanding() {
-    return open() - idle() + waiting();
+    return open() - idle() + lanes.waiting();
   }
 
   /** Whether a claim made now would have to wait for another client. */
   boolean isExhausted() {
-    return open() >= account.size && idle() == 0;
+    return open() >= login.limits.size() && idle() == 0;
   }
 
-  void request(Claim claim) {
-    lanes[claim.loop].request(claim);
+  /** Whether its backend is retired, and nothing is left that needs ticks. */
+  boolean isFinished() {
+    return doneLoops.size() == wakeUps.length && lanes.waiting() == 0 && open() == 0;
   }
 
-  /** Takes back a clean server. */
-  void release(ServerConnection server, long now) {
-    Lane lane = lanes[server.loop];
-    server.idleSince = now;
-    if (isUnwanted(server, now, lane)) {
-      retire(server);
-    } else {
-      Mirror.attend(pool, account, server, now);
-      lane.idle.addLast(server);
-      lane.dispatch();
-    }
+  @Nullable Lease request(Claim claim, long now) {
+    PooledServer server = lanes.request(claim, now);
+    return server == null ? null : lease(claim, server);
   }
 
-  private boolean isUnwanted(ServerConnection server, long now, Lane lane) {
-    PoolConfig config = pool.config();
-    return server.doomed
-        || !server.channel.isActive()
-        || account.retired
-        || target.isStale(server)
-        || open.get() > account.size + (lane.waiters.size() > 0 ? config.reserveSize() : 0)
-        || Timeouts.passed(config.timeouts().serverLifetimeMs(), now - server.openedAt)
-        || pool.quota.wantsBack(this, server)
-        || account.quota.wantsBack(this, server);
+  private Lease lease(Claim claim, PooledServer server) {
+    boolean asPrimary = claim.role == ServerRole.PRIMARY || backend.isPrimary();
+    return new Lease(pool, driver, server, claim.loop, asPrimary);
   }
 
-  /** Frees the slot at once, so that no other connection is closed for the same reason. */
-  private void retire(ServerConnection server) {
-    server.close();
-    closed(server);
-  }
-
-  void yieldTo(ServerPool starved, ServerConnection server) {
-    // Holding back for a moment keeps this pool from taking the slot again.
-    retryAt = System.nanoTime() + MILLISECONDS.toNanos(50);
-    server.channel.eventLoop().execute(starved::wakeWaiters);
-  }
-
-  void closed(ServerConnection server) {
-    if (!all.remove(server)) {
-      return;
-    }
-    if (server.loop >= 0) {
-      Lane lane = lanes[server.loop];
-      lane.idle.remove(server);
-      lane.spare = lane.idle.size();
-    }
-    freeSlot();
-    if (!server.doomed) {
-      target.monitor.checkSoon();
-    }
-    wakeWaiters();
-  }
-
-  private void wakeWaiters() {
-    for (Lane lane : lanes) {
-      if (lane.waiters.size() > 0) {
-        lane.wake();
-      }
-    }
-  }
-
-  private boolean takeSlot(int limit) {
-    if (open.getAndUpdate(count -> count < limit ? count + 1 : count) >= limit) {
-      return false;
-    }
-    if (pool.quota.take(this)) {
-      if (account.quota.take(this)) {
-        return true;
-      }
-      pool.quota.giveBack();
-    }
-    open.decrementAndGet();
-    return false;
-  }
-
-  private void freeSlot() {
-    pool.quota.giveBack();
-    account.quota.giveBack();
-    open.decrementAndGet();
-  }
-
-  List<Claim> takeWaiters(int loop) {
-    return lanes[loop].waiters.removeAll();
+  void drainWaiters(int loop, List<Claim> claims) {
+    lanes.drainWaiters(loop, claims);
   }
 
   void tick(int loop, long now) {
-    lanes[loop].tick(now);
+    assert pool.inLoop(loop);
+    for (PooledServer server : servers) {
+      if (server.isOn(loop)) {
+        server.connection.tick(now);
+      }
+    }
+    lanes.tick(loop, now);
+    if (backend.isRetired()) {
+      doneLoops.add(loop);
+    } else if (loop == 0 && login.credential.canLogIn()) {
+      lanes.keepMinimum(loop, now);
+    }
+  }
+
+  private CompletableFuture<ServerConnection> runConnectQuery(ServerConnection server) {
+    String query = backend.connectQuery();
+    if (query == null) {
+      return CompletableFuture.completedFuture(server);
+    }
+    // Nothing ticks a connection before it is in the pool.
+    Future<?> limit =
+        server
+            .channel
+            .eventLoop()
+            .schedule(server::abort, ServerConnection.OWN_QUERY_LIMIT_MS, MILLISECONDS);
+    return server
+        .ask(query)
+        .whenComplete(
+            (rows, failure) -> {
+              limit.cancel(false);
+              if (failure != null) {
+                server.close();
+              }
+            })
+        .thenApply(rows -> server);
+  }
+
+  private void opened(int loop, ServerConnection connection) {
+    Mirror mirror = new Mirror(connection, pool.stats().mirrorDrops);
+    PooledServer server = new PooledServer(connection, backend, mirror);
+    lastFailure = null;
+    servers.add(server);
+    connection.onClosed(() -> closed(server));
+    attendMirror(loop, server, System.nanoTime());
+    lanes.opened(loop, server, System.nanoTime());
+  }
+
+  private void failed(int loop, PgError cause) {
+    PgError error =
+        PgError.error(cause.code(), "backend \"" + backend.name() + "\": " + cause.message());
+    lastFailure = error;
+    backend.requestCheck();
+    lanes.openFailed(loop, error, BackendDatabase.isRefusal(cause), System.nanoTime());
+  }
+
+  private void closed(PooledServer server) {
+    server.mirror.close();
+    int loop = pool.loops().indexOf(server.connection.channel);
+    if (server.isOn(loop)) {
+      backend.requestCheck();
+      lanes.lost(loop, server);
+    }
+  }
+
+  private void attendMirror(int loop, PooledServer server, long now) {
+    if (!server.mustClose && server.connection.isUsable()) {
+      server.mirror.attend(pool.backends().mirrors(), login.credential, loop, now);
+    }
   }
 
   private PgError waitedTooLong() {
     PgError failure = lastFailure;
+    LaneLimits limits = login.limits;
     String start =
-        "pool \""
-            + pool.name()
-            + "\" has had no free server for "
-            + Timeouts.inWords(pool.config().timeouts().waitMs());
+        "pool \"%s\" has had no free server for %s"
+            .formatted(pool.name(), Timeouts.inWords(limits.timeouts().waitMs()));
     if (failure != null) {
       return PgError.error(
           PgError.CANNOT_CONNECT, start + ": " + failure.message() + "; check that backend");
     }
     String remedy =
-        open() < account.size
+        open() < limits.size()
             ? "raise maxServerConnections"
             : "raise its size or end idle transactions";
+    String use = (open() - idle()) + " of " + limits.size() + " busy, ";
     return PgError.error(
         PgError.TOO_MANY_CONNECTIONS,
-        start
-            + " ("
-            + (open() - idle())
-            + " of "
-            + account.size
-            + " busy, "
-            + pool.stats.pinned.get()
-            + " pinned); "
-            + remedy);
+        start + " (" + use + pool.stats().pinned.get() + " pinned); " + remedy);
   }
 
-  private final class Lane {
-    final int loop;
-    final ArrayDeque<ServerConnection> idle = new ArrayDeque<>();
-    final WaitQueue waiters = new WaitQueue();
-    final AtomicInteger arriving = new AtomicInteger();
-    final AtomicBoolean awake = new AtomicBoolean();
-    volatile int spare;
-    int connecting;
-    boolean dispatching;
-
-    Lane(int loop) {
-      this.loop = loop;
+  private final class Driver implements LaneDriver<Claim, PooledServer>, Lease.Lender {
+    @Override
+    public void takeBack(int loop, PooledServer server, long now) {
+      attendMirror(loop, server, now);
+      lanes.release(loop, server, now);
     }
 
-    void request(Claim claim) {
-      waiters.add(claim);
-      dispatch();
+    @Override
+    public boolean inLoop(int loop) {
+      return pool.inLoop(loop);
     }
 
-    void wake() {
-      if (awake.compareAndSet(false, true)) {
-        pool.services
-            .loops()
-            .get(loop)
-            .execute(
-                () -> {
-                  awake.set(false);
-                  dispatch();
-                });
-      }
+    @Override
+    public LaneLimits limits() {
+      return login.limits;
     }
 
-    void dispatch() {
-      // A claimant may give its server back before its callback returns.
-      if (dispatching) {
-        return;
-      }
-      dispatching = true;
-      try {
-        do {
-          // Publishing before looking at the others means that they or we see the match.
-          spare = idle.size();
-        } while (!idle.isEmpty() && lendOne());
-      } finally {
-        dispatching = false;
-      }
-      if (waiters.size() > connecting + arriving.get()) {
-        seek();
-      }
+    @Override
+    public boolean mayOpen() {
+      return backend.isInService() && !login.retired && !pool.gate().isPaused();
     }
 
-    private boolean lendOne() {
-      Lane needier = needier();
-      Claim claim = waiters.peek();
-      if (needier != null) {
-        move(idle.removeFirst(), needier);
-      } else if (claim == null) {
-        return false;
-      } else {
-        waiters.remove(claim);
-        if (pool.enter(claim)) {
-          ServerConnection server = pick(claim);
-          spare = idle.size();
-          claim.claimant.granted(server);
-        }
-      }
-      return true;
+    @Override
+    public boolean isUsable(PooledServer server) {
+      return !server.mustClose
+          && server.connection.isUsable()
+          && !login.retired
+          && !server.isStale();
     }
 
-    private @Nullable Lane needier() {
-      Lane best = null;
-      for (Lane other : lanes) {
-        if (other == this || other.waiters.size() <= other.arriving.get()) {
-          continue;
-        }
-        long since = other.waiters.oldest();
-        if (best != null
-            ? since - best.waiters.oldest() < 0
-            : waiters.size() == 0 || waiters.oldest() - since > FAIRNESS_NANOS) {
-          best = other;
-        }
+    @Override
+    public Fit fit(PooledServer server, Claim claim) {
+      ServerConnection connection = server.connection;
+      if (connection.lastSession == claim.session) {
+        return Fit.SAME_SESSION;
       }
-      return best;
+      return connection.settings == claim.settings && !connection.tainted
+          ? Fit.SAME_SETTINGS
+          : Fit.NEEDS_CHANGES;
     }
 
-    /** The session's last server if it is near the top, else one that needs no change. */
-    private ServerConnection pick(Claim claim) {
-      ServerConnection best = idle.getLast();
-      if (idle.size() == 1 || best.lastSession == claim.session) {
-        return idle.removeLast();
-      }
-      boolean fits = false;
-      Iterator<ServerConnection> recent = idle.descendingIterator();
-      for (int depth = 0; depth < AFFINITY_DEPTH && recent.hasNext(); depth++) {
-        ServerConnection server = recent.next();
-        if (server.lastSession == claim.session
-            || (!fits && server.settings == claim.settings && !server.tainted)) {
-          best = server;
-          fits = true;
-          if (server.lastSession == claim.session) {
-            break;
-          }
-        }
-      }
-      idle.removeLastOccurrence(best);
-      return best;
+    /** Each change that makes this say no is followed by a new routing of all waiting claims. */
+    @Override
+    public boolean begin(Claim claim) {
+      return (claim.role != ServerRole.PRIMARY || pool.backends().primary(claim.shard) == backend)
+          && pool.gate().enter(claim.loop);
     }
 
-    private void move(ServerConnection server, Lane to) {
-      to.arriving.incrementAndGet();
-      server.loop = -1;
-      // Not from inside a read of this channel, which would go on using it on the old loop.
-      server
-          .channel
-          .eventLoop()
-          .execute(
-              () -> {
-                if (!server.channel.isActive()) {
-                  server.loop = loop;
-                  to.arriving.decrementAndGet();
-                  to.wake();
-                  return;
+    @Override
+    public void lend(Claim claim, PooledServer server) {
+      claim.claimant.granted(lease(claim, server));
+    }
+
+    @Override
+    public void refuse(Claim claim, PgError error) {
+      claim.claimant.refused(error);
+    }
+
+    @Override
+    public void timeOut(Claim claim) {
+      claim.claimant.refused(waitedTooLong());
+    }
+
+    @Override
+    public void open(int loop) {
+      backend
+          .open(loop, login.credential, Map.of())
+          .thenCompose(ServerPool.this::runConnectQuery)
+          .whenComplete(
+              (connection, failure) -> {
+                if (failure == null) {
+                  opened(loop, connection);
+                } else {
+                  failed(loop, PgException.errorOf(failure));
                 }
-                server
-                    .channel
-                    .deregister()
-                    .addListener(
-                        left ->
-                            pool.services
-                                .loops()
-                                .get(to.loop)
-                                .register(server.channel)
-                                .addListener(
-                                    joined -> {
-                                      server.loop = to.loop;
-                                      to.arriving.decrementAndGet();
-                                      release(server, System.nanoTime());
-                                    }));
               });
     }
 
-    private void seek() {
-      for (Lane other : lanes) {
-        if (other != this && other.spare > 0) {
-          other.wake();
-          return;
-        }
-      }
-      PoolConfig config = pool.config();
-      if (open.get() >= account.size + config.reserveSize()) {
-        return;
-      }
-      long now = System.nanoTime();
-      int limit =
-          account.size
-              + (Timeouts.passed(config.timeouts().reserveAfterMs(), now - waiters.oldest())
-                  ? config.reserveSize()
-                  : 0);
-      while (waiters.size() > connecting + arriving.get() && mayConnect(now) && takeSlot(limit)) {
-        connect();
+    @Override
+    public void close(PooledServer server) {
+      servers.remove(server);
+      // One that was lost while it moved may still belong to the loop that it came from.
+      if (server.connection.channel.isActive()) {
+        server.connection.close();
       }
     }
 
-    private boolean mayConnect(long now) {
-      return now - retryAt >= 0 && opening.get() < (failures > 0 ? 1 : MAX_OPENING);
-    }
-
-    private void connect() {
-      connecting++;
-      opening.incrementAndGet();
-      target
-          .open(loop, account.credential, Map.of())
-          .thenCompose(this::runConnectQuery)
-          .whenComplete(
-              (server, failure) -> {
-                connecting--;
-                opening.decrementAndGet();
-                if (failure != null) {
-                  failed(PgException.errorOf(failure));
-                  return;
+    @Override
+    public void move(PooledServer server, int to) {
+      Channel channel = server.connection.channel;
+      EventLoop destination = pool.loops().get(to);
+      Runnable arrive = () -> lanes.arrived(to, server, System.nanoTime());
+      channel
+          .deregister()
+          .addListener(
+              left -> {
+                if (channel.isActive()) {
+                  destination.register(channel).addListener(joined -> arrive.run());
+                } else {
+                  destination.execute(arrive);
                 }
-                failures = 0;
-                lastFailure = null;
-                server.home = ServerPool.this;
-                all.add(server);
-                release(server, System.nanoTime());
-                wakeWaiters();
               });
     }
 
-    private CompletableFuture<ServerConnection> runConnectQuery(ServerConnection server) {
-      String query = target.connectQuery();
-      if (query == null) {
-        return CompletableFuture.completedFuture(server);
+    @Override
+    public void wake(int loop) {
+      EventLoop executor = pool.loops().get(loop);
+      if (!executor.isShuttingDown()) {
+        executor.execute(wakeUps[loop]);
       }
-      return server
-          .ask(query)
-          .whenComplete(
-              (rows, failure) -> {
-                if (failure != null) {
-                  server.close();
-                }
-              })
-          .thenApply(rows -> server);
-    }
-
-    @SuppressWarnings("NonAtomicVolatileUpdate") // A lost increment only shortens one back-off.
-    private void failed(PgError cause) {
-      freeSlot();
-      PgError error =
-          PgError.error(cause.code(), "backend \"" + target.name() + "\": " + cause.message());
-      lastFailure = error;
-      retryAt =
-          System.nanoTime() + MILLISECONDS.toNanos(Math.min(1_000, 50L << Math.min(5, failures++)));
-      target.monitor.checkSoon();
-      if (Target.isRefusal(cause) && all.isEmpty()) {
-        retryAt = System.nanoTime();
-        waiters.removeAll().forEach(claim -> claim.claimant.refused(error));
-      }
-    }
-
-    void tick(long now) {
-      PoolConfig config = pool.config();
-      for (ServerConnection server : all) {
-        if (server.loop == loop) {
-          server.tick(now);
-        }
-      }
-      for (ServerConnection server : List.copyOf(idle)) {
-        boolean surplus =
-            open.get() > config.minSize()
-                && Timeouts.passed(config.timeouts().serverIdleMs(), now - server.idleSince);
-        if (surplus || isUnwanted(server, now, this)) {
-          retire(server);
-        }
-      }
-      for (Claim claim = waiters.peek();
-          claim != null
-              && !pool.isPaused()
-              && Timeouts.passed(config.timeouts().waitMs(), now - claim.limitFrom);
-          claim = waiters.peek()) {
-        waiters.remove(claim);
-        claim.claimant.refused(waitedTooLong());
-      }
-      boolean inService =
-          !target.retired
-              && !target.drained
-              && !account.retired
-              && !pool.isPaused()
-              && account.credential.canLogIn();
-      if (loop == 0
-          && inService
-          && mayConnect(now)
-          && takeSlot(Math.min(config.minSize(), account.size))) {
-        connect();
-      }
-      dispatch();
     }
   }
 }

@@ -5,10 +5,14 @@ import static java.util.Objects.requireNonNull;
 import com.github.benmanes.caffeine.cache.AsyncCache;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import dev.pgquiver.auth.Credential;
+import dev.pgquiver.auth.LoginSecret;
 import dev.pgquiver.config.PoolConfig;
 import dev.pgquiver.config.UserConfig;
+import dev.pgquiver.pool.backend.MonitorConnection;
+import dev.pgquiver.pool.backend.Threads;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
+import io.netty.channel.EventLoop;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.LinkedHashMap;
@@ -16,54 +20,65 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Who may log in to a pool: those that it lists, and those that its auth query finds. */
-public final class Users {
+public final class Users implements MonitorConnection.Logins {
   public static final Duration LOOKUP_LIFETIME = Duration.ofSeconds(3);
   private static final int MAX_PENDING_LOOKUPS = 256;
 
-  private final Pool pool;
+  private static final int MAX_MONITOR_CANDIDATES = 16;
+  private static final String IS_BARRED =
+      "SELECT FROM pg_roles WHERE rolname = $1 AND (NOT rolcanlogin OR rolvaliduntil < now())";
+
+  private final EventLoop loop;
+  private final LoginSecret secret;
+  private final Supplier<MonitorConnection> monitor;
+  private final Supplier<Stream<Credential>> inUse;
   private final AsyncCache<String, Optional<Credential>> lookups =
       Caffeine.newBuilder().maximumSize(10_000).expireAfterWrite(LOOKUP_LIFETIME).buildAsync();
   private volatile Map<String, Credential> listed = Map.of();
-  private @Nullable Users source;
+  private volatile PoolConfig config;
   private int pendingLookups;
 
-  Users(Pool pool) {
-    this.pool = pool;
+  /** {@code inUse} gives the credentials with which the pool logs in to servers. */
+  Users(
+      PoolConfig config,
+      Threads threads,
+      LoginSecret secret,
+      Supplier<MonitorConnection> monitor,
+      Supplier<Stream<Credential>> inUse) {
+    this.config = config;
+    this.loop = threads.monitorLoop();
+    this.secret = secret;
+    this.monitor = monitor;
+    this.inUse = inUse;
   }
 
-  /** An unchanged password keeps its credential, and with it any key recovered from a client. */
-  void configure(PoolConfig config) {
-    Map<String, Credential> next = new LinkedHashMap<>();
-    for (UserConfig user : config.users()) {
-      Credential known = listed.get(user.name());
-      String password = requireNonNull(user.password());
-      next.put(
-          user.name(),
-          known != null && known.hasSecret(password)
-              ? known
-              : pool.services.credential(user.name(), password));
+  /**
+   * Takes the credentials that have the right password from {@code checker}, which checks this
+   * pool's logins and so holds the keys that they yield.
+   */
+  void configure(PoolConfig next, Users checker) {
+    Map<String, Credential> credentials = new LinkedHashMap<>();
+    for (UserConfig user : next.users()) {
+      String name = user.name();
+      credentials.put(
+          name, secret.credential(name, requireNonNull(user.password()), checker.listed(name)));
     }
-    listed = next;
+    listed = credentials;
+    config = next;
     lookups.synchronous().invalidateAll();
   }
 
-  /** Logins are checked by the wildcard pool, whose credentials hold the keys that they yield. */
-  public void shareWith(Users wildcard) {
-    source = wildcard;
-  }
-
   public @Nullable Credential listed(String name) {
-    Credential own = listed.get(name);
-    Credential shared = source == null || own == null ? null : source.listed(name);
-    return shared != null ? shared : own;
+    return listed.get(name);
   }
 
   /** Fails if the auth query cannot run. */
   public CompletableFuture<Optional<Credential>> find(String name) {
-    PoolConfig config = pool.config();
     UserConfig user = config.user(name);
     PoolConfig.AuthQuery auth = config.authQuery();
     if (user != null || auth == null) {
@@ -75,81 +90,74 @@ public final class Users {
     if (running != null) {
       return running;
     }
-    pool.services
-        .loops()
-        .get(0)
-        .execute(
-            () ->
-                lookUp(auth.query(), name)
-                    .whenComplete(
-                        (found, failure) -> {
-                          if (failure == null) {
-                            mine.complete(found);
-                          } else {
-                            lookups.asMap().remove(name, mine);
-                            mine.completeExceptionally(
-                                new PgException(
-                                    PgError.CANNOT_CONNECT_NOW,
-                                    "the auth query of this pool failed ("
-                                        + PgException.errorOf(failure).message()
-                                        + "); check authQuery and the backend"));
-                          }
-                        }));
+    loop.execute(
+        () ->
+            lookUp(auth.query(), name)
+                .whenComplete(
+                    (found, failure) -> {
+                      if (failure == null) {
+                        mine.complete(found);
+                      } else {
+                        lookups.asMap().remove(name, mine);
+                        mine.completeExceptionally(
+                            new PgException(
+                                PgError.CANNOT_CONNECT_NOW,
+                                "the auth query of this pool failed ("
+                                    + PgException.errorOf(failure).message()
+                                    + "); check authQuery and the backend"));
+                      }
+                    }));
     return mine;
   }
 
   private CompletableFuture<Optional<Credential>> lookUp(String query, String name) {
-    Target primary = pool.primary(0);
-    Target target = primary != null ? primary : pool.targets().get(0);
+    assert loop.inEventLoop();
     if (pendingLookups >= MAX_PENDING_LOOKUPS) {
       return CompletableFuture.failedFuture(
           new IOException("over " + MAX_PENDING_LOOKUPS + " look-ups are waiting"));
     }
     pendingLookups++;
-    return target
-        .monitor
-        .connection()
+    return monitor
+        .get()
+        .get()
+        // Whether the role may log in is asked apart, so that it holds for an operator's query too.
         .thenCompose(
-            server -> {
-              CompletableFuture<List<List<String>>> rows = new CompletableFuture<>();
-              CompletableFuture<List<List<String>>> barred = new CompletableFuture<>();
-              server.runWithParameter(query, name, answer -> answer.complete(rows));
-              // Asked apart, so that it holds for an operator's own query too.
-              server.runWithParameter(
-                  "SELECT FROM pg_roles WHERE rolname = $1 AND (NOT rolcanlogin OR rolvaliduntil <"
-                      + " now())",
-                  name,
-                  answer -> answer.complete(barred));
-              return rows.thenCombine(
-                  barred,
-                  (found, bars) ->
-                      found.stream()
-                          .filter(row -> bars.isEmpty() && row.size() >= 2 && !row.get(1).isEmpty())
-                          .findFirst()
-                          .map(row -> pool.services.credential(name, row.get(1))));
-            })
+            server ->
+                server
+                    .ask(query, name)
+                    .thenCombine(
+                        server.ask(IS_BARRED, name),
+                        (found, bars) ->
+                            found.stream()
+                                .filter(
+                                    row ->
+                                        bars.isEmpty() && row.size() >= 2 && !row.get(1).isEmpty())
+                                .findFirst()
+                                .map(row -> secret.credential(name, row.get(1), null))))
         .whenComplete((found, failure) -> pendingLookups--);
   }
 
-  /**
-   * A login for health checks. After a failure another is tried, in case its password was wrong.
-   */
-  @Nullable Credential forMonitor(int attempt) {
-    PoolConfig config = pool.config();
-    String fixed = config.authQuery() != null ? config.authQuery().user() : config.serverUser();
+  @Override
+  public @Nullable Credential forMonitor(int attempt) {
+    PoolConfig.AuthQuery auth = config.authQuery();
+    String fixed = auth != null ? auth.user() : config.serverUser();
     if (fixed != null) {
       return listed(fixed);
     }
     List<Credential> usable =
-        listed.keySet().stream()
-            .map(name -> requireNonNull(listed(name)))
+        listed.values().stream()
             .filter(Credential::canLogIn)
-            .limit(16)
+            .limit(MAX_MONITOR_CANDIDATES)
             .toList();
     if (usable.isEmpty()) {
-      usable =
-          pool.accounts().stream().map(Account::credential).filter(Credential::canLogIn).toList();
+      usable = inUse.get().filter(Credential::canLogIn).toList();
     }
-    return usable.isEmpty() ? null : usable.get(attempt % usable.size());
+    return usable.isEmpty() ? null : usable.get(Math.floorMod(attempt, usable.size()));
+  }
+
+  @Override
+  public boolean suitsMonitor(String user) {
+    PoolConfig.AuthQuery auth = config.authQuery();
+    return auth == null || auth.user().equals(user);
   }
 }

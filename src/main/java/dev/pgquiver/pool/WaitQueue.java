@@ -1,12 +1,38 @@
 package dev.pgquiver.pool;
 
-import java.util.ArrayDeque;
+import dev.pgquiver.config.Timeouts;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** The claims that wait on one loop, oldest first. Other threads may read its size and age. */
-final class WaitQueue {
-  private final ArrayDeque<Claim> claims = new ArrayDeque<>();
+final class WaitQueue<C extends WaitQueue.Entry> {
+  /** A claim's place in at most one queue. */
+  static class Entry {
+    final int loop;
+    final long since;
+
+    /** When the wait limit began to count, which a pause postpones. */
+    long limitFrom;
+
+    private @Nullable WaitQueue<?> queue;
+    private @Nullable Entry previous;
+    private @Nullable Entry next;
+
+    Entry(int loop, long since) {
+      this.loop = loop;
+      this.since = since;
+      this.limitFrom = since;
+    }
+
+    final void leaveQueue() {
+      if (queue != null) {
+        queue.remove(this);
+      }
+    }
+  }
+
+  private @Nullable Entry first;
+  private @Nullable Entry last;
   private volatile int size;
   private volatile long oldest;
 
@@ -19,36 +45,66 @@ final class WaitQueue {
     return oldest;
   }
 
-  void add(Claim claim) {
-    claim.queue = this;
-    claims.add(claim);
-    changeSize(1);
-  }
-
-  @Nullable Claim peek() {
-    return claims.peek();
-  }
-
-  /** A claim in the middle is only marked, and dropped when it reaches the front. */
-  void remove(Claim claim) {
-    claim.queue = null;
-    while (!claims.isEmpty() && claims.getFirst().queue != this) {
-      claims.removeFirst();
+  @SuppressWarnings("NonAtomicVolatileUpdate") // One thread writes.
+  void add(C claim) {
+    Entry entry = claim;
+    assert entry.queue == null;
+    entry.queue = this;
+    entry.previous = last;
+    if (last == null) {
+      first = entry;
+      oldest = entry.since;
+    } else {
+      last.next = entry;
     }
-    changeSize(-1);
+    last = entry;
+    size++;
   }
 
-  List<Claim> removeAll() {
-    List<Claim> all = claims.stream().filter(claim -> claim.queue == this).toList();
-    all.forEach(this::remove);
-    return all;
+  @SuppressWarnings("unchecked") // Only add puts entries here.
+  @Nullable C peek() {
+    return (C) first;
+  }
+
+  @Nullable C poll() {
+    C claim = peek();
+    if (claim != null) {
+      remove(claim);
+    }
+    return claim;
+  }
+
+  /** Takes the first claim if it has waited for longer than the limit. */
+  @Nullable C pollOverdue(long limitMs, long now) {
+    return first != null && Timeouts.passed(limitMs, now - first.limitFrom) ? poll() : null;
+  }
+
+  void drainTo(List<C> claims) {
+    for (C claim = poll(); claim != null; claim = poll()) {
+      claims.add(claim);
+    }
   }
 
   @SuppressWarnings("NonAtomicVolatileUpdate") // One thread writes.
-  private void changeSize(int change) {
-    if (!claims.isEmpty()) {
-      oldest = claims.getFirst().since;
+  private void remove(Entry entry) {
+    Entry previous = entry.previous;
+    Entry next = entry.next;
+    if (previous != null) {
+      previous.next = next;
+    } else {
+      first = next;
+      if (next != null) {
+        oldest = next.since;
+      }
     }
-    size += change;
+    if (next != null) {
+      next.previous = previous;
+    } else {
+      last = previous;
+    }
+    entry.queue = null;
+    entry.previous = null;
+    entry.next = null;
+    size--;
   }
 }

@@ -1,4 +1,4 @@
-/** Server connections: open, lend, take back, check health, choose a backend. */
+/** Lends server connections to sessions, within the limits of each pool and user. */
 @NullMarked
 package dev.pgquiver.pool;
 

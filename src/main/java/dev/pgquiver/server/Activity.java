@@ -3,9 +3,9 @@ package dev.pgquiver.server;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
-import dev.pgquiver.pool.Account;
+import dev.pgquiver.pool.LoginPool;
 import dev.pgquiver.pool.Pool;
-import dev.pgquiver.pool.ServerConnection;
+import dev.pgquiver.pool.backend.ServerConnection;
 import dev.pgquiver.protocol.CancelKey;
 import dev.pgquiver.protocol.Opening;
 import dev.pgquiver.protocol.PgError;
@@ -254,8 +254,8 @@ public final class Activity {
     return server;
   }
 
-  public @Nullable Account account() {
-    return session == null ? null : session.account;
+  public @Nullable LoginPool account() {
+    return session == null ? null : session.user.loginPool();
   }
 
   public Instant connectedAt() {
@@ -317,7 +317,7 @@ public final class Activity {
         state,
         Math.max(0, System.nanoTime() - stateSince) / 1_000_000,
         query(),
-        lent == null ? null : lent.target.name(),
+        lent == null ? null : lent.backend.name(),
         lent == null ? null : lent.pid(),
         carried == null
             ? List.of()

@@ -73,9 +73,8 @@ final class Authentication {
           boolean real = credential != null && !credential.isMd5();
           client.then(
               real
-                  ? found.get().verifier(host.services.workers())
-                  : CompletableFuture.completedFuture(
-                      ScramVerifier.decoy(host.services.salt(user))),
+                  ? found.get().verifier(host.threads.workers())
+                  : CompletableFuture.completedFuture(ScramVerifier.decoy(host.secret.salt(user))),
               verifier -> {
                 if (proven == null) {
                   challengeScram(verifier);
@@ -186,9 +185,7 @@ final class Authentication {
             ? Duration.ofDays(1)
             : Users.LOOKUP_LIFETIME;
     return new Grant(
-        verifier,
-        Crypto.hmac(host.services.secret(), "seal " + startup.database() + "\0" + user),
-        (int) lifetime.toMillis());
+        verifier, host.secret.sealKey(startup.database(), user), (int) lifetime.toMillis());
   }
 
   private void judge(ScramVerifier verifier, ScramServer.Transcript transcript, boolean genuine) {
@@ -222,13 +219,16 @@ final class Authentication {
         });
   }
 
-  /** The password may have changed while the exchange went on. */
+  /** The password, or the pool that checks it, may have changed while the exchange went on. */
   private boolean isStillValid(Credential known) {
     if (console) {
       return host.directory.consoleUser(user) == known;
     }
     if (guard == null) {
       return true;
+    }
+    if (guard != host.directory.guardOf(startup.database())) {
+      return false;
     }
     checkAccess(guard);
     Credential listed = guard.users.listed(user);

@@ -2,10 +2,12 @@ package dev.pgquiver.server;
 
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
+import dev.pgquiver.auth.LoginSecret;
 import dev.pgquiver.auth.LoginThrottle;
 import dev.pgquiver.config.AddressRange;
+import dev.pgquiver.config.Limits;
 import dev.pgquiver.pool.Pool;
-import dev.pgquiver.pool.Services;
+import dev.pgquiver.pool.backend.Threads;
 import dev.pgquiver.protocol.CancelKey;
 import dev.pgquiver.protocol.EdgeProtocol;
 import dev.pgquiver.sql.SqlCache;
@@ -31,7 +33,8 @@ import java.util.stream.Collectors;
 
 /** What all clients of one appliance share, and where their channels come in. */
 public final class ClientRegistry {
-  final Services services;
+  final Threads threads;
+  final LoginSecret secret;
   final Directory directory;
   final ServerTls tls;
   final Limits limits;
@@ -51,19 +54,21 @@ public final class ClientRegistry {
 
   /** {@code proxies} are the balancers that send a PROXY header. */
   public ClientRegistry(
-      Services services,
+      Threads threads,
+      LoginSecret secret,
       Directory directory,
       ServerTls tls,
       Limits limits,
       List<AddressRange> proxies,
       byte[] applianceId) {
-    this.services = services;
+    this.threads = threads;
+    this.secret = secret;
     this.directory = directory;
     this.tls = tls;
     this.limits = limits;
     this.proxies = proxies;
     this.tickets = new EarlyTickets(applianceId);
-    this.sqlCaches = new SqlCache[services.loops().count()];
+    this.sqlCaches = new SqlCache[threads.loops().count()];
     Arrays.setAll(sqlCaches, loop -> new SqlCache());
   }
 
@@ -79,7 +84,7 @@ public final class ClientRegistry {
     }
     new StartupHandler(
             this,
-            new ClientConnection(channel, services.loops().indexOf(channel), peer, null),
+            new ClientConnection(channel, threads.loops().indexOf(channel), peer, null),
             proxied)
         .open();
   }
@@ -95,7 +100,7 @@ public final class ClientRegistry {
     if (stream.type() == QuicStreamType.BIDIRECTIONAL) {
       new StartupHandler(
               this,
-              new ClientConnection(stream, services.loops().indexOf(stream), link.address(), link),
+              new ClientConnection(stream, threads.loops().indexOf(stream), link.address(), link),
               false)
           .open();
     }
@@ -148,7 +153,7 @@ public final class ClientRegistry {
         (loop, all) -> {
           for (int from = 0; from < all.size(); from += 500) {
             List<Activity> batch = all.subList(from, Math.min(all.size(), from + 500));
-            services
+            threads
                 .loops()
                 .get(loop)
                 .schedule(

@@ -1,10 +1,11 @@
 package dev.pgquiver.server;
 
 import dev.pgquiver.config.PoolConfig;
-import dev.pgquiver.pool.Notifications;
-import dev.pgquiver.pool.Pool;
-import dev.pgquiver.pool.ServerConnection;
+import dev.pgquiver.pool.Lease;
+import dev.pgquiver.pool.backend.ServerConnection;
+import dev.pgquiver.pool.backend.SharedListener;
 import dev.pgquiver.sql.Effect;
+import dev.pgquiver.state.Disposal;
 import java.util.List;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -26,7 +27,7 @@ final class Custody {
     }
     return Stream.concat(
             queries.stream(),
-            Stream.of(Notifications.statements("LISTEN", session.listening.channels())))
+            Stream.of(SharedListener.statements("LISTEN", session.listening.channels())))
         .toList();
   }
 
@@ -34,26 +35,31 @@ final class Custody {
    * Takes the server of a session that has ended. One that is known to be quiet is rolled back and,
    * if need be, wiped. Any other is closed.
    */
-  static void abandon(ServerConnection server, @Nullable Exchange open, Session session) {
-    server.lendTo(null);
-    server.onNotification(null);
+  static void abandon(Lease lease, @Nullable Exchange open, Session session) {
+    ServerConnection server = lease.server();
+
     server.in.discardRemainder();
     boolean leftNothing =
         session.carried.pins.isEmpty()
             && !session.pool.config().strict()
             && session.mode() != PoolConfig.Mode.SESSION;
     if (open == null) {
-      Pool.wipeAndRelease(server, List.of());
-    } else if (server.doomed
+      lease.end(session.mustClose ? Disposal.CLOSE : Disposal.DISCARD, session.now);
+    } else if (session.mustClose
         || !open.isQuiet()
         || session.client.in.isMidMessage()
         || session.isCancelling()) {
-      Pool.abort(server, open.isBusy());
+      if (open.isBusy() && server.channel.isActive()) {
+        server.cancel();
+      }
+      lease.end(Disposal.CLOSE, session.now);
     } else if (open.footprint == null && leftNothing) {
-      server.tainted |= server.reported != open.reportedAtStart;
-      server.run(List.of("ROLLBACK"), answer -> Pool.releaseAfter(server, answer));
+      lease.end(
+          server.reported != open.reportedAtStart ? Disposal.RESET : Disposal.CLEAN,
+          true,
+          session.now);
     } else {
-      Pool.wipeAndRelease(server, List.of("ROLLBACK"));
+      lease.end(Disposal.DISCARD, true, session.now);
     }
   }
 }

@@ -1,6 +1,6 @@
 package dev.pgquiver.server;
 
-import dev.pgquiver.pool.ServerConnection;
+import dev.pgquiver.pool.backend.ServerConnection;
 import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.protocol.Frontend;
 import dev.pgquiver.protocol.PgError;

@@ -75,7 +75,8 @@ final class Footprint {
     if (sql.has(Effect.READS_SEQUENCES)) {
       session.pool.readsSequences = true;
     }
-    exchange.server.doomed |= sql.has(Effect.LOADS_LIBRARY) || sql.has(Effect.HIDDEN_DEALLOCATE);
+    exchange.session.mustClose |=
+        sql.has(Effect.LOADS_LIBRARY) || sql.has(Effect.HIDDEN_DEALLOCATE);
     exchange.server.tainted |= sql.has(Effect.OPAQUE) || !sql.functions().isEmpty();
     for (String function : sql.functions()) {
       if (sql.has(Effect.HOLDS)) {
@@ -110,7 +111,7 @@ final class Footprint {
           channels |=
               !exchange.session.listening.channels().isEmpty() || carried.pins.contains(Pin.LISTEN);
       case PREPARE -> carried.noteServerName(name, carried.statement(name) == null);
-      case DEALLOCATE -> exchange.server.doomed |= name.startsWith(StatementCache.PREFIX);
+      case DEALLOCATE -> exchange.session.mustClose |= name.startsWith(StatementCache.PREFIX);
       default -> {}
     }
   }

@@ -1,6 +1,6 @@
 package dev.pgquiver.server;
 
-import dev.pgquiver.pool.ServerConnection;
+import dev.pgquiver.pool.backend.ServerConnection;
 import dev.pgquiver.sql.Quoting;
 import dev.pgquiver.sql.SettingNames;
 import dev.pgquiver.state.Settings;
@@ -201,7 +201,7 @@ final class Inspection {
       values.remove(SettingNames.ROLE, "none");
     }
     if (!startup.containsKey(SettingNames.SESSION_USER)) {
-      values.remove(SettingNames.SESSION_USER, session.account.credential().user());
+      values.remove(SettingNames.SESSION_USER, session.user.loginPool().credential().user());
     }
     // The server spells a value its own way. One that was not touched keeps the spelling it had.
     if (footprint.anySetting && footprint.settings.isEmpty() && !footprint.parsingChanged) {
@@ -239,7 +239,7 @@ final class Inspection {
     if (footprint.channels) {
       pins.remove(Pin.LISTEN);
     }
-    boolean shareable = listening.canShare() && server.target.config().shard() == 0;
+    boolean shareable = listening.canShare() && server.backend.shard() == 0;
     // The client is not ready yet, so what is sent between the two listeners was not due to it.
     server.onNotification(null);
     CompletableFuture<Boolean> shared =
@@ -259,7 +259,7 @@ final class Inspection {
                         answer ->
                             session.guard(
                                 () -> {
-                                  server.doomed |= answer.error() != null;
+                                  session.mustClose |= answer.error() != null;
                                   finish();
                                 }));
                   } else {
@@ -292,7 +292,7 @@ final class Inspection {
         answer ->
             session.guard(
                 () -> {
-                  server.doomed |= answer.error() != null;
+                  session.mustClose |= answer.error() != null;
                   done.run();
                 }));
   }

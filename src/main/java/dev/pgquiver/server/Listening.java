@@ -1,6 +1,6 @@
 package dev.pgquiver.server;
 
-import dev.pgquiver.pool.Notifications;
+import dev.pgquiver.pool.backend.SharedListener;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.protocol.Wire;
@@ -18,7 +18,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** A session's channels, and the notifications that wait for its transaction to end. */
-final class Listening implements Notifications.Subscriber {
+final class Listening implements SharedListener.Subscriber {
   private static final int MAX_CHANNELS = 10_000;
   private static final int MAX_PENDING_BYTES = 8 << 20;
 
@@ -53,7 +53,7 @@ final class Listening implements Notifications.Subscriber {
         Stream.concat(before.stream(), added.stream()).collect(Collectors.toUnmodifiableSet());
     return session
         .pool
-        .notifications
+        .listener
         .subscribe(this, added)
         .handleAsync(
             (done, failure) -> {
@@ -62,7 +62,7 @@ final class Listening implements Notifications.Subscriber {
               }
               // The session may have ended meanwhile.
               if (!channels.containsAll(added)) {
-                session.pool.notifications.unsubscribe(
+                session.pool.listener.unsubscribe(
                     this, added.stream().filter(name -> !channels.contains(name)).toList());
               }
               return failure == null;
@@ -74,7 +74,7 @@ final class Listening implements Notifications.Subscriber {
     if (names.isEmpty()) {
       return;
     }
-    session.pool.notifications.unsubscribe(this, List.copyOf(names));
+    session.pool.listener.unsubscribe(this, List.copyOf(names));
     channels =
         channels.stream()
             .filter(name -> !names.contains(name))

@@ -194,8 +194,8 @@ final class LocalReplies {
         statement(sql, Statement.readTypes(body.skipBytes(sql.text().length + 1)));
     boolean good =
         (sql.begin() != null && statement.types.length == 0)
-            || (session.account.knows(statement.key())
-                && session.pool.isExhausted(session.account));
+            || (session.user.loginPool().knows(statement.key())
+                && session.user.loginPool().isExhausted());
     if (!good || !isFree(name, statement)) {
       return false;
     }

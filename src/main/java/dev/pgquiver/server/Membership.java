@@ -1,13 +1,11 @@
 package dev.pgquiver.server;
 
-import dev.pgquiver.auth.Credential;
 import dev.pgquiver.config.PoolConfig;
 import dev.pgquiver.config.PoolConfig.Mode;
 import dev.pgquiver.config.PoolConfig.ServerRole;
-import dev.pgquiver.config.UserConfig;
 import dev.pgquiver.pool.Claim;
+import dev.pgquiver.pool.Lease;
 import dev.pgquiver.pool.Pool;
-import dev.pgquiver.pool.ServerConnection;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.sql.SettingNames;
@@ -28,47 +26,15 @@ final class Membership {
   private final ClientRegistry host;
   private final Session session;
   private final Pool pool;
-  private final Credential credential;
-  private final boolean wasListed;
-  private PoolConfig seen;
-  private Mode mode = Mode.TRANSACTION;
-  private @Nullable String dismissal;
 
-  Membership(ClientRegistry host, Session session, Credential credential) {
+  Membership(ClientRegistry host, Session session) {
     this.host = host;
     this.session = session;
     this.pool = session.pool;
-    this.credential = credential;
-    this.seen = pool.config();
-    this.wasListed = seen.user(credential.user()) != null;
-    follow(seen);
   }
 
   Mode mode() {
-    return mode;
-  }
-
-  void review() {
-    PoolConfig config = pool.config();
-    if (pool.isClosed()) {
-      dismissal = "pool \"" + pool.name() + "\" was deleted";
-    }
-    if (config == seen) {
-      return;
-    }
-    follow(config);
-    if (dismissal == null) {
-      session.account = pool.accountOf(credential);
-    }
-  }
-
-  private void follow(PoolConfig config) {
-    seen = config;
-    UserConfig user = config.user(credential.user());
-    mode = user != null && user.mode() != null ? user.mode() : config.mode();
-    if (user != null ? !user.mayLogIn() : wasListed && config.authQuery() == null) {
-      dismissal = "user \"" + credential.user() + "\" was removed from the pool";
-    }
+    return session.user.mode();
   }
 
   /** Called between transactions, which is when a session can be told things, moved or ended. */
@@ -76,8 +42,9 @@ final class Membership {
     session.listening.deliver();
     session.edge.update();
     QuicConnection link = session.client.link;
-    if (dismissal != null) {
-      session.end(PgError.fatal(PgError.ADMIN_SHUTDOWN, dismissal));
+    PgError removal = session.user.removal();
+    if (removal != null) {
+      session.end(removal);
     } else if (host.draining && !session.edge.askToMove()) {
       session.end(shuttingDown());
     } else if (link != null && link.isWornOut()) {
@@ -90,10 +57,11 @@ final class Membership {
   }
 
   /** What the next transaction needs. Throws a {@link PgException} if it cannot run. */
-  Claim claim(@Nullable ServerConnection held, boolean greeted) {
-    review();
-    if (dismissal != null) {
-      throw new PgException(PgError.ADMIN_SHUTDOWN, dismissal);
+  Claim claim(@Nullable Lease held, boolean greeted) {
+    PoolConfig seen = pool.config();
+    PgError removal = session.user.removal();
+    if (removal != null) {
+      throw new PgException(removal);
     }
     if (host.draining && !session.client.edge && session.local.isIdle()) {
       throw new PgException(shuttingDown());
@@ -102,7 +70,8 @@ final class Membership {
       letGo(held);
     }
     int shard = 0;
-    ServerRole role = greeted || pool.primary(0) != null ? ServerRole.PRIMARY : ServerRole.ANY;
+    ServerRole role =
+        greeted || pool.backends.primary(0) != null ? ServerRole.PRIMARY : ServerRole.ANY;
     Routing routing = session.routing;
     Carried carried = session.carried;
     if (greeted && routing.isNeeded(pool)) {
@@ -115,7 +84,7 @@ final class Membership {
       role =
           fixed != null
               ? fixed
-              : mode == Mode.SESSION
+              : mode() == Mode.SESSION
                   ? ServerRole.PRIMARY
                   : routing.role(
                       seen, carried.settings, begin == null ? null : begin.begin(), batch.access());
@@ -125,7 +94,6 @@ final class Membership {
     }
     return new Claim(
         session,
-        session.account,
         session.client.loop,
         session.id,
         carried.settings,
@@ -135,12 +103,12 @@ final class Membership {
         session.now);
   }
 
-  private void reroute(ServerConnection held, int shard, @Nullable ServerRole fixed) {
-    boolean otherShard = held.target.config().shard() != shard;
+  private void reroute(Lease held, int shard, @Nullable ServerRole fixed) {
+    boolean otherShard = held.backend().config().shard() != shard;
     boolean otherRole =
         fixed != null
             && fixed != ServerRole.ANY
-            && held.target.isPrimary() != (fixed == ServerRole.PRIMARY);
+            && held.backend().isPrimary() != (fixed == ServerRole.PRIMARY);
     if (session.carried.pins.isEmpty()) {
       if (otherShard || otherRole) {
         session.giveBack(true);
@@ -150,21 +118,21 @@ final class Membership {
           PgError.error(
               "55000",
               "this session is pinned to shard "
-                  + held.target.config().shard()
+                  + held.backend().config().shard()
                   + " and cannot use another; run DISCARD ALL there first"));
     }
   }
 
   /** Whether a server that the session holds between transactions can stay with it. */
-  boolean mayKeep(ServerConnection held) {
-    if (!held.channel.isActive() || !Pool.isInService(held)) {
+  boolean mayKeep(Lease held) {
+    if (!held.isInService() || held.isOnFormerPrimary()) {
       return false;
     }
     return !session.carried.pins.isEmpty()
-        || (mode == Mode.SESSION && !Pool.isStale(held) && !pool.isPaused());
+        || (mode() == Mode.SESSION && !held.isStale() && !pool.isPaused());
   }
 
-  void letGo(ServerConnection held) {
+  void letGo(Lease held) {
     if (session.carried.pins.isEmpty()) {
       session.giveBack(true);
     } else {
@@ -173,20 +141,23 @@ final class Membership {
           "this session "
               + session.carried.pins.iterator().next().reason
               + " on backend \""
-              + held.target.name()
-              + "\", which is out of service; connect again");
+              + held.backend().name()
+              + (held.isInService()
+                  ? "\", which is no longer the primary"
+                  : "\", which is out of service")
+              + "; connect again");
     }
   }
 
   /** The parameters to greet the client with, if a server has reported them for such a login. */
   @Nullable Reported knownGreeting() {
-    Reported known = session.account.greeting(greetingKey());
+    Reported known = session.user.loginPool().greeting(greetingKey());
     String name = plainApplicationName();
     return known == null || name == null ? known : known.with(SettingNames.APPLICATION, name);
   }
 
   void rememberGreeting(Reported reported) {
-    session.account.rememberGreeting(greetingKey(), reported);
+    session.user.loginPool().rememberGreeting(greetingKey(), reported);
   }
 
   /** Names differ from client to client, and a plain one is reported as it is. */
@@ -206,12 +177,12 @@ final class Membership {
   }
 
   boolean answersBegin() {
-    return pool.config().earlyBegin() && mode != Mode.STATEMENT;
+    return pool.config().earlyBegin() && mode() != Mode.STATEMENT;
   }
 
   /** Whether the next batch may belong on another server, so that it must not be pipelined. */
   boolean choosesEachBatch() {
-    return session.routing.isNeeded(pool) || mode == Mode.STATEMENT;
+    return session.routing.isNeeded(pool) || mode() == Mode.STATEMENT;
   }
 
   void pin(Set<Pin> pins) {
@@ -242,6 +213,6 @@ final class Membership {
   void resign() {
     pin(Set.of());
     session.listening.remove(session.listening.channels());
-    pool.dismiss(credential.user());
+    pool.dismiss(session.user);
   }
 }

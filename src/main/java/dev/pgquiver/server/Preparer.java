@@ -1,6 +1,6 @@
 package dev.pgquiver.server;
 
-import dev.pgquiver.pool.ServerConnection;
+import dev.pgquiver.pool.backend.ServerConnection;
 import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.protocol.Frontend;
 import dev.pgquiver.protocol.Inbox;
@@ -82,7 +82,7 @@ final class Preparer {
     } else if (oversized || carried.serverNames.contains(name)) {
       carried.noteServerName(name, true);
       exchange.footprint().holdings = true;
-      server.doomed |= name.startsWith(StatementCache.PREFIX);
+      session.mustClose |= name.startsWith(StatementCache.PREFIX);
     } else {
       parseShared(name, statement);
       return;
@@ -145,14 +145,14 @@ final class Preparer {
               @Override
               boolean intercept(PgError error, Outbox client) {
                 if (error.code().startsWith("42")) {
-                  session.account.notePrepared(key, false);
+                  session.user.loginPool().notePrepared(key, false);
                 }
                 return false;
               }
 
               @Override
               void succeeded() {
-                session.account.notePrepared(key, true);
+                session.user.loginPool().notePrepared(key, true);
               }
             }),
         entry.name(),

@@ -1,27 +1,34 @@
 package dev.pgquiver.server;
 
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+
 import dev.pgquiver.auth.Credential;
-import dev.pgquiver.pool.Account;
 import dev.pgquiver.pool.Pool;
-import dev.pgquiver.pool.ServerConnection;
-import dev.pgquiver.pool.Target;
+import dev.pgquiver.pool.PoolUser;
+import dev.pgquiver.pool.backend.BackendDatabase;
+import dev.pgquiver.pool.backend.ServerConnection;
 import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.protocol.Opening;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
+import io.netty.util.concurrent.Future;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /** A replication connection: it gets a server connection of its own, and its bytes pass unread. */
 final class Replication
     implements ClientConnection.Listener, ServerConnection.Borrower, Activity.Control {
+  private static final long REVIEW_EVERY_MS = 100;
+
   private final ClientRegistry host;
   private final ClientConnection client;
   private final Opening.Startup startup;
   private final Pool pool;
-  private final Credential credential;
+  private final BackendDatabase backend;
+  private final PoolUser user;
   private final Activity activity;
   private @Nullable ServerConnection server;
+  private @Nullable Future<?> reviews;
   private boolean ended;
 
   Replication(
@@ -34,22 +41,32 @@ final class Replication
     this.client = client;
     this.startup = startup;
     this.pool = pool;
-    this.credential = credential;
+    this.backend = primaryOf(pool);
+    this.user = pool.admit(credential);
     this.activity = new Activity(host, client, startup, pool, this);
   }
 
-  void start() {
-    Target primary = pool.primary(0);
+  private static BackendDatabase primaryOf(Pool pool) {
+    BackendDatabase primary = pool.backends.primary(0);
     if (primary == null) {
       throw new PgException(
           PgError.CANNOT_CONNECT_NOW,
           "pool \"" + pool.name() + "\" has no primary; try again shortly");
     }
-    Account account = pool.admit(credential);
+    return primary;
+  }
+
+  void start() {
     client.listen(this);
     activity.register();
-    primary
-        .open(client.loop, account.credential(), startup.parameters())
+    // Nothing else ticks a connection that is in no pool, and a check can depose its backend.
+    reviews =
+        client
+            .channel
+            .eventLoop()
+            .scheduleWithFixedDelay(this::review, REVIEW_EVERY_MS, REVIEW_EVERY_MS, MILLISECONDS);
+    backend
+        .open(client.loop, user.loginPool().credential(), startup.parameters())
         .whenComplete(
             (opened, failure) -> {
               if (failure != null) {
@@ -108,8 +125,16 @@ final class Replication
 
   @Override
   public void review() {
-    if (host.draining || pool.isClosed() || (server != null && !Pool.isInService(server))) {
-      end(null);
+    if (user.removal() != null) {
+      end(user.removal());
+    } else if (host.draining || !backend.isInService() || pool.backends.isSuperseded(backend)) {
+      end(
+          PgError.fatal(
+              PgError.ADMIN_SHUTDOWN,
+              "backend \""
+                  + backend.name()
+                  + "\" is no longer this pool's primary, or pgquiver is shutting down; connect"
+                  + " again"));
     }
   }
 
@@ -129,7 +154,10 @@ final class Replication
       return;
     }
     ended = true;
-    pool.dismiss(credential.user());
+    if (reviews != null) {
+      reviews.cancel(false);
+    }
+    pool.dismiss(user);
     activity.unregister();
     // Once bytes have passed unread, an error might land inside a message.
     if (server != null) {

@@ -1,7 +1,7 @@
 package dev.pgquiver.server;
 
 import dev.pgquiver.config.PoolConfig;
-import dev.pgquiver.pool.ServerConnection;
+import dev.pgquiver.pool.backend.ServerConnection;
 import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.protocol.Inbox;
 import dev.pgquiver.protocol.PgError;
@@ -30,7 +30,7 @@ final class Replies {
       if (KNOWN.indexOf(type) < 0) {
         throw PgException.protocol(
             "backend \""
-                + exchange.server.target.name()
+                + exchange.server.backend.name()
                 + "\" sent a message of the unknown type "
                 + (int) type);
       }
@@ -55,7 +55,7 @@ final class Replies {
         if (type != 'N') {
           throw PgException.protocol(
               "backend \""
-                  + exchange.server.target.name()
+                  + exchange.server.backend.name()
                   + "\" sent a reply that nothing asked for");
         }
         in.pass(client);

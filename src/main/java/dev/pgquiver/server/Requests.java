@@ -219,7 +219,7 @@ final class Requests {
     }
     PgError error;
     try {
-      int shard = exchange.server.target.config().shard();
+      int shard = exchange.server.backend.shard();
       if (sql.command() == null
           && Routing.shardOf(requireNonNull(sql.hint()), session.pool) == shard) {
         return false;
@@ -281,7 +281,7 @@ final class Requests {
               @Override
               boolean intercept(PgError error, Outbox client) {
                 // Code that we could not see has dropped the pooler's statements.
-                exchange.server.doomed |= statement != null && error.code().equals("26000");
+                exchange.session.mustClose |= statement != null && error.code().equals("26000");
                 return false;
               }
             });

@@ -1,14 +1,16 @@
 package dev.pgquiver.server;
 
+import static java.util.Objects.requireNonNull;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import dev.pgquiver.auth.Credential;
 import dev.pgquiver.config.PoolConfig;
-import dev.pgquiver.pool.Account;
 import dev.pgquiver.pool.Claim;
+import dev.pgquiver.pool.Lease;
 import dev.pgquiver.pool.Pool;
-import dev.pgquiver.pool.ServerConnection;
+import dev.pgquiver.pool.PoolUser;
 import dev.pgquiver.pool.Traffic;
+import dev.pgquiver.pool.backend.ServerConnection;
 import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.protocol.EdgeProtocol;
 import dev.pgquiver.protocol.Frontend;
@@ -17,6 +19,7 @@ import dev.pgquiver.protocol.Opening;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.protocol.Wire;
+import dev.pgquiver.state.Disposal;
 import dev.pgquiver.state.Reported;
 import dev.pgquiver.transport.Faults;
 import dev.pgquiver.transport.Outbox;
@@ -69,7 +72,10 @@ final class Session
   final LocalReplies local = new LocalReplies(this);
   final EdgeDialogue edge;
   final Membership membership;
-  Account account;
+  final PoolUser user;
+
+  /** The server that it holds must not be lent again. */
+  boolean mustClose;
 
   /** The time of the event that is being handled. */
   long now = System.nanoTime();
@@ -78,6 +84,7 @@ final class Session
 
   private Phase phase = Phase.IDLE;
   private @Nullable Claim claim;
+  private @Nullable Lease lease;
   private @Nullable ServerConnection server;
   private @Nullable Exchange exchange;
   private @Nullable Requests requests;
@@ -86,7 +93,7 @@ final class Session
   private boolean cancelWanted;
   private boolean greeted;
   private boolean adoptionFailed;
-  private boolean counted;
+
   private boolean pumping;
   private boolean again;
 
@@ -99,13 +106,13 @@ final class Session
     this.client = client;
     this.pool = pool;
     this.carried = new Carried(StartupSettings.of(startup));
-    this.account = pool.admit(credential);
+    this.user = pool.admit(credential);
     this.traffic = pool.stats.on(client.loop);
     this.next = new NextSql(this, host.sqlCache(client.loop));
     this.activity = new Activity(host, client, startup, pool, this);
     this.id = activity.id;
     this.edge = new EdgeDialogue(this);
-    this.membership = new Membership(host, this, credential);
+    this.membership = new Membership(host, this);
   }
 
   void start() {
@@ -171,7 +178,7 @@ final class Session
         if (server != null
             && phase != Phase.IDLE
             && (exchange == null || !exchange.isQuiet() || server.in.size() > 0)) {
-          server.doomed = true;
+          mustClose = true;
         }
         end(PgException.errorOf(failure));
       }
@@ -295,7 +302,7 @@ final class Session
 
   private void borrow() {
     try {
-      claim = membership.claim(server, greeted);
+      claim = membership.claim(lease, greeted);
     } catch (PgException unroutable) {
       if (unroutable.error().isFatal()) {
         throw unroutable;
@@ -305,22 +312,27 @@ final class Session
     }
     phase = Phase.WAITING;
     activity.waitingSince = now;
-    pool.request(claim);
+    Lease atOnce = pool.request(user, claim);
+    if (atOnce != null) {
+      granted(atOnce);
+    }
   }
 
   @Override
-  public void granted(ServerConnection granted) {
+  public void granted(Lease given) {
+    ServerConnection granted = given.server();
     if (!pumping) {
       now = System.nanoTime();
     }
     claim = null;
-    counted = true;
-    if (granted == server && !membership.mayKeep(granted)) {
+
+    if (given == lease && !membership.mayKeep(given)) {
       // The server that it kept went out of service during a pause.
       uncount();
-      loseKeptServer(granted);
+      loseKeptServer(given);
       return;
     }
+    lease = given;
     server = granted;
     granted.lendTo(this);
     activity.lend(granted, now);
@@ -357,8 +369,10 @@ final class Session
       local.refuse(canceled());
       leave(true);
     } else {
-      if (carried.reported != adopted.reported && adopted.target.isPrimary() && !pool.routes()) {
-        account.forgetGreetings();
+      if (carried.reported != adopted.reported
+          && !pool.routes()
+          && requireNonNull(lease).backend().isPrimary()) {
+        user.loginPool().forgetGreetings();
       }
       exchange = new Exchange(this, adopted, now);
       requests = new Requests(exchange);
@@ -372,7 +386,7 @@ final class Session
   private void adoptionFailed(ServerConnection failed, PgError error) {
     boolean lost = !failed.channel.isActive() || error.isFatal();
     // A refused value is rolled back with the rest, but only a wipe makes that certain.
-    failed.doomed |= lost || greeted;
+    mustClose |= lost || greeted;
     if ((!lost && (adoptionFailed || !greeted)) || !carried.pins.isEmpty()) {
       end(error);
       return;
@@ -418,25 +432,23 @@ final class Session
   }
 
   private void uncount() {
-    if (counted) {
-      pool.leave(client.loop);
+    if (lease != null) {
+      lease.suspend();
     }
-    counted = false;
   }
 
   /** Returns the server, which must be between transactions. */
   void giveBack(boolean wipe) {
-    ServerConnection returned = server;
+    Lease returned = lease;
     if (returned == null) {
       return;
     }
+    Disposal disposal = mustClose ? Disposal.CLOSE : wipe ? Disposal.DISCARD : Disposal.CLEAN;
+    lease = null;
     server = null;
+    mustClose = false;
     activity.lend(null, now);
-    if (wipe) {
-      Pool.wipeAndRelease(returned, List.of());
-    } else {
-      Pool.release(returned, now);
-    }
+    returned.end(disposal, now);
   }
 
   @Override
@@ -481,7 +493,7 @@ final class Session
   @Override
   public CompletableFuture<?> cancel() {
     if (claim != null && greeted) {
-      claim.withdraw();
+      pool.withdraw(claim);
       refused(canceled());
     } else if (phase == Phase.ADOPTING) {
       cancelWanted = greeted;
@@ -499,33 +511,33 @@ final class Session
 
   @Override
   public void review() {
-    guard(membership::review);
+    pump();
   }
 
   @Override
   public void tick(long time) {
     if (exchange != null) {
       Deadlines.check(exchange, time);
-    } else if (phase == Phase.IDLE && server != null && !membership.mayKeep(server)) {
-      loseKeptServer(server);
+    } else if (phase == Phase.IDLE && lease != null && !membership.mayKeep(lease)) {
+      loseKeptServer(lease);
     }
   }
 
   @Override
   public void serverClosed() {
-    if (server == null) {
+    if (lease == null) {
       return;
     }
     if (claim != null || phase == Phase.IDLE) {
-      loseKeptServer(server);
+      loseKeptServer(lease);
     } else {
-      end(server.lost());
+      end(lease.server().lost());
     }
   }
 
-  private void loseKeptServer(ServerConnection kept) {
+  private void loseKeptServer(Lease kept) {
     if (claim != null) {
-      claim.withdraw();
+      pool.withdraw(claim);
     }
     claim = null;
     phase = Phase.IDLE;
@@ -568,16 +580,16 @@ final class Session
       error.asFatal().write(client.out.buffer());
     }
     if (claim != null) {
-      claim.withdraw();
+      pool.withdraw(claim);
     }
     phase = Phase.ENDED;
-    if (server != null) {
-      Custody.abandon(server, exchange, this);
+    if (lease != null) {
+      Custody.abandon(lease, exchange, this);
     }
+    lease = null;
     server = null;
     exchange = null;
     requests = null;
-    uncount();
     membership.resign();
     activity.unregister();
     client.in.discardRemainder();

@@ -8,6 +8,7 @@ import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.pgquiver.cli.demo.LocalPostgres;
+import dev.pgquiver.pool.backend.Health;
 import dev.pgquiver.support.Attempt;
 import dev.pgquiver.support.Ledger;
 import dev.pgquiver.support.Postgres;
@@ -45,8 +46,8 @@ class FailoverTest {
             + more);
     Attempt.eventually(
         () ->
-            assertThat(rig.pool().targets())
-                .allMatch(target -> target.health().state() == Target.State.UP));
+            assertThat(rig.pool().backends.all())
+                .allMatch(target -> target.health().state() == Health.State.UP));
   }
 
   @Test

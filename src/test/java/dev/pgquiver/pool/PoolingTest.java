@@ -8,7 +8,6 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import dev.pgquiver.engine.Engine;
 import dev.pgquiver.support.Attempt;
 import dev.pgquiver.support.Postgres;
 import dev.pgquiver.support.RawClient;
@@ -123,7 +122,7 @@ class PoolingTest {
   void serversAreKeptAboveTheMinimumAndReplacedWhenOld() {
     rig.pool(5, "'minSize':2,'timeouts':{'serverIdleMs':100}");
     Stream.generate(rig::holder).limit(5).toList().forEach(holder -> holder.sql("COMMIT"));
-    Attempt.eventually(() -> assertThat(Engine.servers(rig.pool())).hasSize(2));
+    Attempt.eventually(() -> assertThat(rig.pool().servers()).hasSize(2));
     RawClient client = rig.pool(1, "'timeouts':{'serverLifetimeMs':100}").connect();
     String first = client.value("SELECT pg_backend_pid()");
     Attempt.eventually(
@@ -137,7 +136,7 @@ class PoolingTest {
   void theReserveServesThoseWhoHaveWaited() {
     rig.pool(1, "'reserveSize':1,'timeouts':{'reserveAfterMs':100}").holder();
     assertThat(rig.connect().value("SELECT 1")).isEqualTo("1");
-    Attempt.eventually(() -> assertThat(Engine.servers(rig.pool())).hasSize(1));
+    Attempt.eventually(() -> assertThat(rig.pool().servers()).hasSize(1));
   }
 
   @Test
@@ -153,7 +152,7 @@ class PoolingTest {
     for (int turn = 0; turn < 3; turn++) {
       assertThat(capped.value("SELECT user") + app.value("SELECT user")).isEqualTo("cappedapp");
     }
-    assertThat(Engine.servers(rig.pool())).hasSize(1);
+    assertThat(rig.pool().servers()).hasSize(1);
   }
 
   @Test

@@ -7,6 +7,7 @@ import dev.pgquiver.auth.Md5;
 import dev.pgquiver.cli.demo.LocalPostgres;
 import dev.pgquiver.config.AddressRange;
 import dev.pgquiver.config.Config;
+import dev.pgquiver.config.Limits;
 import dev.pgquiver.engine.Engine;
 import dev.pgquiver.protocol.Opening;
 import dev.pgquiver.protocol.PgException;

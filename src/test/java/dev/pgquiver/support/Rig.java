@@ -4,12 +4,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.pgquiver.client.Connector;
 import dev.pgquiver.config.AddressRange;
+import dev.pgquiver.config.Limits;
 import dev.pgquiver.edge.Edge;
 import dev.pgquiver.engine.Engine;
 import dev.pgquiver.engine.EngineSettings;
+import dev.pgquiver.engine.LivePools;
 import dev.pgquiver.pool.Pool;
 import dev.pgquiver.server.Activity;
-import dev.pgquiver.server.Limits;
 import dev.pgquiver.transport.ClientTls;
 import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.ServerTls;
@@ -23,14 +24,16 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import org.springframework.util.FileSystemUtils;
 
 /**
- * An engine with three loops and a database of its own, in this process. Closing fails if an error
- * was logged.
+ * An engine with four loops, or as many as {@code -Dloops} says, and a database of its own, in this
+ * process. Closing fails if an error was logged.
  */
 public final class Rig implements AutoCloseable {
   public enum Way {
     TCP,
     EDGE
   }
+
+  private static final int LOOPS = Integer.getInteger("loops", 4);
 
   public final String database = Postgres.newDatabase();
   public final Path directory = Attempt.get(() -> Files.createTempDirectory("pgquiver-test"));
@@ -52,7 +55,7 @@ public final class Rig implements AutoCloseable {
     Engine started =
         own(
             new Engine(
-                new EngineSettings("127.0.0.1", 0, 0, 3, tls, new byte[32], limits, proxies)));
+                new EngineSettings("127.0.0.1", 0, 0, LOOPS, tls, new byte[32], limits, proxies)));
     started.start();
     return started;
   }
@@ -69,7 +72,7 @@ public final class Rig implements AutoCloseable {
   }
 
   public Pool pool() {
-    return engine.pool("shop");
+    return LivePools.named(engine, "shop");
   }
 
   public ClientTls trust() {

@@ -3,8 +3,8 @@ package dev.pgquiver.transport;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.pgquiver.config.Limits;
 import dev.pgquiver.engine.Engine;
-import dev.pgquiver.server.Limits;
 import dev.pgquiver.support.Postgres;
 import dev.pgquiver.support.RawClient;
 import dev.pgquiver.support.Rig;

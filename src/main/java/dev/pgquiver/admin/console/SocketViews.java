@@ -1,9 +1,9 @@
 package dev.pgquiver.admin.console;
 
 import dev.pgquiver.engine.Engine;
-import dev.pgquiver.pool.Account;
+import dev.pgquiver.pool.LoginPool;
 import dev.pgquiver.pool.Pool;
-import dev.pgquiver.pool.ServerConnection;
+import dev.pgquiver.pool.backend.ServerConnection;
 import dev.pgquiver.server.Activity;
 import dev.pgquiver.transport.ServerTls;
 import java.net.InetSocketAddress;
@@ -74,11 +74,12 @@ final class SocketViews {
                 Optional.ofNullable(session.server())
                     .ifPresent(server -> borrowers.put(server, session)));
     for (Pool pool : engine.pools()) {
-      for (Account account : pool.accounts()) {
+      for (LoginPool account : pool.loginPools()) {
         account.serverPools().stream()
-            .flatMap(servers -> servers.connections().stream())
+            .flatMap(servers -> servers.servers().stream())
             .forEach(
-                server -> {
+                pooled -> {
+                  ServerConnection server = pooled.connection();
                   Activity client = borrowers.get(server);
                   if (server.channel.remoteAddress() instanceof InetSocketAddress remote
                       && server.channel.localAddress() instanceof InetSocketAddress local) {
@@ -93,10 +94,10 @@ final class SocketViews {
                         local.getAddress().getHostAddress(),
                         local.getPort(),
                         time(server.openedAt),
-                        time(client == null ? server.idleSince : client.stateSince()),
+                        time(client == null ? pooled.freedAt() : client.stateSince()),
                         0,
                         0,
-                        Pool.isStale(server) ? 1 : 0,
+                        pooled.isStale() ? 1 : 0,
                         pointer('5', server.id),
                         client == null ? "" : pointer('c', client.id()),
                         server.pid(),

@@ -6,18 +6,18 @@ import static java.util.stream.Collectors.joining;
 
 import dev.pgquiver.admin.metrics.History;
 import dev.pgquiver.config.Config;
+import dev.pgquiver.config.Limits;
 import dev.pgquiver.config.PoolConfig;
 import dev.pgquiver.config.Spelling;
 import dev.pgquiver.config.UserConfig;
 import dev.pgquiver.engine.Engine;
 import dev.pgquiver.engine.Version;
-import dev.pgquiver.pool.Account;
+import dev.pgquiver.pool.LoginPool;
 import dev.pgquiver.pool.Pool;
 import dev.pgquiver.pool.ServerPool;
-import dev.pgquiver.pool.Target;
+import dev.pgquiver.pool.backend.BackendDatabase;
 import dev.pgquiver.server.Activity;
 import dev.pgquiver.server.ConsoleResult;
-import dev.pgquiver.server.Limits;
 import io.netty.util.NetUtil;
 import java.util.Collection;
 import java.util.List;
@@ -90,13 +90,13 @@ class Views {
             "database user cl_active:i cl_waiting:i cl_active_cancel_req:i cl_waiting_cancel_req:i"
                 + " sv_active:i sv_active_cancel:i sv_being_canceled:i sv_idle:i sv_used:i"
                 + " sv_tested:i sv_login:i maxwait:i maxwait_us:i pool_mode load_balance_hosts");
-    Map<Account, List<Activity>> clients =
+    Map<LoginPool, List<Activity>> clients =
         engine.sessions().stream()
             .filter(session -> session.account() != null)
             .collect(Collectors.groupingBy(session -> requireNonNull(session.account())));
     long now = System.nanoTime();
     for (Pool pool : engine.pools()) {
-      for (Account account : pool.accounts()) {
+      for (LoginPool account : pool.loginPools()) {
         List<Activity> own = clients.getOrDefault(account, List.of());
         LongSummaryStatistics waits =
             own.stream()
@@ -113,7 +113,7 @@ class Views {
             waits.getCount(),
             cancelling,
             0,
-            Math.max(0, sum(account, servers -> servers.connections().size()) - idle),
+            Math.max(0, sum(account, servers -> servers.servers().size()) - idle),
             cancelling,
             0,
             idle,
@@ -129,7 +129,7 @@ class Views {
     return table;
   }
 
-  private static int sum(Account account, ToIntFunction<ServerPool> field) {
+  private static int sum(LoginPool account, ToIntFunction<ServerPool> field) {
     return account.serverPools().stream().mapToInt(field).sum();
   }
 
@@ -142,7 +142,8 @@ class Views {
                 + " paused:i disabled:i reserve_pool:i");
     for (Pool pool : engine.pools()) {
       PoolConfig config = pool.config();
-      Target target = requireNonNullElse(pool.primary(0), pool.targets().get(0));
+      BackendDatabase target =
+          requireNonNullElse(pool.backends.primary(0), pool.backends.all().get(0));
       // reserve_pool is the name that PgBouncer had for reserve_pool_size until 1.24.
       table.add(
           pool.name(),
@@ -157,7 +158,7 @@ class Views {
           Spelling.of(config.mode()),
           null,
           config.maxServerConnections(),
-          Engine.servers(pool).count(),
+          pool.servers().count(),
           config.maxClients(),
           pool.clients(),
           pool.isPaused() ? 1 : 0,
@@ -208,14 +209,14 @@ class Views {
     return table;
   }
 
-  private Stream<Account> accounts() {
-    return engine.pools().stream().flatMap(pool -> pool.accounts().stream());
+  private Stream<LoginPool> accounts() {
+    return engine.pools().stream().flatMap(pool -> pool.loginPools().stream());
   }
 
   private Table lists() {
     long names =
         engine.pools().stream()
-            .flatMap(pool -> pool.targets().stream())
+            .flatMap(pool -> pool.backends.all().stream())
             .map(target -> target.config().host())
             .filter(host -> NetUtil.createByteArrayFromIpAddressString(host) == null)
             .distinct()
@@ -230,7 +231,7 @@ class Views {
         .add("used_clients", engine.sessions().size())
         .add("login_clients", engine.loggingIn())
         .add("free_servers", 0)
-        .add("used_servers", engine.pools().stream().flatMap(Engine::servers).count())
+        .add("used_servers", engine.pools().stream().flatMap(Pool::servers).count())
         .add("dns_names", names)
         .add("dns_zones", 0)
         .add("dns_queries", 0)

@@ -6,7 +6,6 @@ import dev.pgquiver.config.BackendConfig;
 import dev.pgquiver.engine.Engine;
 import dev.pgquiver.engine.Version;
 import dev.pgquiver.pool.Pool;
-import dev.pgquiver.pool.Target;
 import dev.pgquiver.transport.Loops;
 import java.util.Map;
 import java.util.stream.Stream;
@@ -62,7 +61,7 @@ class HealthChecks {
                 .allMatch(
                     backend ->
                         backend.role() == BackendConfig.Role.REPLICA
-                            && backend.health() == Target.State.UP);
+                            && backend.health() == dev.pgquiver.pool.backend.Health.State.UP);
     return Health.status(serves ? Status.UP : Status.DOWN)
         .withDetail("paused", status.paused())
         .withDetail("backends", status.backends())

@@ -6,8 +6,8 @@ import dev.pgquiver.config.Spelling;
 import dev.pgquiver.engine.Engine;
 import dev.pgquiver.pool.Histogram;
 import dev.pgquiver.pool.Pool;
-import dev.pgquiver.pool.Target;
 import dev.pgquiver.pool.Traffic;
+import dev.pgquiver.pool.backend.Health;
 import dev.pgquiver.server.Activity;
 import dev.pgquiver.server.QuicConnection;
 import io.micrometer.core.instrument.FunctionCounter;
@@ -155,7 +155,7 @@ class Meters extends OncePerRequestFilter {
           "backend.up",
           "0 if the backend does not answer its check",
           tags.and("backend", backend.name()),
-          backend.health() == Target.State.DOWN ? 0 : 1);
+          backend.health() == Health.State.DOWN ? 0 : 1);
       gauge(
           "backend.lag.seconds",
           "How far a replica is behind",

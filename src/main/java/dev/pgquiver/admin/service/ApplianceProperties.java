@@ -4,8 +4,8 @@ import static java.util.Objects.requireNonNullElse;
 
 import dev.pgquiver.admin.store.DataDirectory;
 import dev.pgquiver.config.AddressRange;
+import dev.pgquiver.config.Limits;
 import dev.pgquiver.engine.EngineSettings;
-import dev.pgquiver.server.Limits;
 import dev.pgquiver.transport.ServerTls;
 import dev.pgquiver.transport.SetupException;
 import java.nio.file.Path;

@@ -6,7 +6,7 @@ import dev.pgquiver.engine.Engine;
 import dev.pgquiver.engine.Refusal;
 import dev.pgquiver.pool.Pool;
 import dev.pgquiver.pool.ServerPool;
-import dev.pgquiver.pool.Target;
+import dev.pgquiver.pool.backend.Health;
 import dev.pgquiver.server.Activity;
 import java.util.Arrays;
 import java.util.LinkedHashMap;
@@ -81,15 +81,15 @@ public class Census {
       clients.put(Spelling.of(state), tally.count(state, false) + tally.count(state, true));
     }
     List<ServerPool> servers =
-        pool.accounts().stream().flatMap(account -> account.serverPools().stream()).toList();
+        pool.loginPools().stream().flatMap(account -> account.serverPools().stream()).toList();
     int idle = servers.stream().mapToInt(ServerPool::idle).sum();
-    int open = servers.stream().mapToInt(each -> each.connections().size()).sum();
+    int open = servers.stream().mapToInt(each -> each.servers().size()).sum();
     List<PoolStatus.BackendStatus> backends =
-        pool.targets().stream()
+        pool.backends.all().stream()
             .map(
                 target -> {
                   BackendConfig config = target.config();
-                  Target.Health health = target.health();
+                  Health health = target.health();
                   return new PoolStatus.BackendStatus(
                       config.name(),
                       config.address(),
@@ -101,8 +101,8 @@ public class Census {
                       health.lagMs(),
                       target.isDrained(),
                       servers.stream()
-                          .filter(each -> each.target() == target)
-                          .mapToInt(each -> each.connections().size())
+                          .filter(each -> each.backend() == target)
+                          .mapToInt(each -> each.servers().size())
                           .sum(),
                       health.problem());
                 })

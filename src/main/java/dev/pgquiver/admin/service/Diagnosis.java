@@ -6,7 +6,7 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 import dev.pgquiver.config.BackendConfig;
 import dev.pgquiver.config.PoolConfig;
 import dev.pgquiver.engine.Engine;
-import dev.pgquiver.pool.Target;
+import dev.pgquiver.pool.backend.Health;
 import dev.pgquiver.server.Activity;
 import java.time.Duration;
 import java.time.Instant;
@@ -99,7 +99,7 @@ public class Diagnosis {
                 name
                     + ": backend "
                     + backend.name()
-                    + (backend.health() == Target.State.DOWN
+                    + (backend.health() == Health.State.DOWN
                         ? " is down: "
                         : " cannot be checked: ")
                     + backend.problem(),

@@ -3,7 +3,7 @@ package dev.pgquiver.admin.service;
 import dev.pgquiver.config.BackendConfig;
 import dev.pgquiver.config.PoolConfig;
 import dev.pgquiver.config.Spelling;
-import dev.pgquiver.pool.Target;
+import dev.pgquiver.pool.backend.Health;
 import dev.pgquiver.server.Activity;
 import java.util.List;
 import java.util.Map;
@@ -37,7 +37,7 @@ public record PoolStatus(
       BackendConfig.Role role,
       int shard,
       boolean primary,
-      Target.State health,
+      Health.State health,
       boolean inRecovery,
       long lagMs,
       boolean drained,
@@ -65,7 +65,7 @@ public record PoolStatus(
                                 b.shard == shard
                                     && b.primary
                                     && !b.drained
-                                    && b.health != Target.State.DOWN)
+                                    && b.health != Health.State.DOWN)
                         .count()
                     != 1)
         .toList();

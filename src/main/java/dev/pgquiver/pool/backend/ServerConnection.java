@@ -1,9 +1,10 @@
-package dev.pgquiver.pool;
+package dev.pgquiver.pool.backend;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNullElse;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
+import dev.pgquiver.config.BackendConfig;
 import dev.pgquiver.config.Timeouts;
 import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.protocol.CancelKey;
@@ -40,7 +41,9 @@ public final class ServerConnection extends ChannelInboundHandlerAdapter {
   /** The longest message that is read whole rather than passed on. */
   public static final int MAX_READ = 4 << 20;
 
-  private static final long OWN_QUERY_LIMIT_MS = 30_000;
+  public static final long OWN_QUERY_LIMIT_MS = 30_000;
+
+  private static final long CLOSE_LIMIT_SECONDS = 5;
   private static final AtomicLong IDS = new AtomicLong();
   private static final String WIPE =
       Settings.RESET_IDENTITY
@@ -87,12 +90,16 @@ public final class ServerConnection extends ChannelInboundHandlerAdapter {
 
   public final long id = IDS.incrementAndGet();
   public final Channel channel;
-  public final Target target;
+
+  /** As configured when it was opened, so the role may be out of date. */
+  public final BackendConfig backend;
+
   public final Inbox in = new Inbox();
   public final Outbox out;
   public final StatementCache statements = new StatementCache();
   public final long openedAt = System.nanoTime();
   final int generation;
+  private final @Nullable String connectQuery;
   private final CancelKey key;
   private final Queue<OwnQuery> ownQueries = new ArrayDeque<>(2);
 
@@ -108,26 +115,23 @@ public final class ServerConnection extends ChannelInboundHandlerAdapter {
   /** May hold state that could not be seen, so it is wiped before another session gets it. */
   public boolean tainted;
 
-  /** Must not be lent again. */
-  public boolean doomed;
-
-  @Nullable ServerPool home;
-  @Nullable Mirror mirror;
-
-  /** The index of its loop, or -1 while it moves to another. */
-  volatile int loop;
-
-  public long idleSince = openedAt;
+  private boolean mustClose;
+  private @Nullable Runnable closeListener;
   private @Nullable Borrower borrower;
   private @Nullable Consumer<ByteBuf> notifications;
 
-  ServerConnection(Target target, Handshake.Result login, int generation, int loop) {
-    this.target = target;
+  ServerConnection(
+      BackendConfig backend,
+      @Nullable String connectQuery,
+      Handshake.Result login,
+      int generation) {
+    this.backend = backend;
+    this.connectQuery = connectQuery;
     this.channel = login.channel();
     this.key = login.key();
     this.reported = Reported.of(login.status());
     this.generation = generation;
-    this.loop = loop;
+
     this.out = new Outbox(channel);
     channel.pipeline().addLast(this);
   }
@@ -136,12 +140,24 @@ public final class ServerConnection extends ChannelInboundHandlerAdapter {
     return key.pid();
   }
 
+  /** False once it is closed, or something has happened that could harm its next borrower. */
+  public boolean isUsable() {
+    return !mustClose && channel.isActive();
+  }
+
+  /** Runs on its loop when it has closed, after its borrower has been told. */
+  public void onClosed(Runnable listener) {
+    closeListener = listener;
+  }
+
   public void lendTo(@Nullable Borrower newBorrower) {
+    assert channel.eventLoop().inEventLoop();
     borrower = newBorrower;
   }
 
   /** Takes the NotificationResponses that arrive outside a borrower's own reading. */
   public void onNotification(@Nullable Consumer<ByteBuf> consumer) {
+    assert channel.eventLoop().inEventLoop();
     notifications = consumer;
   }
 
@@ -152,25 +168,30 @@ public final class ServerConnection extends ChannelInboundHandlerAdapter {
 
   /** Runs queries of the pooler's own. No reply to a borrower may be due. */
   public void run(List<String> queries, Consumer<Answer> done) {
+    assert channel.eventLoop().inEventLoop();
     List<String> sent = queries.isEmpty() ? List.of("") : queries;
     sent.forEach(query -> Frontend.query(out.buffer(), query));
     await(sent.size(), done);
   }
 
   /** One query's rows; an error fails the future. */
-  CompletableFuture<List<List<String>>> ask(String query) {
+  public CompletableFuture<List<List<String>>> ask(String query) {
     CompletableFuture<List<List<String>>> rows = new CompletableFuture<>();
     run(List.of(query), answer -> answer.complete(rows));
     return rows;
   }
 
-  void runWithParameter(String query, String value, Consumer<Answer> done) {
+  /** The same for a query that takes a value as $1. */
+  public CompletableFuture<List<List<String>>> ask(String query, String value) {
+    assert channel.eventLoop().inEventLoop();
+    CompletableFuture<List<List<String>>> rows = new CompletableFuture<>();
     ByteBuf messages = out.buffer();
     Frontend.parse(messages, "", query.getBytes(UTF_8));
     Frontend.bind(messages, "", "", value);
     Frontend.execute(messages, "");
     Frontend.sync(messages);
-    await(1, done);
+    await(1, answer -> answer.complete(rows));
+    return rows;
   }
 
   /** Closes prepared statements, whether or not they exist. */
@@ -178,12 +199,12 @@ public final class ServerConnection extends ChannelInboundHandlerAdapter {
     names.forEach(name -> Frontend.close(out.buffer(), 'S', name));
     Frontend.close(out.buffer(), 'S', "");
     Frontend.sync(out.buffer());
-    await(1, answer -> doomed |= answer.error() != null);
+    await(1, answer -> mustClose |= answer.error() != null);
   }
 
   /** A client has reset settings, and with them any that the connect query made. */
   public void noteReset() {
-    tainted |= target.connectQuery() != null;
+    tainted |= connectQuery != null;
   }
 
   private void await(int batches, Consumer<Answer> done) {
@@ -206,7 +227,7 @@ public final class ServerConnection extends ChannelInboundHandlerAdapter {
     List<String> queries = new ArrayList<>();
     // A RESET would also undo what the connect query set.
     if (wipe
-        || (target.connectQuery() != null
+        || (connectQuery != null
             && !tainted
             && !wanted.values().keySet().containsAll(settings.values().keySet()))) {
       queries.add(WIPE);
@@ -228,13 +249,14 @@ public final class ServerConnection extends ChannelInboundHandlerAdapter {
   private void afterWipe(List<String> queries) {
     tainted = false;
     settings = Settings.NONE;
-    if (target.connectQuery() != null) {
-      queries.add(target.connectQuery());
+    if (connectQuery != null) {
+      queries.add(connectQuery);
     }
   }
 
   /** Asks the server to cancel. Completes on this loop once the request can no longer strike. */
   public CompletableFuture<Void> cancel() {
+    assert channel.eventLoop().inEventLoop();
     CompletableFuture<Void> settled = new CompletableFuture<>();
     Handshake.of(
             Loops.connect(channel.eventLoop(), (InetSocketAddress) channel.remoteAddress(), 5_000))
@@ -248,7 +270,7 @@ public final class ServerConnection extends ChannelInboundHandlerAdapter {
                   side.eventLoop()
                       .schedule(
                           () -> {
-                            doomed = true;
+                            mustClose = true;
                             side.close();
                           },
                           5,
@@ -318,7 +340,8 @@ public final class ServerConnection extends ChannelInboundHandlerAdapter {
     }
   }
 
-  void tick(long now) {
+  public void tick(long now) {
+    assert channel.eventLoop().inEventLoop();
     OwnQuery query = ownQueries.peek();
     if (query != null && Timeouts.passed(OWN_QUERY_LIMIT_MS, now - query.started)) {
       channel.close();
@@ -348,11 +371,8 @@ public final class ServerConnection extends ChannelInboundHandlerAdapter {
     }
     in.clear();
     out.flush();
-    if (mirror != null) {
-      mirror.close();
-    }
-    if (home != null) {
-      home.closed(this);
+    if (closeListener != null) {
+      closeListener.run();
     }
   }
 
@@ -366,16 +386,34 @@ public final class ServerConnection extends ChannelInboundHandlerAdapter {
     return PgError.fatal(
         PgError.CONNECTION_FAILURE,
         "the connection to backend \""
-            + target.name()
+            + backend.name()
             + "\" was lost; reconnect, and check whether the last transaction committed");
   }
 
+  /** Says goodbye and closes. No message to the server may be half written. */
   public void close() {
-    doomed = true;
+    assert channel.eventLoop().inEventLoop();
     if (channel.isActive()) {
       Frontend.terminate(out.buffer());
     }
+    abort();
+  }
+
+  /** Closes without a goodbye, which could pass for the rest of a message. */
+  public void abort() {
+    assert channel.eventLoop().inEventLoop();
+    mustClose = true;
     out.flush();
     channel.close();
+  }
+
+  /** Closes once the pooler's own queries are answered, or after five seconds. */
+  void closeWhenIdle() {
+    if (isBusy()) {
+      run(List.of(), answer -> close());
+      channel.eventLoop().schedule(this::close, CLOSE_LIMIT_SECONDS, SECONDS);
+    } else {
+      close();
+    }
   }
 }

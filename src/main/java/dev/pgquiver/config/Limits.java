@@ -1,4 +1,4 @@
-package dev.pgquiver.server;
+package dev.pgquiver.config;
 
 import java.time.Duration;
 

@@ -1,11 +1,14 @@
-package dev.pgquiver.pool;
+package dev.pgquiver.pool.backend;
 
+import static java.util.Objects.requireNonNullElse;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.auth.Credential;
 import dev.pgquiver.auth.Login;
 import dev.pgquiver.config.BackendConfig;
 import dev.pgquiver.config.BackendConfig.SslMode;
+import dev.pgquiver.config.Config;
+import dev.pgquiver.config.PoolConfig;
 import dev.pgquiver.protocol.Opening;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
@@ -20,57 +23,68 @@ import java.net.InetSocketAddress;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.function.Supplier;
 import javax.net.ssl.SSLException;
 import org.jspecify.annotations.Nullable;
 
 /** A database on a PostgreSQL server: how to reach it, and how it was when last checked. */
-public final class Target {
+public final class BackendDatabase {
   private static final long RESOLVE_EVERY_NANOS = SECONDS.toNanos(5);
 
-  /** {@code UNKNOWN} means that it has not been checked, or that the check could not log in. */
-  public enum State {
-    UNKNOWN,
-    UP,
-    DOWN
-  }
-
-  public record Health(
-      State state, boolean inRecovery, long lagMs, long walPosition, @Nullable String problem) {
-    static Health without(State state, @Nullable String problem) {
-      return new Health(state, false, 0, 0, problem);
-    }
-  }
-
-  private final Services services;
+  private final Threads threads;
   private final String database;
   private final @Nullable String connectQuery;
-  private final Supplier<Long> connectMs;
   private final HostPort server;
   private final AtomicInteger generation = new AtomicInteger();
   private final AtomicInteger failures = new AtomicInteger();
-  private volatile CompletableFuture<List<InetSocketAddress>> addresses;
-  private volatile long resolvedAt = System.nanoTime();
+  private final AtomicBoolean checkRequested = new AtomicBoolean(true);
+  private volatile @Nullable CompletableFuture<List<InetSocketAddress>> addresses;
+  private volatile long resolvedAt;
   private volatile @Nullable SslContext tls;
+  private volatile BackendConfig config;
+  private volatile long connectMs;
+  private volatile Health health = Health.without(Health.State.UNKNOWN, null);
+  private volatile boolean drained;
+  private volatile boolean retired;
 
-  volatile BackendConfig config;
-  volatile Health health = Health.without(State.UNKNOWN, null);
-  volatile boolean drained;
-  volatile boolean retired;
-  final Monitor monitor;
-
-  Target(Pool pool, BackendConfig config, String database, @Nullable String connectQuery) {
-    this.services = pool.services;
+  public BackendDatabase(String poolName, PoolConfig pool, BackendConfig config, Threads threads) {
+    this.threads = threads;
     this.config = config;
-    this.database = database;
-    this.connectQuery = connectQuery;
-    this.connectMs = () -> pool.config().timeouts().connectMs();
+    this.database =
+        requireNonNullElse(
+            config.database(),
+            requireNonNullElse(
+                pool.database(), poolName.equals(Config.WILDCARD) ? "postgres" : poolName));
+    this.connectQuery = pool.connectQuery();
+    this.connectMs = pool.timeouts().connectMs();
     this.server = new HostPort(config.host(), config.port());
-    this.addresses = CompletableFuture.supplyAsync(this::prepare, services.workers());
-    this.monitor = new Monitor(pool, this);
+  }
+
+  /** Whether a connection to the one is as good as a connection to the other. */
+  boolean isSameAs(BackendDatabase other) {
+    return config.sameServer(other.config)
+        && database.equals(other.database)
+        && Objects.equals(connectQuery, other.connectQuery);
+  }
+
+  void configure(PoolConfig pool, BackendConfig next) {
+    config = next;
+    connectMs = pool.timeouts().connectMs();
+    requestCheck();
+  }
+
+  private synchronized CompletableFuture<List<InetSocketAddress>> addresses() {
+    CompletableFuture<List<InetSocketAddress>> known = addresses;
+    if (known == null) {
+      resolvedAt = System.nanoTime();
+      known = CompletableFuture.supplyAsync(this::prepare, threads.workers());
+      addresses = known;
+    }
+    return known;
   }
 
   private List<InetSocketAddress> prepare() {
@@ -105,34 +119,83 @@ public final class Target {
     return drained;
   }
 
+  void setDrained(boolean drain) {
+    drained = drain;
+    requestCheck();
+  }
+
+  /** Whether the configuration no longer has it. That is for good. */
+  public boolean isRetired() {
+    return retired;
+  }
+
+  void retire() {
+    retired = true;
+  }
+
+  public boolean isInService() {
+    return !retired && !drained;
+  }
+
+  void setHealth(Health checked) {
+    health = checked;
+  }
+
+  /** Has its health checked at the next tick. */
+  public void requestCheck() {
+    checkRequested.set(true);
+  }
+
+  boolean takeCheckRequest() {
+    return checkRequested.getAndSet(false);
+  }
+
   /** Whether it takes writes, by its configured role or, for auto, by its last check. */
   public boolean isPrimary() {
     BackendConfig.Role role = config.role();
+    Health last = health;
     return role == BackendConfig.Role.PRIMARY
-        || (role == BackendConfig.Role.AUTO && health.state == State.UP && !health.inRecovery);
+        || (role == BackendConfig.Role.AUTO
+            && last.state() == Health.State.UP
+            && !last.inRecovery());
   }
 
-  @Nullable String connectQuery() {
+  /** With the role auto, one that fails its check is neither this nor the primary. */
+  boolean isKnownReplica() {
+    BackendConfig.Role role = config.role();
+    return role == BackendConfig.Role.REPLICA
+        || (role == BackendConfig.Role.AUTO && health.inRecovery());
+  }
+
+  boolean takesWritesOf(int shard) {
+    return config.shard() == shard && isInService() && isPrimary();
+  }
+
+  public @Nullable String connectQuery() {
     return connectQuery;
   }
 
   /** Has every connection replaced as soon as it is free. */
-  void renewConnections() {
+  public void renewConnections() {
     generation.incrementAndGet();
   }
 
-  boolean isStale(ServerConnection connection) {
-    return retired || drained || connection.generation != generation.get();
+  boolean wasRenewedSince(ServerConnection connection) {
+    return connection.generation != generation.get();
+  }
+
+  public boolean isStale(ServerConnection connection) {
+    return !isInService() || wasRenewedSince(connection);
   }
 
   /** Follows the host name. If DNS fails, the addresses that it last gave stay in use. */
   void resolveAgain(long now) {
     CompletableFuture<List<InetSocketAddress>> known = addresses;
-    if (!known.isDone() || now - resolvedAt < RESOLVE_EVERY_NANOS) {
+    if (known == null || !known.isDone() || now - resolvedAt < RESOLVE_EVERY_NANOS) {
       return;
     }
     resolvedAt = now;
-    CompletableFuture.supplyAsync(this::prepare, services.workers())
+    CompletableFuture.supplyAsync(this::prepare, threads.workers())
         .thenAccept(
             found -> {
               addresses = CompletableFuture.completedFuture(found);
@@ -142,17 +205,18 @@ public final class Target {
             });
   }
 
-  /** Opens a connection on a loop, where the result also arrives. */
+  /** Call it on the loop that is to have the connection. The result arrives there, later. */
   public CompletableFuture<ServerConnection> open(
       int loop, Credential credential, Map<String, String> parameters) {
     Map<String, String> all = new LinkedHashMap<>(parameters);
     all.put("user", credential.user());
     all.put("database", database);
     Opening.Startup startup = new Opening.Startup(0, all);
-    EventLoop executor = services.loops().get(loop);
+    EventLoop executor = threads.loops().get(loop);
+    assert executor.inEventLoop();
     SslMode mode = config.sslMode();
     int openedIn = generation.get();
-    return addresses
+    return addresses()
         .handleAsync(
             (found, failure) -> {
               if (failure != null) {
@@ -179,7 +243,7 @@ public final class Target {
                                 again -> logIn(again, mode == SslMode.ALLOW, startup, credential));
                       });
             })
-        .thenApply(login -> new ServerConnection(this, login, openedIn, loop));
+        .thenApply(login -> new ServerConnection(config, connectQuery, login, openedIn));
   }
 
   /** Starts with the address that worked last, and tries each once. */
@@ -187,7 +251,7 @@ public final class Target {
       EventLoop loop, List<InetSocketAddress> found, int tries) {
     int failed = failures.get();
     return Handshake.of(
-            Loops.connect(loop, found.get(Math.floorMod(failed, found.size())), connectMs.get()))
+            Loops.connect(loop, found.get(Math.floorMod(failed, found.size())), connectMs))
         .exceptionallyCompose(
             failure -> {
               failures.compareAndSet(failed, failed + 1);
@@ -205,11 +269,11 @@ public final class Target {
             ? new Handshake.Tls(context, server, config.sslMode().compareTo(SslMode.REQUIRE) >= 0)
             : null;
     return Handshake.start(
-        channel, wish, startup, new Login(credential, services.workers()), connectMs.get());
+        channel, wish, startup, new Login(credential, threads.workers()), connectMs);
   }
 
   /** Whether the server is there and says no, so that waiting would not help. */
-  static boolean isRefusal(PgError error) {
+  public static boolean isRefusal(PgError error) {
     return !error.code().startsWith("08")
         && !error.code().startsWith("57")
         && !error.code().startsWith("53");

@@ -1,7 +1,8 @@
-package dev.pgquiver.pool;
+package dev.pgquiver.pool.backend;
 
 import static java.util.concurrent.TimeUnit.SECONDS;
 
+import dev.pgquiver.auth.Credential;
 import dev.pgquiver.protocol.Frontend;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.Channel;
@@ -10,46 +11,43 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.LongAdder;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Copies what one server connection is sent to connections on the pool's mirrors. A copy that is
  * not connected or cannot keep up is dropped, and joins again between transactions.
  */
-final class Mirror {
+public final class Mirror {
   private static final long RETRY_NANOS = SECONDS.toNanos(1);
   private static final WriteBufferWaterMark BACKLOG = new WriteBufferWaterMark(512 << 10, 1 << 20);
 
-  private final Pool pool;
-  private final List<Target> targets;
-  private final List<Copy> copies;
+  private final ServerConnection server;
+  private final LongAdder drops;
+  private List<BackendDatabase> mirrors = List.of();
+  private List<Copy> copies = List.of();
 
-  private Mirror(Pool pool, ServerConnection server) {
-    this.pool = pool;
-    this.targets = pool.mirrors();
-    this.copies =
-        targets.stream()
-            .filter(target -> target.config.shard().equals(server.target.config.shard()))
-            .map(Copy::new)
-            .toList();
+  /** {@code drops} counts the transactions that a copy did not get whole. */
+  public Mirror(ServerConnection server, LongAdder drops) {
+    this.server = server;
+    this.drops = drops;
   }
 
-  /** Called whenever a server is clean, which is when a copy can join. */
-  static void attend(Pool pool, Account account, ServerConnection server, long now) {
-    Mirror mirror = server.mirror;
-    if (mirror == null && pool.mirrors().isEmpty()) {
-      return;
+  /** Call it whenever the server is clean, which is when a copy can join. */
+  public void attend(List<BackendDatabase> wanted, Credential credential, int loop, long now) {
+    assert server.channel.eventLoop().inEventLoop();
+    if (wanted != mirrors) {
+      close();
+      mirrors = wanted;
+      copies =
+          wanted.stream()
+              .filter(mirror -> mirror.config().shard().equals(server.backend.shard()))
+              .map(Copy::new)
+              .toList();
+      server.out.tap(copies.isEmpty() ? null : this::copy);
     }
-    if (mirror == null || mirror.targets != pool.mirrors()) {
-      if (mirror != null) {
-        mirror.close();
-      }
-      mirror = pool.mirrors().isEmpty() ? null : new Mirror(pool, server);
-      server.mirror = mirror;
-      server.out.tap(mirror == null ? null : mirror::copy);
-    }
-    if (mirror != null) {
-      mirror.copies.forEach(copy -> copy.attend(account, server, now));
+    for (int i = 0; i < copies.size(); i++) {
+      copies.get(i).attend(credential, loop, now);
     }
   }
 
@@ -57,25 +55,25 @@ final class Mirror {
     copies.forEach(copy -> copy.send(bytes));
   }
 
-  void close() {
+  public void close() {
     copies.forEach(copy -> copy.opening.thenAccept(connection -> connection.channel.close()));
   }
 
   private final class Copy {
-    final Target target;
+    final BackendDatabase backend;
     CompletableFuture<ServerConnection> opening =
         CompletableFuture.failedFuture(new CancellationException());
     @Nullable Channel joined;
     long retryAt = System.nanoTime() - RETRY_NANOS;
     boolean missed;
 
-    Copy(Target target) {
-      this.target = target;
+    Copy(BackendDatabase backend) {
+      this.backend = backend;
     }
 
-    void attend(Account account, ServerConnection server, long now) {
+    void attend(Credential credential, int loop, long now) {
       if (missed) {
-        pool.stats.mirrorDrops.increment();
+        drops.increment();
       }
       missed = false;
       if (!opening.isDone() || (joined != null && joined.isActive())) {
@@ -91,8 +89,8 @@ final class Mirror {
       } else if (now - retryAt >= 0) {
         retryAt = now + RETRY_NANOS;
         opening =
-            target
-                .open(server.loop, account.credential, Map.of())
+            backend
+                .open(loop, credential, Map.of())
                 .thenApply(
                     connection -> {
                       connection.channel.config().setWriteBufferWaterMark(BACKLOG);

@@ -1,0 +1,195 @@
+package dev.pgquiver.pool;
+
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+
+import java.util.List;
+
+/**
+ * Says whether a set of lanes may open another connection, or must give one up for others. It
+ * counts the connections, draws on the shared quotas, and backs off after failures. Only opening
+ * and closing take its lock.
+ */
+final class Capacity implements Quota.Taker {
+  static final int MAX_OPENING = 8;
+
+  /**
+   * Lanes that have connections ask others for a slot after waiting so long, and lanes that need
+   * theirs give up one in so long. That bounds how often a full quota makes anyone reconnect.
+   */
+  static final long TURN_NANOS = MILLISECONDS.toNanos(250);
+
+  /** A place in line is given up if the lanes have not asked again for so long. */
+  private static final long PLACE_NANOS = MILLISECONDS.toNanos(500);
+
+  private static final long FIRST_BACK_OFF_MS = 50;
+  private static final long MAX_BACK_OFF_MS = 1_000;
+
+  /** How much a connection is needed. */
+  enum Need {
+    /** Only to keep {@code minSize}. */
+    SPARE,
+    CLAIM,
+    /** For a claim that cannot count on the connections that there are. */
+    URGENT
+  }
+
+  private final Quota[] quotas;
+  private final Runnable wake;
+  private volatile int open;
+  private volatile int opening;
+  private volatile int failures;
+  private volatile long retryAt;
+  private volatile boolean refusing;
+  private volatile long turnStartedAt;
+  private volatile long askedAt;
+
+  /** The quota where it stands in line, holding a slot of each earlier one; or -1. */
+  private volatile int inLineAt = -1;
+
+  /** All takers must name the quotas that they share in the same order. */
+  Capacity(List<Quota> quotas, Runnable wake, long now) {
+    this.quotas = quotas.toArray(Quota[]::new);
+    this.wake = wake;
+    this.retryAt = now;
+    this.turnStartedAt = now;
+  }
+
+  /** Connections that are open or opening. */
+  int open() {
+    return open;
+  }
+
+  int opening() {
+    return opening;
+  }
+
+  @Override
+  public void slotFreed() {
+    wake.run();
+  }
+
+  /** Whether nothing that is known stands in the way of another connection. */
+  boolean hasRoom(int limit) {
+    if (open >= limit) {
+      return false;
+    }
+    for (Quota quota : quotas) {
+      if (quota.isFull()) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  /** Counts a connection as opening, if there may be another. */
+  boolean tryOpen(int limit, Need need, long now) {
+    if (!mayTry(limit, need, now)) {
+      return false;
+    }
+    if (need != Need.SPARE) {
+      askedAt = now;
+    }
+    int place = inLineAt;
+    boolean pointless =
+        place >= 0 ? quotas[place].isFull() : need != Need.URGENT && !hasRoom(limit);
+    return !pointless && takeSlots(limit, need, now);
+  }
+
+  private boolean mayTry(int limit, Need need, long now) {
+    // While the server refuses logins, each claim gets its own try, and with it the reason.
+    return open < limit
+        && opening < (failures > 0 ? 1 : MAX_OPENING)
+        && (now - retryAt >= 0 || (refusing && need != Need.SPARE));
+  }
+
+  @SuppressWarnings("NonAtomicVolatileUpdate") // Written under the lock.
+  private synchronized boolean takeSlots(int limit, Need need, long now) {
+    if (!mayTry(limit, need, now)) {
+      return false;
+    }
+    for (int held = 0; held < inLineAt; held++) {
+      if (quotas[held].isOverdrawn()) {
+        leaveLine();
+      }
+    }
+    boolean standInLine = need == Need.URGENT || inLineAt >= 0;
+    for (int next = Math.max(0, inLineAt); next < quotas.length; next++) {
+      if (!quotas[next].take(this, standInLine)) {
+        if (standInLine) {
+          inLineAt = next;
+        } else {
+          giveBack(next);
+        }
+        return false;
+      }
+    }
+    inLineAt = -1;
+    open++;
+    opening++;
+    return true;
+  }
+
+  private void giveBack(int count) {
+    for (int index = 0; index < count; index++) {
+      quotas[index].giveBack();
+    }
+  }
+
+  @SuppressWarnings("NonAtomicVolatileUpdate") // Written under the lock.
+  synchronized void opened(long now) {
+    opening--;
+    failures = 0;
+    refusing = false;
+    turnStartedAt = now;
+  }
+
+  /** Returns whether waiting is in vain: the server says no, and no connection is left to share. */
+  @SuppressWarnings("NonAtomicVolatileUpdate") // Written under the lock.
+  synchronized boolean failed(boolean refused, long now) {
+    opening--;
+    leaveLine();
+    closed();
+    long backOffMs = Math.min(MAX_BACK_OFF_MS, FIRST_BACK_OFF_MS << failures);
+    retryAt = now + MILLISECONDS.toNanos(backOffMs);
+    failures = Math.min(failures + 1, 10);
+    refusing = refused && open == opening;
+    return refusing;
+  }
+
+  @SuppressWarnings("NonAtomicVolatileUpdate") // Written under the lock.
+  synchronized void closed() {
+    open--;
+    giveBack(quotas.length);
+  }
+
+  /** Whether a free connection must close, so that others can have its slot. */
+  boolean mustYield(boolean needed, long now) {
+    for (int index = 0; index < quotas.length; index++) {
+      Quota quota = quotas[index];
+      if (quota.shortfall() > (inLineAt == index ? 1 : 0)
+          && (!needed || quota.isOverdrawn() || now - turnStartedAt > TURN_NANOS)) {
+        turnStartedAt = now;
+        // Or the slot would come straight back.
+        leaveLine();
+        return true;
+      }
+    }
+    return false;
+  }
+
+  /** Gives up a place in line that is of no more use. */
+  void reviewPlace(boolean needed, long now) {
+    if (inLineAt >= 0 && (!needed || now - askedAt > PLACE_NANOS)) {
+      leaveLine();
+    }
+  }
+
+  private synchronized void leaveLine() {
+    int place = inLineAt;
+    if (place >= 0) {
+      inLineAt = -1;
+      quotas[place].leaveLine(this);
+      giveBack(place);
+    }
+  }
+}

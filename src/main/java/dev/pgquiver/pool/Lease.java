@@ -1,0 +1,128 @@
+package dev.pgquiver.pool;
+
+import dev.pgquiver.pool.backend.BackendDatabase;
+import dev.pgquiver.pool.backend.ServerConnection;
+import dev.pgquiver.state.Disposal;
+import java.util.ArrayList;
+import java.util.List;
+
+/**
+ * A session's hold on a server, from a granted claim to its one {@link #end}. It begins as a
+ * running transaction, which a pause waits for. Confined to the claim's loop.
+ */
+public final class Lease {
+  /** Takes a server back when its lease is over and its cleaning done. */
+  interface Lender {
+    void takeBack(int loop, PooledServer server, long now);
+  }
+
+  private final PoolContext pool;
+  private final Lender lender;
+  private final PooledServer pooled;
+  private final int loop;
+  private final boolean lentAsPrimary;
+  private boolean running = true;
+  private boolean ended;
+
+  Lease(PoolContext pool, Lender lender, PooledServer pooled, int loop, boolean lentAsPrimary) {
+    this.pool = pool;
+    this.lender = lender;
+    this.pooled = pooled;
+    this.loop = loop;
+    this.lentAsPrimary = lentAsPrimary;
+  }
+
+  public ServerConnection server() {
+    return pooled.connection;
+  }
+
+  public BackendDatabase backend() {
+    return pooled.backend;
+  }
+
+  /** False once the connection is lost, or its backend drained, removed or replaced. */
+  public boolean isInService() {
+    return pooled.connection.channel.isActive() && pooled.backend.isInService();
+  }
+
+  /** Whether the pool would replace the connection if it were free, as after a reconnect. */
+  public boolean isStale() {
+    return pooled.isStale();
+  }
+
+  /** Whether it was lent on the primary, and writes no longer belong there. */
+  public boolean isOnFormerPrimary() {
+    return lentAsPrimary && pool.backends().isSuperseded(pooled.backend);
+  }
+
+  /** Stops counting as a running transaction, while the session keeps the server. */
+  public void suspend() {
+    assert pool.inLoop(loop);
+    if (running) {
+      running = false;
+      pool.gate().leave(loop);
+    }
+  }
+
+  /**
+   * Counts as a running transaction again. Returns false while the pool is paused; a {@link Claim}
+   * that names this lease waits for the pause to end.
+   */
+  public boolean resume() {
+    assert pool.inLoop(loop);
+    requireNotEnded();
+    running = running || pool.gate().enter(loop);
+    return running;
+  }
+
+  /** Ends a lease whose server is between transactions. */
+  public void end(Disposal disposal, long now) {
+    end(disposal, false, now);
+  }
+
+  /**
+   * Gives the server up; its borrower hears no more of it. Unless it is to be closed, no reply may
+   * be due. Closing does not stop a running query, so cancel that first.
+   */
+  public void end(Disposal disposal, boolean rollBackFirst, long now) {
+    requireNotEnded();
+    ended = true;
+    suspend();
+    ServerConnection server = pooled.connection;
+    server.lendTo(null);
+    server.onNotification(null);
+    server.tainted |= disposal == Disposal.RESET;
+    if (disposal == Disposal.CLOSE || !server.isUsable()) {
+      server.abort();
+      giveBack(true, now);
+    } else if (rollBackFirst || disposal == Disposal.DISCARD) {
+      cleanAndGiveBack(rollBackFirst, disposal == Disposal.DISCARD);
+    } else {
+      giveBack(false, now);
+    }
+  }
+
+  private void requireNotEnded() {
+    if (ended) {
+      throw new IllegalStateException("the lease has ended, and its server may be another's");
+    }
+  }
+
+  private void cleanAndGiveBack(boolean rollBack, boolean discard) {
+    List<String> queries = new ArrayList<>(3);
+    if (rollBack) {
+      queries.add("ROLLBACK");
+    }
+    if (discard) {
+      queries.addAll(pooled.connection.discardAll());
+    }
+    pooled.connection.run(queries, answer -> giveBack(answer.error() != null, System.nanoTime()));
+  }
+
+  private void giveBack(boolean mustClose, long now) {
+    ServerConnection server = pooled.connection;
+    server.setReading(true);
+    pooled.mustClose = mustClose || server.in.isMidMessage() || server.in.size() > 0;
+    lender.takeBack(loop, pooled, now);
+  }
+}

@@ -1,0 +1,12 @@
+package dev.pgquiver.pool;
+
+import dev.pgquiver.pool.backend.Backends;
+import dev.pgquiver.transport.Loops;
+
+/** What all parts of one pool share. {@code quota} is its {@code maxServerConnections}. */
+record PoolContext(
+    String name, Loops loops, Backends backends, PauseGate gate, Quota quota, PoolStats stats) {
+  boolean inLoop(int loop) {
+    return loops.get(loop).inEventLoop();
+  }
+}

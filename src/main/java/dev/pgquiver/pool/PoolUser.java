@@ -1,0 +1,43 @@
+package dev.pgquiver.pool;
+
+import dev.pgquiver.auth.Credential;
+import dev.pgquiver.config.PoolConfig;
+import dev.pgquiver.protocol.PgError;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A user's standing in a pool, shared by all of its clients. The pool keeps it in step with the
+ * configuration, and any thread may read it.
+ */
+public final class PoolUser {
+  final String name;
+
+  /** That of the latest login. Guarded by the roster's lock, like the next two. */
+  Credential credential;
+
+  int clients;
+  boolean wasListed;
+  volatile LoginPool loginPool;
+  volatile PoolConfig.Mode mode = PoolConfig.Mode.TRANSACTION;
+  volatile @Nullable PgError removal;
+
+  PoolUser(Credential credential, LoginPool loginPool) {
+    this.name = credential.user();
+    this.credential = credential;
+    this.loginPool = loginPool;
+  }
+
+  /** The connections that serve it now. */
+  public LoginPool loginPool() {
+    return loginPool;
+  }
+
+  public PoolConfig.Mode mode() {
+    return mode;
+  }
+
+  /** What its clients must end with, once it is removed or the pool deleted. That is for good. */
+  public @Nullable PgError removal() {
+    return removal;
+  }
+}

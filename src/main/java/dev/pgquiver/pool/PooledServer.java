@@ -1,0 +1,35 @@
+package dev.pgquiver.pool;
+
+import dev.pgquiver.pool.backend.BackendDatabase;
+import dev.pgquiver.pool.backend.Mirror;
+import dev.pgquiver.pool.backend.ServerConnection;
+
+/** A server connection that belongs to a pool. Others may read it, and be a moment behind. */
+public final class PooledServer extends Lanes.Server {
+  final ServerConnection connection;
+  final BackendDatabase backend;
+  final Mirror mirror;
+
+  /** Its last borrower left it in a state that nobody knows. */
+  boolean mustClose;
+
+  PooledServer(ServerConnection connection, BackendDatabase backend, Mirror mirror) {
+    this.connection = connection;
+    this.backend = backend;
+    this.mirror = mirror;
+  }
+
+  public ServerConnection connection() {
+    return connection;
+  }
+
+  /** Whether it is closed as soon as it is free. */
+  public boolean isStale() {
+    return backend.isStale(connection);
+  }
+
+  /** When it last came free, by {@link System#nanoTime}. */
+  public long freedAt() {
+    return idleSince();
+  }
+}

@@ -1,0 +1,158 @@
+package dev.pgquiver.pool;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
+import dev.pgquiver.auth.Credential;
+import dev.pgquiver.config.Config;
+import dev.pgquiver.config.PoolConfig;
+import dev.pgquiver.config.UserConfig;
+import dev.pgquiver.protocol.PgError;
+import dev.pgquiver.protocol.PgException;
+import java.util.Collection;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/** Who is logged in to a pool, and which server login serves each. */
+final class Roster {
+  private final PoolContext pool;
+  private final Users users;
+  private final Map<String, PoolUser> present = new ConcurrentHashMap<>();
+  private final Map<String, LoginPool> loginPools = new ConcurrentHashMap<>();
+  private PoolConfig config;
+  private int clients;
+  private boolean closed;
+
+  Roster(PoolContext pool, Users users, PoolConfig config) {
+    this.pool = pool;
+    this.users = users;
+    this.config = config;
+  }
+
+  Collection<LoginPool> loginPools() {
+    return loginPools.values();
+  }
+
+  /** Null if it has been removed. */
+  @Nullable PoolUser user(String name) {
+    return present.get(name);
+  }
+
+  synchronized int clients() {
+    return clients;
+  }
+
+  synchronized PoolUser admit(Credential client) {
+    UserConfig listed = config.user(client.user());
+    PoolUser user = present.get(client.user());
+    // The configuration may have changed since the password was checked.
+    if (closed || (listed != null ? !listed.mayLogIn() : config.authQuery() == null)) {
+      throw new PgException(removalOf(client.user()));
+    }
+    if (clients >= config.maxClients()) {
+      throw tooMany("pool \"" + pool.name() + "\" has " + clients, "maxClients");
+    }
+    if (listed != null
+        && listed.maxClients() != null
+        && (user == null ? 0 : user.clients) >= listed.maxClients()) {
+      throw tooMany(
+          "user \"" + listed.name() + "\" has " + listed.maxClients(), "the user's maxClients");
+    }
+    LoginPool loginPool = loginPoolOf(client);
+    // Only a login brings news of a password that the auth query found.
+    if (listed == null && loginPool.credential().user().equals(client.user())) {
+      loginPool.login.credential = client;
+    }
+    if (user == null) {
+      user = new PoolUser(client, loginPool);
+      present.put(user.name, user);
+    }
+    user.credential = client;
+    user.clients++;
+    clients++;
+    follow(user, listed);
+    return user;
+  }
+
+  private static PgException tooMany(String who, String setting) {
+    return new PgException(
+        PgError.TOO_MANY_CONNECTIONS, who + " clients, its limit; close some or raise " + setting);
+  }
+
+  synchronized void dismiss(PoolUser user) {
+    clients--;
+    if (--user.clients == 0) {
+      present.remove(user.name, user);
+    }
+  }
+
+  private LoginPool loginPoolOf(Credential client) {
+    String name = config.serverUserOf(client.user());
+    return loginPools.computeIfAbsent(
+        name,
+        key ->
+            new LoginPool(
+                pool, new ServerLogin(requireNonNullElse(users.listed(key), client), config)));
+  }
+
+  private void follow(PoolUser user, @Nullable UserConfig listed) {
+    LoginPool loginPool = loginPoolOf(user.credential);
+    loginPool.login.retired = false;
+    user.loginPool = loginPool;
+    user.mode = listed != null && listed.mode() != null ? listed.mode() : config.mode();
+    user.wasListed |= listed != null;
+  }
+
+  /** Call it after the users and backends have been configured. */
+  synchronized void configure(PoolConfig next) {
+    PoolConfig before = config;
+    config = next;
+    for (PoolUser user : present.values()) {
+      UserConfig listed = next.user(user.name);
+      if (listed != null ? !listed.mayLogIn() : user.wasListed && next.authQuery() == null) {
+        remove(user);
+      } else {
+        follow(user, listed);
+      }
+    }
+    Set<LoginPool> inUse =
+        present.values().stream().map(PoolUser::loginPool).collect(Collectors.toSet());
+    loginPools.forEach(
+        (name, loginPool) -> {
+          Credential listed = users.listed(name);
+          if (listed != null) {
+            loginPool.login.credential = listed;
+          }
+          boolean mayBeLookedUp = next.authQuery() != null && before.authQuery() != null;
+          loginPool.login.retired = listed == null && !mayBeLookedUp && !inUse.contains(loginPool);
+          loginPool.login.configure(next);
+        });
+    if (next.minSize() > 0 && !pool.name().equals(Config.WILDCARD)) {
+      next.users().stream()
+          .filter(UserConfig::mayLogIn)
+          .map(user -> loginPoolOf(requireNonNull(users.listed(user.name()))))
+          .forEach(loginPool -> pool.backends().all().forEach(loginPool::on));
+    }
+  }
+
+  synchronized void close() {
+    closed = true;
+    present.values().forEach(this::remove);
+  }
+
+  private void remove(PoolUser user) {
+    user.removal = removalOf(user.name);
+    present.remove(user.name);
+  }
+
+  synchronized PgError removalOf(String user) {
+    return PgError.fatal(
+        PgError.ADMIN_SHUTDOWN,
+        closed
+            ? "pool \"" + pool.name() + "\" was deleted"
+            : "user \"" + user + "\" was removed from the pool");
+  }
+}

@@ -1,0 +1,36 @@
+package dev.pgquiver.pool;
+
+import dev.pgquiver.auth.Credential;
+import dev.pgquiver.config.PoolConfig;
+import dev.pgquiver.config.UserConfig;
+
+/** A role as which a pool logs in to its servers, and the limits on that role's connections. */
+final class ServerLogin {
+  final Quota quota = new Quota();
+  volatile Credential credential;
+  volatile LaneLimits limits;
+
+  /** The configuration no longer has it, so its connections close as they come free. */
+  volatile boolean retired;
+
+  ServerLogin(Credential credential, PoolConfig config) {
+    this.credential = credential;
+    this.limits = limitsOf(credential, config);
+    configure(config);
+  }
+
+  void configure(PoolConfig config) {
+    UserConfig user = config.user(credential.user());
+    limits = limitsOf(credential, config);
+    quota.setLimit(
+        user != null && user.maxServerConnections() != null
+            ? user.maxServerConnections()
+            : Integer.MAX_VALUE);
+  }
+
+  private static LaneLimits limitsOf(Credential credential, PoolConfig config) {
+    UserConfig user = config.user(credential.user());
+    int size = user != null && user.size() != null ? user.size() : config.size();
+    return new LaneLimits(size, config.minSize(), config.reserveSize(), config.timeouts());
+  }
+}

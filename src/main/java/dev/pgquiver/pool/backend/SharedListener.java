@@ -1,0 +1,281 @@
+package dev.pgquiver.pool.backend;
+
+import static java.util.concurrent.TimeUnit.SECONDS;
+import static java.util.stream.Collectors.joining;
+
+import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.sql.Quoting;
+import io.netty.buffer.ByteBuf;
+import io.netty.channel.EventLoop;
+import java.io.IOException;
+import java.util.ArrayDeque;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Queue;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.BooleanSupplier;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Listens on the primary for all of a pool's sessions, so that none has to hold a server for it.
+ * Any thread may subscribe and unsubscribe; the rest is confined to the monitor loop.
+ */
+public final class SharedListener {
+  private static final long RETRY_NANOS = SECONDS.toNanos(1);
+
+  /** How long a backend that an edit replaced is listened to while its successor is not ready. */
+  private static final long SUCCESSOR_LIMIT_NANOS = SECONDS.toNanos(5);
+
+  /** Called on the monitor loop. */
+  public interface Subscriber {
+    /** Takes the body of a NotificationResponse. */
+    void notified(String channel, byte[] body);
+
+    /** The connection broke, so notifications may have been missed. Its subscriptions are over. */
+    void interrupted();
+  }
+
+  private record Request(Subscriber subscriber, List<String> names, CompletableFuture<Void> done) {}
+
+  private record Source(MonitorConnection monitor, ServerConnection server) {}
+
+  private final Backends backends;
+  private final EventLoop loop;
+  private final BooleanSupplier paused;
+
+  /** Each channel's subscribers, and whether the server has confirmed each. */
+  private final Map<String, Map<Subscriber, Boolean>> channels = new HashMap<>();
+
+  private final Queue<Request> unsent = new ArrayDeque<>();
+  private @Nullable Source source;
+  private boolean moving;
+  private long retryAt = System.nanoTime();
+  private long lastInService;
+
+  public SharedListener(Backends backends, EventLoop loop, BooleanSupplier paused) {
+    this.backends = backends;
+    this.loop = loop;
+    this.paused = paused;
+  }
+
+  /**
+   * Completes on the monitor loop, when the subscriptions are in force and all earlier
+   * notifications are delivered. If it fails, the new ones were not made.
+   */
+  public CompletableFuture<?> subscribe(Subscriber subscriber, Collection<String> names) {
+    Request request = new Request(subscriber, List.copyOf(names), new CompletableFuture<>());
+    loop.execute(
+        () -> {
+          for (String name : request.names) {
+            channels.computeIfAbsent(name, key -> new HashMap<>()).putIfAbsent(subscriber, false);
+          }
+          unsent.add(request);
+          advance();
+        });
+    return request.done;
+  }
+
+  /** Also undoes a subscription that is still on its way. */
+  public void unsubscribe(Subscriber subscriber, Collection<String> names) {
+    List<String> copy = List.copyOf(names);
+    loop.execute(() -> subscribersOf(copy).forEach(subscribers -> subscribers.remove(subscriber)));
+  }
+
+  private Stream<Map<Subscriber, Boolean>> subscribersOf(List<String> names) {
+    return names.stream().map(channels::get).filter(Objects::nonNull);
+  }
+
+  private void advance() {
+    assert loop.inEventLoop();
+    if (moving) {
+      return;
+    }
+    MonitorConnection primary = backends.primaryMonitor();
+    if (primary == null) {
+      failUnsent(new IOException("there is no primary"));
+    } else if (source != null && primary.isCurrent(source.server)) {
+      sendUnsent(source.server);
+    } else {
+      moveTo(primary);
+    }
+  }
+
+  private void sendUnsent(ServerConnection server) {
+    while (!unsent.isEmpty()) {
+      Request request = unsent.remove();
+      server
+          .ask(statements("LISTEN", request.names))
+          .whenComplete((rows, failure) -> settle(request, failure));
+    }
+  }
+
+  private void failUnsent(Throwable failure) {
+    while (!unsent.isEmpty()) {
+      settle(unsent.remove(), failure);
+    }
+  }
+
+  private void settle(Request request, @Nullable Throwable failure) {
+    if (failure == null) {
+      subscribersOf(request.names).forEach(each -> each.replace(request.subscriber, true));
+      request.done.complete(null);
+    } else {
+      subscribersOf(request.names).forEach(each -> each.remove(request.subscriber, false));
+      request.done.completeExceptionally(failure);
+    }
+  }
+
+  private void moveTo(MonitorConnection monitor) {
+    moving = true;
+    monitor
+        .get()
+        .thenCompose(server -> takeOver(new Source(monitor, server)))
+        .whenComplete(
+            (server, failure) -> {
+              moving = false;
+              if (failure == null) {
+                sendUnsent(server);
+              } else {
+                retryAt = System.nanoTime() + RETRY_NANOS;
+                failUnsent(failure);
+              }
+            });
+  }
+
+  private CompletableFuture<ServerConnection> takeOver(Source next) {
+    Source old = source;
+    String listen = statements("LISTEN", channels.keySet());
+    next.monitor.retain(next.server);
+    if (old == null) {
+      use(next);
+      return next.server
+          .ask(listen)
+          .whenComplete(
+              (rows, failure) -> {
+                if (failure != null && source == next) {
+                  leaveSource();
+                }
+              })
+          .thenApply(rows -> next.server);
+    }
+    return new ListenerHandover(old.server, next.server, this::deliver)
+        .start(listen)
+        .thenApply(
+            listening -> {
+              if (listening == old.server) {
+                leave(next);
+                old.server.onNotification(this::read);
+                throw new PgException(next.server.lost());
+              }
+              leaveSource();
+              use(next);
+              return listening;
+            });
+  }
+
+  private void use(Source next) {
+    source = next;
+    lastInService = System.nanoTime();
+    next.server.onNotification(this::read);
+    next.server.channel.closeFuture().addListener(closed -> lost(next));
+  }
+
+  private void leaveSource() {
+    Source old = source;
+    source = null;
+    if (old != null) {
+      leave(old);
+    }
+  }
+
+  private static void leave(Source old) {
+    old.server.onNotification(null);
+    old.server.run(List.of("UNLISTEN *"), answer -> {});
+    old.monitor.release(old.server);
+  }
+
+  private void read(ByteBuf body) {
+    deliver(Notification.read(body));
+  }
+
+  private void deliver(Notification notification) {
+    channels
+        .getOrDefault(notification.channel(), Map.of())
+        .forEach(
+            (subscriber, confirmed) -> {
+              if (confirmed) {
+                subscriber.notified(notification.channel(), notification.body());
+              }
+            });
+  }
+
+  /** A direct listener would lose its connection too, and so know to look for what it missed. */
+  private void lost(Source closed) {
+    if (closed != source) {
+      return;
+    }
+    leaveSource();
+    // During a planned switch, clients are meant to stay.
+    if (paused.getAsBoolean() || !closed.monitor.backend.isInService()) {
+      return;
+    }
+    Set<Subscriber> interrupted = new HashSet<>();
+    for (Map<Subscriber, Boolean> subscribers : channels.values()) {
+      subscribers.keySet().stream().filter(subscribers::get).forEach(interrupted::add);
+      subscribers.values().removeIf(confirmed -> confirmed);
+    }
+    interrupted.forEach(Subscriber::interrupted);
+  }
+
+  public void tick(long now) {
+    assert loop.inEventLoop();
+    if (moving) {
+      return;
+    }
+    dropUnusedChannels();
+    if (!channels.isEmpty() && now - retryAt >= 0) {
+      advance();
+    }
+    Source old = source;
+    if (old == null || moving) {
+      return;
+    }
+    BackendDatabase backend = old.monitor.backend;
+    if (backend.isInService()) {
+      lastInService = now;
+    }
+    if (backend.isDrained()
+        || now - lastInService > SUCCESSOR_LIMIT_NANOS
+        || (channels.isEmpty() && !old.monitor.isCurrent(old.server))) {
+      leaveSource();
+    }
+  }
+
+  private void dropUnusedChannels() {
+    List<String> unused =
+        channels.entrySet().stream()
+            .filter(channel -> channel.getValue().isEmpty())
+            .map(Map.Entry::getKey)
+            .toList();
+    unused.forEach(channels::remove);
+    if (source != null && !unused.isEmpty()) {
+      source.server.run(List.of(statements("UNLISTEN", unused)), answer -> {});
+    }
+  }
+
+  /** Whether it holds no connection, and is not about to. */
+  public boolean isIdle() {
+    assert loop.inEventLoop();
+    return source == null && !moving;
+  }
+
+  public static String statements(String verb, Collection<String> names) {
+    return names.stream().map(name -> verb + " " + Quoting.identifier(name)).collect(joining(";"));
+  }
+}

@@ -1,0 +1,8 @@
+package dev.pgquiver.state;
+
+public enum Disposal {
+  CLEAN,
+  RESET,
+  DISCARD,
+  CLOSE
+}

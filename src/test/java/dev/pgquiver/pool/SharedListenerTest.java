@@ -1,0 +1,119 @@
+package dev.pgquiver.pool;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.pgquiver.auth.Credential;
+import dev.pgquiver.pool.backend.SharedListener;
+import dev.pgquiver.support.Attempt;
+import dev.pgquiver.support.Postgres;
+import dev.pgquiver.support.RawClient;
+import dev.pgquiver.support.Rig;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.IntConsumer;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Test;
+
+class SharedListenerTest {
+  @AutoClose final Rig rig = new Rig();
+
+  /** Sends numbered notifications without a break while the changes are made. */
+  private void assertAllArriveOnceAndInOrder(IntConsumer change) {
+    RawClient listener = rig.pool(2, "").connect();
+    listener.sql("LISTEN news");
+    CompletableFuture<?> changes =
+        Attempt.inBackground(
+            () -> {
+              for (int round = 0; round < 6; round++) {
+                change.accept(round);
+                Thread.sleep(200);
+              }
+              return true;
+            });
+    RawClient sender = rig.own(Postgres.connect(Postgres.PORT, rig.database));
+    List<String> sent = new ArrayList<>();
+    while (!changes.isDone()) {
+      sender.sql("NOTIFY news, '" + sent.size() + "'");
+      sent.add("news:" + sent.size());
+    }
+    changes.join();
+    sender.close();
+    Attempt.eventually(
+        () -> {
+          listener.sql("SELECT 1");
+          assertThat(listener.notifications.size()).isGreaterThanOrEqualTo(sent.size());
+        });
+    assertThat(listener.notifications).isEqualTo(sent);
+    Attempt.eventually(
+        () -> assertThat(rig.serverConnections()).as("and the monitor").isEqualTo(2));
+  }
+
+  @Test
+  void aReconnectLosesNoNotification() {
+    assertAllArriveOnceAndInOrder(round -> rig.engine.reconnect("shop"));
+  }
+
+  @Test
+  void anEditThatReplacesTheBackendLosesNoNotification() {
+    assertAllArriveOnceAndInOrder(round -> rig.pool(2, "'connectQuery':'SELECT " + round + "'"));
+  }
+
+  @Test
+  void listeningFollowsThePoolToAnotherDatabase() {
+    RawClient listener = rig.pool(2, "").connect();
+    listener.sql("LISTEN " + rig.database);
+    rig.pool(2, "'database':'postgres'");
+    rig.connect().sql("NOTIFY " + rig.database);
+    Attempt.eventually(
+        () ->
+            assertThat(listener.value("SELECT 1") + listener.notifications.size()).isEqualTo("11"));
+    Attempt.eventually(() -> assertThat(rig.serverConnections()).isZero());
+  }
+
+  @Test
+  void aListenerIsToldWhenItsConnectionBreaks() {
+    RawClient listener = rig.pool(2, "").connect();
+    listener.sql("LISTEN news");
+    rig.direct(
+        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database()"
+            + " AND application_name = 'pgquiver monitor'");
+    assertThat(listener.until('E')).containsExactly("E 08006");
+  }
+
+  @Test
+  void lookUpsGetTheirOwnAnswersWhileOtherThreadsSubscribe() {
+    Pool pool = rig.pool(1, "'authQuery':{'user':'app','query':'SELECT $1, $1'}").pool();
+    SharedListener.Subscriber nobody =
+        new SharedListener.Subscriber() {
+          @Override
+          public void notified(String channel, byte[] body) {
+            throw new IllegalStateException("nothing was sent");
+          }
+
+          @Override
+          public void interrupted() { // The connection closes with the rig.
+          }
+        };
+    List<CompletableFuture<Long>> rightAnswers = new ArrayList<>();
+    for (int thread = 0; thread < 4; thread++) {
+      String prefix = "t" + thread + "_";
+      rightAnswers.add(
+          Attempt.inBackground(
+              () ->
+                  IntStream.range(0, 300)
+                      .mapToObj(n -> prefix + n)
+                      .filter(
+                          name -> {
+                            CompletableFuture<Optional<Credential>> found = pool.users.find(name);
+                            pool.listener.subscribe(nobody, List.of(name)).join();
+                            pool.listener.unsubscribe(nobody, List.of(name));
+                            return found.join().orElseThrow().hasSecret(name);
+                          })
+                      .count()));
+    }
+    assertThat(rightAnswers.stream().map(CompletableFuture::join)).containsOnly(300L);
+  }
+}
