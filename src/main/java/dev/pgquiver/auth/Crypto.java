@@ -10,6 +10,8 @@ import java.security.NoSuchAlgorithmException;
 import java.security.SecureRandom;
 import java.util.Base64;
 import javax.crypto.Mac;
+import javax.crypto.SecretKeyFactory;
+import javax.crypto.spec.PBEKeySpec;
 import javax.crypto.spec.SecretKeySpec;
 
 /** The primitives of the login protocols, without checked exceptions. */
@@ -34,15 +36,27 @@ public final class Crypto {
   }
 
   public static byte[] hmac(byte[] key, byte[] data) {
-    return mac(key).doFinal(data);
-  }
 
-  static Mac mac(byte[] key) {
     try {
       Mac mac = Mac.getInstance("HmacSHA256");
       // HMAC pads its key with zeros, and the JDK refuses an empty one.
       mac.init(new SecretKeySpec(key.length == 0 ? new byte[1] : key, "HmacSHA256"));
-      return mac;
+      return mac.doFinal(data);
+    } catch (GeneralSecurityException impossible) {
+      throw new IllegalStateException(impossible);
+    }
+  }
+
+  /** RFC 5802's Hi. The JDK encodes the password as UTF-8, and takes an empty one. */
+  static byte[] pbkdf2(String password, byte[] salt, int iterations) {
+    if (salt.length == 0 || iterations < 1) {
+      throw PgException.protocol(
+          "malformed SCRAM parameters: the salt is empty, or there are no iterations");
+    }
+    try {
+      return SecretKeyFactory.getInstance("PBKDF2WithHmacSHA256")
+          .generateSecret(new PBEKeySpec(password.toCharArray(), salt, iterations, 256))
+          .getEncoded();
     } catch (GeneralSecurityException impossible) {
       throw new IllegalStateException(impossible);
     }

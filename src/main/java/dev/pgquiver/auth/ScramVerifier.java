@@ -1,13 +1,11 @@
 package dev.pgquiver.auth;
 
 import static java.nio.charset.StandardCharsets.US_ASCII;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.ongres.saslprep.SASLprep;
 import java.security.MessageDigest;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import javax.crypto.Mac;
 import org.jspecify.annotations.Nullable;
 
 /** What a server needs to check a SCRAM-SHA-256 proof, as pg_authid stores it. */
@@ -37,13 +35,7 @@ public record ScramVerifier(int iterations, byte[] salt, byte[] storedKey, byte[
 
   /** Runs PBKDF2, so never call it on an event loop. */
   public static Keys derive(String password, byte[] salt, int iterations) {
-    Mac mac = Crypto.mac(normalize(password).getBytes(UTF_8));
-    byte[] block = mac.doFinal(Crypto.concat(salt, new byte[] {0, 0, 0, 1}));
-    byte[] salted = block;
-    for (int round = 1; round < iterations; round++) {
-      block = mac.doFinal(block);
-      salted = Crypto.xor(salted, block);
-    }
+    byte[] salted = Crypto.pbkdf2(normalize(password), salt, iterations);
     byte[] clientKey = Crypto.hmac(salted, "Client Key");
     return new Keys(
         new ScramVerifier(

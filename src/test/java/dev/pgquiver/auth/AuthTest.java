@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.pgquiver.protocol.Backend;
+import dev.pgquiver.support.Attempt;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import java.util.List;
@@ -31,6 +32,29 @@ class AuthTest {
     assertThat(verifier.signature(signed))
         .asString()
         .isEqualTo("v=6rriTRBi23WpRR/wtup+mMhUZUn/dB5nLTJRsjl95G4=");
+  }
+
+  private static String clientKey(String password) {
+    return Crypto.base64(
+        ScramVerifier.derive(password, "salt".getBytes(US_ASCII), 4096).clientKey());
+  }
+
+  /** The expected keys are from Python's hashlib, given each password's UTF-8 after SASLprep. */
+  @Test
+  void emptyLongAndNonAsciiPasswordsGiveTheStandardKeys() {
+    assertThat(clientKey("")).isEqualTo("/eiOom8hiITqyP/hXhiXrXVZYuTc2V0rbAY6OTNWt0c=");
+    assertThat(clientKey("pässwörd€")).isEqualTo("yG2yX0HzwmmwMXrebVzuLnyXdgk05zG3KdMoQn+kR/g=");
+    assertThat(clientKey("I\u00adX")).isEqualTo("BmtdQL59G0hfkxjgrzAKRqTcp8eItstePOQpWFmVqFw=");
+    assertThat(clientKey("\u0007\ud83d\udd11"))
+        .isEqualTo("SPrE8enI8T3+MnfKEBy1c8YeGJ/4QzoHPbjqfVn4Yt8=");
+    assertThat(clientKey("x".repeat(100)))
+        .isEqualTo("UhSy+5MuwAT2oTSufjaiDwQr0ajAF12m7qudCBnu9k8=");
+  }
+
+  @Test
+  void aSaltOrCountThatPbkdf2CannotTakeIsAProtocolError() {
+    assertThat(Attempt.refusal(() -> ScramVerifier.derive("p", new byte[0], 1))).isEqualTo("08P01");
+    assertThat(Attempt.refusal(() -> ScramVerifier.derive("p", new byte[1], 0))).isEqualTo("08P01");
   }
 
   private static ByteBuf request(int kind, String data) {
