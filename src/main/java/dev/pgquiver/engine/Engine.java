@@ -18,7 +18,6 @@ import dev.pgquiver.pool.backend.BackendDatabase;
 import dev.pgquiver.pool.backend.Threads;
 import dev.pgquiver.server.Activity;
 import dev.pgquiver.server.ClientRegistry;
-import dev.pgquiver.server.ConsoleResult;
 import dev.pgquiver.server.QuicConnection;
 import dev.pgquiver.transport.Faults;
 import dev.pgquiver.transport.HostPort;
@@ -35,6 +34,8 @@ import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
@@ -44,11 +45,14 @@ import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BiFunction;
 import java.util.function.BooleanSupplier;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The pooler. Its methods may block, so call them from any thread but an event loop. */
 public final class Engine implements AutoCloseable {
   private static final long TICK_MS = 100;
+  private static final long SESSION_LIMIT_SECONDS = 15;
+  private static final String TERMINATED = "terminating connection due to administrator command";
 
   final Loops loops;
   private final ExecutorService workers =
@@ -170,12 +174,29 @@ public final class Engine implements AutoCloseable {
     pools.console = console;
   }
 
-  public List<Pool> pools() {
+  public List<PoolSnapshot> pools() {
+    return poolsByName().stream().map(PoolSnapshot::of).toList();
+  }
+
+  private List<Pool> poolsByName() {
     return pools.pools().stream().sorted(Comparator.comparing(Pool::name)).toList();
   }
 
-  public Pool pool(String name) {
-    return pools.named(name);
+  public PoolSnapshot pool(String name) {
+    return PoolSnapshot.of(pools.named(name));
+  }
+
+  /** By the id of each pool that has clients, from one pass over the sessions. */
+  public Map<Long, ClientCounts> clientCounts() {
+    return ClientCounts.byPool(activities());
+  }
+
+  public List<LoginSnapshot> logins() {
+    return LoginSnapshot.all(poolsByName(), activities());
+  }
+
+  public List<ServerSnapshot> servers() {
+    return poolsByName().stream().flatMap(ServerSnapshot::allOf).toList();
   }
 
   /**
@@ -276,16 +297,66 @@ public final class Engine implements AutoCloseable {
     return trials.stream().map(CompletableFuture::join).toList();
   }
 
-  /** A live view, which reading does not disturb. */
-  public Collection<Activity> sessions() {
+  private Collection<Activity> activities() {
     return host.sessions().values();
+  }
+
+  /** Each is taken as the stream reaches it, on the caller's thread, so traffic does not notice. */
+  public Stream<SessionSnapshot> sessions() {
+    return activities().stream().map(SessionSnapshot::of);
+  }
+
+  public Stream<ClientSocket> clientSockets() {
+    return activities().stream().map(ClientSocket::of);
+  }
+
+  public int sessionCount() {
+    return activities().size();
   }
 
   public int loggingIn() {
     return host.loggingIn();
   }
 
-  public Activity session(long id) {
+  /** Empty if the session has ended. */
+  public Optional<SessionSnapshot.Summary> summary(long id) {
+    return Optional.ofNullable(host.sessions().get(id)).map(SessionSnapshot.Summary::of);
+  }
+
+  /** A session's running, waiting or last statement, as it may be shown. */
+  public Optional<String> query(long id) {
+    return Optional.ofNullable(host.sessions().get(id)).map(Activity::query);
+  }
+
+  public SessionSnapshot.Details details(long id) {
+    return result(SessionSnapshot.Details.of(session(id)));
+  }
+
+  /** Returns when the request can no longer strike. */
+  public void cancel(long id) {
+    result(session(id).cancel());
+  }
+
+  /** Ends a session with SQLSTATE 57P01. */
+  public void end(long id) {
+    result(session(id).end(TERMINATED));
+  }
+
+  /** Ends all sessions of a pool. */
+  public void endAll(String pool) {
+    result(
+        CompletableFuture.allOf(
+            activities().stream()
+                .filter(session -> session.database().equals(pool))
+                .map(session -> session.end(TERMINATED))
+                .toArray(CompletableFuture<?>[]::new)));
+  }
+
+  private static <T> T result(CompletableFuture<T> pending) {
+    return pending.orTimeout(SESSION_LIMIT_SECONDS, SECONDS).join();
+  }
+
+  private Activity session(long id) {
     Activity session = host.sessions().get(id);
     if (session == null) {
       throw Refusal.noSuch("session", id);
@@ -293,11 +364,8 @@ public final class Engine implements AutoCloseable {
     return session;
   }
 
-  public List<QuicConnection.Snapshot> connections() {
-    return host.links().stream().map(QuicConnection::snapshot).toList().stream()
-        .flatMap(snapshot -> snapshot.join().stream())
-        .sorted(Comparator.comparingLong(QuicConnection.Snapshot::id))
-        .toList();
+  public List<QuicConnections.Snapshot> connections() {
+    return QuicConnections.read(host.links());
   }
 
   /**
@@ -309,7 +377,7 @@ public final class Engine implements AutoCloseable {
       tcp.close().awaitUninterruptibly();
     }
     host.drain();
-    await(limit, () -> sessions().isEmpty());
+    await(limit, () -> activities().isEmpty());
   }
 
   private static boolean await(Duration limit, BooleanSupplier condition) {
@@ -329,8 +397,8 @@ public final class Engine implements AutoCloseable {
       return;
     }
     accepting = false;
-    sessions().forEach(session -> session.end("pgquiver is shutting down; connect again"));
-    await(Duration.ofSeconds(2), () -> sessions().isEmpty());
+    activities().forEach(session -> session.end("pgquiver is shutting down; connect again"));
+    await(Duration.ofSeconds(2), () -> activities().isEmpty());
     // Lets the last words reach the edges before their connections close.
     await(
         Duration.ofSeconds(1), () -> host.links().stream().noneMatch(QuicConnection::isControlled));

@@ -12,8 +12,8 @@ import dev.pgquiver.pool.Pool;
 import dev.pgquiver.pool.backend.Threads;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
-import dev.pgquiver.server.ConsoleResult;
 import dev.pgquiver.server.Directory;
+import io.netty.buffer.ByteBuf;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -202,8 +202,8 @@ final class Pools implements Directory {
   }
 
   @Override
-  public ConsoleResult console(String user, String command) {
-    return console.apply(user, command);
+  public void console(String user, String command, ByteBuf out) {
+    console.apply(user, command).write(out);
   }
 
   void tick(int loop) {

@@ -15,14 +15,14 @@ import org.jspecify.annotations.Nullable;
  */
 final class ClaimRouter {
   private final PoolContext pool;
-  private final Roster roster;
+  private final ClientLogins logins;
   private final int loop;
   private final WaitQueue<Claim> held = new WaitQueue<>();
   private final WaitQueue<Claim> refused = new WaitQueue<>();
 
-  ClaimRouter(PoolContext pool, Roster roster, int loop) {
+  ClaimRouter(PoolContext pool, ClientLogins logins, int loop) {
     this.pool = pool;
-    this.roster = roster;
+    this.logins = logins;
     this.loop = loop;
   }
 
@@ -30,7 +30,7 @@ final class ClaimRouter {
   @Nullable Lease route(@Nullable PoolUser user, Claim claim, long now) {
     assert pool.inLoop(loop);
     if (user == null || user.removal != null) {
-      refuseLater(claim, roster.removalOf(claim.user));
+      refuseLater(claim, logins.removalOf(claim.user));
       return null;
     }
     if (claim.kept != null && claim.kept.resume()) {
@@ -77,7 +77,7 @@ final class ClaimRouter {
     assert pool.inLoop(loop);
     List<Claim> claims = new ArrayList<>();
     held.drainTo(claims);
-    for (LoginPool loginPool : roster.loginPools()) {
+    for (LoginPool loginPool : logins.loginPools()) {
       loginPool.serverPools().forEach(servers -> servers.drainWaiters(loop, claims));
     }
     claims.sort(Comparator.comparingLong(claim -> claim.since - now));
@@ -89,7 +89,7 @@ final class ClaimRouter {
       if (resumedAt - claim.limitFrom > 0) {
         claim.limitFrom = resumedAt;
       }
-      Lease lease = route(roster.user(claim.user), claim, now);
+      Lease lease = route(logins.user(claim.user), claim, now);
       if (lease != null) {
         claim.claimant.granted(lease);
       }

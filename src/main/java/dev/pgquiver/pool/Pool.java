@@ -13,11 +13,15 @@ import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
 import java.util.Arrays;
 import java.util.Collection;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** One database as clients see it: its users, its backends, and the servers that it lends. */
 public final class Pool {
+  private static final AtomicLong IDS = new AtomicLong();
+
+  public final long id = IDS.incrementAndGet();
   public final PoolStats stats;
   public final Users users;
   public final Backends backends;
@@ -28,7 +32,7 @@ public final class Pool {
   public volatile boolean readsSequences;
 
   private final PoolContext context;
-  private final Roster roster;
+  private final ClientLogins logins;
   private final ClaimRouter[] routers;
   private volatile PoolConfig config;
   private volatile int shards = 1;
@@ -56,9 +60,9 @@ public final class Pool {
     this.backends = new Backends(name, config, threads, users, this::routeAgain);
     this.listener = new SharedListener(backends, threads.monitorLoop(), gate::isPaused);
     this.context = new PoolContext(name, threads.loops(), backends, gate, new Quota(), stats);
-    this.roster = new Roster(context, users, config);
+    this.logins = new ClientLogins(context, users, config);
     this.routers = new ClaimRouter[loops];
-    Arrays.setAll(routers, loop -> new ClaimRouter(context, roster, loop));
+    Arrays.setAll(routers, loop -> new ClaimRouter(context, logins, loop));
     adopt(config, wildcard);
     if (wildcard != null) {
       gate.setPaused(wildcard.isPaused());
@@ -89,7 +93,7 @@ public final class Pool {
   }
 
   public Collection<LoginPool> loginPools() {
-    return roster.loginPools();
+    return logins.loginPools();
   }
 
   public Stream<ServerPool> serverPools() {
@@ -118,7 +122,7 @@ public final class Pool {
   }
 
   public int clients() {
-    return roster.clients();
+    return logins.clients();
   }
 
   /** The transactions that a pause has to wait for. */
@@ -137,7 +141,7 @@ public final class Pool {
     context.quota().setLimit(next.maxServerConnections());
     users.configure(next, wildcard == null ? users : wildcard.users);
     backends.configure(next);
-    roster.configure(next);
+    logins.configure(next);
     shards = next.shardCount();
     routes =
         shards > 1
@@ -152,11 +156,11 @@ public final class Pool {
           PgError.CANNOT_CONNECT_NOW,
           "pool \"" + name() + "\" takes no new clients; ask its operator to enable it");
     }
-    return roster.admit(client);
+    return logins.admit(client);
   }
 
   public void dismiss(PoolUser user) {
-    roster.dismiss(user);
+    logins.dismiss(user);
   }
 
   /**
@@ -215,7 +219,7 @@ public final class Pool {
   /** Refuses those who wait. Running transactions may finish. */
   public synchronized void close() {
     closed = true;
-    roster.close();
+    logins.close();
     backends.close();
     routeAgain();
   }

@@ -1,6 +1,7 @@
 package dev.pgquiver.pool;
 
 import java.util.Arrays;
+import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.LongAdder;
 
@@ -22,11 +23,7 @@ public final class PoolStats {
     return byLoop[loop];
   }
 
-  public Traffic total() {
-    Traffic total = new Traffic();
-    for (Traffic traffic : byLoop) {
-      total.add(traffic, 1);
-    }
-    return total;
+  public List<Traffic> byLoop() {
+    return List.of(byLoop);
   }
 }

@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
 public final class PoolUser {
   final String name;
 
-  /** That of the latest login. Guarded by the roster's lock, like the next two. */
+  /** That of the latest login. Guarded by the lock of its pool's logins, like the next two. */
   Credential credential;
 
   int clients;

@@ -18,20 +18,4 @@ public final class Traffic {
   public long poolerErrors;
 
   public long pins;
-
-  /** Adds other counts to these, or with a sign of -1 takes them away. */
-  public Traffic add(Traffic other, int sign) {
-    waits.add(other.waits, sign);
-    queries.add(other.queries, sign);
-    transactions.add(other.transactions, sign);
-    bytesReceived += sign * other.bytesReceived;
-    bytesSent += sign * other.bytesSent;
-    clientParses += sign * other.clientParses;
-    serverParses += sign * other.serverParses;
-    binds += sign * other.binds;
-    serverErrors += sign * other.serverErrors;
-    poolerErrors += sign * other.poolerErrors;
-    pins += sign * other.pins;
-    return this;
-  }
 }

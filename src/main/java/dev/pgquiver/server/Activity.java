@@ -3,7 +3,6 @@ package dev.pgquiver.server;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
-import dev.pgquiver.pool.LoginPool;
 import dev.pgquiver.pool.Pool;
 import dev.pgquiver.pool.backend.ServerConnection;
 import dev.pgquiver.protocol.CancelKey;
@@ -14,16 +13,17 @@ import dev.pgquiver.sql.SettingNames;
 import dev.pgquiver.sql.Sql;
 import dev.pgquiver.transport.ServerTls;
 import io.netty.handler.codec.quic.QuicStreamChannel;
-import io.netty.util.NetUtil;
 import java.net.InetSocketAddress;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Supplier;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
@@ -55,45 +55,14 @@ public final class Activity {
     void review();
   }
 
-  /** A line of {@code GET /sessions}. */
-  public record Summary(
-      long id,
-      String pool,
-      String user,
-      String applicationName,
-      String address,
-      String transport,
-      boolean encrypted,
-      @Nullable Long connectionId,
-      @Nullable Long streamId,
-      State state,
-      long stateMs,
-      @Nullable String query,
-      @Nullable String backend,
-      @Nullable Integer serverPid,
-      List<String> pinnedBecause,
-      int preparedStatementCount,
-      long queries,
-      long bytesReceived,
-      long bytesSent,
-      long waitedMs,
-      long ranMs,
-      Instant connectedAt) {}
-
-  /** One of a session's latest statements. A running one has no duration yet. */
-  public record Run(
-      @Nullable String query,
-      Instant startedAt,
-      @Nullable Double durationMs,
-      @Nullable String errorCode) {}
-
-  /** What only the page of one session shows. */
-  public record Details(
-      Map<String, String> settings,
-      Map<String, String> preparedStatements,
-      List<String> channels,
-      Map<String, String> routing,
-      List<Run> trail) {}
+  /** Makes a line of the trail. A running statement has no duration yet. */
+  public interface TrailLine<T> {
+    T of(
+        @Nullable String query,
+        Instant startedAt,
+        @Nullable Double durationMs,
+        @Nullable String errorCode);
+  }
 
   private static final class Entry {
     byte[] text = {};
@@ -114,7 +83,7 @@ public final class Activity {
   private final long connectedAt = System.currentTimeMillis();
   private final @Nullable Entry[] trail = new Entry[TRAIL];
 
-  @Nullable Session session;
+  SessionFacts facts = SessionFacts.NONE;
 
   /** The statement that is about to run, which is what a waiting session shows. */
   @Nullable Sql next;
@@ -238,8 +207,32 @@ public final class Activity {
     return started;
   }
 
-  public String transport() {
-    return client.link == null ? "tcp" : "quic";
+  public boolean isOverQuic() {
+    return client.link != null;
+  }
+
+  public boolean isEncrypted() {
+    return client.encrypted;
+  }
+
+  public @Nullable Long streamId() {
+    return client.channel instanceof QuicStreamChannel stream ? stream.streamId() : null;
+  }
+
+  public long bytesReceived() {
+    return client.received;
+  }
+
+  public long bytesSent() {
+    return client.out.written();
+  }
+
+  public long waitedNanos() {
+    return waitedNanos;
+  }
+
+  public long ranNanos() {
+    return ranNanos;
   }
 
   public @Nullable Long connectionId() {
@@ -254,8 +247,8 @@ public final class Activity {
     return server;
   }
 
-  public @Nullable LoginPool account() {
-    return session == null ? null : session.user.loginPool();
+  public SessionFacts facts() {
+    return facts;
   }
 
   public Instant connectedAt() {
@@ -266,26 +259,12 @@ public final class Activity {
     return ServerTls.versionOf(client.channel);
   }
 
-  public int preparedStatementCount() {
-    return session == null ? 0 : session.carried.statements().size();
-  }
-
-  public boolean isCancelling() {
-    return session != null && session.isCancelling();
-  }
-
   public boolean isReplication() {
     return control instanceof Replication;
   }
 
-  public boolean isPinned() {
-    return session != null && !session.carried.pins.isEmpty();
-  }
-
   public String applicationName() {
-    return session == null
-        ? application
-        : session.carried.reported.values().getOrDefault(SettingNames.APPLICATION, application);
+    return requireNonNullElse(facts.applicationName(), application);
   }
 
   /** The running, waiting or last statement. */
@@ -298,89 +277,56 @@ public final class Activity {
   }
 
   private @Nullable String show(byte[] text) {
-    return pool != null && pool.config().showQueries() ? Redaction.show(text) : null;
+    return showsQueries() ? Redaction.show(text) : null;
   }
 
-  public Summary summary() {
-    ServerConnection lent = server;
-    Carried carried = session == null ? null : session.carried;
-    return new Summary(
-        id,
-        database,
-        user,
-        applicationName(),
-        NetUtil.toSocketAddressString(address()),
-        transport(),
-        client.encrypted,
-        connectionId(),
-        client.channel instanceof QuicStreamChannel stream ? stream.streamId() : null,
-        state,
-        Math.max(0, System.nanoTime() - stateSince) / 1_000_000,
-        query(),
-        lent == null ? null : lent.backend.name(),
-        lent == null ? null : lent.pid(),
-        carried == null
-            ? List.of()
-            : carried.pins.stream().sorted().map(pin -> pin.reason).toList(),
-        preparedStatementCount(),
-        started,
-        client.received,
-        client.out.written(),
-        waitedNanos / 1_000_000,
-        ranNanos / 1_000_000,
-        connectedAt());
+  private boolean showsQueries() {
+    return pool != null && pool.config().showQueries();
   }
 
-  public CompletableFuture<Details> details() {
-    return CompletableFuture.supplyAsync(this::readDetails, client.channel.eventLoop());
+  public <T> CompletableFuture<T> onItsLoop(Supplier<T> reading) {
+    return CompletableFuture.supplyAsync(reading, client.channel.eventLoop());
   }
 
-  private Details readDetails() {
-    List<Run> runs = new ArrayList<>();
+  /** The latest statements, oldest first. */
+  public <T> List<T> trail(TrailLine<T> line) {
+    assert client.channel.eventLoop().inEventLoop();
+    List<T> runs = new ArrayList<>();
     Instant wall = Instant.now();
     long now = System.nanoTime();
     for (long number = Math.max(0, started - TRAIL); number < started; number++) {
       Entry entry = requireNonNull(trail[(int) (number % TRAIL)]);
       boolean ended = number < finished;
       runs.add(
-          new Run(
+          line.of(
               show(entry.text),
               wall.minusNanos(now - entry.startedAt),
               ended ? (entry.endedAt - entry.startedAt) / 1_000 / 1e3 : null,
               ended ? entry.errorCode : null));
     }
-    if (session == null) {
-      return new Details(Map.of(), Map.of(), List.of(), Map.of(), runs);
-    }
-    Map<String, String> settings = new TreeMap<>();
-    // A custom setting's value may have come as a bound parameter, and those are never shown.
-    session
-        .carried
-        .settings
-        .values()
-        .forEach(
-            (name, value) ->
-                settings.put(
-                    name,
-                    SettingNames.isCustom(name)
-                            && (session.carried.boundSettings.contains(name)
-                                || SECRET_NAME.matcher(name).find()
-                                || !session.pool.config().showQueries())
-                        ? "***"
-                        : value));
-    Map<String, String> statements = new TreeMap<>();
-    session.carried.statements().entrySet().stream()
-        .limit(MAX_STATEMENTS_SHOWN)
-        .forEach(
-            named ->
-                statements.put(
-                    named.getKey(), requireNonNullElse(show(named.getValue().sql.text()), "")));
-    return new Details(
-        settings,
-        statements,
-        session.listening.channels().stream().sorted().toList(),
-        session.routing.choices(),
-        runs);
+    return List.copyOf(runs);
+  }
+
+  public Map<String, String> shownSettings() {
+    assert client.channel.eventLoop().inEventLoop();
+    Map<String, String> shown = new TreeMap<>();
+    facts.settings().forEach((name, value) -> shown.put(name, isSecret(name) ? "***" : value));
+    return Collections.unmodifiableMap(shown);
+  }
+
+  /** A custom setting's value may have come as a bound parameter, and those are never shown. */
+  private boolean isSecret(String setting) {
+    return SettingNames.isCustom(setting)
+        && (facts.wasBound(setting) || SECRET_NAME.matcher(setting).find() || !showsQueries());
+  }
+
+  public Map<String, String> shownStatements() {
+    assert client.channel.eventLoop().inEventLoop();
+    Map<String, String> shown = new TreeMap<>();
+    facts
+        .statements(MAX_STATEMENTS_SHOWN)
+        .forEach((name, text) -> shown.put(name, requireNonNullElse(show(text), "")));
+    return Collections.unmodifiableMap(shown);
   }
 
   public CompletableFuture<?> cancel() {

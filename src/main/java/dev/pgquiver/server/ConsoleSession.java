@@ -103,12 +103,7 @@ final class ConsoleSession implements ClientConnection.Listener, Activity.Contro
         Arrays.stream(text.split(";")).filter(command -> !command.isBlank()).toList();
     try {
       for (String command : commands) {
-        ConsoleResult result = host.directory.console(activity.user(), command.strip());
-        if (!result.columns().isEmpty()) {
-          Backend.rowDescription(out, result.columns());
-        }
-        result.rows().forEach(row -> Backend.dataRow(out, row));
-        Backend.commandComplete(out, result.tag());
+        host.directory.console(activity.user(), command.strip(), out);
       }
     } catch (PgException refusal) {
       refusal.error().asError().write(out);

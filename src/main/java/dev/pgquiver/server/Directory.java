@@ -2,6 +2,7 @@ package dev.pgquiver.server;
 
 import dev.pgquiver.auth.Credential;
 import dev.pgquiver.pool.Pool;
+import io.netty.buffer.ByteBuf;
 import java.util.Collection;
 import org.jspecify.annotations.Nullable;
 
@@ -17,6 +18,9 @@ public interface Directory {
 
   @Nullable Credential consoleUser(String name);
 
-  /** Runs one console command. It may block, and throws {@link PgException} to refuse. */
-  ConsoleResult console(String user, String command);
+  /**
+   * Runs one console command and writes its reply. It may block, and throws {@link PgException} to
+   * refuse.
+   */
+  void console(String user, String command, ByteBuf out);
 }

@@ -18,7 +18,6 @@ import io.netty.handler.codec.quic.QuicChannel;
 import io.netty.handler.codec.quic.QuicConnectionPathStats;
 import io.netty.handler.codec.quic.QuicConnectionStats;
 import io.netty.handler.codec.quic.QuicPathEvent;
-import io.netty.util.NetUtil;
 import io.netty.util.concurrent.Future;
 import java.net.InetSocketAddress;
 import java.time.Instant;
@@ -27,6 +26,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.BiFunction;
 import javax.net.ssl.SSLEngine;
 import org.jspecify.annotations.Nullable;
 
@@ -36,22 +36,6 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter {
   private static final long HANDSHAKE_LIMIT_NANOS = SECONDS.toNanos(10);
   private static final long MAX_ANONYMOUS_BYTES = 4 << 20;
   private static final int TICKETS = 8;
-
-  /** What {@code GET /connections} shows. */
-  public record Snapshot(
-      long id,
-      String address,
-      String protocol,
-      int streams,
-      double rttMs,
-      long lostPackets,
-      long sentPackets,
-      long congestionWindow,
-      long bytesSent,
-      long bytesReceived,
-      boolean earlyData,
-      int addressChanges,
-      Instant connectedAt) {}
 
   private final long id = IDS.incrementAndGet();
   private final Instant connectedAt = Instant.now();
@@ -206,11 +190,11 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter {
     afterHandshake.add(action);
   }
 
-  InetSocketAddress address() {
+  public InetSocketAddress address() {
     return requireNonNullElse((InetSocketAddress) connection.remoteSocketAddress(), firstAddress);
   }
 
-  String protocol() {
+  public String protocol() {
     SSLEngine engine = connection.sslEngine();
     return engine == null ? "" : requireNonNullElse(engine.getApplicationProtocol(), "");
   }
@@ -267,32 +251,29 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter {
             });
   }
 
-  /** Empty if the connection has closed meanwhile. */
-  public CompletableFuture<Optional<Snapshot>> snapshot() {
+  public int sessionCount() {
+    return sessions;
+  }
+
+  public boolean usedEarlyData() {
+    return earlyData;
+  }
+
+  public int addressChanges() {
+    return addressChanges;
+  }
+
+  public Instant connectedAt() {
+    return connectedAt;
+  }
+
+  /** Runs the reading on the connection's loop. Empty if the connection has closed meanwhile. */
+  public <T> CompletableFuture<Optional<T>> readStats(
+      BiFunction<QuicConnectionPathStats, QuicConnectionStats, T> reading) {
     return CompletableFuture.supplyAsync(
-        () -> {
-          QuicConnectionPathStats path =
-              connection.isActive() ? QuicPaths.active(connection) : null;
-          if (path == null) {
-            return Optional.empty();
-          }
-          QuicConnectionStats totals = connection.collectStats().getNow();
-          return Optional.of(
-              new Snapshot(
-                  id,
-                  NetUtil.toSocketAddressString(address()),
-                  protocol(),
-                  sessions,
-                  path.rtt() / 1_000 / 1e3,
-                  totals.lost(),
-                  totals.sent(),
-                  path.cwnd(),
-                  totals.sentBytes(),
-                  totals.recvBytes(),
-                  earlyData,
-                  addressChanges,
-                  connectedAt));
-        },
+        () ->
+            Optional.ofNullable(connection.isActive() ? QuicPaths.active(connection) : null)
+                .map(path -> reading.apply(path, connection.collectStats().getNow())),
         connection.eventLoop());
   }
 }

@@ -73,8 +73,6 @@ final class Session
   final EdgeDialogue edge;
   final Membership membership;
   final PoolUser user;
-
-  /** The server that it holds must not be lent again. */
   boolean mustClose;
 
   /** The time of the event that is being handled. */
@@ -117,7 +115,7 @@ final class Session
 
   void start() {
     client.listen(this);
-    activity.session = this;
+    activity.facts = new SessionReader(this);
     activity.register();
     Reported greeting = membership.knownGreeting();
     if (greeting != null) {

@@ -15,9 +15,9 @@ import dev.pgquiver.auth.ScramServer;
 import dev.pgquiver.auth.ScramVerifier;
 import dev.pgquiver.config.Limits;
 import dev.pgquiver.engine.Engine;
+import dev.pgquiver.engine.QuicConnections;
 import dev.pgquiver.protocol.EdgeProtocol;
 import dev.pgquiver.protocol.Opening;
-import dev.pgquiver.server.QuicConnection;
 import dev.pgquiver.support.Attempt;
 import dev.pgquiver.support.Ledger;
 import dev.pgquiver.support.Messages;
@@ -172,14 +172,14 @@ class LongLinkTest {
     RawClient client = rig.connect(edge);
     assertThat(client.sql("INSERT INTO ledger VALUES (1)")).contains("C INSERT 0 1");
     Attempt.eventually(
-        () -> assertThat(rig.engine.connections()).anyMatch(QuicConnection.Snapshot::earlyData));
+        () -> assertThat(rig.engine.connections()).anyMatch(QuicConnections.Snapshot::earlyData));
     List<byte[]> recorded = List.copyOf(link.sentUp);
     assertThat(recorded).as("0-RTT packets").anyMatch(packet -> (packet[0] & 0xf0) == 0xd0);
     client.sql("SELECT 1");
     // Once the connection is gone, the same packets look like a new one.
     rig.edge.close();
     Attempt.eventually(
-        () -> assertThat(rig.engine.connections()).noneMatch(QuicConnection.Snapshot::earlyData));
+        () -> assertThat(rig.engine.connections()).noneMatch(QuicConnections.Snapshot::earlyData));
     for (int round = 0; round < 5; round++) {
       try (DatagramSocket attacker = UdpRelay.socket()) {
         for (byte[] packet : recorded) {
@@ -203,7 +203,7 @@ class LongLinkTest {
     assertThat(List.copyOf(link.sentUp))
         .as("0-RTT packets")
         .anyMatch(packet -> (packet[0] & 0xf0) == 0xd0);
-    assertThat(restarted.connections()).isNotEmpty().noneMatch(QuicConnection.Snapshot::earlyData);
+    assertThat(restarted.connections()).isNotEmpty().noneMatch(QuicConnections.Snapshot::earlyData);
   }
 
   @Test
@@ -278,7 +278,7 @@ class LongLinkTest {
     assertThat(rig.notices).anyMatch(notice -> notice.contains("TLS over TCP"));
     assertThat(rig.engine.sessions())
         .singleElement()
-        .matches(session -> session.transport().equals("tcp") && session.summary().encrypted());
+        .matches(session -> session.transport().equals("tcp") && session.encrypted());
     blocked.block(false);
     Attempt.eventually(
         () ->

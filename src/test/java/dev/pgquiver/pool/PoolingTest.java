@@ -276,7 +276,7 @@ class PoolingTest {
                 .isEqualTo("1"));
     Thread.sleep(1_000);
     assertThat(rig.connect(rig.port(way)).value("SELECT 1")).isEqualTo("1");
-    assertThat(rig.pool().stats.total().bytesSent).isLessThan(40_000_000);
+    assertThat(rig.engine.pool("shop").traffic().bytesSent()).isLessThan(40_000_000);
     assertThat(stalled.until('Z')).hasSize(103);
   }
 

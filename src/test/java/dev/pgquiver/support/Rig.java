@@ -6,11 +6,11 @@ import dev.pgquiver.client.Connector;
 import dev.pgquiver.config.AddressRange;
 import dev.pgquiver.config.Limits;
 import dev.pgquiver.edge.Edge;
+import dev.pgquiver.engine.ClientState;
 import dev.pgquiver.engine.Engine;
 import dev.pgquiver.engine.EngineSettings;
 import dev.pgquiver.engine.LivePools;
 import dev.pgquiver.pool.Pool;
-import dev.pgquiver.server.Activity;
 import dev.pgquiver.transport.ClientTls;
 import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.ServerTls;
@@ -148,7 +148,7 @@ public final class Rig implements AutoCloseable {
     Attempt.eventually(
         () ->
             assertThat(engine.sessions())
-                .filteredOn(session -> session.state() == Activity.State.WAITING)
+                .filteredOn(session -> session.state() == ClientState.WAITING)
                 .hasSize(count));
   }
 

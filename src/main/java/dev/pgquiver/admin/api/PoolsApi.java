@@ -3,11 +3,11 @@ package dev.pgquiver.admin.api;
 import static java.util.Objects.requireNonNull;
 
 import com.fasterxml.jackson.annotation.JsonUnwrapped;
-import dev.pgquiver.admin.service.Census;
 import dev.pgquiver.admin.service.Configuration;
 import dev.pgquiver.admin.service.Configuration.Intent;
 import dev.pgquiver.admin.service.Page;
 import dev.pgquiver.admin.service.PoolStatus;
+import dev.pgquiver.admin.service.PoolStatuses;
 import dev.pgquiver.config.Config;
 import dev.pgquiver.config.InvalidConfig;
 import dev.pgquiver.config.Passwords;
@@ -41,12 +41,12 @@ class PoolsApi {
   private static final int MAX_WAIT_SECONDS = 3_600;
 
   private final Configuration configuration;
-  private final Census census;
+  private final PoolStatuses statuses;
   private final Engine engine;
 
-  PoolsApi(Configuration configuration, Census census, Engine engine) {
+  PoolsApi(Configuration configuration, PoolStatuses statuses, Engine engine) {
     this.configuration = configuration;
-    this.census = census;
+    this.statuses = statuses;
     this.engine = engine;
   }
 
@@ -57,7 +57,7 @@ class PoolsApi {
   Page<NamedPool> list() {
     Map<String, PoolConfig> pools = Passwords.hidden(configuration.current()).pools();
     List<NamedPool> all =
-        census.pools().stream()
+        statuses.pools().stream()
             .filter(status -> pools.containsKey(status.name()))
             .map(
                 status ->
@@ -112,7 +112,7 @@ class PoolsApi {
   @GetMapping("/{name}/status")
   @Operation(summary = "Clients, servers and the health of backends")
   PoolStatus status(@PathVariable String name) {
-    return census.pool(name);
+    return statuses.pool(name);
   }
 
   @PostMapping("/{name}/test")

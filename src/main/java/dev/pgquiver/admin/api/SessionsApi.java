@@ -3,8 +3,8 @@ package dev.pgquiver.admin.api;
 import dev.pgquiver.admin.service.Page;
 import dev.pgquiver.admin.service.Sessions;
 import dev.pgquiver.engine.Engine;
-import dev.pgquiver.server.Activity;
-import dev.pgquiver.server.QuicConnection;
+import dev.pgquiver.engine.QuicConnections;
+import dev.pgquiver.engine.SessionSnapshot;
 import io.swagger.v3.oas.annotations.Operation;
 import io.swagger.v3.oas.annotations.tags.Tag;
 import org.springdoc.core.annotations.ParameterObject;
@@ -31,7 +31,7 @@ class SessionsApi {
 
   @GetMapping("/sessions")
   @Operation(summary = "Sessions, filtered, sorted and paged")
-  Page<Activity.Summary> sessions(
+  Page<SessionSnapshot.Summary> sessions(
       @ParameterObject Sessions.Filter filter, @ParameterObject Page.Window window) {
     return sessions.find(filter, window);
   }
@@ -46,19 +46,19 @@ class SessionsApi {
   @ResponseStatus(HttpStatus.NO_CONTENT)
   @Operation(summary = "Cancel the running or waiting query")
   void cancel(@PathVariable long id) {
-    sessions.cancel(id);
+    engine.cancel(id);
   }
 
   @DeleteMapping("/sessions/{id}")
   @ResponseStatus(HttpStatus.NO_CONTENT)
   @Operation(summary = "End a session with SQLSTATE 57P01")
   void end(@PathVariable long id) {
-    sessions.end(id);
+    engine.end(id);
   }
 
   @GetMapping("/connections")
   @Operation(summary = "QUIC connections")
-  Page<QuicConnection.Snapshot> connections(@ParameterObject Page.Window window) {
+  Page<QuicConnections.Snapshot> connections(@ParameterObject Page.Window window) {
     return window.of(engine.connections());
   }
 }

@@ -3,11 +3,10 @@ package dev.pgquiver.admin.console;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.pgquiver.admin.service.Configuration;
-import dev.pgquiver.admin.service.Sessions;
+import dev.pgquiver.engine.ConsoleResult;
 import dev.pgquiver.engine.Engine;
 import dev.pgquiver.engine.Refusal;
 import dev.pgquiver.protocol.PgException;
-import dev.pgquiver.server.ConsoleResult;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
@@ -24,13 +23,13 @@ public class Console {
 
   private final Engine engine;
   private final Configuration configuration;
-  private final Sessions sessions;
+
   private final Views views;
 
-  Console(Engine engine, Configuration configuration, Sessions sessions, Views views) {
+  Console(Engine engine, Configuration configuration, Views views) {
     this.engine = engine;
     this.configuration = configuration;
-    this.sessions = sessions;
+
     this.views = views;
   }
 
@@ -80,7 +79,7 @@ public class Console {
         engine.setDisabled(argument, verb.equals("DISABLE"));
       }
       case "KILL" -> {
-        pools.forEach(sessions::endAll);
+        pools.forEach(engine::endAll);
         engine.pause(pools, WAIT_LIMIT);
         pools.forEach(engine::reconnect);
       }
@@ -88,7 +87,7 @@ public class Console {
         if (!argument.matches("\\d{1,18}")) {
           throw new PgException("42601", "KILL_CLIENT takes an id from SHOW CLIENTS");
         }
-        sessions.end(Long.parseLong(argument));
+        engine.end(Long.parseLong(argument));
       }
       case "RELOAD" -> {
         configuration.reloadFile();

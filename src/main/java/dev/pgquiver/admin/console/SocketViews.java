@@ -1,18 +1,16 @@
 package dev.pgquiver.admin.console;
 
+import dev.pgquiver.engine.ClientSocket;
+import dev.pgquiver.engine.ClientState;
 import dev.pgquiver.engine.Engine;
-import dev.pgquiver.pool.LoginPool;
-import dev.pgquiver.pool.Pool;
-import dev.pgquiver.pool.backend.ServerConnection;
-import dev.pgquiver.server.Activity;
-import dev.pgquiver.transport.ServerTls;
+import dev.pgquiver.engine.ServerSnapshot;
+import dev.pgquiver.engine.SessionSnapshot;
 import java.net.InetSocketAddress;
 import java.time.Instant;
 import java.time.ZoneOffset;
 import java.time.format.DateTimeFormatter;
 import java.util.HashMap;
 import java.util.Map;
-import java.util.Optional;
 
 /** SHOW CLIENTS and SHOW SERVERS. {@code ptr} and {@code link} tie the two together. */
 final class SocketViews {
@@ -31,34 +29,35 @@ final class SocketViews {
 
   Table clients() {
     Table table = new Table(COLUMNS);
-    for (Activity session : engine.sessions()) {
-      ServerConnection server = session.server();
-      boolean waiting = session.state() == Activity.State.WAITING;
+    for (ClientSocket socket : engine.clientSockets().toList()) {
+      SessionSnapshot session = socket.session();
+      Long server = session.serverId();
+      boolean waiting = session.state() == ClientState.WAITING;
       long waited = waiting ? Math.max(0, System.nanoTime() - session.stateSince()) / 1_000 : 0;
       InetSocketAddress address = session.address();
       table.add(
           "C",
           session.user(),
           session.database(),
-          session.isReplication() ? "yes" : "none",
+          socket.replication() ? "yes" : "none",
           waiting
               ? "waiting"
-              : session.state() == Activity.State.IDLE && server == null ? "idle" : "active",
+              : session.state() == ClientState.IDLE && server == null ? "idle" : "active",
           address.getAddress().getHostAddress(),
           address.getPort(),
           engine.settings().host(),
           session.transport().equals("quic") ? engine.quicPort() : engine.tcpPort(),
-          TIME.format(session.connectedAt()),
+          TIME.format(socket.connectedAt()),
           time(session.stateSince()),
           waited / 1_000_000,
           waited % 1_000_000,
           0,
           pointer('c', session.id()),
-          server == null ? "" : pointer('5', server.id),
+          server == null ? "" : pointer('5', server),
           0,
-          session.tlsVersion(),
+          socket.tlsVersion(),
           session.applicationName(),
-          session.preparedStatementCount(),
+          socket.preparedStatementCount(),
           session.id());
     }
     return table;
@@ -66,48 +65,35 @@ final class SocketViews {
 
   Table servers() {
     Table table = new Table(COLUMNS);
-    Map<ServerConnection, Activity> borrowers = new HashMap<>();
+    Map<Long, SessionSnapshot> borrowers = new HashMap<>();
     engine
         .sessions()
-        .forEach(
-            session ->
-                Optional.ofNullable(session.server())
-                    .ifPresent(server -> borrowers.put(server, session)));
-    for (Pool pool : engine.pools()) {
-      for (LoginPool account : pool.loginPools()) {
-        account.serverPools().stream()
-            .flatMap(servers -> servers.servers().stream())
-            .forEach(
-                pooled -> {
-                  ServerConnection server = pooled.connection();
-                  Activity client = borrowers.get(server);
-                  if (server.channel.remoteAddress() instanceof InetSocketAddress remote
-                      && server.channel.localAddress() instanceof InetSocketAddress local) {
-                    table.add(
-                        "S",
-                        account.credential().user(),
-                        pool.name(),
-                        "none",
-                        client == null ? "idle" : "active",
-                        remote.getAddress().getHostAddress(),
-                        remote.getPort(),
-                        local.getAddress().getHostAddress(),
-                        local.getPort(),
-                        time(server.openedAt),
-                        time(client == null ? pooled.freedAt() : client.stateSince()),
-                        0,
-                        0,
-                        pooled.isStale() ? 1 : 0,
-                        pointer('5', server.id),
-                        client == null ? "" : pointer('c', client.id()),
-                        server.pid(),
-                        ServerTls.versionOf(server.channel),
-                        server.reported.values().getOrDefault("application_name", ""),
-                        server.statements.size(),
-                        server.id);
-                  }
-                });
-      }
+        .filter(session -> session.serverId() != null)
+        .forEach(session -> borrowers.put(session.serverId(), session));
+    for (ServerSnapshot server : engine.servers()) {
+      SessionSnapshot client = borrowers.get(server.id());
+      table.add(
+          "S",
+          server.user(),
+          server.pool(),
+          "none",
+          client == null ? "idle" : "active",
+          server.remote().getAddress().getHostAddress(),
+          server.remote().getPort(),
+          server.local().getAddress().getHostAddress(),
+          server.local().getPort(),
+          time(server.openedAt()),
+          time(client == null ? server.freedAt() : client.stateSince()),
+          0,
+          0,
+          server.stale() ? 1 : 0,
+          pointer('5', server.id()),
+          client == null ? "" : pointer('c', client.id()),
+          server.pid(),
+          server.tlsVersion(),
+          server.applicationName(),
+          server.preparedStatementCount(),
+          server.id());
     }
     return table;
   }

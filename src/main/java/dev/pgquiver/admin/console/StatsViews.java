@@ -5,8 +5,8 @@ import static java.util.stream.Collectors.joining;
 
 import dev.pgquiver.admin.metrics.History;
 import dev.pgquiver.engine.Engine;
-import dev.pgquiver.pool.Pool;
-import dev.pgquiver.pool.Traffic;
+import dev.pgquiver.engine.PoolSnapshot;
+import dev.pgquiver.engine.TrafficTotals;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
@@ -40,19 +40,19 @@ final class StatsViews {
     this.history = history;
   }
 
-  private static long[] totalsOf(Traffic traffic) {
+  private static long[] totalsOf(TrafficTotals traffic) {
     return new long[] {
-      traffic.waits.count(),
-      traffic.transactions.count(),
-      traffic.queries.count(),
-      traffic.bytesReceived,
-      traffic.bytesSent,
-      traffic.transactions.totalNanos() / 1_000,
-      traffic.queries.totalNanos() / 1_000,
-      traffic.waits.totalNanos() / 1_000,
-      traffic.clientParses,
-      traffic.serverParses,
-      traffic.binds
+      traffic.waits().count(),
+      traffic.transactions().count(),
+      traffic.queries().count(),
+      traffic.bytesReceived(),
+      traffic.bytesSent(),
+      traffic.transactions().totalNanos() / 1_000,
+      traffic.queries().totalNanos() / 1_000,
+      traffic.waits().totalNanos() / 1_000,
+      traffic.clientParses(),
+      traffic.serverParses(),
+      traffic.binds()
     };
   }
 
@@ -80,7 +80,7 @@ final class StatsViews {
     return NAMES.stream().map(name -> name.matches("received|sent") ? "bytes_" + name : name);
   }
 
-  private Table byPool(Stream<String> names, Function<Pool, LongStream> values) {
+  private Table byPool(Stream<String> names, Function<PoolSnapshot, LongStream> values) {
     Table table = new Table("database " + names.map(name -> name + ":n").collect(joining(" ")));
     engine
         .pools()
@@ -98,17 +98,17 @@ final class StatsViews {
     return byPool(
         Stream.concat(fullNames(), Stream.of("total_requests")),
         pool -> {
-          Traffic totals = pool.stats.total();
+          TrafficTotals totals = pool.traffic();
           return Stream.of(
                   totalsOf(totals),
                   averagesOf(history.lastMinute(pool)),
-                  new long[] {totals.queries.count()})
+                  new long[] {totals.queries().count()})
               .flatMapToLong(Arrays::stream);
         });
   }
 
   Table statsTotals() {
-    return byPool(shortNames(), pool -> Arrays.stream(totalsOf(pool.stats.total())));
+    return byPool(shortNames(), pool -> Arrays.stream(totalsOf(pool.traffic())));
   }
 
   Table statsAverages() {
@@ -118,13 +118,13 @@ final class StatsViews {
   }
 
   Table totals() {
-    Traffic all = new Traffic();
-    Traffic recent = new Traffic();
+    TrafficTotals all = TrafficTotals.NONE;
+    TrafficTotals recent = TrafficTotals.NONE;
     double seconds = 1;
-    for (Pool pool : engine.pools()) {
+    for (PoolSnapshot pool : engine.pools()) {
       History.Span span = history.lastMinute(pool);
-      all.add(pool.stats.total(), 1);
-      recent.add(span.traffic(), 1);
+      all = all.plus(pool.traffic());
+      recent = recent.plus(span.traffic());
       seconds = Math.max(seconds, span.seconds());
     }
     PrimitiveIterator.OfLong values =

@@ -1,6 +1,5 @@
 package dev.pgquiver.admin.console;
 
-import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 import static java.util.stream.Collectors.joining;
 
@@ -10,24 +9,20 @@ import dev.pgquiver.config.Limits;
 import dev.pgquiver.config.PoolConfig;
 import dev.pgquiver.config.Spelling;
 import dev.pgquiver.config.UserConfig;
+import dev.pgquiver.engine.BackendSnapshot;
+import dev.pgquiver.engine.ConsoleResult;
 import dev.pgquiver.engine.Engine;
+import dev.pgquiver.engine.LoginSnapshot;
+import dev.pgquiver.engine.PoolSnapshot;
+import dev.pgquiver.engine.SessionSnapshot;
 import dev.pgquiver.engine.Version;
-import dev.pgquiver.pool.LoginPool;
-import dev.pgquiver.pool.Pool;
-import dev.pgquiver.pool.ServerPool;
-import dev.pgquiver.pool.backend.BackendDatabase;
-import dev.pgquiver.server.Activity;
-import dev.pgquiver.server.ConsoleResult;
 import io.netty.util.NetUtil;
 import java.util.Collection;
-import java.util.List;
-import java.util.LongSummaryStatistics;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.TreeMap;
 import java.util.function.Function;
-import java.util.function.ToIntFunction;
 import java.util.function.ToLongFunction;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -77,7 +72,8 @@ class Views {
   }
 
   private Table state() {
-    boolean paused = !engine.pools().isEmpty() && engine.pools().stream().allMatch(Pool::isPaused);
+    boolean paused =
+        !engine.pools().isEmpty() && engine.pools().stream().allMatch(PoolSnapshot::paused);
     return new Table("key value")
         .add("active", paused ? "no" : "yes")
         .add("paused", paused ? "yes" : "no")
@@ -90,47 +86,27 @@ class Views {
             "database user cl_active:i cl_waiting:i cl_active_cancel_req:i cl_waiting_cancel_req:i"
                 + " sv_active:i sv_active_cancel:i sv_being_canceled:i sv_idle:i sv_used:i"
                 + " sv_tested:i sv_login:i maxwait:i maxwait_us:i pool_mode load_balance_hosts");
-    Map<LoginPool, List<Activity>> clients =
-        engine.sessions().stream()
-            .filter(session -> session.account() != null)
-            .collect(Collectors.groupingBy(session -> requireNonNull(session.account())));
-    long now = System.nanoTime();
-    for (Pool pool : engine.pools()) {
-      for (LoginPool account : pool.loginPools()) {
-        List<Activity> own = clients.getOrDefault(account, List.of());
-        LongSummaryStatistics waits =
-            own.stream()
-                .filter(session -> session.state() == Activity.State.WAITING)
-                .mapToLong(session -> (now - session.stateSince()) / 1_000)
-                .summaryStatistics();
-        long longest = Math.max(0, waits.getMax());
-        long cancelling = own.stream().filter(Activity::isCancelling).count();
-        int idle = sum(account, ServerPool::idle);
-        table.add(
-            pool.name(),
-            account.credential().user(),
-            own.size() - waits.getCount(),
-            waits.getCount(),
-            cancelling,
-            0,
-            Math.max(0, sum(account, servers -> servers.servers().size()) - idle),
-            cancelling,
-            0,
-            idle,
-            0,
-            0,
-            sum(account, ServerPool::opening),
-            longest / 1_000_000,
-            longest % 1_000_000,
-            Spelling.of(pool.config().mode()),
-            null);
-      }
+    for (LoginSnapshot login : engine.logins()) {
+      table.add(
+          login.pool(),
+          login.user(),
+          login.clients() - login.waiting(),
+          login.waiting(),
+          login.cancelling(),
+          0,
+          Math.max(0, login.servers() - login.idleServers()),
+          login.cancelling(),
+          0,
+          login.idleServers(),
+          0,
+          0,
+          login.openingServers(),
+          login.longestWaitMicros() / 1_000_000,
+          login.longestWaitMicros() % 1_000_000,
+          Spelling.of(login.mode()),
+          null);
     }
     return table;
-  }
-
-  private static int sum(LoginPool account, ToIntFunction<ServerPool> field) {
-    return account.serverPools().stream().mapToInt(field).sum();
   }
 
   private Table databases() {
@@ -140,16 +116,15 @@ class Views {
                 + " server_lifetime:i pool_mode load_balance_hosts max_connections:i"
                 + " current_connections:i max_client_connections:i current_client_connections:i"
                 + " paused:i disabled:i reserve_pool:i");
-    for (Pool pool : engine.pools()) {
+    for (PoolSnapshot pool : engine.pools()) {
       PoolConfig config = pool.config();
-      BackendDatabase target =
-          requireNonNullElse(pool.backends.primary(0), pool.backends.all().get(0));
+      BackendSnapshot backend = pool.mainBackend();
       // reserve_pool is the name that PgBouncer had for reserve_pool_size until 1.24.
       table.add(
           pool.name(),
-          target.config().host(),
-          target.config().port(),
-          target.database(),
+          backend.config().host(),
+          backend.config().port(),
+          backend.database(),
           config.serverUser(),
           config.size(),
           config.minSize(),
@@ -158,11 +133,11 @@ class Views {
           Spelling.of(config.mode()),
           null,
           config.maxServerConnections(),
-          pool.servers().count(),
+          pool.servers(),
           config.maxClients(),
           pool.clients(),
-          pool.isPaused() ? 1 : 0,
-          pool.isDisabled() ? 1 : 0,
+          pool.paused() ? 1 : 0,
+          pool.disabled() ? 1 : 0,
           config.reserveSize());
     }
     return table;
@@ -186,14 +161,15 @@ class Views {
                 + " current_connections:i max_user_client_connections:i"
                 + " current_client_connections:i");
     Map<String, Long> clients =
-        engine.sessions().stream()
-            .collect(Collectors.groupingBy(Activity::user, Collectors.counting()));
+        engine
+            .sessions()
+            .collect(Collectors.groupingBy(SessionSnapshot::user, Collectors.counting()));
     Map<String, Integer> servers =
-        accounts()
+        engine.logins().stream()
             .collect(
                 Collectors.groupingBy(
-                    account -> account.credential().user(),
-                    Collectors.summingInt(account -> sum(account, ServerPool::open))));
+                    LoginSnapshot::user,
+                    Collectors.summingInt(login -> login.servers() + login.openingServers())));
     listedUsers()
         .forEach(
             (name, user) ->
@@ -209,15 +185,11 @@ class Views {
     return table;
   }
 
-  private Stream<LoginPool> accounts() {
-    return engine.pools().stream().flatMap(pool -> pool.loginPools().stream());
-  }
-
   private Table lists() {
     long names =
         engine.pools().stream()
-            .flatMap(pool -> pool.backends.all().stream())
-            .map(target -> target.config().host())
+            .flatMap(pool -> pool.backends().stream())
+            .map(backend -> backend.config().host())
             .filter(host -> NetUtil.createByteArrayFromIpAddressString(host) == null)
             .distinct()
             .count();
@@ -225,13 +197,13 @@ class Views {
         .add("databases", engine.pools().size())
         .add("users", listedUsers().size())
         .add("peers", 0)
-        .add("pools", accounts().count())
+        .add("pools", engine.logins().size())
         .add("peer_pools", 0)
         .add("free_clients", 0)
-        .add("used_clients", engine.sessions().size())
+        .add("used_clients", engine.sessionCount())
         .add("login_clients", engine.loggingIn())
         .add("free_servers", 0)
-        .add("used_servers", engine.pools().stream().flatMap(Pool::servers).count())
+        .add("used_servers", engine.pools().stream().mapToInt(PoolSnapshot::servers).sum())
         .add("dns_names", names)
         .add("dns_zones", 0)
         .add("dns_queries", 0)

@@ -1,11 +1,13 @@
 package dev.pgquiver.admin.metrics;
 
-import dev.pgquiver.admin.service.Census;
 import dev.pgquiver.admin.service.PoolStatus;
+import dev.pgquiver.admin.service.PoolStatuses;
 import dev.pgquiver.config.BackendConfig;
+import dev.pgquiver.engine.BackendSnapshot;
+import dev.pgquiver.engine.ClientCounts;
 import dev.pgquiver.engine.Engine;
+import dev.pgquiver.engine.PoolSnapshot;
 import dev.pgquiver.engine.Version;
-import dev.pgquiver.pool.Pool;
 import dev.pgquiver.transport.Loops;
 import java.util.Map;
 import java.util.stream.Stream;
@@ -53,15 +55,15 @@ class HealthChecks {
     };
   }
 
-  private static Health healthOf(Pool pool) {
-    PoolStatus status = Census.status(pool, new Census.Tally());
+  private static Health healthOf(PoolSnapshot pool) {
+    PoolStatus status = new PoolStatuses.Counted(pool, ClientCounts.NONE).status();
     boolean serves =
         status.shardsWithoutPrimary().isEmpty()
             || status.backends().stream()
                 .allMatch(
                     backend ->
                         backend.role() == BackendConfig.Role.REPLICA
-                            && backend.health() == dev.pgquiver.pool.backend.Health.State.UP);
+                            && backend.health() == BackendSnapshot.State.UP);
     return Health.status(serves ? Status.UP : Status.DOWN)
         .withDetail("paused", status.paused())
         .withDetail("backends", status.backends())

@@ -1,9 +1,9 @@
 package dev.pgquiver.admin.metrics;
 
-import dev.pgquiver.admin.service.Census;
 import dev.pgquiver.admin.service.PoolStatus;
-import dev.pgquiver.pool.Pool;
-import dev.pgquiver.pool.Traffic;
+import dev.pgquiver.admin.service.PoolStatuses;
+import dev.pgquiver.engine.PoolSnapshot;
+import dev.pgquiver.engine.TrafficTotals;
 import java.time.Instant;
 import java.util.ArrayDeque;
 import java.util.Deque;
@@ -13,6 +13,7 @@ import java.util.Map;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Consumer;
 import java.util.function.ToIntFunction;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import org.springframework.scheduling.annotation.Scheduled;
 import org.springframework.stereotype.Component;
@@ -36,53 +37,54 @@ public class History {
       int clients) {}
 
   /** What a pool has done in a span of time. */
-  public record Span(Traffic traffic, double seconds) {}
+  public record Span(TrafficTotals traffic, double seconds) {}
 
-  private record Reading(Traffic totals, long at) {}
+  private record Reading(TrafficTotals totals, long at) {}
 
-  private final Census census;
+  private final PoolStatuses statuses;
   private final Deque<Sample> samples = new ArrayDeque<>();
-  private final Map<Pool, Deque<Reading>> readings = new HashMap<>();
+  private final Map<Long, Deque<Reading>> readings = new HashMap<>();
   private final List<Consumer<Sample>> listeners = new CopyOnWriteArrayList<>();
   private long sampledAt = System.nanoTime();
 
-  History(Census census) {
-    this.census = census;
+  History(PoolStatuses statuses) {
+    this.statuses = statuses;
   }
 
   @Scheduled(fixedDelay = PERIOD_MS)
   void sample() {
-    Sample sample = take(census.tallies());
+    Sample sample = take(statuses.count());
     listeners.forEach(listener -> listener.accept(sample));
   }
 
-  private synchronized Sample take(Map<Pool, Census.Tally> tallies) {
+  private synchronized Sample take(List<PoolStatuses.Counted> counted) {
     long now = System.nanoTime();
-    Traffic added = new Traffic();
-    readings.keySet().retainAll(tallies.keySet());
-    for (Pool pool : tallies.keySet()) {
+    TrafficTotals added = TrafficTotals.NONE;
+    readings
+        .keySet()
+        .retainAll(counted.stream().map(each -> each.pool().id()).collect(Collectors.toSet()));
+    for (PoolStatuses.Counted each : counted) {
+      PoolSnapshot pool = each.pool();
       Deque<Reading> recent =
           readings.computeIfAbsent(
-              pool, key -> new ArrayDeque<>(List.of(new Reading(new Traffic(), sampledAt))));
-      Traffic totals = pool.stats.total();
-      added.add(totals, 1).add(recent.getLast().totals, -1);
+              pool.id(),
+              key -> new ArrayDeque<>(List.of(new Reading(TrafficTotals.NONE, sampledAt))));
+      TrafficTotals totals = pool.traffic();
+      added = added.plus(totals).minus(recent.getLast().totals);
       recent.addLast(new Reading(totals, now));
       if (recent.size() > RECENT) {
         recent.removeFirst();
       }
     }
-    List<PoolStatus> pools =
-        tallies.entrySet().stream()
-            .map(entry -> Census.status(entry.getKey(), entry.getValue()))
-            .toList();
+    List<PoolStatus> pools = counted.stream().map(PoolStatuses.Counted::status).toList();
     ToIntFunction<ToIntFunction<PoolStatus>> sum = field -> pools.stream().mapToInt(field).sum();
-    long queries = added.queries.count();
+    long queries = added.queries().count();
     Sample sample =
         new Sample(
             Instant.now().getEpochSecond(),
             Math.round(queries * 1e10 / (now - sampledAt)) / 10.0,
-            queries == 0 ? null : added.queries.percentileMs(0.5),
-            queries == 0 ? null : added.queries.percentileMs(0.99),
+            queries == 0 ? null : added.queries().percentileMs(0.5),
+            queries == 0 ? null : added.queries().percentileMs(0.99),
             sum.applyAsInt(PoolStatus::waiting),
             sum.applyAsInt(PoolStatus::busyServers),
             sum.applyAsInt(PoolStatus::idleServers),
@@ -99,12 +101,11 @@ public class History {
     return List.copyOf(samples);
   }
 
-  public synchronized Span lastMinute(Pool pool) {
-    Deque<Reading> recent = readings.get(pool);
-    Reading first = recent == null ? new Reading(new Traffic(), sampledAt) : recent.getFirst();
+  public synchronized Span lastMinute(PoolSnapshot pool) {
+    Deque<Reading> recent = readings.get(pool.id());
+    Reading first = recent == null ? new Reading(TrafficTotals.NONE, sampledAt) : recent.getFirst();
     return new Span(
-        pool.stats.total().add(first.totals, -1),
-        Math.max(1, (System.nanoTime() - first.at) / 1e9));
+        pool.traffic().minus(first.totals), Math.max(1, (System.nanoTime() - first.at) / 1e9));
   }
 
   public void onSample(Consumer<Sample> listener) {

@@ -1,15 +1,15 @@
 package dev.pgquiver.admin.metrics;
 
-import dev.pgquiver.admin.service.Census;
 import dev.pgquiver.admin.service.PoolStatus;
+import dev.pgquiver.admin.service.PoolStatuses;
 import dev.pgquiver.config.Spelling;
+import dev.pgquiver.engine.BackendSnapshot;
+import dev.pgquiver.engine.ClientState;
+import dev.pgquiver.engine.Durations;
 import dev.pgquiver.engine.Engine;
-import dev.pgquiver.pool.Histogram;
-import dev.pgquiver.pool.Pool;
-import dev.pgquiver.pool.Traffic;
-import dev.pgquiver.pool.backend.Health;
-import dev.pgquiver.server.Activity;
-import dev.pgquiver.server.QuicConnection;
+import dev.pgquiver.engine.PoolSnapshot;
+import dev.pgquiver.engine.QuicConnections;
+import dev.pgquiver.engine.TrafficTotals;
 import io.micrometer.core.instrument.FunctionCounter;
 import io.micrometer.core.instrument.Gauge;
 import io.micrometer.core.instrument.Meter;
@@ -47,7 +47,7 @@ import org.springframework.web.filter.OncePerRequestFilter;
 @Component
 class Meters extends OncePerRequestFilter {
   private final Engine engine;
-  private final Census census;
+  private final PoolStatuses statuses;
   private final MeterRegistry registry;
   private final Map<Meter.Id, double[]> values = new HashMap<>();
   private final Set<Meter.Id> current = new HashSet<>();
@@ -56,11 +56,11 @@ class Meters extends OncePerRequestFilter {
 
   Meters(
       Engine engine,
-      Census census,
+      PoolStatuses statuses,
       MeterRegistry registry,
       ObjectProvider<PrometheusRegistry> prometheus) {
     this.engine = engine;
-    this.census = census;
+    this.statuses = statuses;
     this.registry = registry;
     // Micrometer cannot adopt buckets that were counted elsewhere, and the loops count their own.
     prometheus.ifAvailable(
@@ -72,15 +72,15 @@ class Meters extends OncePerRequestFilter {
                             histogram(
                                 "wait",
                                 "Time that transactions waited for a server",
-                                traffic -> traffic.waits),
+                                TrafficTotals::waits),
                             histogram(
                                 "query",
                                 "Time from a query's first message to its ReadyForQuery",
-                                traffic -> traffic.queries),
+                                TrafficTotals::queries),
                             histogram(
                                 "transaction",
                                 "Time that transactions held a server",
-                                traffic -> traffic.transactions))));
+                                TrafficTotals::transactions))));
   }
 
   @Override
@@ -97,7 +97,7 @@ class Meters extends OncePerRequestFilter {
 
   private synchronized void refresh() {
     current.clear();
-    census.tallies().forEach(this::measure);
+    statuses.count().forEach(this::measure);
     measure(engine.connections());
     gauge(
         "certificate.expiry.seconds",
@@ -110,17 +110,18 @@ class Meters extends OncePerRequestFilter {
     values.keySet().retainAll(current);
   }
 
-  private void measure(Pool pool, Census.Tally tally) {
-    PoolStatus status = Census.status(pool, tally);
-    Traffic traffic = pool.stats.total();
+  private void measure(PoolStatuses.Counted counted) {
+    PoolStatus status = counted.status();
+    PoolSnapshot pool = counted.pool();
+    TrafficTotals traffic = pool.traffic();
     Tags tags = Tags.of("pool", pool.name());
-    for (Activity.State state : Activity.State.values()) {
+    for (ClientState state : ClientState.values()) {
       for (String transport : List.of("tcp", "quic")) {
         gauge(
             "clients",
             "Clients by state and transport",
             tags.and("state", Spelling.of(state), "transport", transport),
-            tally.count(state, transport.equals("quic")));
+            counted.clients().count(state, transport.equals("quic")));
       }
     }
     gauge(
@@ -144,18 +145,20 @@ class Meters extends OncePerRequestFilter {
         "How long the oldest waiting client has waited",
         tags,
         status.longestWaitMs() / 1e3);
-    counter("pins", "Times that a session became pinned", tags, traffic.pins);
-    counter("errors", "Errors sent to clients", tags.and("source", "server"), traffic.serverErrors);
-    counter("errors", "Errors sent to clients", tags.and("source", "pooler"), traffic.poolerErrors);
-    counter("received.bytes", "Bytes from clients", tags, traffic.bytesReceived);
-    counter("sent.bytes", "Bytes to clients", tags, traffic.bytesSent);
+    counter("pins", "Times that a session became pinned", tags, traffic.pins());
+    counter(
+        "errors", "Errors sent to clients", tags.and("source", "server"), traffic.serverErrors());
+    counter(
+        "errors", "Errors sent to clients", tags.and("source", "pooler"), traffic.poolerErrors());
+    counter("received.bytes", "Bytes from clients", tags, traffic.bytesReceived());
+    counter("sent.bytes", "Bytes to clients", tags, traffic.bytesSent());
     counter("mirror.drops", "Transactions that a mirror missed", tags, status.mirrorDrops());
     for (PoolStatus.BackendStatus backend : status.backends()) {
       gauge(
           "backend.up",
           "0 if the backend does not answer its check",
           tags.and("backend", backend.name()),
-          backend.health() == Health.State.DOWN ? 0 : 1);
+          backend.health() == BackendSnapshot.State.DOWN ? 0 : 1);
       gauge(
           "backend.lag.seconds",
           "How far a replica is behind",
@@ -164,9 +167,9 @@ class Meters extends OncePerRequestFilter {
     }
   }
 
-  private void measure(List<QuicConnection.Snapshot> connections) {
+  private void measure(List<QuicConnections.Snapshot> connections) {
     Map<Long, long[]> seen = new HashMap<>();
-    for (QuicConnection.Snapshot connection : connections) {
+    for (QuicConnections.Snapshot connection : connections) {
       long[] now = {connection.sentPackets(), connection.lostPackets()};
       long[] before = packetsByConnection.getOrDefault(connection.id(), new long[2]);
       Arrays.setAll(packets, i -> packets[i] + Math.max(0, now[i] - before[i]));
@@ -240,20 +243,20 @@ class Meters extends OncePerRequestFilter {
   }
 
   private HistogramSnapshot histogram(
-      String name, String help, Function<Traffic, Histogram> field) {
+      String name, String help, Function<TrafficTotals, Durations> field) {
     HistogramSnapshot.Builder builder =
         HistogramSnapshot.builder()
             .name("pgquiver_" + name + "_duration_seconds")
             .help(help)
             .unit(Unit.SECONDS);
-    for (Pool pool : engine.pools()) {
-      Histogram histogram = field.apply(pool.stats.total());
+    for (PoolSnapshot pool : engine.pools()) {
+      Durations histogram = field.apply(pool.traffic());
       builder.dataPoint(
           HistogramSnapshot.HistogramDataPointSnapshot.builder()
               .labels(Labels.of("pool", pool.name()))
               .sum(histogram.totalNanos() / 1e9)
               .classicHistogramBuckets(
-                  ClassicHistogramBuckets.of(Histogram.boundsInSeconds(), histogram.counts()))
+                  ClassicHistogramBuckets.of(Durations.boundsInSeconds(), histogram.counts()))
               .build());
     }
     return builder.build();

@@ -5,9 +5,9 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import dev.pgquiver.config.BackendConfig;
 import dev.pgquiver.config.PoolConfig;
+import dev.pgquiver.engine.BackendSnapshot;
+import dev.pgquiver.engine.ClientState;
 import dev.pgquiver.engine.Engine;
-import dev.pgquiver.pool.backend.Health;
-import dev.pgquiver.server.Activity;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
@@ -44,11 +44,12 @@ public class Diagnosis {
       examineClients(pool, problems);
     }
     long now = System.nanoTime();
-    engine.sessions().stream()
+    engine
+        .sessions()
         .filter(
             session ->
-                session.state() == Activity.State.IDLE_IN_TRANSACTION
-                    && session.server() != null
+                session.state() == ClientState.IDLE_IN_TRANSACTION
+                    && session.serverId() != null
                     && NANOSECONDS.toSeconds(now - session.stateSince()) >= NOTICEABLE_IDLE_SECONDS)
         .limit(3)
         .forEach(
@@ -99,7 +100,7 @@ public class Diagnosis {
                 name
                     + ": backend "
                     + backend.name()
-                    + (backend.health() == Health.State.DOWN
+                    + (backend.health() == BackendSnapshot.State.DOWN
                         ? " is down: "
                         : " cannot be checked: ")
                     + backend.problem(),

@@ -4,7 +4,6 @@ import static java.util.Objects.requireNonNullElse;
 
 import dev.pgquiver.config.InvalidConfig;
 import java.util.List;
-import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /** A part of a long list, and how long the whole is. */
@@ -31,9 +30,5 @@ public record Page<T>(List<T> items, int total) {
     public <T> Page<T> of(List<T> all) {
       return new Page<>(all.stream().skip(from()).limit(size()).toList(), all.size());
     }
-  }
-
-  public <R> Page<R> map(Function<T, R> change) {
-    return new Page<>(items.stream().map(change).toList(), total);
   }
 }

@@ -3,8 +3,8 @@ package dev.pgquiver.admin.service;
 import dev.pgquiver.config.BackendConfig;
 import dev.pgquiver.config.PoolConfig;
 import dev.pgquiver.config.Spelling;
-import dev.pgquiver.pool.backend.Health;
-import dev.pgquiver.server.Activity;
+import dev.pgquiver.engine.BackendSnapshot;
+import dev.pgquiver.engine.ClientState;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
@@ -37,19 +37,19 @@ public record PoolStatus(
       BackendConfig.Role role,
       int shard,
       boolean primary,
-      Health.State health,
+      BackendSnapshot.State health,
       boolean inRecovery,
       long lagMs,
       boolean drained,
       int connections,
       @Nullable String problem) {}
 
-  public int count(Activity.State state) {
+  public int count(ClientState state) {
     return clients.getOrDefault(Spelling.of(state), 0);
   }
 
   public int waiting() {
-    return count(Activity.State.WAITING);
+    return count(ClientState.WAITING);
   }
 
   /** The shards that have nowhere to write. */
@@ -65,7 +65,7 @@ public record PoolStatus(
                                 b.shard == shard
                                     && b.primary
                                     && !b.drained
-                                    && b.health != Health.State.DOWN)
+                                    && b.health != BackendSnapshot.State.DOWN)
                         .count()
                     != 1)
         .toList();

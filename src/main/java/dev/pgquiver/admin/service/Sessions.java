@@ -2,20 +2,20 @@ package dev.pgquiver.admin.service;
 
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
-import static java.util.concurrent.TimeUnit.SECONDS;
 
 import com.fasterxml.jackson.annotation.JsonUnwrapped;
 import dev.pgquiver.config.InvalidConfig;
 import dev.pgquiver.config.Spelling;
+import dev.pgquiver.engine.ClientState;
 import dev.pgquiver.engine.Engine;
-import dev.pgquiver.server.Activity;
+import dev.pgquiver.engine.Refusal;
+import dev.pgquiver.engine.SessionSnapshot;
 import io.netty.util.NetUtil;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.TreeSet;
-import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
@@ -24,25 +24,25 @@ import org.springframework.stereotype.Service;
 /** Finds sessions. It reads them from the caller's thread, so traffic does not notice. */
 @Service
 public class Sessions {
-  private static final int TIMEOUT_SECONDS = 15;
-  private static final Map<String, Function<Activity, Comparable<?>>> ORDERS =
+
+  private static final Map<String, Function<SessionSnapshot, Comparable<?>>> ORDERS =
       Map.of(
           "id",
-          Activity::id,
+          SessionSnapshot::id,
           "pool",
-          Activity::database,
+          SessionSnapshot::database,
           "user",
-          Activity::user,
+          SessionSnapshot::user,
           "applicationName",
-          Activity::applicationName,
+          SessionSnapshot::applicationName,
           "transport",
-          Activity::transport,
+          SessionSnapshot::transport,
           "state",
-          Activity::state,
+          SessionSnapshot::state,
           "stateMs",
           session -> -session.stateSince(),
           "queries",
-          Activity::queries);
+          SessionSnapshot::queries);
 
   /**
    * Absent fields match everything.
@@ -63,10 +63,11 @@ public class Sessions {
 
   /** All that is known of one session. */
   public record Full(
-      @JsonUnwrapped Activity.Summary summary, @JsonUnwrapped Activity.Details details) {}
+      @JsonUnwrapped SessionSnapshot.Summary summary,
+      @JsonUnwrapped SessionSnapshot.Details details) {}
 
-  /** Sessions change while they are sorted, so each key is read once. */
-  private record Keyed(Comparable<Object> key, Activity session) {}
+  /** So that each key is boxed once. */
+  private record Keyed(Comparable<Object> key, SessionSnapshot session) {}
 
   private final Engine engine;
 
@@ -75,9 +76,9 @@ public class Sessions {
   }
 
   @SuppressWarnings("unchecked") // All keys of one sort have one type.
-  public Page<Activity.Summary> find(Filter filter, Page.Window window) {
+  public Page<SessionSnapshot.Summary> find(Filter filter, Page.Window window) {
     String sort = isGiven(filter.sort) ? requireNonNull(filter.sort) : "id";
-    Function<Activity, Comparable<?>> key = ORDERS.get(sort.replaceFirst("^-", ""));
+    Function<SessionSnapshot, Comparable<?>> key = ORDERS.get(sort.replaceFirst("^-", ""));
     if (key == null) {
       throw new InvalidConfig(
           "sort",
@@ -87,22 +88,29 @@ public class Sessions {
     }
     Comparator<Keyed> order = Comparator.comparing(Keyed::key);
     List<Keyed> found =
-        engine.sessions().stream()
+        engine
+            .sessions()
             .filter(matcher(filter))
             .map(session -> new Keyed((Comparable<Object>) key.apply(session), session))
             .sorted(
                 (sort.startsWith("-") ? order.reversed() : order)
                     .thenComparingLong(keyed -> keyed.session.id()))
             .toList();
-    return window.of(found).map(keyed -> keyed.session.summary());
+    Page<Keyed> page = window.of(found);
+    // One that has ended since it was found is left out.
+    return new Page<>(
+        page.items().stream()
+            .flatMap(keyed -> engine.summary(keyed.session.id()).stream())
+            .toList(),
+        page.total());
   }
 
-  private static Predicate<Activity> matcher(Filter filter) {
-    Activity.State state;
+  private Predicate<SessionSnapshot> matcher(Filter filter) {
+    ClientState state;
     try {
       state =
           isGiven(filter.state)
-              ? Spelling.read(Activity.State.class, requireNonNull(filter.state))
+              ? Spelling.read(ClientState.class, requireNonNull(filter.state))
               : null;
     } catch (IllegalArgumentException wrong) {
       throw new InvalidConfig("state", String.valueOf(wrong.getMessage()));
@@ -123,7 +131,7 @@ public class Sessions {
                         + "\n"
                         + NetUtil.toSocketAddressString(session.address())
                         + "\n"
-                        + requireNonNullElse(session.query(), ""))
+                        + engine.query(session.id()).orElse(""))
                     .toLowerCase(Locale.ROOT)
                     .contains(search));
   }
@@ -137,29 +145,7 @@ public class Sessions {
   }
 
   public Full get(long id) {
-    Activity session = engine.session(id);
-    return new Full(session.summary(), await(session.details()));
-  }
-
-  public void cancel(long id) {
-    await(engine.session(id).cancel());
-  }
-
-  public void end(long id) {
-    await(engine.session(id).end("terminating connection due to administrator command"));
-  }
-
-  /** Ends all sessions of a pool. */
-  public void endAll(String pool) {
-    await(
-        CompletableFuture.allOf(
-            engine.sessions().stream()
-                .filter(session -> session.database().equals(pool))
-                .map(session -> session.end("terminating connection due to administrator command"))
-                .toArray(CompletableFuture<?>[]::new)));
-  }
-
-  private static <T> T await(CompletableFuture<T> pending) {
-    return pending.orTimeout(TIMEOUT_SECONDS, SECONDS).join();
+    return new Full(
+        engine.summary(id).orElseThrow(() -> Refusal.noSuch("session", id)), engine.details(id));
   }
 }

@@ -31,7 +31,7 @@ class HistoryPages {
     model
         .addAttribute("revisions", page.items())
         .addAttribute("pager", SessionPages.Pager.of(window, page))
-        .addAttribute("clients", engine.sessions().size());
+        .addAttribute("clients", engine.sessionCount());
     model
         .addAttribute("etag", configuration.etag(configuration.current()))
         .addAttribute("fileProblem", configuration.fileProblem().orElse(null));
@@ -45,6 +45,7 @@ class HistoryPages {
       Principal author,
       RedirectAttributes flash) {
     configuration.rollBack(id, new Configuration.Intent(author.getName(), etag));
-    return Chrome.done(flash, "The configuration of revision " + id + " is in force.", "/history");
+    return PageAdvice.done(
+        flash, "The configuration of revision " + id + " is in force.", "/history");
   }
 }

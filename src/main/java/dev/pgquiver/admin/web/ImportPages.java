@@ -62,6 +62,6 @@ class ImportPages {
     }
     configuration.merge(result.toConfig(), author.getName());
     session.removeAttribute(PREVIEW);
-    return Chrome.done(flash, "The imported pools are in force.", "/pools");
+    return PageAdvice.done(flash, "The imported pools are in force.", "/pools");
   }
 }

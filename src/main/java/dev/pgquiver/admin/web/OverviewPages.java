@@ -4,9 +4,9 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import dev.pgquiver.admin.metrics.History;
-import dev.pgquiver.admin.service.Census;
 import dev.pgquiver.admin.service.Diagnosis;
 import dev.pgquiver.admin.service.PoolStatus;
+import dev.pgquiver.admin.service.PoolStatuses;
 import dev.pgquiver.client.QuicSocketFactory;
 import dev.pgquiver.config.Config;
 import dev.pgquiver.config.PoolConfig;
@@ -28,13 +28,13 @@ import org.springframework.web.util.UriUtils;
 
 @Controller
 class OverviewPages {
-  private final Census census;
+  private final PoolStatuses statuses;
   private final Diagnosis diagnosis;
   private final History history;
   private final Engine engine;
 
-  OverviewPages(Census census, Diagnosis diagnosis, History history, Engine engine) {
-    this.census = census;
+  OverviewPages(PoolStatuses statuses, Diagnosis diagnosis, History history, Engine engine) {
+    this.statuses = statuses;
     this.diagnosis = diagnosis;
     this.history = history;
     this.engine = engine;
@@ -47,7 +47,7 @@ class OverviewPages {
 
   @GetMapping("/")
   String overview(Model model) {
-    List<PoolStatus> pools = census.pools();
+    List<PoolStatus> pools = statuses.pools();
     List<History.Sample> samples = history.lastHour();
     model.addAttribute("pools", pools).addAttribute("problems", diagnosis.problems(pools));
     model.addAttribute("latest", samples.isEmpty() ? null : samples.get(samples.size() - 1));
@@ -110,7 +110,7 @@ class OverviewPages {
               + "&socketFactory="
               + QuicSocketFactory.class.getName()
               + "&pgquiverCa=ca.crt");
-      model.addAttribute("queries", engine.pool(chosen).stats.total().queries.count());
+      model.addAttribute("queries", engine.pool(chosen).traffic().queries().count());
     }
     return "connect";
   }

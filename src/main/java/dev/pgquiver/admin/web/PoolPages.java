@@ -3,10 +3,10 @@ package dev.pgquiver.admin.web;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.pgquiver.admin.metrics.History;
-import dev.pgquiver.admin.service.Census;
 import dev.pgquiver.admin.service.Configuration;
 import dev.pgquiver.admin.service.Diagnosis;
 import dev.pgquiver.admin.service.PoolStatus;
+import dev.pgquiver.admin.service.PoolStatuses;
 import dev.pgquiver.config.BackendConfig;
 import dev.pgquiver.config.BackendConfig.Role;
 import dev.pgquiver.config.Config;
@@ -15,8 +15,8 @@ import dev.pgquiver.config.Documents;
 import dev.pgquiver.config.Passwords;
 import dev.pgquiver.config.PoolConfig;
 import dev.pgquiver.engine.Engine;
+import dev.pgquiver.engine.PoolSnapshot;
 import dev.pgquiver.engine.Refusal;
-import dev.pgquiver.pool.Pool;
 import java.security.Principal;
 import java.time.Duration;
 import java.util.List;
@@ -35,19 +35,19 @@ class PoolPages {
   private static final Duration PAUSE_LIMIT = Duration.ofSeconds(20);
 
   private final Configuration configuration;
-  private final Census census;
+  private final PoolStatuses statuses;
   private final Diagnosis diagnosis;
   private final History history;
   private final Engine engine;
 
   PoolPages(
       Configuration configuration,
-      Census census,
+      PoolStatuses statuses,
       Diagnosis diagnosis,
       History history,
       Engine engine) {
     this.configuration = configuration;
-    this.census = census;
+    this.statuses = statuses;
     this.diagnosis = diagnosis;
     this.history = history;
     this.engine = engine;
@@ -55,14 +55,14 @@ class PoolPages {
 
   @GetMapping("/pools")
   String pools(Model model) {
-    model.addAttribute("pools", census.pools());
+    model.addAttribute("pools", statuses.pools());
     return "pools";
   }
 
   @GetMapping("/pools/{name}")
   String pool(@PathVariable String name, Model model) {
-    Pool live = engine.pool(name);
-    PoolStatus status = census.pool(name);
+    PoolSnapshot live = engine.pool(name);
+    PoolStatus status = statuses.pool(name);
     model
         .addAttribute("pool", status)
         .addAttribute("config", live.config())
@@ -179,10 +179,11 @@ class PoolPages {
   @PostMapping("/pools/{name}/delete")
   String delete(@PathVariable String name, Principal author, RedirectAttributes flash) {
     configuration.deletePool(name, new Configuration.Intent(author.getName(), null));
-    return Chrome.done(flash, "Pool " + name + " is deleted. History can bring it back.", "/pools");
+    return PageAdvice.done(
+        flash, "Pool " + name + " is deleted. History can bring it back.", "/pools");
   }
 
   private static String done(RedirectAttributes flash, String name, String message) {
-    return Chrome.done(flash, message, "/pools/" + UriUtils.encode(name, UTF_8));
+    return PageAdvice.done(flash, message, "/pools/" + UriUtils.encode(name, UTF_8));
   }
 }

@@ -4,11 +4,12 @@ import static java.util.Objects.requireNonNullElse;
 
 import dev.pgquiver.admin.service.Page;
 import dev.pgquiver.admin.service.Sessions;
+import dev.pgquiver.engine.ClientState;
 import dev.pgquiver.engine.Engine;
+import dev.pgquiver.engine.PoolSnapshot;
+import dev.pgquiver.engine.QuicConnections;
 import dev.pgquiver.engine.Refusal;
-import dev.pgquiver.pool.Pool;
-import dev.pgquiver.server.Activity;
-import dev.pgquiver.server.QuicConnection;
+import dev.pgquiver.engine.SessionSnapshot;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
@@ -35,7 +36,7 @@ class SessionPages {
   private static final int SESSIONS_PER_PAGE = 50;
 
   /** A statement on the timeline. Its place and width are percentages. */
-  public record Bar(Activity.Run run, double left, double width) {}
+  public record Bar(SessionSnapshot.Run run, double left, double width) {}
 
   /** Links to the neighbouring pages of a list, where there are any. */
   public record Pager(
@@ -75,7 +76,7 @@ class SessionPages {
       @RequestParam(required = false) @Nullable Integer offset,
       Model model) {
     Page.Window window = new Page.Window(offset, SESSIONS_PER_PAGE);
-    Page<Activity.Summary> page = sessions.find(filter, window);
+    Page<SessionSnapshot.Summary> page = sessions.find(filter, window);
     Map<String, String> sortLinks = new HashMap<>();
     for (String key :
         List.of(
@@ -91,8 +92,8 @@ class SessionPages {
         .addAttribute("sortLinks", sortLinks)
         .addAttribute("filter", filter);
     model
-        .addAttribute("poolNames", engine.pools().stream().map(Pool::name).toList())
-        .addAttribute("states", Activity.State.values());
+        .addAttribute("poolNames", engine.pools().stream().map(PoolSnapshot::name).toList())
+        .addAttribute("states", ClientState.values());
     return "sessions";
   }
 
@@ -117,11 +118,11 @@ class SessionPages {
     return "session";
   }
 
-  private static List<Bar> timeline(List<Activity.Run> trail) {
+  private static List<Bar> timeline(List<SessionSnapshot.Run> trail) {
     Instant now = Instant.now();
-    ToDoubleFunction<Activity.Run> ago =
+    ToDoubleFunction<SessionSnapshot.Run> ago =
         run -> Duration.between(run.startedAt(), now).toNanos() / 1e6;
-    ToDoubleFunction<Activity.Run> length =
+    ToDoubleFunction<SessionSnapshot.Run> length =
         run -> requireNonNullElse(run.durationMs(), ago.applyAsDouble(run));
     double start = trail.stream().mapToDouble(ago).max().orElse(0);
     double span =
@@ -143,34 +144,37 @@ class SessionPages {
 
   @PostMapping("/sessions/{id}/cancel")
   String cancel(@PathVariable long id, RedirectAttributes flash) {
-    sessions.cancel(id);
-    return Chrome.done(flash, "The cancel request was delivered.", "/sessions/" + id);
+    engine.cancel(id);
+    return PageAdvice.done(flash, "The cancel request was delivered.", "/sessions/" + id);
   }
 
   @PostMapping("/sessions/{id}/end")
   String end(@PathVariable long id, RedirectAttributes flash) {
-    sessions.end(id);
-    return Chrome.done(flash, "Session " + id + " was ended.", "/sessions");
+    engine.end(id);
+    return PageAdvice.done(flash, "Session " + id + " was ended.", "/sessions");
   }
 
   @GetMapping("/connections")
   String connections(@RequestParam(required = false) @Nullable Integer offset, Model model) {
     Page.Window window = new Page.Window(offset, CONNECTIONS_PER_PAGE);
-    Page<QuicConnection.Snapshot> page = window.of(engine.connections());
-    Map<Long, List<Activity>> streams = new HashMap<>();
+    Page<QuicConnections.Snapshot> page = window.of(engine.connections());
+    Map<Long, List<SessionSnapshot>> streams = new HashMap<>();
     page.items().forEach(connection -> streams.put(connection.id(), new ArrayList<>()));
-    for (Activity session : engine.sessions()) {
-      List<Activity> siblings = streams.get(session.connectionId());
-      if (siblings != null) {
-        siblings.add(session);
-      }
-    }
-    streams.values().forEach(cells -> cells.sort(Comparator.comparingLong(Activity::id)));
+    engine
+        .sessions()
+        .forEach(
+            session -> {
+              List<SessionSnapshot> siblings = streams.get(session.connectionId());
+              if (siblings != null) {
+                siblings.add(session);
+              }
+            });
+    streams.values().forEach(cells -> cells.sort(Comparator.comparingLong(SessionSnapshot::id)));
     model
         .addAttribute("connections", page.items())
         .addAttribute("streams", streams)
         .addAttribute("pager", Pager.of(window, page))
-        .addAttribute("states", Activity.State.values());
+        .addAttribute("states", ClientState.values());
     return "connections";
   }
 }

@@ -59,6 +59,6 @@ class SettingsPages {
   @PostMapping("/tokens/{id}/revoke")
   String revoke(@PathVariable String id, RedirectAttributes flash) {
     accounts.revoke(id);
-    return Chrome.done(flash, "The token is revoked.", "/settings");
+    return PageAdvice.done(flash, "The token is revoked.", "/settings");
   }
 }

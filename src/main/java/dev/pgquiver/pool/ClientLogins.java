@@ -17,7 +17,7 @@ import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Who is logged in to a pool, and which server login serves each. */
-final class Roster {
+final class ClientLogins {
   private final PoolContext pool;
   private final Users users;
   private final Map<String, PoolUser> present = new ConcurrentHashMap<>();
@@ -26,7 +26,7 @@ final class Roster {
   private int clients;
   private boolean closed;
 
-  Roster(PoolContext pool, Users users, PoolConfig config) {
+  ClientLogins(PoolContext pool, Users users, PoolConfig config) {
     this.pool = pool;
     this.users = users;
     this.config = config;

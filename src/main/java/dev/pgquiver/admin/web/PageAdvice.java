@@ -32,12 +32,12 @@ import org.springframework.web.util.UriComponentsBuilder;
       ImportPages.class
     })
 @Order(0)
-class Chrome {
+class PageAdvice {
   private static final Formats FORMATS = new Formats();
 
   private final Configuration configuration;
 
-  Chrome(Configuration configuration) {
+  PageAdvice(Configuration configuration) {
     this.configuration = configuration;
   }
 

@@ -1,0 +1,81 @@
+package dev.pgquiver.admin.service;
+
+import dev.pgquiver.config.BackendConfig;
+import dev.pgquiver.config.Spelling;
+import dev.pgquiver.engine.BackendSnapshot;
+import dev.pgquiver.engine.ClientCounts;
+import dev.pgquiver.engine.ClientState;
+import dev.pgquiver.engine.Engine;
+import dev.pgquiver.engine.PoolSnapshot;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import org.springframework.stereotype.Service;
+
+/** Joins each pool's snapshot with the count of its clients. */
+@Service
+public class PoolStatuses {
+  /** One pool at one moment. */
+  public record Counted(PoolSnapshot pool, ClientCounts clients) {
+    public PoolStatus status() {
+      Map<String, Integer> byState = new LinkedHashMap<>();
+      for (ClientState state : ClientState.values()) {
+        byState.put(Spelling.of(state), clients.count(state, false) + clients.count(state, true));
+      }
+      return new PoolStatus(
+          pool.name(),
+          pool.config().mode(),
+          pool.config().size(),
+          pool.paused(),
+          pool.disabled(),
+          byState.values().stream().mapToInt(Integer::intValue).sum(),
+          byState,
+          clients.longestWaitMs(),
+          pool.pinned(),
+          Math.max(0, pool.servers() - pool.idleServers()),
+          pool.idleServers(),
+          clients.blockers(),
+          pool.backends().stream().map(PoolStatuses::statusOf).toList(),
+          pool.mirrorDrops());
+    }
+  }
+
+  private final Engine engine;
+
+  PoolStatuses(Engine engine) {
+    this.engine = engine;
+  }
+
+  public List<Counted> count() {
+    Map<Long, ClientCounts> clients = engine.clientCounts();
+    return engine.pools().stream()
+        .map(pool -> new Counted(pool, clients.getOrDefault(pool.id(), ClientCounts.NONE)))
+        .toList();
+  }
+
+  public List<PoolStatus> pools() {
+    return count().stream().map(Counted::status).toList();
+  }
+
+  public PoolStatus pool(String name) {
+    PoolSnapshot pool = engine.pool(name);
+    return new Counted(pool, engine.clientCounts().getOrDefault(pool.id(), ClientCounts.NONE))
+        .status();
+  }
+
+  private static PoolStatus.BackendStatus statusOf(BackendSnapshot backend) {
+    BackendConfig config = backend.config();
+    return new PoolStatus.BackendStatus(
+        config.name(),
+        config.address(),
+        config.role(),
+        config.shard(),
+        backend.primary(),
+        backend.health(),
+        backend.inRecovery(),
+        backend.lagMs(),
+        backend.drained(),
+        backend.connections(),
+        backend.problem());
+  }
+}

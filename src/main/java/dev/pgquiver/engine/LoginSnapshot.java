@@ -1,0 +1,64 @@
+package dev.pgquiver.engine;
+
+import dev.pgquiver.config.PoolConfig;
+import dev.pgquiver.pool.LoginPool;
+import dev.pgquiver.pool.Pool;
+import dev.pgquiver.pool.ServerPool;
+import dev.pgquiver.server.Activity;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.List;
+import java.util.LongSummaryStatistics;
+import java.util.Map;
+
+/** The clients and connections of one server login in one pool, which PgBouncer calls a pool. */
+public record LoginSnapshot(
+    String pool,
+    PoolConfig.Mode mode,
+    String user,
+    int clients,
+    long waiting,
+    long longestWaitMicros,
+    long cancelling,
+    int servers,
+    int idleServers,
+    int openingServers) {
+
+  static List<LoginSnapshot> all(List<Pool> pools, Collection<Activity> sessions) {
+    Map<LoginPool, List<Activity>> clients = new HashMap<>();
+    for (Activity session : sessions) {
+      LoginPool login = session.facts().loginPool();
+      if (login != null) {
+        clients.computeIfAbsent(login, key -> new ArrayList<>()).add(session);
+      }
+    }
+    List<LoginSnapshot> all = new ArrayList<>();
+    for (Pool pool : pools) {
+      pool.loginPools()
+          .forEach(login -> all.add(of(pool, login, clients.getOrDefault(login, List.of()))));
+    }
+    return List.copyOf(all);
+  }
+
+  private static LoginSnapshot of(Pool pool, LoginPool login, List<Activity> clients) {
+    long now = System.nanoTime();
+    LongSummaryStatistics waits =
+        clients.stream()
+            .filter(session -> session.state() == Activity.State.WAITING)
+            .mapToLong(session -> (now - session.stateSince()) / 1_000)
+            .summaryStatistics();
+    Collection<ServerPool> servers = login.serverPools();
+    return new LoginSnapshot(
+        pool.name(),
+        pool.config().mode(),
+        login.credential().user(),
+        clients.size(),
+        waits.getCount(),
+        Math.max(0, waits.getMax()),
+        clients.stream().filter(session -> session.facts().isCancelling()).count(),
+        servers.stream().mapToInt(each -> each.servers().size()).sum(),
+        servers.stream().mapToInt(ServerPool::idle).sum(),
+        servers.stream().mapToInt(ServerPool::opening).sum());
+  }
+}

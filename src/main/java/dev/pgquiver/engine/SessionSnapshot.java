@@ -1,0 +1,135 @@
+package dev.pgquiver.engine;
+
+import dev.pgquiver.pool.backend.ServerConnection;
+import dev.pgquiver.server.Activity;
+import io.netty.util.NetUtil;
+import java.net.InetSocketAddress;
+import java.time.Instant;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What sessions are filtered and sorted by. It builds no text, so that all sessions can be visited
+ * often; a {@link Summary} has the rest.
+ *
+ * @param stateSince when it entered its state, by {@link System#nanoTime}
+ * @param serverId the id of the server connection that it holds
+ */
+public record SessionSnapshot(
+    long id,
+    String database,
+    String user,
+    String applicationName,
+    InetSocketAddress address,
+    boolean encrypted,
+    @Nullable Long connectionId,
+    ClientState state,
+    long stateSince,
+    long queries,
+    boolean isPinned,
+    @Nullable Long serverId) {
+
+  static SessionSnapshot of(Activity session) {
+    ServerConnection server = session.server();
+    return new SessionSnapshot(
+        session.id(),
+        session.database(),
+        session.user(),
+        session.applicationName(),
+        session.address(),
+        session.isEncrypted(),
+        session.connectionId(),
+        ClientState.of(session.state()),
+        session.stateSince(),
+        session.queries(),
+        session.facts().isPinned(),
+        server == null ? null : server.id);
+  }
+
+  public String transport() {
+    return connectionId == null ? "tcp" : "quic";
+  }
+
+  /** A line of {@code GET /sessions}. */
+  public record Summary(
+      long id,
+      String pool,
+      String user,
+      String applicationName,
+      String address,
+      String transport,
+      boolean encrypted,
+      @Nullable Long connectionId,
+      @Nullable Long streamId,
+      ClientState state,
+      long stateMs,
+      @Nullable String query,
+      @Nullable String backend,
+      @Nullable Integer serverPid,
+      List<String> pinnedBecause,
+      int preparedStatementCount,
+      long queries,
+      long bytesReceived,
+      long bytesSent,
+      long waitedMs,
+      long ranMs,
+      Instant connectedAt) {
+
+    static Summary of(Activity session) {
+      SessionSnapshot brief = SessionSnapshot.of(session);
+      ServerConnection server = session.server();
+      return new Summary(
+          brief.id,
+          brief.database,
+          brief.user,
+          brief.applicationName,
+          NetUtil.toSocketAddressString(brief.address),
+          brief.transport(),
+          brief.encrypted,
+          brief.connectionId,
+          session.streamId(),
+          brief.state,
+          Math.max(0, System.nanoTime() - brief.stateSince) / 1_000_000,
+          session.query(),
+          server == null ? null : server.backend.name(),
+          server == null ? null : server.pid(),
+          session.facts().pinnedBecause(),
+          session.facts().preparedStatementCount(),
+          brief.queries,
+          session.bytesReceived(),
+          session.bytesSent(),
+          session.waitedNanos() / 1_000_000,
+          session.ranNanos() / 1_000_000,
+          session.connectedAt());
+    }
+  }
+
+  /** One of a session's latest statements. A running one has no duration yet. */
+  public record Run(
+      @Nullable String query,
+      Instant startedAt,
+      @Nullable Double durationMs,
+      @Nullable String errorCode) {}
+
+  /** What only the page of one session shows. */
+  public record Details(
+      Map<String, String> settings,
+      Map<String, String> preparedStatements,
+      List<String> channels,
+      Map<String, String> routing,
+      List<Run> trail) {
+
+    static CompletableFuture<Details> of(Activity session) {
+      return session.onItsLoop(
+          () ->
+              new Details(
+                  session.shownSettings(),
+                  session.shownStatements(),
+                  session.facts().channels().stream().sorted().toList(),
+                  session.facts().routing(),
+                  session.trail(Run::new)));
+    }
+  }
+}

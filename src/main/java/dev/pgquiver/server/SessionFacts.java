@@ -1,0 +1,66 @@
+package dev.pgquiver.server;
+
+import dev.pgquiver.pool.LoginPool;
+import java.util.Collection;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What an operator can see of a pooled session's state. The defaults are those of a client that has
+ * none, such as the console's.
+ */
+public interface SessionFacts {
+  SessionFacts NONE = new SessionFacts() {};
+
+  // Any thread may call these, for every session and often, and may be a moment behind.
+
+  default @Nullable LoginPool loginPool() {
+    return null;
+  }
+
+  /** As a server last reported it. */
+  default @Nullable String applicationName() {
+    return null;
+  }
+
+  default boolean isCancelling() {
+    return false;
+  }
+
+  default boolean isPinned() {
+    return false;
+  }
+
+  default List<String> pinnedBecause() {
+    return List.of();
+  }
+
+  default int preparedStatementCount() {
+    return 0;
+  }
+
+  // The rest is called on the session's loop.
+
+  default Map<String, String> settings() {
+    return Map.of();
+  }
+
+  /** Whether a setting's value may have come as a bound parameter. */
+  default boolean wasBound(String setting) {
+    return false;
+  }
+
+  /** The texts of at most so many named statements. */
+  default Map<String, byte[]> statements(int limit) {
+    return Map.of();
+  }
+
+  default Collection<String> channels() {
+    return List.of();
+  }
+
+  default Map<String, String> routing() {
+    return Map.of();
+  }
+}
