@@ -1,11 +1,20 @@
 package dev.pgquiver;
 
+import static com.tngtech.archunit.core.domain.JavaClass.Predicates.assignableTo;
+import static com.tngtech.archunit.core.domain.JavaClass.Predicates.resideInAnyPackage;
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
+import static com.tngtech.archunit.library.dependencies.SlicesRuleDefinition.slices;
 
+import com.tngtech.archunit.base.DescribedPredicate;
+import com.tngtech.archunit.core.domain.JavaClass;
 import com.tngtech.archunit.core.domain.JavaClasses;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
+import com.tngtech.archunit.lang.syntax.elements.ClassesShould;
+import com.tngtech.archunit.library.dependencies.SliceAssignment;
+import com.tngtech.archunit.library.dependencies.SliceIdentifier;
 import java.util.List;
+import java.util.concurrent.Executor;
 import org.junit.jupiter.api.Test;
 
 class ArchitectureTest {
@@ -76,5 +85,69 @@ class ArchitectureTest {
             "dev.pgquiver.engine..",
             "org.slf4j..")
         .check(CLASSES);
+  }
+
+  @Test
+  void theCoreDecidesWithoutChannelsFuturesOrAClock() {
+    ClassesShould core =
+        noClasses()
+            .that()
+            .resideInAnyPackage(packages(List.of("state", "routing", "session")))
+            .should();
+    core.dependOnClassesThat(
+            resideInAnyPackage(
+                    "io.netty.channel..",
+                    "io.netty.util.concurrent..",
+                    "java.time..",
+                    "java.nio.channels..")
+                .or(assignableTo(java.util.concurrent.Future.class))
+                .or(assignableTo(Executor.class))
+                .or(assignableTo(Thread.class)))
+        .orShould()
+        .callMethod(System.class, "nanoTime")
+        .orShould()
+        .callMethod(System.class, "currentTimeMillis")
+        .check(CLASSES);
+  }
+
+  @Test
+  void thePoolKnowsNoSession() {
+    forbid(List.of("pool"), List.of("session"));
+  }
+
+  @Test
+  void operatorsSeeThePoolerOnlyThroughTheEngine() {
+    forbid(List.of("admin", "cli"), List.of("state", "pool", "session", "server"));
+  }
+
+  private static void forbid(List<String> users, List<String> used) {
+    noClasses()
+        .that()
+        .resideInAnyPackage(packages(users))
+        .should()
+        .dependOnClassesThat()
+        .resideInAnyPackage(packages(used))
+        .check(CLASSES);
+  }
+
+  @Test
+  void theCoreHasNoCyclesBetweenClasses() {
+    DescribedPredicate<JavaClass> core =
+        resideInAnyPackage(packages(List.of("state", "session", "pool")));
+    SliceAssignment topLevelClasses =
+        new SliceAssignment() {
+          @Override
+          public SliceIdentifier getIdentifierOf(JavaClass type) {
+            return core.test(type)
+                ? SliceIdentifier.of(type.getName().split("\\$")[0])
+                : SliceIdentifier.ignore();
+          }
+
+          @Override
+          public String getDescription() {
+            return "the classes of state, session and pool";
+          }
+        };
+    slices().assignedFrom(topLevelClasses).should().beFreeOfCycles().check(CLASSES);
   }
 }

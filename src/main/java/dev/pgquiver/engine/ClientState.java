@@ -1,6 +1,6 @@
 package dev.pgquiver.engine;
 
-import dev.pgquiver.server.Activity;
+import dev.pgquiver.session.SessionStatus;
 
 /** What a client is doing. */
 public enum ClientState {
@@ -9,7 +9,7 @@ public enum ClientState {
   IDLE_IN_TRANSACTION,
   IDLE;
 
-  static ClientState of(Activity.State state) {
+  static ClientState of(SessionStatus state) {
     return switch (state) {
       case ACTIVE -> ACTIVE;
       case WAITING -> WAITING;

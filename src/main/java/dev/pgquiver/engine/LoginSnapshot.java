@@ -5,6 +5,7 @@ import dev.pgquiver.pool.LoginPool;
 import dev.pgquiver.pool.Pool;
 import dev.pgquiver.pool.ServerPool;
 import dev.pgquiver.server.Activity;
+import dev.pgquiver.session.SessionStatus;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
@@ -45,7 +46,7 @@ public record LoginSnapshot(
     long now = System.nanoTime();
     LongSummaryStatistics waits =
         clients.stream()
-            .filter(session -> session.state() == Activity.State.WAITING)
+            .filter(session -> session.state() == SessionStatus.WAITING)
             .mapToLong(session -> (now - session.stateSince()) / 1_000)
             .summaryStatistics();
     Collection<ServerPool> servers = login.serverPools();

@@ -35,7 +35,7 @@ final class LoginTrial {
 
   private static CompletableFuture<String> describe(ServerConnection server) {
     Future<?> limit = server.channel.eventLoop().schedule(server::close, LIMIT_SECONDS, SECONDS);
-    String version = "PostgreSQL " + server.reported.values().get("server_version");
+    String version = "PostgreSQL " + server.state.reported().values().get("server_version");
     return server
         .ask("SELECT pg_catalog.pg_is_in_recovery()")
         .thenApply(

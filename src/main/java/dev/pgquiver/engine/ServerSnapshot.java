@@ -53,8 +53,8 @@ public record ServerSnapshot(
               pooled.isStale(),
               server.pid(),
               ServerTls.versionOf(server.channel),
-              server.reported.values().getOrDefault(SettingNames.APPLICATION, ""),
-              server.statements.size()));
+              server.state.reported().values().getOrDefault(SettingNames.APPLICATION, ""),
+              server.state.statements().size()));
     }
     return Stream.empty();
   }

@@ -3,6 +3,7 @@ package dev.pgquiver.pool;
 import dev.pgquiver.pool.backend.BackendDatabase;
 import dev.pgquiver.pool.backend.ServerConnection;
 import dev.pgquiver.state.Disposal;
+import dev.pgquiver.state.Residue;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -55,6 +56,11 @@ public final class Lease {
     return lentAsPrimary && pool.backends().isSuperseded(pooled.backend);
   }
 
+  /** False while the session keeps the server between transactions. */
+  public boolean isRunning() {
+    return running;
+  }
+
   /** Stops counting as a running transaction, while the session keeps the server. */
   public void suspend() {
     assert pool.inLoop(loop);
@@ -91,7 +97,9 @@ public final class Lease {
     ServerConnection server = pooled.connection;
     server.lendTo(null);
     server.onNotification(null);
-    server.tainted |= disposal == Disposal.RESET;
+    if (disposal == Disposal.RESET) {
+      server.state.note(Residue.UNSEEN_STATE);
+    }
     if (disposal == Disposal.CLOSE || !server.isUsable()) {
       server.abort();
       giveBack(true, now);
@@ -114,14 +122,14 @@ public final class Lease {
       queries.add("ROLLBACK");
     }
     if (discard) {
-      queries.addAll(pooled.connection.discardAll());
+      queries.addAll(pooled.connection.state.discardAll());
     }
     pooled.connection.run(queries, answer -> giveBack(answer.error() != null, System.nanoTime()));
   }
 
   private void giveBack(boolean mustClose, long now) {
     ServerConnection server = pooled.connection;
-    server.setReading(true);
+    server.out.setReading(true);
     pooled.mustClose = mustClose || server.in.isMidMessage() || server.in.size() > 0;
     lender.takeBack(loop, pooled, now);
   }

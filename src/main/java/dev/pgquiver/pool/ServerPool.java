@@ -219,12 +219,10 @@ public final class ServerPool {
     @Override
     public Fit fit(PooledServer server, Claim claim) {
       ServerConnection connection = server.connection;
-      if (connection.lastSession == claim.session) {
+      if (connection.state.lastSession() == claim.session) {
         return Fit.SAME_SESSION;
       }
-      return connection.settings == claim.settings && !connection.tainted
-          ? Fit.SAME_SETTINGS
-          : Fit.NEEDS_CHANGES;
+      return connection.state.fits(claim.settings) ? Fit.SAME_SETTINGS : Fit.NEEDS_CHANGES;
     }
 
     /** Each change that makes this say no is followed by a new routing of all waiting claims. */

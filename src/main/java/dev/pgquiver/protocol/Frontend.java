@@ -3,6 +3,7 @@ package dev.pgquiver.protocol;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.netty.buffer.ByteBuf;
+import org.jspecify.annotations.Nullable;
 
 /** Writes the messages that a client sends. */
 public final class Frontend {
@@ -36,6 +37,23 @@ public final class Frontend {
       Wire.writeBlob(out, value.getBytes(UTF_8));
     }
     out.writeShort(0);
+    Wire.end(out, start);
+  }
+
+  /** A Bind with binary parameters and results. Strings go as UTF-8, whatever the encoding. */
+  public static void bindBinary(ByteBuf out, String statement, @Nullable String... values) {
+    int start = Wire.begin(out, 'B');
+    Wire.writeName(out, "");
+    Wire.writeName(out, statement);
+    out.writeShort(1).writeShort(1).writeShort(values.length);
+    for (String value : values) {
+      if (value == null) {
+        out.writeInt(-1);
+      } else {
+        Wire.writeBlob(out, value.getBytes(UTF_8));
+      }
+    }
+    out.writeShort(1).writeShort(1);
     Wire.end(out, start);
   }
 

@@ -38,6 +38,30 @@ public final class Inbox {
     data.release();
   }
 
+  /** Puts whole messages that were read back in front of the unread ones. */
+  public void unread(byte[] messages) {
+    ByteBuf joined =
+        Unpooled.buffer(messages.length + size()).writeBytes(messages).writeBytes(buffer);
+    buffer.release();
+    buffer = joined;
+  }
+
+  /** Whether a whole message of this type is among the unread ones. */
+  public boolean contains(char type) {
+    long at = (long) buffer.readerIndex() + remainder;
+    while (at + Wire.HEADER <= buffer.writerIndex()) {
+      int length = buffer.getInt((int) at + 1);
+      if (length < 4 || at + 1 + length > buffer.writerIndex()) {
+        return false;
+      }
+      if (buffer.getByte((int) at) == type) {
+        return true;
+      }
+      at += 1 + length;
+    }
+    return false;
+  }
+
   /** The unread bytes, from the reader index on. */
   public ByteBuf bytes() {
     return buffer;
@@ -50,6 +74,11 @@ public final class Inbox {
   /** Whether a message has been passed on in part. */
   public boolean isMidMessage() {
     return remainder > 0;
+  }
+
+  /** Whether this sink has been given a part of a message, and so can be given nothing else. */
+  public boolean isMidMessageTo(Sink sink) {
+    return remainder > 0 && remainderSink == sink;
   }
 
   /** Passes on what has arrived of a begun message, then says whether a new header is at hand. */

@@ -8,6 +8,7 @@ import dev.pgquiver.pool.backend.ServerConnection;
 import dev.pgquiver.protocol.CancelKey;
 import dev.pgquiver.protocol.Opening;
 import dev.pgquiver.protocol.PgError;
+import dev.pgquiver.session.SessionStatus;
 import dev.pgquiver.sql.Redaction;
 import dev.pgquiver.sql.SettingNames;
 import dev.pgquiver.sql.Sql;
@@ -36,13 +37,6 @@ public final class Activity {
   private static final int TRAIL = 8;
   private static final int MAX_STATEMENTS_SHOWN = 100;
   private static final Pattern SECRET_NAME = Pattern.compile("passw|secret|token|key|jwt");
-
-  public enum State {
-    ACTIVE,
-    WAITING,
-    IDLE_IN_TRANSACTION,
-    IDLE
-  }
 
   /** Called on the session's loop. */
   interface Control {
@@ -89,7 +83,7 @@ public final class Activity {
   @Nullable Sql next;
 
   long waitingSince;
-  private State state = State.IDLE;
+  private SessionStatus state = SessionStatus.IDLE;
   private long stateSince = System.nanoTime();
   private @Nullable ServerConnection server;
   private long started;
@@ -131,7 +125,7 @@ public final class Activity {
     }
   }
 
-  void enter(State now, long time) {
+  void enter(SessionStatus now, long time) {
     if (now != state) {
       state = now;
       stateSince = time;
@@ -140,7 +134,7 @@ public final class Activity {
 
   void lend(@Nullable ServerConnection lent, long now) {
     server = lent;
-    if (state == State.WAITING) {
+    if (state == SessionStatus.WAITING) {
       waitedNanos += now - stateSince;
     }
   }
@@ -194,7 +188,7 @@ public final class Activity {
     return user;
   }
 
-  public State state() {
+  public SessionStatus state() {
     return state;
   }
 
@@ -271,7 +265,7 @@ public final class Activity {
   public @Nullable String query() {
     Sql waiting = next;
     Entry last = started == 0 ? null : trail[(int) ((started - 1) % TRAIL)];
-    return waiting != null && state == State.WAITING
+    return waiting != null && state == SessionStatus.WAITING
         ? show(waiting.text())
         : last == null ? null : show(last.text);
   }
@@ -314,10 +308,11 @@ public final class Activity {
     return Collections.unmodifiableMap(shown);
   }
 
-  /** A custom setting's value may have come as a bound parameter, and those are never shown. */
+  /** A setting's value may have come as a bound parameter, and those are never shown. */
   private boolean isSecret(String setting) {
-    return SettingNames.isCustom(setting)
-        && (facts.wasBound(setting) || SECRET_NAME.matcher(setting).find() || !showsQueries());
+    return facts.wasBound(setting)
+        || (SettingNames.isCustom(setting)
+            && (SECRET_NAME.matcher(setting).find() || !showsQueries()));
   }
 
   public Map<String, String> shownStatements() {

@@ -252,7 +252,7 @@ final class Authentication {
     if (startup.isReplication()) {
       new Replication(host, client, startup, pool, known).start();
     } else {
-      new Session(host, client, startup, pool, known).start();
+      new SessionDriver(host, client, startup, pool, known).start();
     }
   }
 }

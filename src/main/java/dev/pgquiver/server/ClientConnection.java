@@ -31,6 +31,11 @@ final class ClientConnection extends ChannelInboundHandlerAdapter {
 
     default void clientGone() {}
 
+    /** Whether what the client sent last may still run, so that the listener frees the inbox. */
+    default boolean readsAfterClose() {
+      return false;
+    }
+
     default void proxied(InetSocketAddress source) {}
 
     default void failed(PgError error, Outbox out) {
@@ -51,7 +56,6 @@ final class ClientConnection extends ChannelInboundHandlerAdapter {
 
   long received;
   private Listener listener = () -> {};
-  private boolean reading = true;
   private long countedIn;
   private long countedOut;
 
@@ -80,11 +84,7 @@ final class ClientConnection extends ChannelInboundHandlerAdapter {
 
   /** Back-pressure: a listener says whether it is waiting for anything but the client's bytes. */
   void setBlocked(boolean blocked) {
-    boolean read = !blocked || in.size() < READ_AHEAD;
-    if (read != reading) {
-      reading = read;
-      channel.config().setAutoRead(read);
-    }
+    out.setReading(!blocked || in.size() < READ_AHEAD);
   }
 
   /** Runs a step of the listener's, and turns a failure into an error for the client. */
@@ -172,11 +172,8 @@ final class ClientConnection extends ChannelInboundHandlerAdapter {
 
   @Override
   public void channelInactive(ChannelHandlerContext ctx) {
-    if (listener instanceof Session session) {
-      // What it sent last may still have to run, so the session frees the inbox.
-      session.clientGone();
-    } else {
-      listener.clientGone();
+    listener.clientGone();
+    if (!listener.readsAfterClose()) {
       in.clear();
     }
   }

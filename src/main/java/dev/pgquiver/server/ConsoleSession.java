@@ -6,6 +6,7 @@ import dev.pgquiver.protocol.Opening;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.protocol.Wire;
+import dev.pgquiver.session.SessionStatus;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import java.util.Arrays;
@@ -83,14 +84,14 @@ final class ConsoleSession implements ClientConnection.Listener, Activity.Contro
 
   private void run(String text) {
     running = true;
-    activity.enter(Activity.State.ACTIVE, System.nanoTime());
+    activity.enter(SessionStatus.ACTIVE, System.nanoTime());
     // PAUSE can take a minute, so this gets a thread of its own.
     client.then(
         CompletableFuture.supplyAsync(
             () -> answer(text), task -> new Thread(task, "pgquiver-console").start()),
         reply -> {
           running = false;
-          activity.enter(Activity.State.IDLE, System.nanoTime());
+          activity.enter(SessionStatus.IDLE, System.nanoTime());
           client.out.forward(reply, 0, reply.writerIndex());
           reply.release();
           clientSpoke();

@@ -11,6 +11,7 @@ import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.protocol.Opening;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.session.SessionStatus;
 import io.netty.util.concurrent.Future;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
@@ -77,8 +78,9 @@ final class Replication
                 server = opened;
                 opened.lendTo(this);
                 activity.lend(opened, System.nanoTime());
-                activity.enter(Activity.State.ACTIVE, System.nanoTime());
-                Backend.greeting(client.out.buffer(), opened.reported.values(), activity.key);
+                activity.enter(SessionStatus.ACTIVE, System.nanoTime());
+                Backend.greeting(
+                    client.out.buffer(), opened.state.reported().values(), activity.key);
                 relay();
               }
             });
@@ -90,9 +92,9 @@ final class Replication
       server.in.passAll(client.out);
       server.out.flush();
       client.out.flush();
-      server.setReading(client.channel.isWritable());
+      server.out.setReading(client.channel.isWritable());
     }
-    client.channel.config().setAutoRead(server != null && server.channel.isWritable());
+    client.out.setReading(server != null && server.channel.isWritable());
   }
 
   @Override

@@ -6,9 +6,11 @@ import dev.pgquiver.sql.Sql.Access;
 import dev.pgquiver.sql.Sql.Ending;
 import dev.pgquiver.sql.Tokens.Kind;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -34,7 +36,9 @@ final class Analyzer {
   private final Set<String> functions = new LinkedHashSet<>();
   private final List<Integer> settingParameters = new ArrayList<>();
   private final List<Step> steps = new ArrayList<>();
+  private final Map<Tokens, Boolean> hasCandidateNames = new HashMap<>();
   private int effects;
+  private boolean opensBlock;
   private int statements;
   private int statementEnd;
   private Access access = Access.READ;
@@ -69,6 +73,7 @@ final class Analyzer {
         List.copyOf(steps),
         (effects & NEEDS_PRIMARY) != 0 ? Access.PRIMARY : access,
         alone || ending == Ending.NONE ? ending : Ending.OTHER,
+        opensBlock,
         alone ? begin : null,
         alone ? command : null,
         RoutingCommand.inComments(tokens));
@@ -106,6 +111,7 @@ final class Analyzer {
         reads = true;
       }
       case "begin", "start" -> {
+        opensBlock = true;
         begin = Begin.read(tokens, from, to);
         declare(begin, Access.DECLARED_READ);
       }
@@ -185,6 +191,7 @@ final class Analyzer {
     if (tokens.is(rest, "to")) {
       return;
     }
+    opensBlock |= tokens.are(rest, "and", "chain");
     boolean commits = verb.equals("commit") || verb.equals("end");
     ending = rest < to ? Ending.OTHER : commits ? Ending.COMMIT : Ending.ROLLBACK;
   }
@@ -319,13 +326,7 @@ final class Analyzer {
   }
 
   private void setConfig(Tokens code, int first) {
-    int end = first;
-    for (int depth = 1; end < code.count(); end++) {
-      depth += code.is(end, '(') ? 1 : code.is(end, ')') ? -1 : 0;
-      if (depth == 0) {
-        break;
-      }
-    }
+    int end = code.closing(first - 1);
     boolean local = code.is(end - 2, ',') && code.is(end - 1, "true");
     int comma = first + (code.is(first + 1, ':') && code.is(first + 2, ':') ? 4 : 1);
     String name = code.is(comma, ',') ? code.value(first).toLowerCase(Locale.ROOT) : "";
@@ -347,7 +348,7 @@ final class Analyzer {
       settingParameters.add(Integer.parseInt(name.substring(1)));
     } else {
       effects |= OPAQUE;
-      if (!noteCandidateNames(code)) {
+      if (!hasCandidateNames.computeIfAbsent(code, this::noteCandidateNames)) {
         add(Effect.UNNAMED_SETTING);
       }
     }

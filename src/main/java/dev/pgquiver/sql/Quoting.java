@@ -20,19 +20,13 @@ public final class Quoting {
         + "','hex'),'UTF8')";
   }
 
-  public static String textArray(Collection<String> values) {
-    return values.stream()
-        .map(Quoting::text)
-        .collect(joining(",", "ARRAY[", "]::pg_catalog.text[]"));
-  }
-
   public static String identifier(String name) {
     return '"' + name.replace("\"", "\"\"") + '"';
   }
 
-  /** An expression whose result {@link #unhex} reads, whatever the client's encoding. */
-  public static String hex(String expression) {
-    return "pg_catalog.encode(pg_catalog.convert_to(" + expression + ",'UTF8'),'hex')";
+  /** One statement with this verb for each name. */
+  public static String forEach(String verb, Collection<String> names) {
+    return names.stream().map(name -> verb + " " + identifier(name)).collect(joining(";"));
   }
 
   public static String unhex(String hex) {

@@ -39,6 +39,8 @@ public final class SettingNames {
           "transaction_deferrable",
           "seed",
           "is_superuser");
+  private static final Set<String> FIXED =
+      Set.of("server_version", "server_encoding", "integer_datetimes", "in_hot_standby");
   private static final Pattern VALID = Pattern.compile("[a-z_][a-z0-9_$.]{0,199}");
 
   private SettingNames() {}
@@ -46,6 +48,11 @@ public final class SettingNames {
   /** Whether a statement's meaning is fixed by this setting's value at the time it is parsed. */
   public static boolean affectsParsing(String name) {
     return PARSING.contains(name);
+  }
+
+  /** Whether a reported parameter can change by what a session does. */
+  public static boolean isSettable(String reported) {
+    return !FIXED.contains(reported);
   }
 
   public static boolean outlivesTransaction(String name) {

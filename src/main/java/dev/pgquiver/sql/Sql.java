@@ -13,6 +13,7 @@ import org.jspecify.annotations.Nullable;
  * @param settings the settings that it names, in lower case
  * @param settingParameters the parameters, from 1, whose values name settings
  * @param functions the functions that it calls and the lexer does not know
+ * @param opensBlock whether it may start a transaction block
  * @param begin set if the text is one plain BEGIN
  * @param command set if the text is one routing command
  * @param hint the shard or key in a comment
@@ -26,11 +27,15 @@ public record Sql(
     List<Step> steps,
     Access access,
     Ending ending,
+    boolean opensBlock,
     @Nullable Begin begin,
     @Nullable RoutingCommand command,
     @Nullable RoutingCommand hint) {
   /** The longest text that is analysed and kept. Longer ones pass through as opaque. */
   public static final int MAX_TEXT = 1 << 20;
+
+  /** Stands for a statement that only a server knows, and so could be anything. */
+  public static final Sql UNKNOWN = oversized(new byte[0], false);
 
   /** What the text as a whole asks of a server. */
   public enum Access {
@@ -65,18 +70,20 @@ public record Sql(
   /** Stands for a text above {@link #MAX_TEXT}, of which only the start has been seen. */
   public static Sql oversized(byte[] start, boolean backslashEscapes) {
     int effects = Analyzer.OPAQUE | Effect.COPY_IN.bit();
+    Sql seen = of(start, backslashEscapes);
     return new Sql(
-        Arrays.copyOf(start, Redaction.MAX_SHOWN + 1),
+        Arrays.copyOf(start, Math.min(start.length, Redaction.MAX_SHOWN + 1)),
         effects,
-        of(start, backslashEscapes).settings,
+        seen.settings,
         List.of(),
         List.of(),
         List.of(),
         Access.PRIMARY,
         Ending.OTHER,
+        true,
         null,
         null,
-        null);
+        seen.hint);
   }
 
   /** Cuts a name to the length that PostgreSQL keeps. */

@@ -1,5 +1,6 @@
 package dev.pgquiver.sql;
 
+import dev.pgquiver.protocol.Wire;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
 import java.util.Arrays;
@@ -17,6 +18,18 @@ public final class SqlCache {
   private final @Nullable Sql[] slots = new Sql[SLOTS];
   private final byte[] scratch = new byte[MAX_CACHED];
   private final CRC32C checksum = new CRC32C();
+
+  /**
+   * The text at the reader index of a Query's or Parse's body, which has this length in all. Of one
+   * that is oversized or has not all arrived, the start is read.
+   */
+  public Sql read(ByteBuf body, int length, boolean backslashEscapes) {
+    int from = body.readerIndex();
+    if (length > Sql.MAX_TEXT || body.writerIndex() < length) {
+      return Sql.oversized(ByteBufUtil.getBytes(body), backslashEscapes);
+    }
+    return get(body, from, Wire.terminator(body, from, length) - from, backslashEscapes);
+  }
 
   public Sql get(ByteBuf source, int from, int length, boolean backslashEscapes) {
     if (length > MAX_CACHED || backslashEscapes) {

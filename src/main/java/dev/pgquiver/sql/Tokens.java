@@ -6,6 +6,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.function.IntPredicate;
+import org.jspecify.annotations.Nullable;
 
 /** Splits SQL text into tokens as PostgreSQL's scanner does. Text that ends early is no error. */
 final class Tokens {
@@ -29,6 +30,7 @@ final class Tokens {
   private int[] spans = new int[96];
 
   private int count;
+  private int @Nullable [] closings;
   private final List<String> comments = new ArrayList<>(0);
 
   /** {@code backslashEscapes} is the opposite of standard_conforming_strings. */
@@ -79,7 +81,7 @@ final class Tokens {
       depth += opens ? 1 : closes ? -1 : 0;
       at += opens || closes ? 2 : 1;
     }
-    if (depth == 0 && comments.size() < 8) {
+    if (depth == 0) {
       comments.add(latin1(start + 2, at - 2));
     }
     return at;
@@ -162,6 +164,24 @@ final class Tokens {
 
   int count() {
     return count;
+  }
+
+  /** The token that closes the parenthesis at this one, or {@link #count} if none does. */
+  int closing(int opening) {
+    if (closings == null) {
+      closings = new int[count];
+      int[] open = new int[count];
+      int depth = 0;
+      for (int token = 0; token < count; token++) {
+        closings[token] = count;
+        if (is(token, '(')) {
+          open[depth++] = token;
+        } else if (is(token, ')') && depth > 0) {
+          closings[open[--depth]] = token;
+        }
+      }
+    }
+    return closings[opening];
   }
 
   List<String> comments() {

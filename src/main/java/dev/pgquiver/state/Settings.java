@@ -4,11 +4,13 @@ import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
 import com.github.benmanes.caffeine.cache.Interner;
+import dev.pgquiver.protocol.PgError;
+import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.sql.Quoting;
 import dev.pgquiver.sql.SettingNames;
 import java.util.ArrayList;
 import java.util.Collections;
-import java.util.Comparator;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -27,8 +29,6 @@ public final class Settings {
   /** Given up first and taken last, since they decide what else may be set. */
   private static final List<String> IDENTITY =
       List.of(SettingNames.SESSION_USER, SettingNames.ROLE);
-
-  public static final String RESET_IDENTITY = "SET SESSION AUTHORIZATION DEFAULT;RESET ROLE;";
 
   /** SET quotes each item of these, so it can restore only a list that is already in that form. */
   private static final Set<String> QUOTED_LISTS =
@@ -58,18 +58,31 @@ public final class Settings {
             .collect(joining("\0"));
   }
 
-  /** Names must be in lower case. */
+  /** Names must be in lower case. Throws a {@link PgException} if there are too many. */
   public static Settings of(Map<String, String> values) {
+    int characters = 0;
+    for (String value : values.values()) {
+      characters += value.length();
+    }
+    if (values.size() > MAX_COUNT || characters > MAX_CHARS) {
+      throw new PgException(
+          PgError.LIMIT_EXCEEDED,
+          "a session can carry "
+              + MAX_COUNT
+              + " settings with "
+              + MAX_CHARS
+              + " characters in all; set fewer, or use SET LOCAL");
+    }
     return INTERNER.intern(new Settings(values));
-  }
-
-  public static boolean withinLimits(Map<String, String> values) {
-    return values.size() <= MAX_COUNT
-        && values.values().stream().mapToInt(String::length).sum() <= MAX_CHARS;
   }
 
   public Map<String, String> values() {
     return values;
+  }
+
+  public Settings without(String name) {
+    Map<String, String> rest = new HashMap<>(values);
+    return rest.remove(name) == null ? this : of(rest);
   }
 
   /** Equal for two sessions that can share a prepared statement. */
@@ -77,31 +90,48 @@ public final class Settings {
     return parseScope;
   }
 
-  /** The SQL that takes a server from these settings to those. */
-  public String changeTo(Settings target) {
-    boolean identity =
-        IDENTITY.stream()
-            .anyMatch(name -> values.containsKey(name) || target.values.containsKey(name));
-    List<String> calls = new ArrayList<>();
+  /** One step of a change. Without a value, it resets. */
+  public record Assignment(String name, @Nullable String value) {}
+
+  /** The steps that take a server from these settings to those. */
+  public List<Assignment> changeTo(Settings target) {
+    List<Assignment> steps = new ArrayList<>();
     for (String name : values.keySet()) {
       // A DateStyle such as "ISO" keeps the other half of the value that it replaces.
-      boolean partial =
-          name.equals("datestyle") && !Objects.equals(values.get(name), target.values.get(name));
+      boolean partial = name.equals("datestyle") && differs(target, name);
       if ((partial || !target.values.containsKey(name)) && !IDENTITY.contains(name)) {
-        calls.add(call(name, "NULL", false));
+        steps.add(new Assignment(name, null));
       }
     }
-    target.values.keySet().stream()
-        .filter(
-            name ->
-                IDENTITY.contains(name)
-                    || !Objects.equals(values.get(name), target.values.get(name)))
-        .sorted(Comparator.comparingInt(IDENTITY::indexOf))
-        .forEach(
-            name ->
-                calls.add(
-                    call(name, Quoting.text(requireNonNull(target.values.get(name))), false)));
-    return (identity ? RESET_IDENTITY : "") + select(calls);
+    target.values.forEach(
+        (name, value) -> {
+          if (differs(target, name) && !IDENTITY.contains(name)) {
+            steps.add(new Assignment(name, value));
+          }
+        });
+    if (steps.isEmpty() && !differs(target, SettingNames.SESSION_USER)) {
+      if (differs(target, SettingNames.ROLE)) {
+        steps.add(new Assignment(SettingNames.ROLE, target.values.get(SettingNames.ROLE)));
+      }
+      return steps;
+    }
+    // A change of the session's user also changes its role.
+    if (values.containsKey(SettingNames.SESSION_USER) || values.containsKey(SettingNames.ROLE)) {
+      steps.add(0, new Assignment(SettingNames.ROLE, null));
+    }
+    if (values.containsKey(SettingNames.SESSION_USER)) {
+      steps.add(0, new Assignment(SettingNames.SESSION_USER, null));
+    }
+    for (String name : IDENTITY) {
+      if (target.values.containsKey(name)) {
+        steps.add(new Assignment(name, target.values.get(name)));
+      }
+    }
+    return steps;
+  }
+
+  private boolean differs(Settings other, String name) {
+    return !Objects.equals(values.get(name), other.values.get(name));
   }
 
   /** The statements that set one of these again after a RESET, or all that RESET ALL covers. */
@@ -137,7 +167,10 @@ public final class Settings {
 
   /** The SQL that sets all of these on a server that has none. */
   public String restoreAll() {
-    return NONE.changeTo(this);
+    return select(
+        NONE.changeTo(this).stream()
+            .map(step -> call(step.name, Quoting.text(requireNonNull(step.value)), false))
+            .toList());
   }
 
   private static String call(String name, String value, boolean local) {

@@ -33,6 +33,10 @@ public final class StatementCache {
       return scope.equals(otherScope) ? this : new Key(text, types, otherScope);
     }
 
+    public byte[] text() {
+      return text;
+    }
+
     public int size() {
       return text.length + 4 * types.length;
     }

@@ -120,7 +120,8 @@ class LeaseTest {
     Lease next = borrow();
     assertThat(next.server() == first.server()).isEqualTo(same);
     assertThat(ask(next, "SHOW work_mem")).isEqualTo(workMem);
-    assertThat(onLoop(() -> !next.server().adopt(2, Settings.NONE).isEmpty())).isEqualTo(wiped);
+    assertThat(onLoop(() -> !next.server().state.handTo(2, Settings.NONE).isEmpty()))
+        .isEqualTo(wiped);
   }
 
   @Test

@@ -15,6 +15,7 @@ import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import net.jqwik.api.Provide;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -89,6 +90,24 @@ class SqlTest {
     byte[] text = "SELECT 'a\\'; SET a.b = 1; --'".getBytes(UTF_8);
     assertThat(Sql.of(text, false).settings()).containsExactly("a.b");
     assertThat(Sql.of(text, true).settings()).isEmpty();
+  }
+
+  /** In quadratic time this would take minutes. */
+  @Test
+  @Timeout(20)
+  void nestedCallsAreReadInOnePass() {
+    assertThat(Sql.of("SELECT " + "set_config(".repeat(90_000)).has(Effect.UNNAMED_SETTING))
+        .isTrue();
+    assertThat(
+            Sql.of("SELECT " + "set_config('a.b',".repeat(30_000) + "''" + ",true)".repeat(30_000))
+                .isInert())
+        .isTrue();
+  }
+
+  @Test
+  void aShardCommentIsFoundAmongAnyNumberOfOthers() {
+    assertThat(Sql.of("/* a */ ".repeat(50) + "SELECT 1 /* shard_id: 1 */").hint().value())
+        .isEqualTo("1");
   }
 
   @Test

@@ -3,7 +3,6 @@ package dev.pgquiver.pool.backend;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.auth.Credential;
-import dev.pgquiver.protocol.Frontend;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.Channel;
 import io.netty.channel.WriteBufferWaterMark;
@@ -83,8 +82,7 @@ public final class Mirror {
       if (!opening.isCompletedExceptionally() && opening.join().channel.isActive()) {
         joined = opening.join().channel;
         ByteBuf state = joined.alloc().ioBuffer();
-        Frontend.query(state, server.settings.restoreAll());
-        server.statements.writeParses(state);
+        server.state.writeCopy(state);
         joined.writeAndFlush(state);
       } else if (now - retryAt >= 0) {
         retryAt = now + RETRY_NANOS;

@@ -12,10 +12,8 @@ import dev.pgquiver.protocol.Frontend;
 import dev.pgquiver.protocol.Inbox;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
-import dev.pgquiver.protocol.Wire;
 import dev.pgquiver.state.Reported;
-import dev.pgquiver.state.Settings;
-import dev.pgquiver.state.StatementCache;
+import dev.pgquiver.state.ServerState;
 import dev.pgquiver.transport.Faults;
 import dev.pgquiver.transport.Handshake;
 import dev.pgquiver.transport.Loops;
@@ -28,7 +26,6 @@ import io.netty.util.concurrent.Future;
 import java.net.InetSocketAddress;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
-import java.util.Collection;
 import java.util.List;
 import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
@@ -39,16 +36,12 @@ import org.jspecify.annotations.Nullable;
 /** One logged-in connection to PostgreSQL, and what is known of its state. Confined to its loop. */
 public final class ServerConnection extends ChannelInboundHandlerAdapter {
   /** The longest message that is read whole rather than passed on. */
-  public static final int MAX_READ = 4 << 20;
+  private static final int MAX_READ = 4 << 20;
 
   public static final long OWN_QUERY_LIMIT_MS = 30_000;
 
   private static final long CLOSE_LIMIT_SECONDS = 5;
   private static final AtomicLong IDS = new AtomicLong();
-  private static final String WIPE =
-      Settings.RESET_IDENTITY
-          + "RESET ALL;CLOSE ALL;UNLISTEN *;SELECT pg_catalog.pg_advisory_unlock_all();DISCARD"
-          + " TEMP;DISCARD SEQUENCES";
 
   /** Whoever has borrowed the connection. */
   public interface Borrower {
@@ -96,24 +89,11 @@ public final class ServerConnection extends ChannelInboundHandlerAdapter {
 
   public final Inbox in = new Inbox();
   public final Outbox out;
-  public final StatementCache statements = new StatementCache();
+  public final ServerState state;
   public final long openedAt = System.nanoTime();
   final int generation;
-  private final @Nullable String connectQuery;
   private final CancelKey key;
   private final Queue<OwnQuery> ownQueries = new ArrayDeque<>(2);
-
-  public Reported reported;
-  public Settings settings = Settings.NONE;
-
-  /** The client's statement that the server has as its unnamed one. */
-  public @Nullable Object unnamed;
-
-  /** The session that has it, or had it last. */
-  public long lastSession;
-
-  /** May hold state that could not be seen, so it is wiped before another session gets it. */
-  public boolean tainted;
 
   private boolean mustClose;
   private @Nullable Runnable closeListener;
@@ -126,10 +106,9 @@ public final class ServerConnection extends ChannelInboundHandlerAdapter {
       Handshake.Result login,
       int generation) {
     this.backend = backend;
-    this.connectQuery = connectQuery;
     this.channel = login.channel();
     this.key = login.key();
-    this.reported = Reported.of(login.status());
+    this.state = new ServerState(Reported.of(login.status()), connectQuery);
     this.generation = generation;
 
     this.out = new Outbox(channel);
@@ -194,63 +173,13 @@ public final class ServerConnection extends ChannelInboundHandlerAdapter {
     return rows;
   }
 
-  /** Closes prepared statements, whether or not they exist. */
-  public void closeStatements(Collection<String> names) {
-    names.forEach(name -> Frontend.close(out.buffer(), 'S', name));
-    Frontend.close(out.buffer(), 'S', "");
-    Frontend.sync(out.buffer());
-    await(1, answer -> mustClose |= answer.error() != null);
-  }
-
-  /** A client has reset settings, and with them any that the connect query made. */
-  public void noteReset() {
-    tainted |= connectQuery != null;
-  }
-
   private void await(int batches, Consumer<Answer> done) {
-    unnamed = null;
+    state.noteUnnamed(null);
     ownQueries.add(new OwnQuery(batches, done));
     out.flush();
-    setReading(true);
+    out.setReading(true);
     if (!channel.isActive()) {
       channel.eventLoop().execute(this::failOwnQueries);
-    }
-  }
-
-  /** The queries that make this server fit for a session; none in the common case. */
-  public List<String> adopt(long session, Settings wanted) {
-    boolean wipe = tainted && lastSession != session;
-    lastSession = session;
-    if (!wipe && settings == wanted) {
-      return List.of();
-    }
-    List<String> queries = new ArrayList<>();
-    // A RESET would also undo what the connect query set.
-    if (wipe
-        || (connectQuery != null
-            && !tainted
-            && !wanted.values().keySet().containsAll(settings.values().keySet()))) {
-      queries.add(WIPE);
-      afterWipe(queries);
-    }
-    queries.add(settings.changeTo(wanted));
-    settings = wanted;
-    return queries;
-  }
-
-  /** The queries that return this server to the state in which it was opened. */
-  public List<String> discardAll() {
-    List<String> queries = new ArrayList<>(List.of("DISCARD ALL"));
-    statements.clear();
-    afterWipe(queries);
-    return queries;
-  }
-
-  private void afterWipe(List<String> queries) {
-    tainted = false;
-    settings = Settings.NONE;
-    if (connectQuery != null) {
-      queries.add(connectQuery);
     }
   }
 
@@ -289,17 +218,6 @@ public final class ServerConnection extends ChannelInboundHandlerAdapter {
     return settled;
   }
 
-  public void setReading(boolean read) {
-    if (channel.config().isAutoRead() != read) {
-      channel.config().setAutoRead(read);
-    }
-  }
-
-  /** Notes a ParameterStatus. */
-  public void report(ByteBuf body) {
-    reported = reported.with(Wire.readText(body), Wire.readText(body));
-  }
-
   @Override
   public void channelRead(ChannelHandlerContext ctx, Object data) {
     in.add((ByteBuf) data);
@@ -318,7 +236,7 @@ public final class ServerConnection extends ChannelInboundHandlerAdapter {
   private void readOwn(char type, ByteBuf body) {
     OwnQuery query = ownQueries.peek();
     if (type == 'S') {
-      report(body);
+      state.report(body);
     } else if (type == 'A') {
       if (notifications != null) {
         notifications.accept(body);

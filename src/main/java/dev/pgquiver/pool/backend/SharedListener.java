@@ -1,7 +1,6 @@
 package dev.pgquiver.pool.backend;
 
 import static java.util.concurrent.TimeUnit.SECONDS;
-import static java.util.stream.Collectors.joining;
 
 import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.sql.Quoting;
@@ -110,7 +109,7 @@ public final class SharedListener {
     while (!unsent.isEmpty()) {
       Request request = unsent.remove();
       server
-          .ask(statements("LISTEN", request.names))
+          .ask(Quoting.forEach("LISTEN", request.names))
           .whenComplete((rows, failure) -> settle(request, failure));
     }
   }
@@ -150,7 +149,7 @@ public final class SharedListener {
 
   private CompletableFuture<ServerConnection> takeOver(Source next) {
     Source old = source;
-    String listen = statements("LISTEN", channels.keySet());
+    String listen = Quoting.forEach("LISTEN", channels.keySet());
     next.monitor.retain(next.server);
     if (old == null) {
       use(next);
@@ -265,7 +264,7 @@ public final class SharedListener {
             .toList();
     unused.forEach(channels::remove);
     if (source != null && !unused.isEmpty()) {
-      source.server.run(List.of(statements("UNLISTEN", unused)), answer -> {});
+      source.server.run(List.of(Quoting.forEach("UNLISTEN", unused)), answer -> {});
     }
   }
 
@@ -273,9 +272,5 @@ public final class SharedListener {
   public boolean isIdle() {
     assert loop.inEventLoop();
     return source == null && !moving;
-  }
-
-  public static String statements(String verb, Collection<String> names) {
-    return names.stream().map(name -> verb + " " + Quoting.identifier(name)).collect(joining(";"));
   }
 }

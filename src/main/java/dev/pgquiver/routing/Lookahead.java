@@ -1,0 +1,107 @@
+package dev.pgquiver.routing;
+
+import dev.pgquiver.protocol.Frontend;
+import dev.pgquiver.protocol.Wire;
+import dev.pgquiver.sql.Effect;
+import dev.pgquiver.sql.RoutingCommand;
+import dev.pgquiver.sql.Sql;
+import dev.pgquiver.sql.Sql.Access;
+import dev.pgquiver.sql.SqlCache;
+import dev.pgquiver.state.SessionState;
+import io.netty.buffer.ByteBuf;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What a client's next batch asks of a server, from the messages that have arrived, whole or not.
+ *
+ * @param statements those that it runs
+ * @param hint the first shard or key that a comment gives
+ * @param cutShort whether a text is too long to be searched to its end for such a comment
+ */
+public record Lookahead(
+    List<Sql> statements, Access access, @Nullable RoutingCommand hint, boolean cutShort) {
+  /** How much of a statement a sharded pool reads before it chooses. */
+  public static final int MAX_SHARDED_TEXT = 16 << 20;
+
+  /** {@code first} is the text of the first message, if that is a Query or a Parse. */
+  public static Lookahead of(
+      ByteBuf in, @Nullable Sql first, SqlCache cache, SessionState session) {
+    Map<String, Sql> parsed = new HashMap<>();
+    List<Sql> run = new ArrayList<>();
+    List<Sql> named = new ArrayList<>();
+    boolean complete = false;
+    for (long at = in.readerIndex(); !complete && at + Wire.HEADER <= in.writerIndex(); ) {
+      char type = (char) in.getByte((int) at);
+      int length = in.getInt((int) at + 1) - 4;
+      int arrived = Math.min(length, in.writerIndex() - (int) at - Wire.HEADER);
+      if (length < 0 || type == 'F' || arrived < Math.min(length, Wire.MAX_SMALL_MESSAGE)) {
+        break;
+      }
+      ByteBuf body = in.slice((int) at + Wire.HEADER, arrived);
+      Sql sql = null;
+      if (type == 'Q' || type == 'P') {
+        String name = type == 'P' ? Wire.readName(body) : "";
+        sql =
+            at == in.readerIndex() && first != null
+                ? first
+                : cache.read(body, length, session.reported().backslashEscapes());
+        parsed.put(name, sql);
+      } else if (type == 'B' || (type == 'D' && Wire.readByte(body) == 'S')) {
+        if (type == 'B') {
+          Wire.readName(body);
+        }
+        String name = Wire.readName(body);
+        sql = parsed.containsKey(name) ? parsed.get(name) : session.textOf(name);
+        if (sql == null) {
+          break;
+        }
+      }
+      if (sql != null) {
+        (type == 'Q' || type == 'B' ? run : named).add(sql);
+      }
+      at += (long) Wire.HEADER + length;
+      complete = Frontend.endsBatch(type) && arrived == length;
+    }
+    RoutingCommand hint =
+        Stream.concat(run.stream(), named.stream())
+            .map(Sql::hint)
+            .filter(Objects::nonNull)
+            .findFirst()
+            .orElse(null);
+    boolean cutShort = first != null && in.getInt(in.readerIndex() + 1) - 4 > MAX_SHARDED_TEXT;
+    return new Lookahead(run, combine(run, complete), hint, cutShort);
+  }
+
+  public boolean has(Effect effect) {
+    return statements.stream().anyMatch(sql -> sql.has(effect));
+  }
+
+  private static Access combine(List<Sql> run, boolean complete) {
+    if (run.isEmpty()) {
+      return Access.UNKNOWN;
+    }
+    Access access = run.get(0).access();
+    for (int i = 1; i < run.size(); i++) {
+      Access next = run.get(i).access();
+      if (next == Access.PRIMARY || run.get(i - 1).ending() != Sql.Ending.NONE) {
+        return Access.PRIMARY;
+      }
+      if (i == 1
+          && run.get(0).begin() != null
+          && access == Access.UNKNOWN
+          && next == Access.TURNS_READ_ONLY) {
+        access = Access.DECLARED_READ;
+      } else if (access == Access.READ && next != Access.READ) {
+        access = Access.UNKNOWN;
+      }
+    }
+    // What has not arrived yet may be a write.
+    return access == Access.READ && !complete ? Access.UNKNOWN : access;
+  }
+}

@@ -1,0 +1,433 @@
+package dev.pgquiver.server;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+
+import dev.pgquiver.auth.Credential;
+import dev.pgquiver.config.PoolConfig.ServerRole;
+import dev.pgquiver.pool.Claim;
+import dev.pgquiver.pool.Lease;
+import dev.pgquiver.pool.Pool;
+import dev.pgquiver.pool.PoolUser;
+import dev.pgquiver.pool.backend.BackendDatabase;
+import dev.pgquiver.pool.backend.ServerConnection;
+import dev.pgquiver.pool.backend.SharedListener;
+import dev.pgquiver.protocol.Opening;
+import dev.pgquiver.protocol.PgError;
+import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.routing.Destination;
+import dev.pgquiver.session.Command;
+import dev.pgquiver.session.Policy;
+import dev.pgquiver.session.Server;
+import dev.pgquiver.session.SessionMachine;
+import dev.pgquiver.session.Wait;
+import dev.pgquiver.state.Residue;
+import dev.pgquiver.state.Settings;
+import dev.pgquiver.state.StartupSettings;
+import dev.pgquiver.transport.Faults;
+import dev.pgquiver.transport.Outbox;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Runs one {@link SessionMachine} on its client's loop. It owns the channels, the clock and the
+ * timers, and decides nothing about the protocol.
+ */
+final class SessionDriver
+    implements ClientConnection.Listener,
+        Claim.Claimant,
+        ServerConnection.Borrower,
+        SharedListener.Subscriber,
+        Activity.Control {
+  private static final CompletableFuture<Void> SETTLED = CompletableFuture.completedFuture(null);
+
+  private final ClientRegistry registry;
+  private final ClientConnection client;
+  private final Pool pool;
+  private final PoolUser user;
+  private final LearntFromPool knowledge;
+  private final Activity activity;
+  private final SessionRecorder recorder;
+  private final SessionMachine machine;
+  private Policy policy;
+  private @Nullable Claim claim;
+  private @Nullable Lease lease;
+  private CompletableFuture<Void> cancelling = SETTLED;
+  private Turn turn = Turn.OVER;
+
+  /** Resuming a channel's reading can deliver bytes at once, in the middle of a turn. */
+  private enum Turn {
+    OVER,
+    RUNNING,
+    TO_BE_REPEATED
+  }
+
+  SessionDriver(
+      ClientRegistry registry,
+      ClientConnection client,
+      Opening.Startup startup,
+      Pool pool,
+      Credential credential) {
+    Settings settings = StartupSettings.of(startup);
+    this.registry = registry;
+    this.client = client;
+    this.pool = pool;
+    this.user = pool.admit(credential);
+    this.knowledge = new LearntFromPool(pool, user, settings);
+    this.activity = new Activity(registry, client, startup, pool, this);
+    this.recorder = new SessionRecorder(activity, pool.stats, client.loop);
+    this.policy = currentPolicy();
+    this.machine =
+        new SessionMachine(
+            new SessionMachine.Identity(activity.id, activity.key, settings, client.edge),
+            client.in,
+            client.out,
+            policy,
+            registry.sqlCache(client.loop),
+            knowledge,
+            recorder);
+  }
+
+  void start() {
+    client.listen(this);
+    activity.facts = new PooledSessionFacts(machine, user);
+    activity.register();
+    machine.start(knowledge.greeting());
+    drive();
+  }
+
+  private void drive() {
+    drive(System.nanoTime());
+  }
+
+  /** Follows every event. */
+  private void drive(long now) {
+    assert client.channel.eventLoop().inEventLoop();
+    if (turn != Turn.OVER) {
+      turn = Turn.TO_BE_REPEATED;
+      return;
+    }
+    try {
+      do {
+        turn = Turn.RUNNING;
+        takeTurn(now);
+      } while (turn == Turn.TO_BE_REPEATED);
+    } finally {
+      turn = Turn.OVER;
+    }
+  }
+
+  private void takeTurn(long now) {
+    try {
+      followPool();
+      Wait wait = machine.advance(now);
+      flush();
+      for (Command command = machine.poll(); command != null; command = machine.poll()) {
+        carryOut(command, now);
+      }
+      if (turn == Turn.RUNNING) {
+        rest(wait, now);
+      }
+    } catch (RuntimeException bug) {
+      Faults.log(bug);
+      if (lease != null) {
+        lease.server().state.note(Residue.FAILED_UPKEEP);
+      }
+      turn = machine.isClosed() ? turn : Turn.TO_BE_REPEATED;
+      machine.end(PgException.errorOf(bug));
+    }
+  }
+
+  private void followPool() {
+    PgError removal = user.removal();
+    if (policy.config() != pool.config()
+        || policy.mode() != user.mode()
+        || policy.departure() != departure()
+        || (removal != null && policy.dismissal() == null)
+        || !policy.login().equals(user.loginPool().credential().user())) {
+      policy = currentPolicy();
+      machine.policyChanged(policy);
+    }
+    if (lease != null && !lease.isRunning()) {
+      boolean outOfService = isOutOfService(lease);
+      if (outOfService || lease.isStale() || pool.isPaused()) {
+        machine.recallServer(outOfService);
+      }
+    }
+  }
+
+  private static boolean isOutOfService(Lease kept) {
+    return !kept.isInService() || kept.isOnFormerPrimary();
+  }
+
+  private Policy currentPolicy() {
+    PgError removal = user.removal();
+    return Policy.of(
+        pool.config(),
+        user.mode(),
+        user.loginPool().credential().user(),
+        removal == null ? null : removal.message(),
+        departure());
+  }
+
+  private Policy.Departure departure() {
+    if (registry.draining) {
+      return Policy.Departure.REQUIRED;
+    }
+    return client.link != null && client.link.isWornOut()
+        ? Policy.Departure.IF_ABLE
+        : Policy.Departure.NONE;
+  }
+
+  private void flush() {
+    if (lease != null) {
+      lease.server().out.flush();
+      lease.server().in.trim();
+    }
+    if (!machine.isFinishingReply()) {
+      client.out.flush();
+    }
+  }
+
+  /** Sets the back-pressure, and publishes where the session stands. */
+  private void rest(Wait wait, long now) {
+    client.countBytes(recorder.traffic());
+    recorder.notePinned(wait != Wait.NOTHING && machine.state().isPinned());
+    if (wait == Wait.NOTHING) {
+      client.in.clear();
+      return;
+    }
+    activity.enter(machine.status(), now);
+    client.in.trim();
+    if (lease != null) {
+      lease
+          .server()
+          .out
+          .setReading(
+              client.channel.isWritable()
+                  || !client.channel.isActive()
+                  || machine.isFinishingReply());
+    }
+    client.setBlocked(wait != Wait.CLIENT);
+  }
+
+  private void carryOut(Command command, long now) {
+    if (command instanceof Command.Borrow borrow) {
+      request(borrow.destination(), now);
+    } else if (command instanceof Command.Release release) {
+      release(release, now);
+    } else if (command instanceof Command.Keep) {
+      requireNonNull(lease).suspend();
+    } else if (command instanceof Command.Resume) {
+      request(Destination.PRIMARY, now);
+    } else if (command instanceof Command.Withdraw) {
+      withdraw(now);
+    } else if (command instanceof Command.SendCancel) {
+      sendCancel(requireNonNull(lease));
+    } else if (command instanceof Command.Subscribe subscribe) {
+      subscribe(subscribe.channels());
+    } else if (command instanceof Command.Unsubscribe unsubscribe) {
+      pool.listener.unsubscribe(this, unsubscribe.channels());
+    } else if (command instanceof Command.Wake wake) {
+      client
+          .channel
+          .eventLoop()
+          .schedule(() -> tick(System.nanoTime()), wake.afterMs(), MILLISECONDS);
+    } else {
+      pool.dismiss(user);
+      activity.unregister();
+      client.out.flushAndClose();
+    }
+  }
+
+  private void request(Destination destination, long now) {
+    // Any backend can greet, so a client can log in while there is no primary.
+    ServerRole role =
+        machine.isGreeted() || pool.backends.primary(0) != null
+            ? destination.role()
+            : ServerRole.ANY;
+    claim =
+        new Claim(
+            this,
+            client.loop,
+            activity.id,
+            machine.state().settings(),
+            destination.shard(),
+            role,
+            lease,
+            now);
+    activity.waitingSince = now;
+    Lease atOnce = pool.request(user, claim);
+    if (atOnce != null) {
+      accept(atOnce, now);
+    }
+  }
+
+  @Override
+  public void granted(Lease granted) {
+    accept(granted, System.nanoTime());
+  }
+
+  private void accept(Lease granted, long now) {
+    claim = null;
+    if (granted == lease && isOutOfService(granted)) {
+      machine.recallServer(true);
+    } else {
+      ServerConnection server = granted.server();
+      BackendDatabase backend = granted.backend();
+      lease = granted;
+      server.lendTo(this);
+      recorder.lent(server, now);
+      machine.granted(
+          new Server(
+              server.state,
+              server.in,
+              server.out,
+              backend.name(),
+              backend.config().shard(),
+              backend.isPrimary()),
+          now);
+    }
+    drive(now);
+  }
+
+  @Override
+  public void refused(PgError error) {
+    long now = System.nanoTime();
+    claim = null;
+    activity.lend(activity.server(), now);
+    machine.refused(error);
+    drive(now);
+  }
+
+  private void withdraw(long now) {
+    if (claim != null) {
+      pool.withdraw(claim);
+      activity.lend(activity.server(), now);
+    }
+    claim = null;
+  }
+
+  private void release(Command.Release release, long now) {
+    Lease ended = requireNonNull(lease);
+    lease = null;
+    activity.lend(null, now);
+    if (release.cancel() && ended.server().channel.isActive()) {
+      ended.server().cancel();
+    }
+    ended.end(release.disposal(), release.rollback(), now);
+  }
+
+  private void sendCancel(Lease on) {
+    cancelling = on.server().cancel();
+    cancelling.thenRunAsync(
+        () -> {
+          if (lease == on) {
+            machine.cancelSettled(on.server().isUsable());
+            drive();
+          }
+        },
+        client.channel.eventLoop());
+  }
+
+  private void subscribe(Set<String> channels) {
+    pool.listener
+        .subscribe(this, channels)
+        .whenCompleteAsync(
+            (done, failure) -> {
+              machine.subscribed(failure == null);
+              drive();
+            },
+            client.channel.eventLoop());
+  }
+
+  @Override
+  public void notified(String channel, byte[] body) {
+    later(() -> machine.notified(channel, body));
+  }
+
+  @Override
+  public void interrupted() {
+    later(machine::listenerLost);
+  }
+
+  /** For events from another thread, or from inside a channel's own sending. */
+  private void later(Runnable event) {
+    client
+        .channel
+        .eventLoop()
+        .execute(
+            () -> {
+              event.run();
+              drive();
+            });
+  }
+
+  @Override
+  public void clientSpoke() {
+    drive();
+  }
+
+  @Override
+  public void serverSpoke() {
+    drive();
+  }
+
+  @Override
+  public void clientWritable() {
+    later(() -> {});
+  }
+
+  @Override
+  public void serverWritable() {
+    later(() -> {});
+  }
+
+  @Override
+  public void serverClosed() {
+    machine.serverLost(requireNonNull(lease).server().lost());
+    drive();
+  }
+
+  @Override
+  public void clientGone() {
+    long now = System.nanoTime();
+    machine.clientClosed(now);
+    drive(now);
+  }
+
+  @Override
+  public boolean readsAfterClose() {
+    return true;
+  }
+
+  @Override
+  public void tick(long now) {
+    machine.tick(now);
+    drive(now);
+  }
+
+  @Override
+  public CompletableFuture<?> cancel() {
+    machine.cancelRequested();
+    drive();
+    return cancelling;
+  }
+
+  @Override
+  public void review() {
+    drive();
+  }
+
+  @Override
+  public void failed(PgError error, Outbox out) {
+    end(error);
+  }
+
+  @Override
+  public void end(@Nullable PgError error) {
+    machine.end(error);
+    drive();
+  }
+}

@@ -1,0 +1,63 @@
+package dev.pgquiver.session;
+
+import dev.pgquiver.protocol.Backend;
+import dev.pgquiver.sql.Effect;
+import dev.pgquiver.sql.Sql;
+import dev.pgquiver.sql.Step;
+
+/**
+ * What a client has sent since its last Sync or Query, as far as it tells how the batch will end.
+ */
+final class Batch {
+  private int messages;
+  private int statements;
+  private boolean opensBlock;
+  private boolean endsBlock;
+  private boolean changesCourse;
+
+  void noteMessage() {
+    messages++;
+  }
+
+  /** Whether the message at hand is the batch's first. */
+  boolean isEmpty() {
+    return messages == 0;
+  }
+
+  void note(Sql sql) {
+    statements++;
+    opensBlock |= sql.opensBlock();
+    endsBlock = sql.ending() == Sql.Ending.COMMIT || sql.ending() == Sql.Ending.ROLLBACK;
+    changesCourse |= changesCourse(sql);
+  }
+
+  /** Whether what the client sends next can be understood only once this has been answered. */
+  static boolean changesCourse(Sql sql) {
+    for (int i = 0; i < sql.steps().size(); i++) {
+      Step.Kind kind = sql.steps().get(i).kind();
+      if (kind == Step.Kind.DEALLOCATE || kind == Step.Kind.DISCARD_ALL) {
+        return true;
+      }
+    }
+    return sql.has(Effect.COPY_IN);
+  }
+
+  boolean changesCourse() {
+    return changesCourse;
+  }
+
+  /** Whether the server should be between transactions afterwards, succeed or fail. */
+  boolean endsIdle(char statusBefore) {
+    return !opensBlock
+        && !changesCourse
+        && (statusBefore == Backend.IDLE || (statements == 1 && endsBlock));
+  }
+
+  void clear() {
+    messages = 0;
+    statements = 0;
+    opensBlock = false;
+    endsBlock = false;
+    changesCourse = false;
+  }
+}

@@ -1,0 +1,59 @@
+package dev.pgquiver.session;
+
+import dev.pgquiver.config.Timeouts;
+import dev.pgquiver.protocol.PgError;
+import org.jspecify.annotations.Nullable;
+
+/** The time limits on a transaction that holds a server. */
+final class Deadlines {
+  /** A query that ignores its cancel for so long loses its connection. */
+  private static final long CANCEL_GRACE_MS = 5_000;
+
+  private static final long OWN_QUERY_MS = 30_000;
+
+  private Deadlines() {}
+
+  /** The limit that has passed, if one has. A fatal error ends the session, any other the query. */
+  static @Nullable PgError check(Transaction transaction, Timeouts limits, long now) {
+    long busy = now - transaction.busySince;
+    if (transaction.runsOnlyOwnQueries()) {
+      return transaction.isBusy() && Timeouts.passed(OWN_QUERY_MS, busy)
+          ? PgError.fatal(
+              PgError.CONNECTION_FAILURE,
+              "backend \""
+                  + transaction.server.backend()
+                  + "\" has not answered pgquiver for "
+                  + Timeouts.inWords(OWN_QUERY_MS)
+                  + "; reconnect, and check that backend")
+          : null;
+    }
+    if (Timeouts.passed(limits.transactionMs(), now - transaction.beganAt)) {
+      return PgError.fatal(
+          "25P04",
+          "the transaction ran for over "
+              + Timeouts.inWords(limits.transactionMs())
+              + " and was rolled back; shorten it or raise timeouts.transactionMs");
+    }
+    if (!transaction.isBusy()) {
+      return Timeouts.passed(limits.idleInTransactionMs(), now - transaction.quietSince)
+          ? PgError.fatal(
+              "25P03",
+              "the session was idle in a transaction for over "
+                  + Timeouts.inWords(limits.idleInTransactionMs())
+                  + " and was rolled back; commit sooner or raise timeouts.idleInTransactionMs")
+          : null;
+    }
+    if (transaction.timeout != null) {
+      return Timeouts.passed(limits.queryMs() + CANCEL_GRACE_MS, busy)
+          ? transaction.timeout.asFatal()
+          : null;
+    }
+    return Timeouts.passed(limits.queryMs(), busy)
+        ? PgError.error(
+            PgError.CANCELED,
+            "the query ran for over "
+                + Timeouts.inWords(limits.queryMs())
+                + " and was canceled; speed it up or raise timeouts.queryMs")
+        : null;
+  }
+}

@@ -1,0 +1,70 @@
+package dev.pgquiver.session;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.pgquiver.protocol.PgError;
+import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.routing.Routing;
+import dev.pgquiver.state.SessionState;
+import java.util.Set;
+
+/** How a session leaves between transactions: with its edge to another appliance, or for good. */
+final class Departures {
+  private static final PgError SHUTTING_DOWN =
+      PgError.fatal(PgError.ADMIN_SHUTDOWN, "pgquiver is shutting down; connect again");
+
+  private Departures() {}
+
+  /** Asks the edge to move a session that should leave. Throws if it must leave and cannot move. */
+  static void arrange(Policy policy, Client client, SessionState session) {
+    if (policy.dismissal() == null
+        && policy.departure() != Policy.Departure.NONE
+        && client.edge != null
+        && !session.isPinned()) {
+      client.edge.askToMove(client.out);
+    } else {
+      requireWelcome(policy, true);
+    }
+  }
+
+  /**
+   * Throws unless the session may start a transaction. One that is not {@code free} to go may
+   * finish.
+   */
+  static void requireWelcome(Policy policy, boolean free) {
+    if (policy.dismissal() != null) {
+      throw new PgException(PgError.ADMIN_SHUTDOWN, policy.dismissal());
+    }
+    if (free && policy.departure() == Policy.Departure.REQUIRED) {
+      throw new PgException(SHUTTING_DOWN);
+    }
+  }
+
+  /** Answers the edge's Move. Returns whether the session has gone with it. */
+  static boolean move(Client client, SessionState session, Routing routing, boolean idle) {
+    client.consume();
+    if (session.isPinned() || !idle) {
+      requireNonNull(client.edge).refuseMove(client.out);
+      return false;
+    }
+    client.catchUp(true);
+    Handover.write(client.out.buffer(), session, routing);
+    return true;
+  }
+
+  /** Takes the edge's Restore. */
+  static void arrive(Client client, SessionState session, Routing routing, boolean hasServer) {
+    if (hasServer) {
+      throw PgException.protocol("a session can be restored only before its first statement");
+    }
+    Set<String> channels = Handover.read(client.in.take(), session, routing);
+    if (!channels.isEmpty()) {
+      new PgError(
+              "WARNING",
+              "01000",
+              "this session moved to another appliance; notifications sent meanwhile were missed")
+          .write(client.out.buffer());
+      client.listening.add(channels);
+    }
+  }
+}

@@ -1,0 +1,115 @@
+package dev.pgquiver.session;
+
+import dev.pgquiver.protocol.PgError;
+import dev.pgquiver.sql.Sql;
+import dev.pgquiver.state.OwnStatement;
+import dev.pgquiver.state.Statement;
+import dev.pgquiver.state.StatementCache;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The reply that one message will get.
+ *
+ * @param request the type of that message
+ * @param subject what was assumed in sending it, to be confirmed or taken back
+ */
+record DueReply(char request, Origin origin, @Nullable Subject subject) {
+  enum Action {
+    FORWARD,
+    SKIP,
+    MAKE_UP
+  }
+
+  /** Whose message it is, which says what becomes of its reply and of an error. */
+  enum Origin {
+    CLIENT(Action.FORWARD),
+    /** The client's, but no server gets it. */
+    ANSWERED(Action.MAKE_UP),
+    /** Ours, inside the client's batch. An error fails that batch, so the client gets it. */
+    ASIDE(Action.SKIP),
+    /**
+     * Ours, to give the server the session's state. After an error, nothing of the client's runs.
+     */
+    REPLAY(Action.SKIP),
+    /** A BEGIN that the client was told has succeeded. An error ends the session. */
+    HELD_BEGIN(Action.SKIP),
+    /** Ours, and meant to fail, as the client's transaction has. */
+    ABORT(Action.SKIP),
+    /** Ours, with rows that say what the transaction left. */
+    INSPECTION(Action.SKIP),
+    /** Ours, after the transaction. An error costs only the server. */
+    UPKEEP(Action.SKIP);
+
+    final Action action;
+
+    Origin(Action action) {
+      this.action = action;
+    }
+  }
+
+  sealed interface Subject {}
+
+  /**
+   * A Query or Execute with steps, whose command tags say which succeeded.
+   *
+   * @param inserted the positions of the statements that the pooler put into the text
+   * @param afterAsides whether only the pooler's messages opened the batch that this Query ends
+   */
+  record Steps(Sql sql, Set<Integer> inserted, boolean afterAsides) implements Subject {}
+
+  /** Replaces or, with null, closes the unnamed statement. */
+  record Unnamed(@Nullable Statement statement) implements Subject {}
+
+  record SharedParse(StatementCache.Key key) implements Subject {}
+
+  /**
+   * The Describe after a shared statement's Parse, which is skipped if that fails.
+   *
+   * @param newName the name that the client has just given it, if it is new
+   * @param before what the client had been told of it, if it is not
+   */
+  record SharedDescribe(
+      StatementCache.Entry entry,
+      Statement statement,
+      @Nullable String newName,
+      StatementCache.@Nullable Shape before)
+      implements Subject {}
+
+  record SharedBind() implements Subject {}
+
+  record OwnParse(OwnStatement statement) implements Subject {}
+
+  /** Closes a shared statement that was displaced. */
+  record Eviction(String serverName) implements Subject {}
+
+  record ClientClose(String name, Statement statement) implements Subject {}
+
+  /** The server is made to fail, and the client gets this error instead. */
+  record Refusal(PgError error, @Nullable String routine) implements Subject {}
+
+  private static final DueReply[][] PLAIN = new DueReply[Origin.values().length]['Z'];
+
+  static {
+    for (Origin origin : Origin.values()) {
+      for (char request : "PBDECSQF".toCharArray()) {
+        PLAIN[origin.ordinal()][request] = new DueReply(request, origin, null);
+      }
+    }
+  }
+
+  static DueReply of(char request, Origin origin) {
+    return PLAIN[origin.ordinal()][request];
+  }
+
+  boolean isEndedBy(char reply) {
+    return switch (request) {
+      case 'P' -> reply == '1';
+      case 'B' -> reply == '2';
+      case 'C' -> reply == '3';
+      case 'D' -> reply == 'T' || reply == 'n';
+      case 'E' -> reply == 'C' || reply == 'I' || reply == 's';
+      default -> reply == 'Z';
+    };
+  }
+}

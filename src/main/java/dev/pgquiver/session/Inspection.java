@@ -1,0 +1,185 @@
+package dev.pgquiver.session;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.pgquiver.protocol.Frontend;
+import dev.pgquiver.session.DueReply.Origin;
+import dev.pgquiver.sql.SettingNames;
+import dev.pgquiver.state.OwnStatement;
+import dev.pgquiver.state.PendingEffects;
+import dev.pgquiver.state.PendingEffects.Flag;
+import dev.pgquiver.state.Pin;
+import dev.pgquiver.state.Reported;
+import dev.pgquiver.state.ServerState;
+import dev.pgquiver.state.SessionState;
+import dev.pgquiver.state.Settings;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeSet;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Asks a server what a transaction really left behind, while the client waits for its
+ * ReadyForQuery. Settings and channels become the session's to carry; the rest pins the server.
+ */
+final class Inspection {
+  private static final String TIMEOUT = "statement_timeout";
+  private static final String DEFERRABLE = "default_transaction_deferrable";
+  private static final Map<Pin, OwnStatement> FINDERS =
+      Map.of(
+          Pin.ADVISORY_LOCK, OwnStatement.FIND_LOCK,
+          Pin.TEMPORARY_TABLE, OwnStatement.FIND_TEMPORARY,
+          Pin.HELD_CURSOR, OwnStatement.FIND_CURSOR,
+          Pin.PREPARED_STATEMENT, OwnStatement.FIND_PREPARED);
+
+  private Inspection() {}
+
+  /**
+   * Asks in the write of the batch that should end the transaction. Should it not, the questions do
+   * no harm there, and their answers are dropped.
+   */
+  static void askBlind(Transaction transaction, SessionState session) {
+    PendingEffects effects = transaction.effects();
+    boolean mayStall =
+        effects.assigned().contains(DEFERRABLE)
+            || "on".equals(session.settings().values().get(DEFERRABLE));
+    // What the batch does to prepared statements is known only from its replies.
+    if (effects.raisesQuestions() && !mayStall && effects.aliases().isEmpty()) {
+      transaction.findings = new Findings(true, effects.has(Flag.ANY_SETTING), false);
+      ask(transaction, session);
+    }
+  }
+
+  /** Asks a server that is between transactions, in one of the pooler's own. */
+  static void askAfter(Transaction transaction, SessionState session, boolean lastResort) {
+    PendingEffects effects = transaction.effects();
+    transaction.findings = new Findings(false, effects.has(Flag.ANY_SETTING), lastResort);
+    for (String alias : effects.aliases()) {
+      if (session.statement(alias) != null) {
+        Frontend.close(transaction.send('C', Origin.INSPECTION), 'S', alias);
+      }
+    }
+    transaction.run(OwnStatement.BEGIN, Origin.INSPECTION);
+    if (lastResort) {
+      transaction.run(OwnStatement.READ_SETTING, Origin.INSPECTION, TIMEOUT);
+      transaction.run(OwnStatement.NO_TIMEOUT, Origin.INSPECTION);
+    }
+    ask(transaction, session);
+    transaction.run(OwnStatement.ROLLBACK, Origin.UPKEEP);
+    Frontend.sync(transaction.send('S', Origin.UPKEEP));
+  }
+
+  private static void ask(Transaction transaction, SessionState session) {
+    PendingEffects effects = transaction.effects();
+    Set<String> names = effects.assigned();
+    if (effects.has(Flag.ANY_SETTING)) {
+      transaction.run(OwnStatement.READ_ALL_SETTINGS, Origin.INSPECTION);
+      names = new TreeSet<>(names);
+      names.addAll(session.settings().values().keySet());
+      names.addAll(session.mentionedSettings());
+      names.removeIf(name -> !SettingNames.isCustom(name));
+      names.addAll(List.of(SettingNames.ROLE, SettingNames.SESSION_USER));
+    }
+    for (String name : names) {
+      transaction.run(OwnStatement.READ_SETTING, Origin.INSPECTION, name);
+    }
+    for (String function : effects.functions()) {
+      transaction.run(OwnStatement.READ_FUNCTION_SETTINGS, Origin.INSPECTION, function);
+    }
+    for (Pin pin : effects.doubtfulPins()) {
+      transaction.run(requireNonNull(FINDERS.get(pin)), Origin.INSPECTION);
+    }
+    if (effects.has(Flag.CHANNELS)) {
+      transaction.run(OwnStatement.READ_CHANNELS, Origin.INSPECTION);
+    }
+    Frontend.sync(transaction.send('S', Origin.INSPECTION));
+  }
+
+  /** Whether these answer all that the transaction turned out to raise. */
+  static boolean suffice(@Nullable Findings findings, PendingEffects effects) {
+    return !effects.raisesQuestions()
+        || (findings != null
+            && !findings.hasFailed()
+            && (findings.complete || !effects.has(Flag.ANY_SETTING)));
+  }
+
+  /** Makes the settings and pins that were found the session's. */
+  static void adopt(
+      Findings findings, PendingEffects effects, Transaction transaction, SessionState session) {
+    ServerState server = transaction.server.state();
+    effects.certainPins().forEach(pin -> session.setPinned(pin, true));
+    effects.doubtfulPins().forEach(pin -> session.setPinned(pin, findings.pins.contains(pin)));
+    boolean wasKnown = !session.pins().contains(Pin.UNREAD);
+    session.setPinned(Pin.UNREAD, false);
+    session.mention(effects.assigned());
+    if (!effects.has(Flag.ANY_SETTING)
+        && effects.assigned().isEmpty()
+        && effects.reset().isEmpty()) {
+      return;
+    }
+    Map<String, String> startup = session.startup().values();
+    Map<String, String> values =
+        effects.has(Flag.ANY_SETTING)
+            ? allSettings(findings, effects, server)
+            : namedSettings(findings, effects, server, startup);
+    if (effects.has(Flag.ANY_SETTING) && wasKnown) {
+      keepSpellings(values, server, transaction.expected);
+    }
+    if (!startup.containsKey(SettingNames.SESSION_USER)) {
+      values.remove(SettingNames.SESSION_USER, transaction.policy.login());
+    }
+    Settings found = Settings.of(values);
+    server.noteSettings(found);
+    if (!values.keySet().containsAll(startup.keySet())) {
+      startup.forEach(values::putIfAbsent);
+      found = Settings.of(values);
+    }
+    boolean bound = effects.has(Flag.BOUND);
+    session.changeSettings(found, name -> bound);
+  }
+
+  private static Map<String, String> namedSettings(
+      Findings findings, PendingEffects effects, ServerState server, Map<String, String> startup) {
+    Map<String, String> values = new HashMap<>(server.settings().values());
+    // A RESET was followed by a SET to the startup value.
+    effects.reset().forEach(name -> values.compute(name, (key, before) -> startup.get(key)));
+    effects
+        .assigned()
+        .forEach(name -> values.compute(name, (key, before) -> findings.settings.get(key)));
+    return values;
+  }
+
+  private static Map<String, String> allSettings(
+      Findings findings, PendingEffects effects, ServerState server) {
+    Map<String, String> before = server.settings().values();
+    Map<String, String> values = new HashMap<>(findings.settings);
+    values
+        .keySet()
+        .removeIf(
+            name -> findings.defaults.contains(name) || !SettingNames.outlivesTransaction(name));
+    // Only where it was set can "none" differ from the login's default.
+    if (!before.containsKey(SettingNames.ROLE) && !effects.assigned().contains(SettingNames.ROLE)) {
+      values.remove(SettingNames.ROLE, "none");
+    }
+    return values;
+  }
+
+  /** The server spells a value its own way. One that has not changed keeps the spelling it had. */
+  private static void keepSpellings(
+      Map<String, String> values, ServerState server, Reported earlier) {
+    Map<String, String> before = server.settings().values();
+    server
+        .reported()
+        .values()
+        .forEach(
+            (name, value) -> {
+              String lower = name.toLowerCase(Locale.ROOT);
+              if (before.containsKey(lower) && value.equals(earlier.values().get(name))) {
+                values.replace(lower, before.get(lower));
+              }
+            });
+  }
+}

@@ -1,0 +1,142 @@
+package dev.pgquiver.session;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.pgquiver.protocol.Outlet;
+import dev.pgquiver.protocol.PgError;
+import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.protocol.Wire;
+import dev.pgquiver.sql.Quoting;
+import dev.pgquiver.state.PendingEffects;
+import dev.pgquiver.state.SessionState;
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.ByteBufUtil;
+import java.util.ArrayDeque;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Queue;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** A session's channels, and the notifications that wait for its transaction to end. */
+final class Listening {
+  /** UNLISTEN is followed by a LISTEN to such a channel, which shows whether it was committed. */
+  private static final String UNLISTEN_MARK = "pgquiver unlisten ";
+
+  private static final int MAX_PENDING_BYTES = 8 << 20;
+
+  private record Notification(String channel, byte[] body) {}
+
+  private final SessionState session;
+  private final Queue<Command> commands;
+  private @Nullable Queue<Notification> pending;
+  private int pendingBytes;
+
+  /** The new channels of each Subscribe that has yet to be answered, oldest first. */
+  private @Nullable Queue<Set<String>> unconfirmed;
+
+  Listening(SessionState session, Queue<Command> commands) {
+    this.session = session;
+    this.commands = commands;
+  }
+
+  /** The shared listener speaks UTF-8, and does not convert. */
+  static boolean canShare(Server server) {
+    String encoding = server.state().reported().values().getOrDefault("client_encoding", "UTF8");
+    return server.shard() == 0 && (encoding.equals("UTF8") || encoding.equals("SQL_ASCII"));
+  }
+
+  /** Asks the shared listener for these too. */
+  void add(Set<String> channels) {
+    Set<String> added = new HashSet<>(channels);
+    added.removeAll(session.channels());
+    Set<String> all = new HashSet<>(session.channels());
+    all.addAll(added);
+    session.setChannels(all);
+    commands.add(new Command.Subscribe(Set.copyOf(added)));
+    if (unconfirmed == null) {
+      unconfirmed = new ArrayDeque<>(1);
+    }
+    unconfirmed.add(added);
+  }
+
+  /** The oldest Subscribe has been answered. Returns whether it was the last. */
+  boolean confirm(boolean served) {
+    Set<String> added = requireNonNull(unconfirmed).remove();
+    if (!served) {
+      added.retainAll(session.channels());
+      remove(added);
+    }
+    return unconfirmed.isEmpty();
+  }
+
+  void remove(Set<String> channels) {
+    if (channels.isEmpty()) {
+      return;
+    }
+    commands.add(new Command.Unsubscribe(Set.copyOf(channels)));
+    Set<String> rest = new HashSet<>(session.channels());
+    rest.removeAll(channels);
+    session.setChannels(rest);
+  }
+
+  /** The statement that must follow an UNLISTEN, if the shared listener is concerned. */
+  List<String> afterUnlisten(String channel, PendingEffects effects) {
+    boolean concerned =
+        channel.isEmpty() ? !session.channels().isEmpty() : session.channels().contains(channel);
+    return concerned
+        ? List.of("LISTEN " + Quoting.identifier(UNLISTEN_MARK + effects.noteUnlisten(channel)))
+        : List.of();
+  }
+
+  /**
+   * Carries out each UNLISTEN that was committed, and takes its mark out of the server's channels.
+   */
+  void unlisten(List<String> unlistened, Set<String> onServer) {
+    for (int place = 0; place < unlistened.size(); place++) {
+      String channel = unlistened.get(place);
+      if (onServer.remove(UNLISTEN_MARK + place)) {
+        remove(channel.isEmpty() ? session.channels() : Set.of(channel));
+      }
+    }
+  }
+
+  void notified(String channel, byte[] body) {
+    if (pending == null) {
+      pending = new ArrayDeque<>();
+    }
+    pending.add(new Notification(channel, body));
+    pendingBytes += body.length + 64;
+    if (pendingBytes > MAX_PENDING_BYTES) {
+      throw new PgException(
+          PgError.LIMIT_EXCEEDED,
+          "over "
+              + (MAX_PENDING_BYTES >> 20)
+              + " MB of notifications are waiting for this session; read them, and keep"
+              + " transactions short");
+    }
+  }
+
+  /** Call it between transactions only, which is when PostgreSQL delivers. */
+  void deliver(Outlet client) {
+    if (pending == null || !client.isWritable()) {
+      return;
+    }
+    for (Notification notification : pending) {
+      if (session.channels().contains(notification.channel)) {
+        Wire.message(client.buffer(), 'A', notification.body);
+      }
+    }
+    pending = null;
+    pendingBytes = 0;
+  }
+
+  /** A notification on the borrowed server, which listens until its inspection is over. */
+  void fromServer(ByteBuf body, Outlet client) {
+    ByteBuf fields = body.duplicate();
+    Wire.readInt(fields);
+    if (!session.channels().contains(Wire.readText(fields))) {
+      Wire.message(client.buffer(), 'A', ByteBufUtil.getBytes(body));
+    }
+  }
+}

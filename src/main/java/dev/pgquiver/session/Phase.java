@@ -1,0 +1,44 @@
+package dev.pgquiver.session;
+
+import org.jspecify.annotations.Nullable;
+
+/** Where a session stands. {@link SessionMachine} has the diagram. */
+sealed interface Phase {
+  Idle IDLE = new Idle(null);
+  Waiting WAITING = new Waiting(null);
+
+  /** The server that the session has. */
+  @Nullable Server server();
+
+  /** No transaction runs on a server. One that is pinned, or in session mode, keeps its server. */
+  record Idle(@Nullable Server server) implements Phase {}
+
+  /** For a server or, with one, for leave to start a transaction on it. */
+  record Waiting(@Nullable Server server) implements Phase {}
+
+  record Running(TransactionRunner runner) implements Phase {
+    Transaction transaction() {
+      return runner.transaction;
+    }
+
+    @Override
+    public Server server() {
+      return transaction().server;
+    }
+  }
+
+  /** The transaction has ended, and the shared listener is taking over its server's channels. */
+  record Subscribing(Running ended) implements Phase {
+    @Override
+    public Server server() {
+      return ended.server();
+    }
+  }
+
+  record Closed() implements Phase {
+    @Override
+    public @Nullable Server server() {
+      return null;
+    }
+  }
+}

@@ -1,0 +1,343 @@
+package dev.pgquiver.session;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.pgquiver.protocol.Backend;
+import dev.pgquiver.protocol.Frontend;
+import dev.pgquiver.protocol.PgError;
+import dev.pgquiver.protocol.Wire;
+import dev.pgquiver.session.DueReply.Origin;
+import dev.pgquiver.session.SessionObserver.Count;
+import dev.pgquiver.sql.Sql;
+import dev.pgquiver.sql.Step;
+import dev.pgquiver.state.PendingEffects;
+import dev.pgquiver.state.Pin;
+import dev.pgquiver.state.Residue;
+import dev.pgquiver.state.ServerState;
+import dev.pgquiver.state.SessionState;
+import dev.pgquiver.state.Statement;
+import dev.pgquiver.state.StatementCache;
+import io.netty.buffer.ByteBuf;
+import java.util.HashSet;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Keeps a client's prepared statements true on whichever server it has. A named statement gets a
+ * name of the pooler's, under which other clients with the same statement share it.
+ */
+final class Preparer {
+  /** The name of a statement or portal that the pooler needs for a moment. */
+  static final String SCRATCH = StatementCache.PREFIX + "scratch";
+
+  /** No statement has this name, so using it makes the server fail the batch. */
+  static final String MISSING = StatementCache.PREFIX + "missing";
+
+  private static final byte[] EMPTY = {};
+
+  private final Transaction transaction;
+  private final ServerState server;
+  private final Client client;
+  private final SessionState session;
+  private final SessionObserver observer;
+
+  /** The unnamed statement that the open batch has put on the server. */
+  private @Nullable Statement unnamedInBatch;
+
+  private @Nullable Statement justPrepared;
+  private boolean changedStatements;
+
+  Preparer(Transaction transaction, Client client, SessionState session, SessionObserver observer) {
+    this.transaction = transaction;
+    this.server = transaction.server.state();
+    this.client = client;
+    this.session = session;
+    this.observer = observer;
+  }
+
+  /**
+   * Returns whether the batch changed which statements exist, so that the next must wait for it.
+   */
+  boolean endBatch() {
+    boolean changed = changedStatements;
+    changedStatements = false;
+    unnamedInBatch = null;
+    justPrepared = null;
+    return changed;
+  }
+
+  @Nullable Statement lookUp(String name) {
+    return name.isEmpty() && unnamedInBatch != null ? unnamedInBatch : session.statement(name);
+  }
+
+  /** Settings that changed in this transaction are not known yet, so nothing is shared then. */
+  private String scope() {
+    PendingEffects effects = transaction.effects;
+    return effects != null && effects.has(PendingEffects.Flag.PARSING_CHANGED)
+        ? "session " + session.id()
+        : session.settings().parseScope();
+  }
+
+  /**
+   * Forwards the client's Parse. It always reaches the server, which alone knows if it is valid.
+   */
+  void parse(Sql sql) {
+    ByteBuf body = client.in.body();
+    String name = Wire.readName(body);
+    Statement statement =
+        client.in.length() > Sql.MAX_TEXT
+            ? Statement.oversized(sql)
+            : new Statement(
+                sql, Statement.readTypes(body.skipBytes(sql.text().length + 1)), scope());
+    observer.count(Count.CLIENT_PARSE);
+    observer.count(Count.SERVER_PARSE);
+    if (name.isEmpty()) {
+      transaction.expect(unnamed('P', Origin.CLIENT, statement));
+      client.pass(transaction.server.out());
+      return;
+    }
+    changedStatements = true;
+    if (session.statement(name) != null) {
+      alias(Sql.identifier(name), EMPTY);
+    } else if (statement.isOversized() || session.textOf(name) != null) {
+      session.putOnServer(name, sql);
+      transaction.effects().doubt(Pin.PREPARED_STATEMENT);
+      if (name.startsWith(StatementCache.PREFIX)) {
+        server.note(Residue.UNKNOWN_STATEMENTS);
+      }
+    } else {
+      parseShared(name, statement);
+      return;
+    }
+    transaction.expect(DueReply.of('P', Origin.CLIENT));
+    client.pass(transaction.server.out());
+  }
+
+  private void parseShared(String name, Statement statement) {
+    if (!session.hasRoomFor(statement)) {
+      refuse(
+          PgError.error(
+              PgError.LIMIT_EXCEEDED,
+              "a session can keep "
+                  + SessionState.MAX_STATEMENTS
+                  + " prepared statements with "
+                  + (SessionState.MAX_STATEMENT_BYTES >> 20)
+                  + " MB of text; close some"),
+          null);
+      return;
+    }
+    client.consume();
+    session.put(name, statement);
+    statement.setShape(prepare(statement, statement.key(), name).shape());
+  }
+
+  /**
+   * Answers the message at hand with an error of the pooler's. The server is made to fail in its
+   * place, so that the transaction is aborted and the rest of the batch skipped.
+   */
+  void refuse(PgError error, @Nullable String routine) {
+    boolean simple = client.in.type() == 'Q';
+    client.consume();
+    ByteBuf out =
+        transaction.send(
+            new DueReply(simple ? 'Q' : 'B', Origin.CLIENT, new DueReply.Refusal(error, routine)));
+    if (simple) {
+      Frontend.query(out, "EXECUTE " + MISSING);
+    } else {
+      Frontend.bind(out, SCRATCH, MISSING);
+    }
+  }
+
+  private DueReply unnamed(char request, Origin origin, @Nullable Statement statement) {
+    unnamedInBatch = statement;
+    return new DueReply(request, origin, new DueReply.Unnamed(statement));
+  }
+
+  /** {@code newName} is given if the client asked for this Parse. */
+  private StatementCache.Entry prepare(
+      Statement statement, StatementCache.Key key, @Nullable String newName) {
+    StatementCache statements = server.statements();
+    StatementCache.Entry entry =
+        statements.add(key, transaction.policy.config().maxPreparedStatements());
+    for (String displaced : statements.garbage()) {
+      Frontend.close(
+          transaction.send(new DueReply('C', Origin.ASIDE, new DueReply.Eviction(displaced))),
+          'S',
+          displaced);
+    }
+    statements.garbage().clear();
+    changedStatements = true;
+    Frontend.parse(
+        transaction.send(
+            new DueReply(
+                'P',
+                newName == null ? Origin.ASIDE : Origin.CLIENT,
+                new DueReply.SharedParse(key))),
+        entry.name(),
+        statement.sql().text(),
+        statement.typesForParse());
+    Frontend.describe(
+        transaction.send(
+            new DueReply(
+                'D',
+                Origin.ASIDE,
+                new DueReply.SharedDescribe(entry, statement, newName, statement.shape()))),
+        'S',
+        entry.name());
+    return entry;
+  }
+
+  /**
+   * The name under which the server has a statement that the client is about to use. Returns null
+   * if the client's message must wait, or has been answered with an error.
+   */
+  @Nullable String serverName(String name, boolean onlyDescribed) {
+    Statement statement = lookUp(name);
+    if (statement != null) {
+      aliasNamesIn(statement.sql());
+    }
+    if (name.isEmpty()) {
+      return bringUnnamed() ? "" : null;
+    }
+    if (statement == null) {
+      return name.startsWith(StatementCache.PREFIX) && session.textOf(name) == null
+          ? MISSING
+          : name;
+    }
+    boolean fresh = justPrepared == statement;
+    justPrepared = null;
+    StatementCache.Shape shape = statement.shape();
+    StatementCache.Entry entry = server.statements().get(statement.key());
+    if (entry != null && shape != null && entry.shape().fits(shape)) {
+      return entry.name();
+    }
+    StatementCache.Key key = statement.key().in(scope());
+    entry = server.statements().get(key);
+    if (entry != null
+        && shape != null
+        && (entry.shape().fits(shape) || (fresh && entry.shape().columns == shape.columns))) {
+      return entry.name();
+    }
+    // PostgreSQL does not check such a statement again to describe it, even in a failed
+    // transaction.
+    if (onlyDescribed && statement.isDescribedByItsTypes()) {
+      replace(SCRATCH, EMPTY, statement.typesForParse());
+      return SCRATCH;
+    }
+    if (fresh) {
+      // The client would read the rows by a description that no longer holds.
+      refuse(
+          PgError.error(PgError.NOT_SUPPORTED, "cached plan must not change result type"),
+          "RevalidateCachedQuery");
+      return null;
+    }
+    observer.count(Count.SERVER_PARSE);
+    entry = prepare(statement, key, null);
+    if (shape == null) {
+      statement.setShape(entry.shape());
+      return entry.name();
+    }
+    justPrepared = statement;
+    transaction.hold();
+    return null;
+  }
+
+  private boolean bringUnnamed() {
+    if (unnamedInBatch != null) {
+      return true;
+    }
+    if (transaction.due.awaitsReady()) {
+      // Which statement is the unnamed one depends on how those batches end.
+      transaction.hold();
+      return false;
+    }
+    Statement statement = session.statement("");
+    if (server.unnamed() == statement) {
+      return true;
+    }
+    if (statement == null || statement.isOversized()) {
+      Frontend.close(transaction.send(unnamed('C', Origin.ASIDE, null)), 'S', "");
+    } else {
+      Frontend.parse(
+          transaction.send(unnamed('P', Origin.ASIDE, statement)),
+          "",
+          statement.sql().text(),
+          statement.types());
+    }
+    return true;
+  }
+
+  /** Deals with the client's Close of a statement. A shared one stays on the server for others. */
+  void close(String name) {
+    Statement statement = session.statement(name);
+    changedStatements = true;
+    client.consume();
+    if (name.isEmpty()) {
+      Frontend.close(transaction.send(unnamed('C', Origin.CLIENT, null)), 'S', "");
+      transaction.hold();
+    } else if (statement == null) {
+      if (session.textOf(name) != null || session.isPinned()) {
+        transaction.effects().doubt(Pin.PREPARED_STATEMENT);
+      }
+      Frontend.close(
+          transaction.send('C', Origin.CLIENT),
+          'S',
+          name.startsWith(StatementCache.PREFIX) ? MISSING : name);
+    } else {
+      session.put(name, null);
+      PendingEffects effects = transaction.effects;
+      if (effects != null && effects.aliases().contains(Sql.identifier(name))) {
+        Frontend.close(transaction.send('C', Origin.ASIDE), 'S', name);
+      }
+      transaction.expect(
+          new DueReply('C', Origin.ANSWERED, new DueReply.ClientClose(name, statement)));
+    }
+  }
+
+  /** Lets SQL find the protocol's statements that it names. Returns whether it names any. */
+  boolean aliasNamesIn(Sql sql) {
+    if (sql.steps().isEmpty()) {
+      return false;
+    }
+    Set<String> done = new HashSet<>();
+    for (Step step : sql.steps()) {
+      boolean names =
+          step.kind() == Step.Kind.DEALLOCATE
+              || step.kind() == Step.Kind.PREPARE
+              || step.kind() == Step.Kind.EXECUTE;
+      Statement statement = names && !step.name().isEmpty() ? session.statement(step.name()) : null;
+      if (statement == null || !done.add(step.name())) {
+        continue;
+      }
+      if (step.kind() != Step.Kind.EXECUTE) {
+        alias(step.name(), EMPTY);
+      } else if (transaction.status != Backend.FAILED) {
+        transaction.effects().note(statement.sql(), session, server);
+        alias(step.name(), statement.sql().text(), statement.typesForParse());
+      }
+    }
+    return !done.isEmpty();
+  }
+
+  /** Gives a statement its client's name on the server, until the transaction is over. */
+  private void alias(String name, byte[] text, int... types) {
+    transaction.effects().noteAlias(name);
+    if (name.startsWith(StatementCache.PREFIX)) {
+      server.note(Residue.UNKNOWN_STATEMENTS);
+    }
+    replace(name, text, types);
+  }
+
+  private void replace(String name, byte[] text, int... types) {
+    Frontend.close(transaction.send('C', Origin.ASIDE), 'S', name);
+    Frontend.parse(transaction.send('P', Origin.ASIDE), name, text, types);
+  }
+
+  /** Runs one statement inside the open batch. If that has failed, the server skips it too. */
+  void runAside(String sql) {
+    replace(SCRATCH, sql.getBytes(UTF_8));
+    Frontend.bind(transaction.send('B', Origin.ASIDE), SCRATCH, SCRATCH);
+    Frontend.execute(transaction.send('E', Origin.ASIDE), SCRATCH);
+    Frontend.close(transaction.send('C', Origin.ASIDE), 'P', SCRATCH);
+  }
+}

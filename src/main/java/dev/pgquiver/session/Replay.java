@@ -1,0 +1,91 @@
+package dev.pgquiver.session;
+
+import dev.pgquiver.protocol.Backend;
+import dev.pgquiver.protocol.Frontend;
+import dev.pgquiver.session.DueReply.Origin;
+import dev.pgquiver.sql.Quoting;
+import dev.pgquiver.state.OwnStatement;
+import dev.pgquiver.state.PendingEffects;
+import dev.pgquiver.state.SessionState;
+import dev.pgquiver.state.Settings;
+import dev.pgquiver.state.Statement;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Brings a server to where the client believes it is.
+ *
+ * <p>No Sync follows these messages. If one fails, the server skips the client's first batch, so
+ * that batch can share their write.
+ */
+final class Replay {
+  private Replay() {}
+
+  /** What comes before a transaction's first message; nothing in the common case. */
+  static void open(
+      Transaction transaction, SessionState session, @Nullable HeldBegin begin, boolean listen) {
+    // A pinned server is as the session left it, whatever we know of it.
+    boolean queried = !session.isPinned() && wipe(transaction, session);
+    if (listen) {
+      transaction.effects().add(PendingEffects.Flag.CHANNELS);
+      transaction.query(Quoting.forEach("LISTEN", session.channels()), Origin.REPLAY);
+    }
+    if (!session.isPinned()) {
+      settings(transaction, session.settings());
+    }
+    if (transaction.isBusy()) {
+      transaction.rewind = new Rewind(begin);
+      if (queried || listen) {
+        transaction.rewind.close();
+      }
+    }
+    if (begin != null) {
+      begin(transaction, begin);
+    }
+  }
+
+  /** Gives the server the session's settings when no message of the client's is to follow. */
+  static void alone(Transaction transaction, SessionState session) {
+    if (!session.isPinned()) {
+      wipe(transaction, session);
+    }
+    settings(transaction, session.settings());
+    if (transaction.due.isBatchOpen()) {
+      Frontend.sync(transaction.send('S', Origin.REPLAY));
+    }
+  }
+
+  private static boolean wipe(Transaction transaction, SessionState session) {
+    List<String> queries = transaction.server.state().handTo(session.id(), session.settings());
+    for (String query : queries) {
+      transaction.query(query, Origin.REPLAY);
+    }
+    return !queries.isEmpty();
+  }
+
+  /** They are committed by themselves, or the client's rollback would take them along. */
+  static void settings(Transaction transaction, Settings wanted) {
+    List<Settings.Assignment> steps = transaction.server.state().changeTo(wanted);
+    if (steps.isEmpty()) {
+      return;
+    }
+    transaction.run(OwnStatement.BEGIN, Origin.REPLAY);
+    for (Settings.Assignment step : steps) {
+      transaction.run(OwnStatement.ASSIGN, Origin.REPLAY, step.name(), step.value());
+    }
+    transaction.run(OwnStatement.COMMIT, Origin.REPLAY);
+  }
+
+  private static void begin(Transaction transaction, HeldBegin begin) {
+    if (begin.failed()) {
+      transaction.query("BEGIN;SELECT 1 OPERATOR(pg_catalog./) 0", Origin.ABORT);
+      transaction.status = Backend.FAILED;
+      return;
+    }
+    Frontend.parse(transaction.send('P', Origin.HELD_BEGIN), "", begin.sql().text());
+    Frontend.bind(transaction.send('B', Origin.HELD_BEGIN), "", "");
+    Frontend.execute(transaction.send('E', Origin.HELD_BEGIN), "");
+    transaction.server.state().noteUnnamed(new Statement(begin.sql(), new int[0], ""));
+    transaction.status = Backend.IN_TRANSACTION;
+  }
+}

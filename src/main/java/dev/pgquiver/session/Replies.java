@@ -1,0 +1,364 @@
+package dev.pgquiver.session;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
+import dev.pgquiver.protocol.Backend;
+import dev.pgquiver.protocol.Frontend;
+import dev.pgquiver.protocol.Inbox;
+import dev.pgquiver.protocol.PgError;
+import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.protocol.Wire;
+import dev.pgquiver.session.DueReply.Action;
+import dev.pgquiver.session.DueReply.Origin;
+import dev.pgquiver.session.SessionObserver.Count;
+import dev.pgquiver.session.Transaction.Gate;
+import dev.pgquiver.sql.SettingNames;
+import dev.pgquiver.sql.Step;
+import dev.pgquiver.state.PendingEffects;
+import dev.pgquiver.state.Reported;
+import dev.pgquiver.state.Residue;
+import dev.pgquiver.state.SessionState;
+import dev.pgquiver.state.Statement;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** Passes a server's messages to the client, less those that the pooler asked for. */
+final class Replies {
+  private static final String KNOWN = "123CDEGHINSTVZcdnstA";
+
+  private final Transaction transaction;
+  private final Server server;
+  private final Client client;
+  private final SessionState session;
+  private final PoolKnowledge pool;
+  private final SessionObserver observer;
+
+  /** How many statements of the first due Query have completed, or -1 after its error. */
+  private int completed;
+
+  private int deallocated;
+  private @Nullable String errorCode;
+
+  Replies(
+      Transaction transaction,
+      Client client,
+      SessionState session,
+      PoolKnowledge pool,
+      SessionObserver observer) {
+    this.transaction = transaction;
+    this.server = transaction.server;
+    this.client = client;
+    this.session = session;
+    this.pool = pool;
+    this.observer = observer;
+  }
+
+  /** Reads what a server sends when nothing is due. An error there is the end of it. */
+  static void readUnasked(Server server, Client client) {
+    Inbox in = server.in();
+    while (in.next() && in.isWhole(Server.MAX_READ)) {
+      switch (in.type()) {
+        case 'S' -> server.state().report(in.take());
+        case 'A' -> client.listening.fromServer(in.take(), client.out);
+        case 'N' -> in.pass(client.out);
+        case 'E' -> throw new PgException(PgError.read(in.body()).asFatal());
+        default -> throw server.misbehaves("sent a reply that nothing asked for");
+      }
+    }
+  }
+
+  /** Reads until the server's bytes run out, or a replay has failed. */
+  void read() {
+    Inbox in = server.in();
+    while (transaction.replayError == null || transaction.rewind == null) {
+      boolean atHand = in.next();
+      DueReply due = transaction.due.head();
+      if (due == null) {
+        readUnasked(server, client);
+        return;
+      }
+      if (due.origin().action == Action.MAKE_UP && !in.isMidMessage()) {
+        Wire.empty(client.out.buffer(), '3');
+        complete();
+      } else if (!atHand || !readMessage(in.type(), due)) {
+        return;
+      }
+    }
+  }
+
+  /** Returns false if more of the message must come. */
+  private boolean readMessage(char type, DueReply due) {
+    Inbox in = server.in();
+    Inbox.Sink sink = isSkipped(due) ? Inbox.Sink.DISCARD : client.out;
+    if (type == 'D' && due.origin() != Origin.INSPECTION) {
+      in.pass(sink);
+      return true;
+    }
+    if (KNOWN.indexOf(type) < 0) {
+      throw server.misbehaves("sent a message of the unknown type " + (int) type);
+    }
+    boolean describes =
+        due.subject() instanceof DueReply.SharedDescribe
+            && (type == 't' || type == 'T' || type == 'n');
+    boolean tags = type == 'C' && transaction.effects != null && due.origin() == Origin.CLIENT;
+    boolean readsWhole =
+        describes
+            || tags
+            || type == 'Z'
+            || type == 'S'
+            || type == 'A'
+            || type == 'D'
+            || (type == 'E' && in.length() <= Server.MAX_READ);
+    if (readsWhole && !in.isWhole(Server.MAX_READ)) {
+      return false;
+    }
+    switch (type) {
+      case 'S' -> server.state().report(in.take());
+      case 'A' -> client.listening.fromServer(in.take(), client.out);
+      case 'D' -> requireNonNull(transaction.findings).add(in.take());
+      case 'E' -> error(due, readsWhole ? PgError.read(in.body()) : PgError.error("XX000", ""));
+      case 'Z' -> ready(due);
+      default -> {
+        if (describes && due.subject() instanceof DueReply.SharedDescribe describe) {
+          Statement.describe(describe.entry().shape(), type, in.body());
+        } else if (tags) {
+          noteTag(Wire.readText(in.body()), due);
+        } else if (type == 'G') {
+          transaction.gate = Gate.COPY;
+        }
+        in.pass(sink);
+        if (due.isEndedBy(type)) {
+          complete();
+        }
+      }
+    }
+    return true;
+  }
+
+  private boolean isSkipped(DueReply due) {
+    return due.origin().action != Action.FORWARD
+        || (due.subject() instanceof DueReply.Steps steps && steps.inserted().contains(completed));
+  }
+
+  private void complete() {
+    DueReply done = transaction.due.remove();
+    Outcomes.confirm(done, session, server.state(), pool);
+    completed = 0;
+    deallocated = 0;
+    DueReply next = transaction.due.head();
+    if (done.origin() == Origin.REPLAY && (next == null || next.origin() != Origin.REPLAY)) {
+      transaction.rewind = null;
+    }
+    noteIfAnswered();
+  }
+
+  private void noteIfAnswered() {
+    if (!transaction.isBusy()) {
+      transaction.quietSince = transaction.now;
+      if (transaction.gate == Gate.HELD) {
+        transaction.gate = Gate.OPEN;
+      }
+    }
+  }
+
+  private void noteTag(String tag, DueReply due) {
+    completed++;
+    transaction.effects().noteCompleted(tag);
+    switch (tag) {
+      case "DEALLOCATE" -> {
+        if (due.subject() instanceof DueReply.Steps steps) {
+          steps.sql().steps().stream()
+              .filter(step -> step.kind() == Step.Kind.DEALLOCATE && !step.name().isEmpty())
+              .skip(deallocated++)
+              .limit(1)
+              .forEach(
+                  step -> {
+                    session.put(step.name(), null);
+                    session.putOnServer(step.name(), null);
+                  });
+        }
+      }
+      case "DEALLOCATE ALL" -> {
+        session.removeNamedStatements();
+        server.state().noteStatementsDropped();
+      }
+      case "DISCARD ALL" -> {
+        session.discardAll();
+        client.listening.remove(session.channels());
+        server.state().noteDiscarded();
+        transaction.effects = new PendingEffects();
+        transaction.discarded = true;
+      }
+      default -> {}
+    }
+  }
+
+  private void error(DueReply due, PgError error) {
+    if (due.origin() == Origin.REPLAY && (transaction.rewind != null || !error.isFatal())) {
+      failReplay(error);
+      return;
+    }
+    if (error.isFatal()) {
+      throw new PgException(error);
+    }
+    Outcomes.noteError(due, error, server.state(), pool);
+    switch (due.origin()) {
+      case HELD_BEGIN ->
+          throw new PgException(
+              error.code(),
+              "BEGIN, which was answered early, failed on the server ("
+                  + error.message()
+                  + "); reconnect and try again");
+      case INSPECTION -> requireNonNull(transaction.findings).fail();
+      case UPKEEP -> server.state().note(Residue.FAILED_UPKEEP);
+      case ABORT -> {}
+      default -> {
+        tell(due, error);
+        skipRestOfBatch();
+        return;
+      }
+    }
+    server.in().pass(Inbox.Sink.DISCARD);
+    skipRestOfBatch();
+  }
+
+  private void failReplay(PgError error) {
+    transaction.replayError = requireNonNullElse(transaction.replayError, error);
+    server.state().note(Residue.UNSEEN_STATE);
+    server.in().pass(Inbox.Sink.DISCARD);
+    if (transaction.rewind == null && transaction.gate != Gate.SHUT) {
+      throw new PgException(error.asFatal());
+    }
+    if (transaction.rewind == null) {
+      skipRestOfBatch();
+    }
+  }
+
+  private void tell(DueReply due, PgError error) {
+    errorCode = error.code();
+    completed = -1;
+    if (transaction.gate == Gate.COPY) {
+      transaction.gate = Gate.HELD;
+    }
+    if (transaction.effects != null) {
+      transaction.effects.noteRollback();
+    }
+    if (due.subject() instanceof DueReply.Refusal refusal) {
+      errorCode = refusal.error().code();
+      refusal.error().asError().write(client.out.buffer(), refusal.routine());
+    } else if (transaction.timeout != null && error.code().equals(PgError.CANCELED)) {
+      transaction.timeout.write(client.out.buffer());
+    } else {
+      observer.count(Count.SERVER_ERROR);
+      server.in().pass(client.out);
+      return;
+    }
+    observer.count(Count.POOLER_ERROR);
+    server.in().pass(Inbox.Sink.DISCARD);
+  }
+
+  private void skipRestOfBatch() {
+    List<DueReply> lost = transaction.due.fail();
+    // Had the client's Query not followed our messages, it would have failed in their place.
+    boolean owesReady =
+        !lost.isEmpty()
+            && lost.get(0).subject() instanceof DueReply.Steps steps
+            && steps.afterAsides()
+            && lost.stream().skip(1).allMatch(reply -> reply.origin() == Origin.ASIDE);
+    for (int i = 0; i < lost.size(); i++) {
+      DueReply reply = lost.get(i);
+      Outcomes.undo(reply, i == lost.size() - 1, session, server.state());
+      if (Frontend.endsBatch(reply.request()) && !owesReady) {
+        client.noteNoReady();
+      }
+      completed = 0;
+    }
+    if (owesReady) {
+      session.put("", null);
+      Frontend.sync(transaction.send('S', Origin.CLIENT));
+    }
+    noteIfAnswered();
+  }
+
+  private void ready(DueReply due) {
+    Inbox in = server.in();
+    char status = in.length() == 1 ? (char) in.bytes().getByte(in.bodyStart()) : '?';
+    if (status != Backend.IDLE && status != Backend.IN_TRANSACTION && status != Backend.FAILED) {
+      throw server.misbehaves("sent an unknown transaction status");
+    }
+    if (!due.isEndedBy('Z')) {
+      throw server.misbehaves("sent ReadyForQuery out of turn");
+    }
+    complete();
+    if (due.origin() != Origin.CLIENT) {
+      in.pass(Inbox.Sink.DISCARD);
+      noteOwnReady(due, status);
+      return;
+    }
+    transaction.status = status;
+    count();
+    if (status != Backend.IDLE && !transaction.allowsBlocks) {
+      in.pass(Inbox.Sink.DISCARD);
+      throw PgException.protocol(
+          "transaction blocks are not allowed in statement mode; use autocommit, or a pool in"
+              + " transaction mode");
+    }
+    boolean over =
+        status == Backend.IDLE && (transaction.isQuiet() || transaction.findings != null);
+    if (over) {
+      transaction.gate = Gate.SHUT;
+      conclude();
+    }
+    if (over && (transaction.hasEffects() || transaction.discarded)) {
+      in.pass(Inbox.Sink.DISCARD);
+      transaction.owesReady = true;
+    } else {
+      client.report(server.state().reported());
+      client.catchUp(over);
+      in.pass(client.out);
+    }
+  }
+
+  private void noteOwnReady(DueReply due, char status) {
+    if (transaction.gate == Gate.SHUT) {
+      transaction.status = status;
+    } else if (due.origin() == Origin.INSPECTION) {
+      // The transaction did not end after all.
+      transaction.findings = null;
+      transaction.status = status;
+    }
+  }
+
+  private void conclude() {
+    if (transaction.effects != null) {
+      transaction.effects.conclude();
+    }
+    Reported reported = server.state().reported();
+    if (reported == transaction.expected || transaction.discarded) {
+      return;
+    }
+    reported.forEachChangeFrom(
+        transaction.expected,
+        (name, value) -> {
+          if (SettingNames.isSettable(name)) {
+            transaction.effects().noteReported(name);
+          }
+        });
+  }
+
+  private void count() {
+    long now = transaction.now;
+    observer.finished(now - transaction.busySince, errorCode, now);
+    transaction.busySince = now;
+    transaction.timeout = null;
+    errorCode = null;
+    if (transaction.cancel == Transaction.Cancel.LANDED) {
+      transaction.cancel = Transaction.Cancel.NONE;
+    }
+    if (transaction.status == Backend.IDLE) {
+      observer.transactionEnded(now - transaction.beganAt);
+      transaction.beganAt = now;
+    }
+  }
+}

@@ -1,0 +1,443 @@
+package dev.pgquiver.session;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.nio.charset.StandardCharsets.US_ASCII;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+
+import dev.pgquiver.config.PoolConfig;
+import dev.pgquiver.protocol.Frontend;
+import dev.pgquiver.protocol.Inbox;
+import dev.pgquiver.protocol.PgError;
+import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.protocol.Wire;
+import dev.pgquiver.routing.Routing;
+import dev.pgquiver.session.DueReply.Origin;
+import dev.pgquiver.session.Transaction.Gate;
+import dev.pgquiver.sql.Effect;
+import dev.pgquiver.sql.RoutingCommand;
+import dev.pgquiver.sql.Sql;
+import dev.pgquiver.sql.Step;
+import dev.pgquiver.state.PendingEffects;
+import dev.pgquiver.state.Pin;
+import dev.pgquiver.state.Residue;
+import dev.pgquiver.state.SessionState;
+import dev.pgquiver.state.Statement;
+import io.netty.buffer.ByteBuf;
+import java.io.ByteArrayOutputStream;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** Passes a client's messages to its server, and says what reply each will get. */
+final class Requests {
+  private static final int MAX_DUE = 10_000;
+  private static final int MAX_PORTALS = 10_000;
+  private static final int MAX_SETTING_NAME = 200;
+
+  /** A client that never stops pipelining still gives its server up this often. */
+  private static final long TURN_NANOS = MILLISECONDS.toNanos(100);
+
+  private static final DueReply SHARED_BIND =
+      new DueReply('B', Origin.CLIENT, new DueReply.SharedBind());
+
+  private final Transaction transaction;
+  private final Client client;
+  private final SessionState session;
+  private final Routing routing;
+  private final PoolKnowledge pool;
+  private final SessionObserver observer;
+  private final Preparer preparer;
+  private final Batch batch = new Batch();
+
+  /** The portals whose statements are not inert. */
+  private @Nullable Map<String, Sql> portals;
+
+  Requests(
+      Transaction transaction,
+      Client client,
+      SessionState session,
+      Routing routing,
+      PoolKnowledge pool,
+      SessionObserver observer) {
+    this.transaction = transaction;
+    this.client = client;
+    this.session = session;
+    this.routing = routing;
+    this.pool = pool;
+    this.observer = observer;
+    this.preparer = new Preparer(transaction, client, session, observer);
+  }
+
+  /**
+   * Deals with the message at hand. Returns what it must wait for, or null if there may be more.
+   */
+  @Nullable Wait forward(Policy current) {
+    char type = client.in.type();
+    if (transaction.gate == Gate.COPY) {
+      return copy(type);
+    }
+    Rewind rewind = transaction.rewind;
+    if (transaction.gate == Gate.OPEN
+        && (transaction.due.size() >= MAX_DUE || (rewind != null && !rewind.takes(client.in)))) {
+      transaction.hold();
+    }
+    if (transaction.gate != Gate.OPEN) {
+      return Wait.SERVER;
+    }
+    if (type == 'd'
+        || type == 'c'
+        || type == 'f'
+        || (transaction.due.isSkipping() && type != 'S')) {
+      client.ignore();
+      return null;
+    }
+    if (!client.hasEnough(transaction.policy)) {
+      return Wait.CLIENT;
+    }
+    int from = client.in.bytes().readerIndex();
+    Wait wait = dispatch(type, current);
+    if (rewind != null) {
+      rewind.add(client.in.bytes(), from);
+    }
+    return wait;
+  }
+
+  private @Nullable Wait dispatch(char type, Policy current) {
+    if (transaction.server.state().settings() != session.settings() && transaction.discarded) {
+      // DISCARD ALL has committed, so a replay disturbs nothing in the batch that goes on.
+      Replay.settings(transaction, session.settings());
+      transaction.hold();
+      return null;
+    }
+    switch (type) {
+      case 'Q' -> query(client.sql(), current);
+      case 'P' -> {
+        preparer.aliasNamesIn(client.sql());
+        preparer.parse(client.sql());
+      }
+      case 'B' -> {
+        if (!bind()) {
+          return Wait.CLIENT;
+        }
+      }
+      case 'D' -> describe();
+      case 'E' -> execute();
+      case 'C' -> close();
+      case 'H' -> client.pass(transaction.server.out());
+      case 'S', 'F' -> {
+        if (type == 'F') {
+          transaction.server.state().note(Residue.UNSEEN_STATE);
+        }
+        endBatch(DueReply.of(type, Origin.CLIENT), null, current);
+      }
+      default -> throw PgException.protocol("this message cannot come inside a transaction");
+    }
+    if (!Frontend.endsBatch(type) && type != 'H') {
+      batch.noteMessage();
+    }
+    return null;
+  }
+
+  private void pass(char type) {
+    transaction.expect(DueReply.of(type, Origin.CLIENT));
+    client.pass(transaction.server.out());
+  }
+
+  /** The server would ignore a Sync here, so it is not sent and no reply is ever in doubt. */
+  private @Nullable Wait copy(char type) {
+    if (type == 'S' || type == 'H') {
+      client.ignore();
+      return null;
+    }
+    if (type != 'd' && type != 'c' && type != 'f') {
+      throw PgException.protocol(
+          "unexpected message type " + (int) type + " during COPY from stdin");
+    }
+    if (type != 'd' && !client.in.has(Wire.MAX_SMALL_MESSAGE)) {
+      return Wait.CLIENT;
+    }
+    client.pass(transaction.server.out());
+    if (type != 'd') {
+      transaction.hold();
+    }
+    return null;
+  }
+
+  /** Sends the message at hand, or a Query with another text in its place. */
+  private void endBatch(DueReply reply, byte @Nullable [] text, Policy current) {
+    // A Query that a failed batch makes the server skip would leave our Sync to end that batch.
+    boolean endsIdle =
+        !transaction.due.awaitsReady()
+            && (reply.request() == 'S' || batch.isEmpty())
+            && batch.endsIdle(transaction.status);
+    transaction.expect(reply);
+    if (text == null) {
+      client.pass(transaction.server.out());
+    } else {
+      client.consume();
+      Frontend.query(transaction.server.out().buffer(), text);
+    }
+    if (endsIdle && transaction.effects != null && !client.in.isMidMessage()) {
+      Inspection.askBlind(transaction, session);
+    }
+    boolean nextMayGoElsewhere =
+        current != transaction.policy
+            || current.routes()
+            || routing.hasRole()
+            || current.mode() == PoolConfig.Mode.STATEMENT
+            || transaction.now - transaction.startedAt > TURN_NANOS;
+    if (preparer.endBatch()
+        || batch.changesCourse()
+        || transaction.hasEffects()
+        || nextMayGoElsewhere) {
+      transaction.hold();
+    }
+    batch.clear();
+  }
+
+  private void query(Sql sql, Policy current) {
+    if (sql.command() != null && transaction.isBusy()) {
+      // The transaction may be about to end, and then the command is in order.
+      transaction.hold();
+      return;
+    }
+    observer.started(sql, transaction.now);
+    if (refuses(sql)) {
+      preparer.endBatch();
+      batch.clear();
+      transaction.hold();
+      return;
+    }
+    batch.note(sql);
+    if (sql.isInert()) {
+      endBatch(DueReply.of('Q', Origin.CLIENT), null, current);
+      return;
+    }
+    noteRun(sql);
+    boolean afterAsides = preparer.aliasNamesIn(sql) && batch.isEmpty();
+    ByteArrayOutputStream text = new ByteArrayOutputStream(0);
+    Set<Integer> inserted = new HashSet<>();
+    int copied = 0;
+    for (Step step : sql.steps()) {
+      for (String followUp : followUps(step)) {
+        text.write(sql.text(), copied, step.end() - copied);
+        text.writeBytes((";" + followUp).getBytes(US_ASCII));
+        copied = step.end();
+        inserted.add(step.index() + inserted.size() + 1);
+      }
+    }
+    if (!inserted.isEmpty()) {
+      text.write(sql.text(), copied, sql.text().length - copied);
+    }
+    endBatch(
+        new DueReply('Q', Origin.CLIENT, new DueReply.Steps(sql, inserted, afterAsides)),
+        inserted.isEmpty() ? null : text.toByteArray(),
+        current);
+  }
+
+  private void noteRun(Sql sql) {
+    transaction.effects().noteSteps(sql, session, transaction.server.state());
+    notePlanned(sql);
+  }
+
+  private void notePlanned(Sql sql) {
+    PendingEffects effects = transaction.effects();
+    effects.note(sql, session, transaction.server.state());
+    if (sql.has(Effect.READS_SEQUENCES)) {
+      pool.noteReadsSequences();
+    }
+    for (String function : sql.functions()) {
+      if (sql.has(Effect.HOLDS)) {
+        pool.noteRedefined(function);
+      }
+      // In session mode the client counts on all of its state, and must learn if that cannot move.
+      if (pool.suspects(function) || transaction.policy.mode() == PoolConfig.Mode.SESSION) {
+        effects.noteSuspect(function);
+      }
+    }
+  }
+
+  /** The SQL that must follow a step for it to mean what it would on a direct connection. */
+  private List<String> followUps(Step step) {
+    return switch (step.kind()) {
+      case RESET, RESET_LOCAL ->
+          session.startup().restore(step.name(), step.kind() == Step.Kind.RESET_LOCAL);
+      case UNLISTEN ->
+          client.listening.afterUnlisten(
+              new String(step.name().getBytes(ISO_8859_1), UTF_8), transaction.effects());
+      default -> List.of();
+    };
+  }
+
+  /** A transaction stays on its server. Returns whether the message at hand has been answered. */
+  private boolean refuses(Sql sql) {
+    RoutingCommand command = sql.command();
+    if (command == null && (sql.hint() == null || !transaction.policy.sharded())) {
+      return false;
+    }
+    PoolConfig config = transaction.policy.config();
+    int shard = transaction.server.shard();
+    PgError error;
+    try {
+      if (command == null && Routing.shardOf(requireNonNull(sql.hint()), config) == shard) {
+        return false;
+      }
+      if (command != null
+          && command.value() == null
+          && client.in.type() == 'Q'
+          && batch.isEmpty()) {
+        client.consume();
+        routing.answer(command, config, client.out.buffer());
+        observer.answered(sql, transaction.now);
+        client.ready(transaction.status);
+        return true;
+      }
+      error =
+          PgError.error(
+              "25001",
+              command != null
+                  ? "routing commands work only as simple queries outside a transaction; end it"
+                      + " first"
+                  : "this transaction is on shard "
+                      + shard
+                      + " and cannot use another; end it first");
+    } catch (PgException wrong) {
+      error = wrong.error();
+    }
+    preparer.refuse(error, null);
+    return true;
+  }
+
+  /** Returns false if more of the message must come. */
+  private boolean bind() {
+    Inbox in = client.in;
+    ByteBuf body = in.body();
+    String portal = Wire.readName(body);
+    String name = Wire.readName(body);
+    Statement statement = preparer.lookUp(name);
+    Sql sql = statement != null ? statement.sql() : session.textOf(name);
+    if (sql != null && !sql.settingParameters().isEmpty() && !in.has(Sql.MAX_TEXT)) {
+      return false;
+    }
+    String serverName = sql != null && refuses(sql) ? null : preparer.serverName(name, false);
+    if (serverName == null) {
+      return true;
+    }
+    observer.count(SessionObserver.Count.BIND);
+    // A pinned server may have statements that code made out of our sight.
+    noteBound(portal, sql != null || !session.isPinned() ? sql : Sql.UNKNOWN, body);
+    if (serverName.equals(name)) {
+      pass('B');
+      return true;
+    }
+    int rest = in.bodyStart() + portal.length() + name.length() + 2;
+    ByteBuf out =
+        transaction.send(statement != null ? SHARED_BIND : DueReply.of('B', Origin.CLIENT));
+    out.writeByte('B').writeInt(4 + in.length() + serverName.length() - name.length());
+    Wire.writeName(out, portal);
+    Wire.writeName(out, serverName);
+    in.passFrom(rest, transaction.server.out());
+    return true;
+  }
+
+  private void noteBound(String portal, @Nullable Sql sql, ByteBuf values) {
+    if (sql == null) {
+      return;
+    }
+    batch.note(sql);
+    observer.started(sql, transaction.now);
+    if (sql.isInert()) {
+      if (portals != null) {
+        portals.remove(portal);
+      }
+      return;
+    }
+    if (portals == null) {
+      portals = new HashMap<>();
+    }
+    if (portals.size() >= MAX_PORTALS) {
+      throw new PgException(
+          PgError.LIMIT_EXCEEDED,
+          "a transaction can open " + MAX_PORTALS + " portals that change the session; close some");
+    }
+    portals.put(portal, sql);
+    notePlanned(sql);
+    if (hasValues(values.duplicate())) {
+      transaction.effects().add(PendingEffects.Flag.BOUND);
+    }
+    if (!sql.settingParameters().isEmpty()) {
+      noteBoundSettings(sql.settingParameters(), values);
+    }
+  }
+
+  private static boolean hasValues(ByteBuf values) {
+    int formats = Wire.readShort(values);
+    return formats > 1
+        || Wire.readShort(
+                formats == 0 ? values : values.skipBytes(Math.min(2, values.readableBytes())))
+            > 0;
+  }
+
+  /** Text has the same bytes in both formats. */
+  private void noteBoundSettings(List<Integer> wanted, ByteBuf values) {
+    try {
+      Wire.readBytes(values, 2 * Wire.readShort(values));
+      int count = Math.min(Wire.readShort(values), Collections.max(wanted));
+      for (int number = 1; number <= count; number++) {
+        byte[] value = Wire.readBytes(values, Math.max(0, Wire.readInt(values)));
+        if (wanted.contains(number) && value.length < MAX_SETTING_NAME) {
+          transaction.effects().noteSetting(new String(value, UTF_8).toLowerCase(Locale.ROOT));
+        }
+      }
+    } catch (PgException beyondWhatHasArrived) {
+      transaction.effects().pin(Pin.UNNAMED_SETTING);
+    }
+  }
+
+  private void describe() {
+    ByteBuf body = client.in.body();
+    if (Wire.readByte(body) != 'S') {
+      pass('D');
+      return;
+    }
+    String serverName = preparer.serverName(Wire.readName(body), true);
+    if (serverName != null) {
+      client.consume();
+      Frontend.describe(transaction.send('D', Origin.CLIENT), 'S', serverName);
+    }
+  }
+
+  private void execute() {
+    Sql sql = portals == null ? null : portals.get(Wire.readName(client.in.body()));
+    if (sql == null) {
+      pass('E');
+      return;
+    }
+    noteRun(sql);
+    preparer.aliasNamesIn(sql);
+    transaction.expect(new DueReply('E', Origin.CLIENT, new DueReply.Steps(sql, Set.of(), false)));
+    client.pass(transaction.server.out());
+    for (Step step : sql.steps()) {
+      followUps(step).forEach(preparer::runAside);
+    }
+    if (Batch.changesCourse(sql)) {
+      transaction.hold();
+    }
+  }
+
+  private void close() {
+    ByteBuf body = client.in.body();
+    if (Wire.readByte(body) == 'S') {
+      preparer.close(Wire.readName(body));
+    } else {
+      pass('C');
+    }
+  }
+}

@@ -1,0 +1,17 @@
+package dev.pgquiver.session;
+
+import dev.pgquiver.protocol.Inbox;
+import dev.pgquiver.protocol.Outlet;
+import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.state.ServerState;
+
+/** A borrowed server connection, as a session sees it. */
+public record Server(
+    ServerState state, Inbox in, Outlet out, String backend, int shard, boolean primary) {
+  /** The longest message from a server that is read whole rather than passed on. */
+  static final int MAX_READ = 4 << 20;
+
+  PgException misbehaves(String how) {
+    return PgException.protocol("backend \"" + backend + "\" " + how);
+  }
+}

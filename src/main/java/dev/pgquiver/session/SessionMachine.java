@@ -1,0 +1,555 @@
+package dev.pgquiver.session;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+
+import dev.pgquiver.config.PoolConfig.Mode;
+import dev.pgquiver.config.PoolConfig.ServerRole;
+import dev.pgquiver.protocol.Backend;
+import dev.pgquiver.protocol.CancelKey;
+import dev.pgquiver.protocol.EdgeProtocol;
+import dev.pgquiver.protocol.Inbox;
+import dev.pgquiver.protocol.Outlet;
+import dev.pgquiver.protocol.PgError;
+import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.routing.Destination;
+import dev.pgquiver.routing.Routing;
+import dev.pgquiver.session.Phase.Closed;
+import dev.pgquiver.session.Phase.Idle;
+import dev.pgquiver.session.Phase.Running;
+import dev.pgquiver.session.Phase.Subscribing;
+import dev.pgquiver.session.Phase.Waiting;
+import dev.pgquiver.session.Transaction.Cancel;
+import dev.pgquiver.session.Transaction.Gate;
+import dev.pgquiver.sql.SqlCache;
+import dev.pgquiver.state.Reported;
+import dev.pgquiver.state.Residue;
+import dev.pgquiver.state.SessionState;
+import dev.pgquiver.state.Settings;
+import java.util.ArrayDeque;
+import java.util.Queue;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The protocol of one logged-in client, and the only class that changes its phase.
+ *
+ * <pre>
+ *         needs a server         granted          the server listens
+ *   Idle ───────────────▶ Waiting ──────▶ Running ◀────────────────▶ Subscribing
+ *    ▲ ▲  refused, canceled  │               │         subscribed
+ *    │ └─────────────────────┘               │ settled, or the replay failed
+ *    └───────────────────────────────────────┘
+ *
+ *   any ──▶ Closed
+ * </pre>
+ *
+ * <p>Its driver reports an event, calls {@link #advance}, flushes the outlets, and then carries out
+ * what {@link #poll} gives. No method calls back, and none may be called from inside another.
+ */
+public final class SessionMachine {
+  /** How long the last statements of a client that vanished may go on. */
+  private static final long ORPHAN_GRACE_MS = 1_000;
+
+  /** How many servers in a row may fail to take the session's state. */
+  private static final int MAX_REPLAYS = 10;
+
+  private static final PgError CANCELED =
+      PgError.error(PgError.CANCELED, "canceling statement due to user request");
+  private static final PgError LISTENER_LOST =
+      PgError.fatal(
+          PgError.CONNECTION_FAILURE,
+          "the connection that listened for this session was lost; reconnect, LISTEN again, and"
+              + " look for what was missed");
+
+  /** Who the client is. {@code edge} says whether it speaks {@link EdgeProtocol}. */
+  public record Identity(long id, CancelKey key, Settings startup, boolean edge) {}
+
+  private enum Presence {
+    CONNECTED,
+    /** Its last messages end in Terminate, so they all run. */
+    SAID_GOODBYE,
+    VANISHED
+  }
+
+  private final Identity identity;
+  private final SessionState state;
+  private final Routing routing = new Routing();
+  private final Queue<Command> commands = new ArrayDeque<>(2);
+  private final Client client;
+  private final LocalReplies local;
+  private final PoolKnowledge pool;
+  private final SessionObserver observer;
+  private Phase phase = Phase.IDLE;
+  private Policy policy;
+  private Presence presence = Presence.CONNECTED;
+  private long vanishedAt;
+  private int failedReplays;
+
+  public SessionMachine(
+      Identity identity,
+      Inbox in,
+      Outlet out,
+      Policy policy,
+      SqlCache cache,
+      PoolKnowledge pool,
+      SessionObserver observer) {
+    this.identity = identity;
+    this.state = new SessionState(identity.id, identity.startup);
+    this.client = new Client(in, out, identity.edge, state, cache, new Listening(state, commands));
+    this.local = new LocalReplies(client, state, routing, pool, observer);
+    this.pool = pool;
+    this.observer = observer;
+    this.policy = policy;
+    client.allowEarlyBegin(policy.answersBegin());
+  }
+
+  /** The first event. Without a greeting that is known to fit, a server is asked for one. */
+  public void start(@Nullable Reported greeting) {
+    if (greeting != null) {
+      client.greet(greeting, identity.key);
+    }
+  }
+
+  public boolean isGreeted() {
+    return state.reported() != Reported.NONE;
+  }
+
+  /** Does all that can be done with the bytes that have arrived. */
+  public Wait advance(long now) {
+    try {
+      Wait wait = null;
+      while (wait == null) {
+        if (phase instanceof Running running) {
+          wait = run(running, now);
+        } else if (phase instanceof Idle idle) {
+          wait = idle(idle.server(), now);
+        } else if (phase instanceof Closed) {
+          return Wait.NOTHING;
+        } else {
+          readUnasked(phase.server());
+          return Wait.DRIVER;
+        }
+      }
+      if (wait == Wait.CLIENT
+          && presence != Presence.CONNECTED
+          && !(phase instanceof Running last && last.runner().owesReply())) {
+        end(null);
+        return Wait.NOTHING;
+      }
+      return wait;
+    } catch (PgException failure) {
+      end(failure.error());
+      return Wait.NOTHING;
+    }
+  }
+
+  public @Nullable Command poll() {
+    return commands.poll();
+  }
+
+  private void readUnasked(@Nullable Server server) {
+    if (server != null && server.in().size() > 0) {
+      Replies.readUnasked(server, client);
+    }
+  }
+
+  /** Returns null if the phase has changed. */
+  private @Nullable Wait idle(@Nullable Server kept, long now) {
+    readUnasked(kept);
+    if (!isGreeted()) {
+      borrow(Destination.PRIMARY);
+      return null;
+    }
+    if (kept != null && !mayKeep()) {
+      release(kept, null, true);
+      return null;
+    }
+    while (phase instanceof Idle && client.next()) {
+      char type = client.in.type();
+      if (type == 'X') {
+        end(null);
+      } else if (!client.out.isWritable() && presence == Presence.CONNECTED) {
+        return betweenMessages(Wait.ROOM);
+      } else if (local.answerUnread()) {
+        continue;
+      } else if (!client.hasEnough(policy)) {
+        break;
+      } else if (type == EdgeProtocol.MOVE) {
+        if (Departures.move(client, state, routing, local.isIdle())) {
+          end(null);
+        }
+      } else if (type == EdgeProtocol.RESTORE) {
+        Departures.arrive(client, state, routing, kept != null);
+      } else if (!local.answer(policy, kept != null, now)) {
+        startTransaction(kept);
+        if (phase.server() != kept) {
+          return null;
+        }
+      }
+    }
+    return phase instanceof Idle ? betweenMessages(Wait.CLIENT) : null;
+  }
+
+  /** Between transactions, a session can be told things, moved or ended. */
+  private Wait betweenMessages(Wait wait) {
+    if (local.isIdle() && !client.in.isMidMessage()) {
+      client.catchUp(true);
+      Departures.arrange(policy, client, state);
+    }
+    return wait;
+  }
+
+  private void startTransaction(@Nullable Server kept) {
+    Departures.requireWelcome(policy, client.edge == null && local.isIdle());
+    Destination destination = Destination.PRIMARY;
+    if (policy.routes() || routing.hasRole()) {
+      HeldBegin held = local.held();
+      try {
+        destination =
+            routing.destination(
+                policy.config(),
+                policy.mode(),
+                state.settings(),
+                held == null ? null : held.sql(),
+                client.lookAhead());
+      } catch (PgException unroutable) {
+        refuse(unroutable.error());
+        return;
+      }
+    }
+    if (kept == null) {
+      borrow(destination);
+    } else if (kept.shard() != destination.shard() && state.isPinned()) {
+      local.refuse(
+          PgError.error(
+              "55000",
+              "this session is pinned to shard "
+                  + kept.shard()
+                  + " and cannot use another; run DISCARD ALL there first"));
+    } else if (state.isPinned() || (kept.shard() == destination.shard() && hasWantedRole(kept))) {
+      phase = new Waiting(kept);
+      commands.add(new Command.Resume());
+    } else {
+      release(kept, null, true);
+      borrow(destination);
+    }
+  }
+
+  private boolean hasWantedRole(Server kept) {
+    ServerRole wanted = requireNonNullElse(routing.fixedRole(policy.config()), ServerRole.PRIMARY);
+    return wanted == ServerRole.ANY || kept.primary() == (wanted == ServerRole.PRIMARY);
+  }
+
+  private void borrow(Destination destination) {
+    phase = Phase.WAITING;
+    commands.add(
+        destination == Destination.PRIMARY
+            ? Command.BORROW_PRIMARY
+            : new Command.Borrow(destination));
+  }
+
+  /** The answer to a Borrow or a Resume. */
+  public void granted(Server server, long now) {
+    HeldBegin held = local.held();
+    Transaction transaction =
+        new Transaction(
+            server, policy, policy.mode() != Mode.STATEMENT || held != null, state.reported(), now);
+    TransactionRunner runner =
+        new TransactionRunner(transaction, client, state, routing, pool, observer);
+    phase = new Running(runner);
+    local.setHeld(null);
+    if (isGreeted()) {
+      runner.open(held);
+    } else {
+      runner.openForGreeting();
+    }
+  }
+
+  /** The answer to a Borrow or a Resume. */
+  public void refused(PgError error) {
+    phase = new Idle(phase.server());
+    refuse(error);
+  }
+
+  private void refuse(PgError error) {
+    if (isGreeted() && !error.isFatal()) {
+      local.refuse(error);
+    } else {
+      end(error);
+    }
+  }
+
+  /** Returns null if the phase has changed. */
+  private @Nullable Wait run(Running running, long now) {
+    TransactionRunner.Stop stop = running.runner().advance(policy, now);
+    switch (stop) {
+      case GOODBYE -> end(null);
+      case REPLAY_FAILED ->
+          retryElsewhere(running, requireNonNull(running.transaction().replayError));
+      case SUBSCRIBING -> phase = new Subscribing(running);
+      case SETTLED -> finish(running.server());
+      default -> {}
+    }
+    return stop.wait;
+  }
+
+  private void finish(Server server) {
+    failedReplays = 0;
+    if (!isGreeted()) {
+      pool.noteGreeting(server.state().reported());
+      client.greet(server.state().reported(), identity.key);
+      release(server, null, false);
+    } else if (mayKeep()) {
+      server.state().note(Residue.UNSEEN_STATE);
+      phase = new Idle(server);
+      commands.add(new Command.Keep());
+    } else {
+      release(server, null, false);
+    }
+  }
+
+  private boolean mayKeep() {
+    return state.isPinned() || policy.mode() == Mode.SESSION;
+  }
+
+  private void release(Server server, @Nullable Transaction unfinished, boolean kept) {
+    phase = Phase.IDLE;
+    commands.add(Disposals.of(server, unfinished, kept, client.in.isMidMessage(), policy));
+  }
+
+  /** The server did not take the session's state, so nothing of the client's has run there. */
+  private void retryElsewhere(Running running, PgError error) {
+    Transaction transaction = running.transaction();
+    Rewind rewind = transaction.rewind;
+    boolean refusesState = !error.isFatal() && !error.code().equals(PgError.CANCELED);
+    // What a server refuses twice, or at a login, no other will take.
+    failedReplays += !refusesState ? 1 : isGreeted() ? MAX_REPLAYS / 2 : MAX_REPLAYS;
+    if (failedReplays >= MAX_REPLAYS || state.isPinned() || (rewind == null && isGreeted())) {
+      end(error);
+      return;
+    }
+    abandon(running);
+    if (transaction.cancel != Cancel.NONE) {
+      local.refuse(requireNonNullElse(transaction.timeout, CANCELED));
+    }
+  }
+
+  /** Gives the server up, and returns to where the session was before it had it. */
+  private void abandon(Running running) {
+    release(running.server(), running.transaction(), false);
+    local.setHeld(running.runner().rewind());
+  }
+
+  /** The answer to the oldest Subscribe. */
+  public void subscribed(boolean served) {
+    if (client.listening.confirm(served) && phase instanceof Subscribing subscribing) {
+      phase = subscribing.ended();
+      if (served) {
+        Settlement.stopListening(subscribing.ended().transaction(), state);
+      }
+    } else if (!served) {
+      // These came with the session from another appliance, and no server listens to them.
+      listenerLost();
+    }
+  }
+
+  /** Takes the body of a NotificationResponse from the shared listener. */
+  public void notified(String channel, byte[] body) {
+    try {
+      client.listening.notified(channel, body);
+    } catch (PgException overflow) {
+      end(overflow.error());
+    }
+  }
+
+  /** A direct listener would lose its connection too, and so know to look for what it missed. */
+  public void listenerLost() {
+    end(LISTENER_LOST);
+  }
+
+  public void cancelRequested() {
+    if (!isGreeted()) {
+      return;
+    }
+    if (phase instanceof Waiting) {
+      commands.add(new Command.Withdraw());
+      refused(CANCELED);
+    } else if (phase instanceof Running running) {
+      Transaction transaction = running.transaction();
+      if (transaction.gate == Gate.SHUT
+          || transaction.cancel == Cancel.IN_FLIGHT
+          || !transaction.isBusy()) {
+        return;
+      }
+      if (!transaction.runsOnlyOwnQueries()) {
+        transaction.cancel = Cancel.IN_FLIGHT;
+        commands.add(new Command.SendCancel());
+      } else if (!state.isPinned()) {
+        abandon(running);
+        local.refuse(CANCELED);
+      }
+    }
+  }
+
+  /**
+   * The answer to a SendCancel, unless that server has been released since.
+   *
+   * @param landed false if the request could not be followed, and may yet strike
+   */
+  public void cancelSettled(boolean landed) {
+    if (phase instanceof Running running && running.transaction().cancel == Cancel.IN_FLIGHT) {
+      running.transaction().cancel = Cancel.LANDED;
+      if (!landed) {
+        running.server().state().note(Residue.STRAY_CANCEL);
+      }
+    }
+  }
+
+  /** The server's connection has closed, and all that it sent has been read. */
+  public void serverLost(PgError error) {
+    Server server = phase.server();
+    if (server == null) {
+      return;
+    }
+    server.state().note(Residue.FAILED_UPKEEP);
+    if (phase instanceof Running running
+        && (!isGreeted()
+            || (running.transaction().rewind != null
+                && running.transaction().runsOnlyOwnQueries()))) {
+      retryElsewhere(running, error);
+    } else if (phase instanceof Idle || phase instanceof Waiting) {
+      recallServer(true);
+    } else {
+      end(error);
+    }
+  }
+
+  /**
+   * The pool wants a server back that the session keeps between transactions. The session moves if
+   * its state can.
+   *
+   * @param outOfService whether one whose state cannot must end
+   */
+  public void recallServer(boolean outOfService) {
+    Server kept = phase.server();
+    if (kept == null || phase instanceof Running || phase instanceof Subscribing) {
+      return;
+    }
+    if (!state.isPinned()) {
+      if (phase instanceof Waiting) {
+        commands.add(new Command.Withdraw());
+      }
+      release(kept, null, true);
+    } else if (outOfService) {
+      end(
+          PgError.fatal(
+              PgError.ADMIN_SHUTDOWN,
+              "this session "
+                  + state.pins().iterator().next().reason()
+                  + " on backend \""
+                  + kept.backend()
+                  + "\", which no longer serves it; connect again"));
+    }
+  }
+
+  public void policyChanged(Policy next) {
+    policy = next;
+    client.allowEarlyBegin(next.answersBegin());
+    if (phase instanceof Waiting && next.dismissal() != null) {
+      end(PgError.fatal(PgError.ADMIN_SHUTDOWN, next.dismissal()));
+    }
+  }
+
+  /** Call it ten times a second while the session has a server, and when it asks. */
+  public void tick(long now) {
+    if (presence == Presence.VANISHED
+        && now - vanishedAt >= MILLISECONDS.toNanos(ORPHAN_GRACE_MS)) {
+      end(null);
+    } else if (phase instanceof Running running) {
+      PgError passed = Deadlines.check(running.transaction(), policy.config().timeouts(), now);
+      if (passed != null && passed.isFatal()) {
+        end(passed);
+      } else if (passed != null) {
+        running.transaction().timeout = passed;
+        cancelRequested();
+      }
+    }
+  }
+
+  /** No more bytes will come from the client. What it has sent may still run. */
+  public void clientClosed(long now) {
+    if (!isGreeted() || phase instanceof Closed) {
+      end(null);
+    } else if (client.in.contains('X')) {
+      presence = Presence.SAID_GOODBYE;
+    } else {
+      presence = Presence.VANISHED;
+      vanishedAt = now;
+      if (!(phase instanceof Idle) || client.in.size() > 0) {
+        commands.add(new Command.Wake(ORPHAN_GRACE_MS));
+      }
+    }
+  }
+
+  /** Ends the session, with an error for the client unless that is null. */
+  public void end(@Nullable PgError error) {
+    if (phase instanceof Closed) {
+      return;
+    }
+    Server server = phase.server();
+    Phase last = phase instanceof Subscribing subscribing ? subscribing.ended() : phase;
+    Transaction unfinished = last instanceof Running running ? running.transaction() : null;
+    if (error != null && (server == null || !server.in().isMidMessageTo(client.out))) {
+      observer.count(SessionObserver.Count.POOLER_ERROR);
+      if (unfinished != null && unfinished.owesReady) {
+        Backend.ready(client.out.buffer(), Backend.IDLE);
+      }
+      error.asFatal().write(client.out.buffer());
+    }
+    if (phase instanceof Waiting) {
+      commands.add(new Command.Withdraw());
+    }
+    if (server != null) {
+      server.in().discardRemainder();
+      release(server, unfinished, mayKeep() || unfinished == null);
+    }
+    client.in.discardRemainder();
+    client.listening.remove(state.channels());
+    phase = new Closed();
+    commands.add(new Command.Close());
+  }
+
+  public boolean isClosed() {
+    return phase instanceof Closed;
+  }
+
+  public boolean isCancelling() {
+    return phase instanceof Running running && running.transaction().cancel == Cancel.IN_FLIGHT;
+  }
+
+  public SessionState state() {
+    return state;
+  }
+
+  public Routing routing() {
+    return routing;
+  }
+
+  /** Whether more for the client is on its way from the server, so that a flush can wait for it. */
+  public boolean isFinishingReply() {
+    return phase instanceof Running running && running.transaction().owesReady;
+  }
+
+  public SessionStatus status() {
+    if (phase instanceof Idle) {
+      return local.isIdle() ? SessionStatus.IDLE : SessionStatus.IDLE_IN_TRANSACTION;
+    }
+    if (phase instanceof Running running
+        && !running.transaction().isBusy()
+        && running.transaction().gate != Gate.SHUT) {
+      return SessionStatus.IDLE_IN_TRANSACTION;
+    }
+    return phase instanceof Waiting ? SessionStatus.WAITING : SessionStatus.ACTIVE;
+  }
+}

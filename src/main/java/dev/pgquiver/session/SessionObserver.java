@@ -1,0 +1,30 @@
+package dev.pgquiver.session;
+
+import dev.pgquiver.sql.Sql;
+import org.jspecify.annotations.Nullable;
+
+/** Takes note of what a session does, for operators. It has no say in it, and never calls back. */
+public interface SessionObserver {
+  enum Count {
+    CLIENT_PARSE,
+    SERVER_PARSE,
+    BIND,
+    SERVER_ERROR,
+    POOLER_ERROR
+  }
+
+  void count(Count what);
+
+  /** This statement is next, and may have to wait for a server. */
+  void announced(Sql sql);
+
+  void started(Sql sql, long now);
+
+  /** A server has answered a batch, and with it every statement that was in it. */
+  void finished(long nanos, @Nullable String errorCode, long now);
+
+  /** A statement needed no server. */
+  void answered(Sql sql, long now);
+
+  void transactionEnded(long nanos);
+}

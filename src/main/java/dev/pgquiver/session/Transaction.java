@@ -1,0 +1,156 @@
+package dev.pgquiver.session;
+
+import dev.pgquiver.protocol.Backend;
+import dev.pgquiver.protocol.Frontend;
+import dev.pgquiver.protocol.PgError;
+import dev.pgquiver.session.DueReply.Origin;
+import dev.pgquiver.state.OwnStatement;
+import dev.pgquiver.state.PendingEffects;
+import dev.pgquiver.state.Reported;
+import io.netty.buffer.ByteBuf;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What a session and its server owe each other, from a transaction's first message to its end.
+ * Transactions that a client pipelines share one.
+ */
+final class Transaction {
+  /** Which of the client's messages may go to the server. */
+  enum Gate {
+    OPEN,
+    /** None, until every due reply has come. */
+    HELD,
+    /** Those of COPY FROM STDIN. */
+    COPY,
+    /** None: the client's part is over. */
+    SHUT
+  }
+
+  enum Cancel {
+    NONE,
+    /** Until it has landed, nothing more goes to this server and nobody else gets it. */
+    IN_FLIGHT,
+    LANDED
+  }
+
+  final Server server;
+  final ReplyQueue due = new ReplyQueue();
+
+  /** The terms on which it began, and on which it ends. */
+  final Policy policy;
+
+  final boolean allowsBlocks;
+  final long startedAt;
+
+  /** What the server should report if the transaction changes no setting. */
+  Reported expected;
+
+  /** As the last ReadyForQuery gave it. */
+  char status = Backend.IDLE;
+
+  Gate gate = Gate.OPEN;
+  Cancel cancel = Cancel.NONE;
+
+  /** The time of the event that is being handled. */
+  long now;
+
+  long busySince;
+  long quietSince;
+  long beganAt;
+
+  /** Takes the place of the server's "canceled" when the pooler asked. */
+  @Nullable PgError timeout;
+
+  /** Set while a server has yet to confirm that it has the session's state. */
+  @Nullable Rewind rewind;
+
+  /** The client's DISCARD ALL has taken the startup settings off the server. */
+  boolean discarded;
+
+  /** The client's ReadyForQuery is held back until the pooler's own queries are over. */
+  boolean owesReady;
+
+  @Nullable PgError replayError;
+  @Nullable PendingEffects effects;
+  @Nullable Findings findings;
+
+  Transaction(Server server, Policy policy, boolean allowsBlocks, Reported expected, long now) {
+    this.server = server;
+    this.policy = policy;
+    this.allowsBlocks = allowsBlocks;
+    this.expected = expected;
+    this.startedAt = now;
+    this.now = now;
+    this.busySince = now;
+    this.quietSince = now;
+    this.beganAt = now;
+  }
+
+  PendingEffects effects() {
+    if (effects == null) {
+      effects = new PendingEffects();
+    }
+    return effects;
+  }
+
+  boolean hasEffects() {
+    return effects != null && !effects.isEmpty();
+  }
+
+  void expect(DueReply reply) {
+    if (due.isEmpty()) {
+      busySince = now;
+    }
+    due.add(reply);
+  }
+
+  /** Where to write a message, whose reply is then due. */
+  ByteBuf send(DueReply reply) {
+    expect(reply);
+    return server.out().buffer();
+  }
+
+  ByteBuf send(char request, Origin origin) {
+    return send(DueReply.of(request, origin));
+  }
+
+  /** Runs a statement of the pooler's, with no Sync after it. */
+  void run(OwnStatement statement, Origin origin, @Nullable String... values) {
+    if (server.state().use(statement)) {
+      statement.writeParse(send(new DueReply('P', origin, new DueReply.OwnParse(statement))));
+    }
+    Frontend.bindBinary(send('B', origin), statement.serverName(), values);
+    Frontend.execute(send('E', origin), "");
+  }
+
+  /** Runs a simple query of the pooler's. */
+  void query(String sql, Origin origin) {
+    server.state().noteUnnamed(null);
+    Frontend.query(send('Q', origin), sql);
+  }
+
+  /** Keeps the client's next message back until every due reply has come. */
+  void hold() {
+    if (due.isEmpty()) {
+      return;
+    }
+    gate = Gate.HELD;
+    if (due.isBatchOpen()) {
+      Frontend.flush(server.out().buffer());
+    }
+  }
+
+  /** Whether the server has work, as opposed to waiting for the client's next message. */
+  boolean isBusy() {
+    return !due.isEmpty();
+  }
+
+  boolean isQuiet() {
+    return due.isEmpty() && !due.isBatchOpen();
+  }
+
+  /** Whether the server works for the pooler alone. */
+  boolean runsOnlyOwnQueries() {
+    return gate == Gate.SHUT || (rewind != null && rewind.isEmpty());
+  }
+}

@@ -1,0 +1,181 @@
+package dev.pgquiver.session;
+
+import dev.pgquiver.protocol.Backend;
+import dev.pgquiver.routing.Routing;
+import dev.pgquiver.session.Transaction.Cancel;
+import dev.pgquiver.session.Transaction.Gate;
+import dev.pgquiver.sql.Effect;
+import dev.pgquiver.state.Pin;
+import dev.pgquiver.state.Residue;
+import dev.pgquiver.state.SessionState;
+import dev.pgquiver.state.Statement;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** Takes one transaction from its server's arrival until the session's state is whole again. */
+final class TransactionRunner {
+  /** Why it has stopped: to wait, or because the session's phase must change. */
+  enum Stop {
+    FOR_CLIENT(Wait.CLIENT),
+    FOR_SERVER(Wait.SERVER),
+    FOR_DRIVER(Wait.DRIVER),
+    FOR_ROOM(Wait.ROOM),
+    GOODBYE(null),
+    REPLAY_FAILED(null),
+    SUBSCRIBING(null),
+    SETTLED(null);
+
+    final @Nullable Wait wait;
+
+    Stop(@Nullable Wait wait) {
+      this.wait = wait;
+    }
+  }
+
+  final Transaction transaction;
+  private final Client client;
+  private final SessionState session;
+  private final PoolKnowledge pool;
+  private final Requests requests;
+  private final Replies replies;
+
+  TransactionRunner(
+      Transaction transaction,
+      Client client,
+      SessionState session,
+      Routing routing,
+      PoolKnowledge pool,
+      SessionObserver observer) {
+    this.transaction = transaction;
+    this.client = client;
+    this.session = session;
+    this.pool = pool;
+    this.requests = new Requests(transaction, client, session, routing, pool, observer);
+    this.replies = new Replies(transaction, client, session, pool, observer);
+  }
+
+  /** Only learns what the server reports under the startup settings. */
+  void openForGreeting() {
+    transaction.gate = Gate.SHUT;
+    Replay.alone(transaction, session);
+  }
+
+  /** The client's message at hand is the first, unless its BEGIN was answered before. */
+  void open(@Nullable HeldBegin begin) {
+    Server server = transaction.server;
+    char type = client.in.type();
+    if (pool.readsSequences()
+        || ((type == 'Q' || type == 'P') && client.sql().has(Effect.READS_SEQUENCES))) {
+      server.state().note(Residue.UNSEEN_STATE);
+    }
+    if (session.pins().contains(Pin.UNREAD)) {
+      transaction.effects().assumeAnything();
+    }
+    boolean listen = !session.channels().isEmpty() && client.lookAhead().has(Effect.READS_CHANNELS);
+    Replay.open(transaction, session, begin, listen);
+    if (transaction.rewind == null && server.state().reported() != session.reported()) {
+      // Its settings are the session's, so its defaults differ.
+      transaction.expected = server.state().reported();
+      if (server.primary() && !transaction.policy.routes()) {
+        pool.noteOtherDefaults();
+      }
+    }
+  }
+
+  Stop advance(Policy current, long now) {
+    transaction.now = now;
+    while (true) {
+      replies.read();
+      if (transaction.replayError != null
+          && (transaction.rewind != null || transaction.isQuiet())) {
+        return Stop.REPLAY_FAILED;
+      }
+      if (transaction.gate == Gate.SHUT) {
+        return settle();
+      }
+      Stop stop = forward(current);
+      DueReply due = transaction.due.head();
+      // Only a reply that is made up can be read before the server has spoken again.
+      if (stop == Stop.GOODBYE
+          || due == null
+          || due.origin().action != DueReply.Action.MAKE_UP
+          || transaction.server.in().isMidMessage()) {
+        return stop;
+      }
+    }
+  }
+
+  private Stop forward(Policy current) {
+    while (transaction.server.out().isWritable()) {
+      if (!client.next()) {
+        return Stop.FOR_CLIENT;
+      }
+      if (client.in.type() == 'X') {
+        return transaction.gate != Gate.COPY && transaction.due.awaitsReady()
+            ? Stop.FOR_SERVER
+            : Stop.GOODBYE;
+      }
+      if (transaction.cancel == Cancel.IN_FLIGHT) {
+        return Stop.FOR_DRIVER;
+      }
+      Wait wait = requests.forward(current);
+      if (wait != null) {
+        return wait == Wait.CLIENT ? Stop.FOR_CLIENT : Stop.FOR_SERVER;
+      }
+    }
+    return Stop.FOR_ROOM;
+  }
+
+  private Stop settle() {
+    Server server = transaction.server;
+    // After a failed COPY, the rest of a message may still be on its way to the server.
+    if (client.in.isMidMessage() && !client.in.next() && client.in.isMidMessage()) {
+      return Stop.FOR_CLIENT;
+    }
+    if (transaction.isBusy() || server.in().size() > 0 || server.in().isMidMessage()) {
+      return Stop.FOR_SERVER;
+    }
+    if (transaction.cancel == Cancel.IN_FLIGHT) {
+      return Stop.FOR_DRIVER;
+    }
+    if (transaction.status != Backend.IDLE) {
+      throw server.misbehaves("is still in a transaction of pgquiver's own");
+    }
+    Set<String> channels = Settlement.proceed(transaction, session, client.listening, pool);
+    if (channels != null) {
+      client.listening.add(channels);
+      return Stop.SUBSCRIBING;
+    }
+    if (transaction.isBusy()) {
+      return Stop.FOR_SERVER;
+    }
+    if (transaction.owesReady) {
+      client.report(server.state().reported());
+      client.ready(Backend.IDLE);
+    }
+    Statement unnamed = session.statement("");
+    session.setPinned(Pin.LARGE_STATEMENT, unnamed != null && unnamed.isOversized());
+    return Stop.SETTLED;
+  }
+
+  /** Whether the client is due a reply that it need send nothing more to get. */
+  boolean owesReply() {
+    return transaction.isBusy() && transaction.gate != Gate.COPY && !client.in.isMidMessage();
+  }
+
+  /**
+   * Takes back all that was sent, none of which has run. Returns the BEGIN that it started with.
+   */
+  @Nullable HeldBegin rewind() {
+    transaction
+        .due
+        .abandon()
+        .forEach(reply -> Outcomes.undo(reply, false, session, transaction.server.state()));
+    Rewind rewind = transaction.rewind;
+    if (rewind == null) {
+      return null;
+    }
+    client.unread(rewind.messages());
+    return rewind.begin;
+  }
+}

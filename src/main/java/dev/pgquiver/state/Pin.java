@@ -1,0 +1,25 @@
+package dev.pgquiver.state;
+
+/** Why a server cannot go back to the pool between transactions. The dashboard shows the reason. */
+public enum Pin {
+  ADVISORY_LOCK("holds a session-level advisory lock"),
+  TEMPORARY_TABLE("has a temporary table"),
+  HELD_CURSOR("has a cursor WITH HOLD"),
+  PREPARED_STATEMENT("has a statement made by SQL PREPARE, or one over 1 MB"),
+  LARGE_STATEMENT("has an unnamed statement over 1 MB"),
+  LISTEN("listens, and the shared listener cannot serve it"),
+  UNNAMED_SETTING("changed a setting whose name was computed"),
+  RANDOM_SEED("seeded the random number generator"),
+  LIBRARY("loaded a library"),
+  UNREAD("changed state that could not be read back");
+
+  private final String reason;
+
+  Pin(String reason) {
+    this.reason = reason;
+  }
+
+  public String reason() {
+    return reason;
+  }
+}

@@ -1,0 +1,23 @@
+package dev.pgquiver.state;
+
+/** What a server may hold that its {@link ServerState} does not record. */
+public enum Residue {
+  /** State left by code whose effects were not read back. */
+  UNSEEN_STATE(false),
+  /** A client's RESET has also undone what the connect query set. */
+  CONNECT_QUERY_UNDONE(false),
+  LIBRARY(true),
+  /** The pooler's prepared statements may have been dropped or replaced. */
+  UNKNOWN_STATEMENTS(true),
+  /** A cancel request could not be followed to its end, and may yet strike. */
+  STRAY_CANCEL(true),
+  /** A query of the pooler's own failed, so its record may be wrong. */
+  FAILED_UPKEEP(true);
+
+  /** Whether it outlasts DISCARD ALL. */
+  final boolean permanent;
+
+  Residue(boolean permanent) {
+    this.permanent = permanent;
+  }
+}

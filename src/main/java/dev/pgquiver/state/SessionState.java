@@ -1,0 +1,232 @@
+package dev.pgquiver.state;
+
+import dev.pgquiver.protocol.PgError;
+import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.sql.SettingNames;
+import dev.pgquiver.sql.Sql;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.EnumSet;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Predicate;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What a session takes from server to server. Other threads may read its settings, pins and
+ * channels, which are replaced and never changed.
+ */
+public final class SessionState {
+  public static final int MAX_STATEMENTS = 10_000;
+  public static final int MAX_STATEMENT_BYTES = 16 << 20;
+  public static final int MAX_CHANNELS = 10_000;
+
+  private final long id;
+  private final Settings startup;
+  private Settings settings;
+  private Reported reported = Reported.NONE;
+  private Set<Pin> pins = Set.of();
+  private Set<String> channels = Set.of();
+  private Set<String> boundSettings = Set.of();
+  private Set<String> mentionedSettings = Set.of();
+  private @Nullable Statement unnamed;
+  private @Nullable Map<String, Statement> named;
+  private int namedBytes;
+  private @Nullable Map<String, Sql> onServer;
+  private @Nullable Set<String> changedBegins;
+
+  public SessionState(long id, Settings startup) {
+    this.id = id;
+    this.startup = startup;
+    this.settings = startup;
+  }
+
+  public long id() {
+    return id;
+  }
+
+  /** The settings of the StartupMessage, to which RESET returns. */
+  public Settings startup() {
+    return startup;
+  }
+
+  public Settings settings() {
+    return settings;
+  }
+
+  /** {@code bound} says which of the values that change may have come as bound parameters. */
+  public void changeSettings(Settings next, Predicate<String> bound) {
+    Set<String> hidden = new HashSet<>();
+    next.values()
+        .forEach(
+            (name, value) -> {
+              if (value.equals(settings.values().get(name))
+                  ? boundSettings.contains(name)
+                  : bound.test(name)) {
+                hidden.add(name);
+              }
+            });
+    boundSettings = hidden.equals(boundSettings) ? boundSettings : Set.copyOf(hidden);
+    settings = next;
+  }
+
+  /** The settings whose values operators must not see. */
+  public Set<String> boundSettings() {
+    return boundSettings;
+  }
+
+  /** Custom settings that a cursor or statement on the pinned server may yet set. */
+  public Set<String> mentionedSettings() {
+    return mentionedSettings;
+  }
+
+  public void mention(Collection<String> names) {
+    if (isPinned() && !mentionedSettings.containsAll(names)) {
+      mentionedSettings =
+          Stream.concat(mentionedSettings.stream(), names.stream())
+              .filter(SettingNames::isCustom)
+              .limit(Settings.MAX_COUNT)
+              .collect(Collectors.toUnmodifiableSet());
+    }
+  }
+
+  /** What the client has been told with ParameterStatus. */
+  public Reported reported() {
+    return reported;
+  }
+
+  public void noteReported(Reported told) {
+    reported = told;
+  }
+
+  public Set<Pin> pins() {
+    return pins;
+  }
+
+  public boolean isPinned() {
+    return !pins.isEmpty();
+  }
+
+  public void setPinned(Pin pin, boolean pinned) {
+    if (!pinned && pin == Pin.PREPARED_STATEMENT) {
+      onServer = null;
+    }
+    if (pins.contains(pin) == pinned) {
+      return;
+    }
+    Set<Pin> next = EnumSet.of(pin);
+    next.addAll(pins);
+    if (!pinned) {
+      next.remove(pin);
+    }
+    pins = Collections.unmodifiableSet(next);
+    if (pins.isEmpty()) {
+      mentionedSettings = Set.of();
+    }
+  }
+
+  /** The channels on which the shared listener serves it. */
+  public Set<String> channels() {
+    return channels;
+  }
+
+  public void setChannels(Set<String> next) {
+    if (next.size() > MAX_CHANNELS) {
+      throw new PgException(
+          PgError.LIMIT_EXCEEDED,
+          "a session can listen on " + MAX_CHANNELS + " channels; UNLISTEN some");
+    }
+    channels = Set.copyOf(next);
+  }
+
+  /** The empty name is that of the unnamed statement. */
+  public @Nullable Statement statement(String name) {
+    return name.isEmpty() ? unnamed : named == null ? null : named.get(Sql.identifier(name));
+  }
+
+  /** The text behind a name, whether the session carries it or only its pinned server has it. */
+  public @Nullable Sql textOf(String name) {
+    Statement statement = statement(name);
+    return statement != null
+        ? statement.sql()
+        : onServer == null ? null : onServer.get(Sql.identifier(name));
+  }
+
+  /** The named statements that it carries. */
+  public Map<String, Statement> statements() {
+    return named == null ? Map.of() : Collections.unmodifiableMap(named);
+  }
+
+  public boolean hasRoomFor(Statement statement) {
+    return (named == null || named.size() < MAX_STATEMENTS)
+        && namedBytes + statement.key().size() <= MAX_STATEMENT_BYTES;
+  }
+
+  /** Sets or, with null, removes a statement. */
+  public void put(String name, @Nullable Statement statement) {
+    if (name.isEmpty()) {
+      unnamed = statement;
+      return;
+    }
+    if (named == null) {
+      named = new ConcurrentHashMap<>(4);
+    }
+    String key = Sql.identifier(name);
+    Statement before = statement == null ? named.remove(key) : named.put(key, statement);
+    namedBytes += sizeOf(statement) - sizeOf(before);
+    if (isBegin(statement) || isBegin(before)) {
+      if (changedBegins == null) {
+        changedBegins = new HashSet<>();
+      }
+      changedBegins.add(key);
+    }
+  }
+
+  private static int sizeOf(@Nullable Statement statement) {
+    return statement == null ? 0 : statement.key().size();
+  }
+
+  private static boolean isBegin(@Nullable Statement statement) {
+    return statement != null && statement.sql().begin() != null;
+  }
+
+  /** The names that have started or stopped meaning a plain BEGIN since the last call. */
+  public Set<String> takeChangedBegins() {
+    Set<String> taken = changedBegins;
+    changedBegins = null;
+    return taken == null ? Set.of() : taken;
+  }
+
+  /** Notes or, with null, forgets a name that the pinned server itself may know. */
+  public void putOnServer(String name, @Nullable Sql sql) {
+    if (onServer == null) {
+      onServer = new HashMap<>();
+    }
+    if (sql == null) {
+      onServer.remove(Sql.identifier(name));
+    } else if (onServer.size() < MAX_STATEMENTS) {
+      // Until the server has answered, it may as well keep an earlier statement of this name.
+      onServer.merge(Sql.identifier(name), sql, (earlier, later) -> Sql.UNKNOWN);
+    }
+  }
+
+  public void removeNamedStatements() {
+    List.copyOf(statements().keySet()).forEach(name -> put(name, null));
+    onServer = null;
+  }
+
+  /** What DISCARD ALL does, but for the channels, which the shared listener must hear of. */
+  public void discardAll() {
+    removeNamedStatements();
+    changeSettings(startup, name -> false);
+    for (Pin pin : pins) {
+      setPinned(pin, pin == Pin.LIBRARY);
+    }
+  }
+}
