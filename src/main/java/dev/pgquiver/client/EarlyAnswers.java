@@ -4,7 +4,8 @@ import dev.pgquiver.protocol.EdgeProtocol;
 import dev.pgquiver.protocol.Inbox;
 import dev.pgquiver.protocol.Outlet;
 import dev.pgquiver.protocol.Wire;
-import dev.pgquiver.sql.BeginBatch;
+import dev.pgquiver.sql.Dialect;
+import dev.pgquiver.sql.PlainBatch;
 import dev.pgquiver.sql.Sql;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
@@ -48,7 +49,7 @@ final class EarlyAnswers {
     String name = Wire.readName(body);
     beginStatements.remove(name);
     if (body.isReadable() && beginStatements.size() < MAX_BEGIN_NAMES) {
-      beginStatements.put(name, Sql.of(ByteBufUtil.getBytes(body), false));
+      beginStatements.put(name, Sql.of(ByteBufUtil.getBytes(body), Dialect.STANDARD));
     }
   }
 
@@ -61,13 +62,13 @@ final class EarlyAnswers {
         || (type != 'Q' && type != 'P' && type != 'B')) {
       return false;
     }
-    BeginBatch batch = BeginBatch.match(in.bytes(), context.sqlCache(), beginStatement);
+    PlainBatch batch = PlainBatch.match(in.bytes(), context.sqlCache(), beginStatement, Sql::isBegin);
     // Only the appliance knows whether a name is free.
     if (batch == null || (batch.parsed() != null && !batch.parsed().isEmpty())) {
       return false;
     }
     held = Wire.readBytes(in.bytes(), batch.length());
-    batch.answer(client.buffer());
+    batch.answerBegin(client.buffer());
     context.counters().earlyBegins().increment();
     return true;
   }

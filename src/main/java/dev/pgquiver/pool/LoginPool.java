@@ -40,7 +40,10 @@ public final class LoginPool {
     return login.credential;
   }
 
-  public Collection<ServerPool> serverPools() {
+  /** The idle_session_timeout that its role and database give a new session. */
+public long idleLimitMs() { return login.idleLimitMs; }
+
+public Collection<ServerPool> serverPools() {
     return byBackend.values();
   }
 

@@ -26,12 +26,8 @@ public final class Pool {
   public final Users users;
   public final Backends backends;
   public final SharedListener listener;
-  public final FunctionLedger functions = new FunctionLedger();
-
-  /** Once a client has used lastval or currval, sequence state is wiped between clients. */
-  public volatile boolean readsSequences;
-
-  private final PoolContext context;
+  public final Habits habits = new Habits();
+private final PoolContext context;
   private final ClientLogins logins;
   private final ClaimRouter[] routers;
   private volatile PoolConfig config;

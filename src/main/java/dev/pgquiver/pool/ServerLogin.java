@@ -10,7 +10,10 @@ final class ServerLogin {
   volatile Credential credential;
   volatile LaneLimits limits;
 
-  /** The configuration no longer has it, so its connections close as they come free. */
+  /** The idle_session_timeout that its role and database give a new session. */
+volatile long idleLimitMs;
+
+/** The configuration no longer has it, so its connections close as they come free. */
   volatile boolean retired;
 
   ServerLogin(Credential credential, PoolConfig config) {

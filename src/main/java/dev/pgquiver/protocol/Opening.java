@@ -56,7 +56,14 @@ public sealed interface Opening {
       return !Set.of("off", "false", "no", "0", "f", "n").contains(value);
     }
 
-    /** Declines any version above 3.0 and all protocol options, and returns what remains. */
+    /** The same with one parameter set or, with null, removed. */
+public Startup with(String name, @Nullable String value) {
+  Map<String, String> changed = new LinkedHashMap<>(parameters);
+  changed.compute(name, (key, before) -> value);
+  return new Startup(minorVersion, changed);
+}
+
+/** Declines any version above 3.0 and all protocol options, and returns what remains. */
     public Startup negotiate(Supplier<ByteBuf> out) {
       List<String> options =
           parameters.keySet().stream().filter(name -> name.startsWith("_pq_.")).toList();

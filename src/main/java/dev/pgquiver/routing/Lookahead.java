@@ -1,8 +1,9 @@
 package dev.pgquiver.routing;
 
+import dev.pgquiver.catalog.Catalog;
 import dev.pgquiver.protocol.Frontend;
 import dev.pgquiver.protocol.Wire;
-import dev.pgquiver.sql.Effect;
+import dev.pgquiver.sql.Effects;
 import dev.pgquiver.sql.RoutingCommand;
 import dev.pgquiver.sql.Sql;
 import dev.pgquiver.sql.Sql.Access;
@@ -14,6 +15,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -21,11 +23,12 @@ import org.jspecify.annotations.Nullable;
  * What a client's next batch asks of a server, from the messages that have arrived, whole or not.
  *
  * @param statements those that it runs
+ * @param complete whether its end has arrived
  * @param hint the first shard or key that a comment gives
  * @param cutShort whether a text is too long to be searched to its end for such a comment
  */
 public record Lookahead(
-    List<Sql> statements, Access access, @Nullable RoutingCommand hint, boolean cutShort) {
+    List<Sql> statements, boolean complete, @Nullable RoutingCommand hint, boolean cutShort) {
   /** How much of a statement a sharded pool reads before it chooses. */
   public static final int MAX_SHARDED_TEXT = 16 << 20;
 
@@ -50,7 +53,7 @@ public record Lookahead(
         sql =
             at == in.readerIndex() && first != null
                 ? first
-                : cache.read(body, length, session.reported().backslashEscapes());
+                : cache.read(body, length, session.reported().dialect());
         parsed.put(name, sql);
       } else if (type == 'B' || (type == 'D' && Wire.readByte(body) == 'S')) {
         if (type == 'B') {
@@ -75,25 +78,23 @@ public record Lookahead(
             .findFirst()
             .orElse(null);
     boolean cutShort = first != null && in.getInt(in.readerIndex() + 1) - 4 > MAX_SHARDED_TEXT;
-    return new Lookahead(run, combine(run, complete), hint, cutShort);
+    return new Lookahead(run, complete, hint, cutShort);
   }
 
-  public boolean has(Effect effect) {
-    return statements.stream().anyMatch(sql -> sql.has(effect));
-  }
+  public boolean any(Catalog catalog, Predicate<Effects> test) { return statements.stream().map(catalog::effectsOf).anyMatch(test); }
 
-  private static Access combine(List<Sql> run, boolean complete) {
-    if (run.isEmpty()) {
+Access access(Catalog catalog) {
+if (statements.isEmpty()) {
       return Access.UNKNOWN;
     }
-    Access access = run.get(0).access();
-    for (int i = 1; i < run.size(); i++) {
-      Access next = run.get(i).access();
-      if (next == Access.PRIMARY || run.get(i - 1).ending() != Sql.Ending.NONE) {
+    Access access = catalog.accessOf(statements.get(0));
+    for (int i = 1; i < statements.size(); i++) {
+      Access next = catalog.accessOf(statements.get(i));
+      if (next == Access.PRIMARY || statements.get(i - 1).ending() != Sql.Ending.NONE) {
         return Access.PRIMARY;
       }
       if (i == 1
-          && run.get(0).begin() != null
+          && statements.get(0).begin() != null
           && access == Access.UNKNOWN
           && next == Access.TURNS_READ_ONLY) {
         access = Access.DECLARED_READ;

@@ -3,6 +3,7 @@ package dev.pgquiver.routing;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
+import dev.pgquiver.catalog.Catalog;
 import dev.pgquiver.config.PoolConfig;
 import dev.pgquiver.config.PoolConfig.ReadRouting;
 import dev.pgquiver.config.PoolConfig.ServerRole;
@@ -23,6 +24,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.function.IntFunction;
 import org.jspecify.annotations.Nullable;
 
 /** Where a session's next transaction goes: the step before a server is borrowed. */
@@ -178,7 +180,7 @@ public final class Routing {
       PoolConfig.Mode mode,
       Settings settings,
       @Nullable Sql begin,
-      Lookahead batch) {
+      Lookahead batch, IntFunction<Catalog> catalogs) {
     int chosen =
         shard(
             pool,
@@ -193,7 +195,7 @@ public final class Routing {
         chosen,
         mode == PoolConfig.Mode.SESSION
             ? ServerRole.PRIMARY
-            : role(pool, settings, begin == null ? null : begin.begin(), batch.access()));
+            : role(pool, settings, begin == null ? null : begin.begin(), batch.access(catalogs.apply(chosen))));
   }
 
   /** In doubt, it is a write. */

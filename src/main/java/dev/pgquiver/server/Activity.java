@@ -66,7 +66,7 @@ public final class Activity {
   }
 
   final long id = IDS.incrementAndGet();
-  final CancelKey key = CancelKey.random();
+  final CancelKey key;
   final ClientConnection client;
   final Control control;
   private final ClientRegistry host;
@@ -101,6 +101,9 @@ public final class Activity {
     this.client = client;
     this.pool = pool;
     this.control = control;
+CancelKey chosen = CancelKey.isSessionPid(client.pidAtEdge) ? CancelKey.withPid(client.pidAtEdge) : CancelKey.random();
+while (host.byPid.containsKey(chosen.pid())) { chosen = CancelKey.random(); }
+this.key = chosen;
     this.database = startup.database().intern();
     this.user = startup.user().intern();
     String name = startup.parameters().getOrDefault(SettingNames.APPLICATION, "");
@@ -109,7 +112,7 @@ public final class Activity {
 
   void register() {
     host.sessions.put(id, this);
-    host.byKey.put(key, this);
+    host.byPid.putIfAbsent(key.pid(), this);
     if (client.link != null) {
       client.link.sessions++;
     }
@@ -119,7 +122,7 @@ public final class Activity {
     if (host.sessions.remove(id) == null) {
       return;
     }
-    host.byKey.remove(key);
+    host.byPid.remove(key.pid(), this);
     if (client.link != null) {
       client.link.sessions--;
     }

@@ -54,7 +54,10 @@ final class ClientConnection extends ChannelInboundHandlerAdapter {
   /** Whether the peer speaks {@link EdgeProtocol}. */
   boolean edge;
 
-  long received;
+  /** The pid with which its edge greets it, or 0. */
+int pidAtEdge;
+
+long received;
   private Listener listener = () -> {};
   private long countedIn;
   private long countedOut;

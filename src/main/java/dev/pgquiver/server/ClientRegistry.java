@@ -8,7 +8,6 @@ import dev.pgquiver.config.AddressRange;
 import dev.pgquiver.config.Limits;
 import dev.pgquiver.pool.Pool;
 import dev.pgquiver.pool.backend.Threads;
-import dev.pgquiver.protocol.CancelKey;
 import dev.pgquiver.protocol.EdgeProtocol;
 import dev.pgquiver.sql.SqlCache;
 import dev.pgquiver.transport.ServerTls;
@@ -46,7 +45,7 @@ public final class ClientRegistry {
   final Set<QuicConnection> anonymous = Collections.synchronizedSet(new LinkedHashSet<>());
   final Map<Long, QuicConnection> links = new ConcurrentHashMap<>();
   final Map<Long, Activity> sessions = new ConcurrentHashMap<>();
-  final Map<CancelKey, Activity> byKey = new ConcurrentHashMap<>();
+  final Map<Integer, Activity> byPid = new ConcurrentHashMap<>();
   private final List<AddressRange> proxies;
   private final SqlCache[] sqlCaches;
   volatile Supplier<byte[]> resetProbes = () -> new byte[0];

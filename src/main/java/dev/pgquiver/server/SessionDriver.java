@@ -52,6 +52,7 @@ final class SessionDriver
   private final SessionMachine machine;
   private Policy policy;
   private @Nullable Claim claim;
+private @Nullable CompletableFuture<Void> catalogs;
   private @Nullable Lease lease;
   private CompletableFuture<Void> cancelling = SETTLED;
   private Turn turn = Turn.OVER;
@@ -74,7 +75,7 @@ final class SessionDriver
     this.client = client;
     this.pool = pool;
     this.user = pool.admit(credential);
-    this.knowledge = new LearntFromPool(pool, user, settings);
+    this.knowledge = new LearntFromPool(registry, pool, user, settings);
     this.activity = new Activity(registry, client, startup, pool, this);
     this.recorder = new SessionRecorder(activity, pool.stats, client.loop);
     this.policy = currentPolicy();
@@ -221,7 +222,8 @@ final class SessionDriver
       requireNonNull(lease).suspend();
     } else if (command instanceof Command.Resume) {
       request(Destination.PRIMARY, now);
-    } else if (command instanceof Command.Withdraw) {
+    } else if (command instanceof Command.AwaitCatalog) { awaitCatalogs();
+} else if (command instanceof Command.Withdraw) {
       withdraw(now);
     } else if (command instanceof Command.SendCancel) {
       sendCancel(requireNonNull(lease));
@@ -241,7 +243,13 @@ final class SessionDriver
     }
   }
 
-  private void request(Destination destination, long now) {
+  private void awaitCatalogs() {
+  CompletableFuture<Void> asked = knowledge.catalogs();
+  catalogs = asked;
+  asked.thenRun(() -> later(() -> { if (catalogs == asked) { catalogs = null; machine.catalogArrived(); } }));
+}
+
+private void request(Destination destination, long now) {
     // Any backend can greet, so a client can log in while there is no primary.
     ServerRole role =
         machine.isGreeted() || pool.backends.primary(0) != null
@@ -283,8 +291,7 @@ final class SessionDriver
           new Server(
               server.state,
               server.in,
-              server.out,
-              backend.name(),
+              server.out, server.pid(), backend.name(),
               backend.config().shard(),
               backend.isPrimary()),
           now);
@@ -302,6 +309,7 @@ final class SessionDriver
   }
 
   private void withdraw(long now) {
+catalogs = null;
     if (claim != null) {
       pool.withdraw(claim);
       activity.lend(activity.server(), now);

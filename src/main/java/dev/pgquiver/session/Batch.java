@@ -46,7 +46,10 @@ final class Batch {
     return changesCourse;
   }
 
-  /** Whether the server should be between transactions afterwards, succeed or fail. */
+  /** Whether a transaction block is open, as far as can be told without the replies. */
+boolean isInBlock(char statusBefore) { return opensBlock || statusBefore != Backend.IDLE; }
+
+/** Whether the server should be between transactions afterwards, succeed or fail. */
   boolean endsIdle(char statusBefore) {
     return !opensBlock
         && !changesCourse

@@ -9,7 +9,8 @@ import dev.pgquiver.protocol.Outlet;
 import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.protocol.Wire;
 import dev.pgquiver.routing.Lookahead;
-import dev.pgquiver.sql.BeginBatch;
+import dev.pgquiver.sql.Dialect;
+import dev.pgquiver.sql.PlainBatch;
 import dev.pgquiver.sql.Sql;
 import dev.pgquiver.sql.SqlCache;
 import dev.pgquiver.state.Reported;
@@ -17,6 +18,7 @@ import dev.pgquiver.state.SessionState;
 import dev.pgquiver.state.Statement;
 import io.netty.buffer.ByteBuf;
 import java.util.Set;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** The client's end of a session: the message at hand, and what goes with each ReadyForQuery. */
@@ -78,19 +80,19 @@ final class Client {
   /** The text of the Query or Parse at hand, analysed once however often it is looked at. */
   Sql sql() {
     if (sql == null) {
-      boolean escapes = session.reported().backslashEscapes();
+      Dialect dialect = session.reported().dialect();
       int from =
           in.type() == 'P'
               ? Wire.terminator(in.bytes(), in.bodyStart(), in.bodyEnd()) + 1
               : in.bodyStart();
       sql =
           in.length() > Sql.MAX_TEXT
-              ? cache.read(in.body().skipBytes(from - in.bodyStart()), in.length(), escapes)
+              ? cache.read(in.body().skipBytes(from - in.bodyStart()), in.length(), dialect)
               : cache.get(
                   in.bytes(),
                   from,
                   Wire.terminator(in.bytes(), from, in.bodyEnd()) - from,
-                  escapes);
+                  dialect);
     }
     return sql;
   }
@@ -100,15 +102,14 @@ final class Client {
         in.bytes(), in.type() == 'Q' || in.type() == 'P' ? sql() : null, cache, session);
   }
 
-  /** The messages at this buffer's reader index, if they do nothing but open a transaction. */
-  @Nullable BeginBatch matchBegin(ByteBuf bytes) {
-    return BeginBatch.match(
+  /** The messages at this buffer's reader index, if they only run one such statement. */
+@Nullable PlainBatch match(ByteBuf bytes, Predicate<Sql> wanted) {
+    return PlainBatch.match(
         bytes,
         cache,
         name -> {
           Statement statement = session.statement(name);
-          return statement == null || statement.types().length > 0 ? null : statement.sql();
-        });
+          return statement == null || statement.types().length > 0 ? null : statement.sql(); }, wanted);
   }
 
   /** Passes the message at hand on. */
@@ -161,7 +162,7 @@ final class Client {
   }
 
   void greet(Reported greeting, CancelKey key) {
-    session.noteReported(greeting);
+    session.noteGreeted(greeting);
     catchUp(false);
     Backend.greeting(out.buffer(), greeting.values(), key);
   }

@@ -15,7 +15,10 @@ public sealed interface Command {
   /** A transaction is to start on the server that the session kept. Answered as a Borrow is. */
   record Resume() implements Command {}
 
-  /** The last Borrow or Resume needs no answer any more. */
+  /** Answered by {@code catalogArrived}, within a few seconds. */
+record AwaitCatalog() implements Command {}
+
+/** The last Borrow, Resume or AwaitCatalog needs no answer any more. */
   record Withdraw() implements Command {}
 
   /** The transaction is over, and its server stays with the session. */

@@ -3,9 +3,9 @@ package dev.pgquiver.session;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.sql.Sql;
 import dev.pgquiver.state.OwnStatement;
+import dev.pgquiver.state.Shape;
 import dev.pgquiver.state.Statement;
 import dev.pgquiver.state.StatementCache;
-import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -53,12 +53,16 @@ record DueReply(char request, Origin origin, @Nullable Subject subject) {
   /**
    * A Query or Execute with steps, whose command tags say which succeeded.
    *
-   * @param inserted the positions of the statements that the pooler put into the text
-   * @param afterAsides whether only the pooler's messages opened the batch that this Query ends
-   */
-  record Steps(Sql sql, Set<Integer> inserted, boolean afterAsides) implements Subject {}
+   * @param rewrite set if the pooler has put statements into the text
+ * @param afterAsides whether only the pooler's messages opened the batch that this Query ends
+ * @param signalled the pid of the session that its call cancels or ends, or 0
+ */
+record Steps(Sql sql, @Nullable Rewrite rewrite, boolean afterAsides, int signalled) implements Subject {}
 
-  /** Replaces or, with null, closes the unnamed statement. */
+/** A division by zero means this error. A Query would have described this column before it. */
+record Permission(PgError denied, @Nullable String column) implements Subject {}
+
+/** Replaces or, with null, closes the unnamed statement. */
   record Unnamed(@Nullable Statement statement) implements Subject {}
 
   record SharedParse(StatementCache.Key key) implements Subject {}
@@ -73,7 +77,7 @@ record DueReply(char request, Origin origin, @Nullable Subject subject) {
       StatementCache.Entry entry,
       Statement statement,
       @Nullable String newName,
-      StatementCache.@Nullable Shape before)
+      @Nullable Shape before)
       implements Subject {}
 
   record SharedBind() implements Subject {}

@@ -3,6 +3,7 @@ package dev.pgquiver.session;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.pgquiver.protocol.Wire;
+import dev.pgquiver.state.PendingEffects;
 import dev.pgquiver.state.Pin;
 import io.netty.buffer.ByteBuf;
 import java.util.EnumSet;
@@ -17,10 +18,10 @@ final class Findings {
   /** Whether it was sent behind the client's messages, before their outcome was known. */
   final boolean blind;
 
-  /** Whether it asked for all settings. */
-  final boolean complete;
+  /** The {@link PendingEffects#extent} of its questions. */
+final int extent;
 
-  /** Whether it ran without the client's statement timeout, which it then cannot read back. */
+/** Whether it ran without the client's statement timeout, which it then cannot read back. */
   final boolean lastResort;
 
   final Map<String, String> settings = new HashMap<>();
@@ -28,14 +29,19 @@ final class Findings {
   /** The settings of extensions that the session has not set. */
   final Set<String> defaults = new HashSet<>();
 
+/** Those that it has set and that take a superuser's rights. */
+final Set<String> privileged = new HashSet<>();
+
+boolean usedTemporary;
+
   final Set<String> channels = new HashSet<>();
   final Set<Pin> pins = EnumSet.noneOf(Pin.class);
   private long bytes;
   private boolean failed;
 
-  Findings(boolean blind, boolean complete, boolean lastResort) {
+  Findings(boolean blind, PendingEffects asked, boolean lastResort) {
     this.blind = blind;
-    this.complete = complete;
+    this.extent = asked.extent();
     this.lastResort = lastResort;
   }
 
@@ -50,7 +56,8 @@ final class Findings {
     String kind = new String(Wire.readBlob(row), UTF_8);
     String name = new String(Wire.readBlob(row), UTF_8);
     switch (kind) {
-      case "setting" -> {
+      case "setting", "privileged" -> {
+if (kind.equals("privileged")) { privileged.add(name.toLowerCase(Locale.ROOT)); }
         int length = Wire.readInt(row);
         if (length >= 0) {
           settings.putIfAbsent(
@@ -58,7 +65,8 @@ final class Findings {
         }
       }
       case "default" -> defaults.add(name.toLowerCase(Locale.ROOT));
-      case "pin" -> pins.add(Pin.valueOf(name));
+      case "temp" -> usedTemporary = true;
+case "pin" -> pins.add(Pin.valueOf(name));
       default -> channels.add(name);
     }
   }

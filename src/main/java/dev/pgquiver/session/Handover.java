@@ -8,13 +8,14 @@ import dev.pgquiver.protocol.EdgeProtocol;
 import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.protocol.Wire;
 import dev.pgquiver.routing.Routing;
+import dev.pgquiver.sql.Dialect;
 import dev.pgquiver.sql.Quoting;
 import dev.pgquiver.sql.Sql;
 import dev.pgquiver.state.Reported;
 import dev.pgquiver.state.SessionState;
 import dev.pgquiver.state.Settings;
+import dev.pgquiver.state.Shape;
 import dev.pgquiver.state.Statement;
-import dev.pgquiver.state.StatementCache;
 import io.netty.buffer.ByteBuf;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
@@ -61,10 +62,10 @@ final class Handover {
     Wire.writeBlob(out, statement.sql().text());
     writeTypes(out, statement.types());
     Wire.writeText(out, HexFormat.of().formatHex(statement.scope().getBytes(UTF_8)));
-    StatementCache.Shape shape = statement.shape();
+    Shape shape = statement.shape();
     out.writeBoolean(shape != null);
     if (shape != null) {
-      writeTypes(out, shape.parameters).writeLong(shape.columns);
+      writeTypes(out, shape.portableParameters()).writeLong(shape.portableColumns());
     }
   }
 
@@ -95,7 +96,7 @@ final class Handover {
     }
     while (in.isReadable()) {
       String name = Wire.readName(in);
-      Statement statement = readStatement(in, session.reported().backslashEscapes());
+      Statement statement = readStatement(in, session.reported().dialect());
       if (!name.isEmpty() && !session.hasRoomFor(statement)) {
         throw PgException.protocol("a resumed session has too many statements");
       }
@@ -104,22 +105,19 @@ final class Handover {
     return channels;
   }
 
-  private static Statement readStatement(ByteBuf in, boolean backslashEscapes) {
+  private static Statement readStatement(ByteBuf in, Dialect dialect) {
     byte[] text = Wire.readBlob(in);
     if (text.length > Sql.MAX_TEXT || new String(text, ISO_8859_1).indexOf('\0') >= 0) {
       throw PgException.protocol("a resumed statement is malformed");
     }
     Statement statement =
         new Statement(
-            Sql.of(text, backslashEscapes),
+            Sql.of(text, dialect),
             Statement.readTypes(in),
             Quoting.unhex(Wire.readText(in)));
     if (Wire.readByte(in) != 0) {
-      StatementCache.Shape shape = new StatementCache.Shape();
-      shape.parameters = Statement.readTypes(in);
-      shape.columns = ByteBuffer.wrap(Wire.readBytes(in, Long.BYTES)).getLong();
-      statement.setShape(shape);
-    }
+      statement.setShape(Shape.portable(Statement.readTypes(in), ByteBuffer.wrap(Wire.readBytes(in, Long.BYTES)).getLong()));
+}
     return statement;
   }
 }

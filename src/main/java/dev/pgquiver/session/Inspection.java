@@ -14,6 +14,7 @@ import dev.pgquiver.state.ServerState;
 import dev.pgquiver.state.SessionState;
 import dev.pgquiver.state.Settings;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -48,7 +49,7 @@ final class Inspection {
             || "on".equals(session.settings().values().get(DEFERRABLE));
     // What the batch does to prepared statements is known only from its replies.
     if (effects.raisesQuestions() && !mayStall && effects.aliases().isEmpty()) {
-      transaction.findings = new Findings(true, effects.has(Flag.ANY_SETTING), false);
+      transaction.findings = new Findings(true, effects, false);
       ask(transaction, session);
     }
   }
@@ -56,7 +57,7 @@ final class Inspection {
   /** Asks a server that is between transactions, in one of the pooler's own. */
   static void askAfter(Transaction transaction, SessionState session, boolean lastResort) {
     PendingEffects effects = transaction.effects();
-    transaction.findings = new Findings(false, effects.has(Flag.ANY_SETTING), lastResort);
+    transaction.findings = new Findings(false, effects, lastResort);
     for (String alias : effects.aliases()) {
       if (session.statement(alias) != null) {
         Frontend.close(transaction.send('C', Origin.INSPECTION), 'S', alias);
@@ -80,16 +81,17 @@ final class Inspection {
       names = new TreeSet<>(names);
       names.addAll(session.settings().values().keySet());
       names.addAll(session.mentionedSettings());
+names.addAll(effects.suspected());
       names.removeIf(name -> !SettingNames.isCustom(name));
       names.addAll(List.of(SettingNames.ROLE, SettingNames.SESSION_USER));
     }
     for (String name : names) {
       transaction.run(OwnStatement.READ_SETTING, Origin.INSPECTION, name);
     }
-    for (String function : effects.functions()) {
-      transaction.run(OwnStatement.READ_FUNCTION_SETTINGS, Origin.INSPECTION, function);
-    }
-    for (Pin pin : effects.doubtfulPins()) {
+    if (effects.doubtfulPins().contains(Pin.TEMPORARY_TABLE) && !transaction.server.state().usedTemporary()) {
+transaction.run(OwnStatement.FIND_TEMP_SCHEMA, Origin.INSPECTION);
+}
+for (Pin pin : effects.doubtfulPins()) {
       transaction.run(requireNonNull(FINDERS.get(pin)), Origin.INSPECTION);
     }
     if (effects.has(Flag.CHANNELS)) {
@@ -103,7 +105,7 @@ final class Inspection {
     return !effects.raisesQuestions()
         || (findings != null
             && !findings.hasFailed()
-            && (findings.complete || !effects.has(Flag.ANY_SETTING)));
+            && findings.extent >= effects.extent());
   }
 
   /** Makes the settings and pins that were found the session's. */
@@ -115,6 +117,7 @@ final class Inspection {
     boolean wasKnown = !session.pins().contains(Pin.UNREAD);
     session.setPinned(Pin.UNREAD, false);
     session.mention(effects.assigned());
+if (findings.usedTemporary) { server.noteUsedTemporary(); }
     if (!effects.has(Flag.ANY_SETTING)
         && effects.assigned().isEmpty()
         && effects.reset().isEmpty()) {
@@ -137,11 +140,22 @@ final class Inspection {
       startup.forEach(values::putIfAbsent);
       found = Settings.of(values);
     }
-    boolean bound = effects.has(Flag.BOUND);
+    pinIfPrivileged(findings, found, session, server);
+boolean bound = effects.has(Flag.BOUND);
     session.changeSettings(found, name -> bound);
   }
 
-  private static Map<String, String> namedSettings(
+  /** A setting that a function or an earlier role has made could not be made again elsewhere. */
+private static void pinIfPrivileged(Findings findings, Settings found, SessionState session, ServerState server) {
+  if (session.isSuperuserLogin() || (findings.privileged.isEmpty() && session.privileged().isEmpty())) { return; }
+  Set<String> names = new HashSet<>(session.privileged());
+  names.addAll(findings.privileged);
+  names.removeIf(name -> !found.values().containsKey(name) || found.values().get(name).equals(session.startup().values().get(name)));
+  session.setPrivileged(names);
+  session.setPinned(Pin.PRIVILEGED_SETTING, !names.isEmpty() && !server.reported().isSuperuser());
+}
+
+private static Map<String, String> namedSettings(
       Findings findings, PendingEffects effects, ServerState server, Map<String, String> startup) {
     Map<String, String> values = new HashMap<>(server.settings().values());
     // A RESET was followed by a SET to the startup value.
@@ -160,7 +174,9 @@ final class Inspection {
         .keySet()
         .removeIf(
             name -> findings.defaults.contains(name) || !SettingNames.outlivesTransaction(name));
-    // Only where it was set can "none" differ from the login's default.
+    // An empty value is what any session that has used such a name leaves behind.
+values.entrySet().removeIf(setting -> setting.getValue().isEmpty() && effects.suspected().contains(setting.getKey()) && !effects.assigned().contains(setting.getKey()) && !before.containsKey(setting.getKey()));
+// Only where it was set can "none" differ from the login's default.
     if (!before.containsKey(SettingNames.ROLE) && !effects.assigned().contains(SettingNames.ROLE)) {
       values.remove(SettingNames.ROLE, "none");
     }

@@ -11,6 +11,7 @@ import dev.pgquiver.state.PendingEffects;
 import dev.pgquiver.state.SessionState;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
+import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.HashSet;
 import java.util.List;
@@ -132,11 +133,12 @@ final class Listening {
   }
 
   /** A notification on the borrowed server, which listens until its inspection is over. */
-  void fromServer(ByteBuf body, Outlet client) {
+  void fromServer(ByteBuf body, int serverPid, Outlet client) {
     ByteBuf fields = body.duplicate();
     Wire.readInt(fields);
     if (!session.channels().contains(Wire.readText(fields))) {
-      Wire.message(client.buffer(), 'A', ByteBufUtil.getBytes(body));
+      ByteBuffer copy = ByteBuffer.wrap(ByteBufUtil.getBytes(body));
+Wire.message(client.buffer(), 'A', (copy.getInt(0) == serverPid ? copy.putInt(0, session.pid()) : copy).array());
     }
   }
 }

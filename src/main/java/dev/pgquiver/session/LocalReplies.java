@@ -8,8 +8,9 @@ import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.protocol.Wire;
 import dev.pgquiver.routing.Routing;
-import dev.pgquiver.sql.BeginBatch;
+import dev.pgquiver.sql.PlainBatch;
 import dev.pgquiver.sql.Sql;
+import dev.pgquiver.sql.Step;
 import dev.pgquiver.state.SessionState;
 import dev.pgquiver.state.Statement;
 import io.netty.buffer.ByteBuf;
@@ -77,8 +78,8 @@ final class LocalReplies {
 
   /** Returns false if the message at hand needs a server. */
   boolean answer(Policy policy, boolean hasServer, long now) {
-    return switch (client.in.type()) {
-      case 'Q' -> query(announce(client.sql()), policy, now);
+    if (!hasServer && held == null && discardAll(now)) { return true; }
+return switch (client.in.type()) { case 'Q' -> query(announce(client.sql()), policy, now);
       case 'P' ->
           begin(announce(client.sql()), policy, now) || (!hasServer && prepare(client.sql()));
       case 'B' -> bind(policy, now);
@@ -88,7 +89,27 @@ final class LocalReplies {
     };
   }
 
-  private Sql announce(Sql sql) {
+  /** A session without a server holds nothing that the pooler does not have. */
+private boolean discardAll(long now) {
+  char type = client.in.type();
+  Sql first = type == 'Q' || type == 'P' ? client.sql() : type == 'B' ? bound() : null;
+  PlainBatch batch = first != null && isDiscardAll(first) ? client.match(client.in.bytes(), LocalReplies::isDiscardAll) : null;
+  if (batch == null || (batch.parsed() != null && !isFree(batch.parsed(), statement(batch.sql(), new int[0])))) {
+    return false;
+  }
+  client.skip(batch.length());
+  noteAnswered(batch, now);
+  session.discardAll();
+  client.listening.remove(session.channels());
+  batch.answer(client.out.buffer(), "DISCARD ALL");
+  client.report(session.greeting());
+  client.ready(Backend.IDLE);
+  return true;
+}
+
+private static boolean isDiscardAll(Sql sql) { return sql.isOnly(Step.Kind.DISCARD_ALL); }
+
+private Sql announce(Sql sql) {
     observer.announced(sql);
     return sql;
   }
@@ -117,17 +138,23 @@ final class LocalReplies {
   }
 
   private boolean bind(Policy policy, long now) {
-    ByteBuf body = client.in.body();
-    Wire.readName(body);
-    Statement statement = session.statement(Wire.readName(body));
-    return statement != null && begin(announce(statement.sql()), policy, now);
-  }
+  Sql sql = bound();
+  return sql != null && begin(announce(sql), policy, now);
+}
 
-  private boolean begin(Sql first, Policy policy, long now) {
+/** The text of the statement that the Bind at hand names. */
+private @Nullable Sql bound() {
+  ByteBuf body = client.in.body();
+  Wire.readName(body);
+  Statement statement = session.statement(Wire.readName(body));
+  return statement == null ? null : statement.sql();
+}
+
+private boolean begin(Sql first, Policy policy, long now) {
     if (first.begin() == null || held != null || !policy.answersBegin()) {
       return false;
     }
-    BeginBatch batch = client.matchBegin(client.in.bytes());
+    PlainBatch batch = client.match(client.in.bytes(), Sql::isBegin);
     if (batch == null
         || (batch.parsed() != null
             && !isFree(batch.parsed(), statement(batch.sql(), new int[0])))) {
@@ -136,13 +163,13 @@ final class LocalReplies {
     client.skip(batch.length());
     hold(batch, now);
     client.catchUp(false);
-    batch.answer(client.out.buffer());
+    batch.answerBegin(client.out.buffer());
     return true;
   }
 
   /** The edge has answered already, so this is held even if the pool has stopped doing so. */
   private boolean answeredBegin(long now) {
-    BeginBatch batch = client.matchBegin(client.in.take());
+    PlainBatch batch = client.match(client.in.take(), Sql::isBegin);
     if (batch == null || held != null || (batch.parsed() != null && !batch.parsed().isEmpty())) {
       throw PgException.protocol(
           "the edge answered something other than a BEGIN between transactions");
@@ -151,9 +178,13 @@ final class LocalReplies {
     return true;
   }
 
-  private void hold(BeginBatch batch, long now) {
+  private void hold(PlainBatch batch, long now) {
     held = new HeldBegin(batch.sql(), false);
-    observer.answered(batch.sql(), now);
+noteAnswered(batch, now);
+}
+
+private void noteAnswered(PlainBatch batch, long now) {
+observer.answered(batch.sql(), now);
     if (batch.parsed() != null) {
       session.put(batch.parsed(), statement(batch.sql(), new int[0]));
     } else if (batch.types().equals("Q")) {

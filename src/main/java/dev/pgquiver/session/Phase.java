@@ -13,7 +13,7 @@ sealed interface Phase {
   /** No transaction runs on a server. One that is pinned, or in session mode, keeps its server. */
   record Idle(@Nullable Server server) implements Phase {}
 
-  /** For a server or, with one, for leave to start a transaction on it. */
+  /** For the catalog, for a server or, with one, for leave to start a transaction on it. */
   record Waiting(@Nullable Server server) implements Phase {}
 
   record Running(TransactionRunner runner) implements Phase {

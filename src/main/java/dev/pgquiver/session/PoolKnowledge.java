@@ -1,9 +1,12 @@
 package dev.pgquiver.session;
 
+import dev.pgquiver.catalog.Catalog;
 import dev.pgquiver.state.Reported;
 import dev.pgquiver.state.StatementCache;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
-/** What a pool has learnt from all the sessions of one login. No method waits or calls back. */
+/** What a session can learn from its pool, and must tell it. No method waits or calls back. */
 public interface PoolKnowledge {
   /** Whether a transaction that started now would wait for those of other clients. */
   boolean isExhausted();
@@ -19,15 +22,43 @@ public interface PoolKnowledge {
   /** A server's defaults are not those that the session was greeted with. */
   void noteOtherDefaults();
 
-  /** Whether a call of this stored function must be followed by an inspection. */
-  boolean suspects(String function);
+  /** A transaction has changed the settings with which new sessions start. */
+  void noteDefaultsChanged(int shard);
 
-  void noteCall(String function, boolean leftState);
+  Catalog catalog(int shard);
 
-  void noteRedefined(String function);
+  /** Whether a catalog is about to come that a transaction had better wait for. */
+  boolean awaitsCatalog();
 
-  /** Whether any client has used lastval or currval. */
-  boolean readsSequences();
+  /**
+   * Puts the catalog in doubt, for a change that is about to be committed and may name these
+   * settings. Run the result when that is over.
+   */
+  Runnable changeEffects(int shard, Set<String> settings);
 
-  void noteReadsSequences();
+  /** Whether lastval or currval usually follows a statement that opens like this. */
+  boolean precedesReading(long opening);
+
+  void noteFollowed(long opening, boolean byReading);
+
+  boolean setsTempBuffers();
+
+  void noteSetsTempBuffers();
+
+  /** The idle_session_timeout of a session that sets none. */
+  long idleLimitMs();
+
+  /** Whether any session listens through the shared listener. */
+  boolean hasListeners();
+
+  /** For now, what this server process notifies comes from this session. */
+  void noteNotifier(int serverPid, int sessionPid);
+
+  void forgetNotifier(int serverPid);
+
+  /** The server login of the session with this pid, if there is one on this shard's server. */
+  @Nullable String loginOf(int pid, int shard);
+
+  /** Cancels that session's query, or ends it, in a moment. */
+  void signal(int pid, boolean terminates);
 }

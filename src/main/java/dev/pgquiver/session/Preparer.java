@@ -15,6 +15,7 @@ import dev.pgquiver.state.Pin;
 import dev.pgquiver.state.Residue;
 import dev.pgquiver.state.ServerState;
 import dev.pgquiver.state.SessionState;
+import dev.pgquiver.state.Shape;
 import dev.pgquiver.state.Statement;
 import dev.pgquiver.state.StatementCache;
 import io.netty.buffer.ByteBuf;
@@ -27,10 +28,9 @@ import org.jspecify.annotations.Nullable;
  * name of the pooler's, under which other clients with the same statement share it.
  */
 final class Preparer {
-  /** The name of a statement or portal that the pooler needs for a moment. */
-  static final String SCRATCH = StatementCache.PREFIX + "scratch";
+  private static final String SCRATCH = Transaction.SCRATCH;
 
-  /** No statement has this name, so using it makes the server fail the batch. */
+/** No statement has this name, so using it makes the server fail the batch. */
   static final String MISSING = StatementCache.PREFIX + "missing";
 
   private static final byte[] EMPTY = {};
@@ -158,7 +158,7 @@ final class Preparer {
       Statement statement, StatementCache.Key key, @Nullable String newName) {
     StatementCache statements = server.statements();
     StatementCache.Entry entry =
-        statements.add(key, transaction.policy.config().maxPreparedStatements());
+        statements.add(key, transaction.policy.config().maxPreparedStatements(), server.origin());
     for (String displaced : statements.garbage()) {
       Frontend.close(
           transaction.send(new DueReply('C', Origin.ASIDE, new DueReply.Eviction(displaced))),
@@ -175,7 +175,7 @@ final class Preparer {
                 new DueReply.SharedParse(key))),
         entry.name(),
         statement.sql().text(),
-        statement.typesForParse());
+        statement.typesForParse(server.origin()));
     Frontend.describe(
         transaction.send(
             new DueReply(
@@ -206,7 +206,7 @@ final class Preparer {
     }
     boolean fresh = justPrepared == statement;
     justPrepared = null;
-    StatementCache.Shape shape = statement.shape();
+    Shape shape = statement.shapeAt(server.origin());
     StatementCache.Entry entry = server.statements().get(statement.key());
     if (entry != null && shape != null && entry.shape().fits(shape)) {
       return entry.name();
@@ -215,13 +215,14 @@ final class Preparer {
     entry = server.statements().get(key);
     if (entry != null
         && shape != null
-        && (entry.shape().fits(shape) || (fresh && entry.shape().columns == shape.columns))) {
+        && (entry.shape().fits(shape) || (fresh && entry.shape().hasColumnsOf(shape)))) {
+if (!shape.holdsAt(server.origin())) { statement.addShape(entry.shape()); }
       return entry.name();
     }
     // PostgreSQL does not check such a statement again to describe it, even in a failed
     // transaction.
-    if (onlyDescribed && statement.isDescribedByItsTypes()) {
-      replace(SCRATCH, EMPTY, statement.typesForParse());
+    if (onlyDescribed && statement.isDescribedByItsTypes(server.origin())) {
+      replace(SCRATCH, EMPTY, statement.typesForParse(server.origin()));
       return SCRATCH;
     }
     if (fresh) {
@@ -312,8 +313,8 @@ final class Preparer {
       if (step.kind() != Step.Kind.EXECUTE) {
         alias(step.name(), EMPTY);
       } else if (transaction.status != Backend.FAILED) {
-        transaction.effects().note(statement.sql(), session, server);
-        alias(step.name(), statement.sql().text(), statement.typesForParse());
+        
+        alias(step.name(), statement.sql().text(), statement.typesForParse(server.origin()));
       }
     }
     return !done.isEmpty();

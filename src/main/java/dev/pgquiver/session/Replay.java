@@ -25,15 +25,13 @@ final class Replay {
   static void open(
       Transaction transaction, SessionState session, @Nullable HeldBegin begin, boolean listen) {
     // A pinned server is as the session left it, whatever we know of it.
-    boolean queried = !session.isPinned() && wipe(transaction, session);
+    boolean queried = !session.isPinned() && wipe(transaction, session, session.settings());
     if (listen) {
       transaction.effects().add(PendingEffects.Flag.CHANNELS);
       transaction.query(Quoting.forEach("LISTEN", session.channels()), Origin.REPLAY);
     }
     if (!session.isPinned()) {
-      settings(transaction, session.settings());
-    }
-    if (transaction.isBusy()) {
+      settings(transaction, session, session.settings()); } if (transaction.isBusy()) {
       transaction.rewind = new Rewind(begin);
       if (queried || listen) {
         transaction.rewind.close();
@@ -44,34 +42,30 @@ final class Replay {
     }
   }
 
-  /** Gives the server the session's settings when no message of the client's is to follow. */
-  static void alone(Transaction transaction, SessionState session) {
-    if (!session.isPinned()) {
-      wipe(transaction, session);
-    }
-    settings(transaction, session.settings());
-    if (transaction.due.isBatchOpen()) {
-      Frontend.sync(transaction.send('S', Origin.REPLAY));
-    }
-  }
+  /** Gives the server these settings when no message of the client's is to follow. */
+static void alone(Transaction transaction, SessionState session, Settings wanted) {
+  if (!session.isPinned()) { wipe(transaction, session, wanted); }
+  settings(transaction, session, wanted);
+  if (transaction.due.isBatchOpen()) { Frontend.sync(transaction.send('S', Origin.REPLAY)); }
+}
 
-  private static boolean wipe(Transaction transaction, SessionState session) {
-    List<String> queries = transaction.server.state().handTo(session.id(), session.settings());
-    for (String query : queries) {
+private static boolean wipe(Transaction transaction, SessionState session, Settings wanted) {
+  List<String> queries = transaction.server.state().handTo(session.id(), wanted);
+for (String query : queries) {
       transaction.query(query, Origin.REPLAY);
     }
     return !queries.isEmpty();
   }
 
   /** They are committed by themselves, or the client's rollback would take them along. */
-  static void settings(Transaction transaction, Settings wanted) {
-    List<Settings.Assignment> steps = transaction.server.state().changeTo(wanted);
+  static void settings(Transaction transaction, SessionState session, Settings wanted) {
+    List<Settings.Assignment> steps = transaction.server.state().changeTo(wanted, session.isElevated());
     if (steps.isEmpty()) {
       return;
     }
     transaction.run(OwnStatement.BEGIN, Origin.REPLAY);
     for (Settings.Assignment step : steps) {
-      transaction.run(OwnStatement.ASSIGN, Origin.REPLAY, step.name(), step.value());
+      if (step == Settings.RESET_ALL) { transaction.run(OwnStatement.RESET_ALL, Origin.REPLAY); } else { transaction.run(OwnStatement.ASSIGN, Origin.REPLAY, step.name(), step.value()); }
     }
     transaction.run(OwnStatement.COMMIT, Origin.REPLAY);
   }

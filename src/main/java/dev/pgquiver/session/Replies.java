@@ -19,7 +19,7 @@ import dev.pgquiver.state.PendingEffects;
 import dev.pgquiver.state.Reported;
 import dev.pgquiver.state.Residue;
 import dev.pgquiver.state.SessionState;
-import dev.pgquiver.state.Statement;
+import io.netty.buffer.ByteBuf;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -31,6 +31,7 @@ final class Replies {
   private final Server server;
   private final Client client;
   private final SessionState session;
+private final EffectTracker tracker;
   private final PoolKnowledge pool;
   private final SessionObserver observer;
 
@@ -43,9 +44,8 @@ final class Replies {
   Replies(
       Transaction transaction,
       Client client,
-      SessionState session,
-      PoolKnowledge pool,
-      SessionObserver observer) {
+      SessionState session, EffectTracker tracker, PoolKnowledge pool, SessionObserver observer) {
+this.tracker = tracker;
     this.transaction = transaction;
     this.server = transaction.server;
     this.client = client;
@@ -60,7 +60,7 @@ final class Replies {
     while (in.next() && in.isWhole(Server.MAX_READ)) {
       switch (in.type()) {
         case 'S' -> server.state().report(in.take());
-        case 'A' -> client.listening.fromServer(in.take(), client.out);
+        case 'A' -> client.listening.fromServer(in.take(), server.pid(), client.out);
         case 'N' -> in.pass(client.out);
         case 'E' -> throw new PgException(PgError.read(in.body()).asFatal());
         default -> throw server.misbehaves("sent a reply that nothing asked for");
@@ -91,7 +91,8 @@ final class Replies {
   private boolean readMessage(char type, DueReply due) {
     Inbox in = server.in();
     Inbox.Sink sink = isSkipped(due) ? Inbox.Sink.DISCARD : client.out;
-    if (type == 'D' && due.origin() != Origin.INSPECTION) {
+    if (due.subject() instanceof DueReply.Steps steps && isCorrected(type, steps, sink)) { return correct(type, steps); }
+if (type == 'D' && due.origin() != Origin.INSPECTION) {
       in.pass(sink);
       return true;
     }
@@ -115,13 +116,13 @@ final class Replies {
     }
     switch (type) {
       case 'S' -> server.state().report(in.take());
-      case 'A' -> client.listening.fromServer(in.take(), client.out);
+      case 'A' -> client.listening.fromServer(in.take(), server.pid(), client.out);
       case 'D' -> requireNonNull(transaction.findings).add(in.take());
       case 'E' -> error(due, readsWhole ? PgError.read(in.body()) : PgError.error("XX000", ""));
       case 'Z' -> ready(due);
       default -> {
         if (describes && due.subject() instanceof DueReply.SharedDescribe describe) {
-          Statement.describe(describe.entry().shape(), type, in.body());
+          describe.entry().shape().describe(type, in.body());
         } else if (tags) {
           noteTag(Wire.readText(in.body()), due);
         } else if (type == 'G') {
@@ -136,9 +137,26 @@ final class Replies {
     return true;
   }
 
-  private boolean isSkipped(DueReply due) {
+  private boolean isCorrected(char type, DueReply.Steps steps, Inbox.Sink sink) {
+  return sink == client.out && ((type == 'N' && (steps.rewrite() != null || steps.signalled() != 0)) || (type == 'D' && steps.signalled() != 0));
+}
+
+/** Passes on a notice or row that would show the pooler's part. Returns false if more must come. */
+private boolean correct(char type, DueReply.Steps steps) {
+  if (!server.in().isWhole(Server.MAX_READ)) { return false; }
+  ByteBuf body = server.in().take();
+  if (steps.rewrite() != null) {
+    steps.rewrite().writeWithOwnPosition(type, body, client.out.buffer());
+  } else if (type == 'D') {
+    Signals.writeSuccess(body, client.out.buffer());
+    pool.signal(steps.signalled(), requireNonNull(steps.sql().signal()).terminates());
+  }
+  return true;
+}
+
+private boolean isSkipped(DueReply due) {
     return due.origin().action != Action.FORWARD
-        || (due.subject() instanceof DueReply.Steps steps && steps.inserted().contains(completed));
+        || (due.subject() instanceof DueReply.Steps steps && steps.rewrite() != null && steps.rewrite().statements().contains(completed));
   }
 
   private void complete() {
@@ -187,7 +205,8 @@ final class Replies {
         session.discardAll();
         client.listening.remove(session.channels());
         server.state().noteDiscarded();
-        transaction.effects = new PendingEffects();
+        tracker.conclude();
+transaction.effects = new PendingEffects();
         transaction.discarded = true;
       }
       default -> {}
@@ -247,11 +266,17 @@ final class Replies {
     if (due.subject() instanceof DueReply.Refusal refusal) {
       errorCode = refusal.error().code();
       refusal.error().asError().write(client.out.buffer(), refusal.routine());
-    } else if (transaction.timeout != null && error.code().equals(PgError.CANCELED)) {
+    } else if (due.subject() instanceof DueReply.Permission permission && error.code().equals("22012")) {
+  errorCode = permission.denied().code();
+  if (permission.column() != null) { Backend.rowDescription(client.out.buffer(), List.of(new Backend.Column(permission.column(), Backend.Column.BOOL))); }
+  permission.denied().write(client.out.buffer());
+} else if (transaction.timeout != null && error.code().equals(PgError.CANCELED)) {
       transaction.timeout.write(client.out.buffer());
     } else {
       observer.count(Count.SERVER_ERROR);
-      server.in().pass(client.out);
+if (due.subject() instanceof DueReply.Steps steps && steps.rewrite() != null && server.in().length() <= Server.MAX_READ) {
+steps.rewrite().writeWithOwnPosition('E', server.in().take(), client.out.buffer());
+} else { server.in().pass(client.out); }
       return;
     }
     observer.count(Count.POOLER_ERROR);
@@ -330,10 +355,7 @@ final class Replies {
     }
   }
 
-  private void conclude() {
-    if (transaction.effects != null) {
-      transaction.effects.conclude();
-    }
+  private void conclude() { tracker.conclude();
     Reported reported = server.state().reported();
     if (reported == transaction.expected || transaction.discarded) {
       return;

@@ -1,12 +1,12 @@
 package dev.pgquiver.session;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
-import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import dev.pgquiver.config.PoolConfig;
+import dev.pgquiver.protocol.CancelKey;
 import dev.pgquiver.protocol.Frontend;
 import dev.pgquiver.protocol.Inbox;
 import dev.pgquiver.protocol.PgError;
@@ -15,20 +15,18 @@ import dev.pgquiver.protocol.Wire;
 import dev.pgquiver.routing.Routing;
 import dev.pgquiver.session.DueReply.Origin;
 import dev.pgquiver.session.Transaction.Gate;
-import dev.pgquiver.sql.Effect;
+import dev.pgquiver.sql.Effects;
 import dev.pgquiver.sql.RoutingCommand;
+import dev.pgquiver.sql.Signal;
 import dev.pgquiver.sql.Sql;
 import dev.pgquiver.sql.Step;
 import dev.pgquiver.state.PendingEffects;
 import dev.pgquiver.state.Pin;
-import dev.pgquiver.state.Residue;
 import dev.pgquiver.state.SessionState;
 import dev.pgquiver.state.Statement;
 import io.netty.buffer.ByteBuf;
-import java.io.ByteArrayOutputStream;
 import java.util.Collections;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -44,28 +42,35 @@ final class Requests {
   /** A client that never stops pipelining still gives its server up this often. */
   private static final long TURN_NANOS = MILLISECONDS.toNanos(100);
 
-  private static final DueReply SHARED_BIND =
+  /** What drivers call by OID, from lo_create to lo_truncate64. These leave nothing. */
+private static final Set<Integer> LARGE_OBJECT_FUNCTIONS = Set.of(715, 952, 953, 954, 955, 956, 957, 958, 964, 1004, 3170, 3171, 3172);
+
+private static final DueReply SHARED_BIND =
       new DueReply('B', Origin.CLIENT, new DueReply.SharedBind());
 
   private final Transaction transaction;
   private final Client client;
   private final SessionState session;
   private final Routing routing;
+private final EffectTracker tracker;
   private final PoolKnowledge pool;
   private final SessionObserver observer;
   private final Preparer preparer;
   private final Batch batch = new Batch();
 
-  /** The portals whose statements are not inert. */
-  private @Nullable Map<String, Sql> portals;
+  /** The portals whose statements need more than to be passed on. */
+  private @Nullable Map<String, Portal> portals;
+
+/** {@code signalled} is the pid that it cancels or ends, or 0. */
+private record Portal(Sql sql, Effects effects, int signalled) {}
 
   Requests(
       Transaction transaction,
       Client client,
       SessionState session,
       Routing routing,
-      PoolKnowledge pool,
-      SessionObserver observer) {
+      EffectTracker tracker, PoolKnowledge pool, SessionObserver observer) {
+this.tracker = tracker;
     this.transaction = transaction;
     this.client = client;
     this.session = session;
@@ -112,7 +117,7 @@ final class Requests {
   private @Nullable Wait dispatch(char type, Policy current) {
     if (transaction.server.state().settings() != session.settings() && transaction.discarded) {
       // DISCARD ALL has committed, so a replay disturbs nothing in the batch that goes on.
-      Replay.settings(transaction, session.settings());
+      Replay.settings(transaction, session, session.settings());
       transaction.hold();
       return null;
     }
@@ -132,9 +137,7 @@ final class Requests {
       case 'C' -> close();
       case 'H' -> client.pass(transaction.server.out());
       case 'S', 'F' -> {
-        if (type == 'F') {
-          transaction.server.state().note(Residue.UNSEEN_STATE);
-        }
+        if (type == 'F' && !LARGE_OBJECT_FUNCTIONS.contains(Wire.readInt(client.in.body()))) { tracker.note(Effects.OPAQUE); }
         endBatch(DueReply.of(type, Origin.CLIENT), null, current);
       }
       default -> throw PgException.protocol("this message cannot come inside a transaction");
@@ -173,9 +176,9 @@ final class Requests {
   /** Sends the message at hand, or a Query with another text in its place. */
   private void endBatch(DueReply reply, byte @Nullable [] text, Policy current) {
     // A Query that a failed batch makes the server skip would leave our Sync to end that batch.
-    boolean endsIdle =
-        !transaction.due.awaitsReady()
-            && (reply.request() == 'S' || batch.isEmpty())
+    boolean afterAsides = reply.subject() instanceof DueReply.Steps steps && steps.afterAsides();
+boolean endsIdle = !transaction.due.awaitsReady()
+            && (reply.request() == 'S' || (batch.isEmpty() && !afterAsides))
             && batch.endsIdle(transaction.status);
     transaction.expect(reply);
     if (text == null) {
@@ -194,8 +197,7 @@ final class Requests {
             || current.mode() == PoolConfig.Mode.STATEMENT
             || transaction.now - transaction.startedAt > TURN_NANOS;
     if (preparer.endBatch()
-        || batch.changesCourse()
-        || transaction.hasEffects()
+        || afterAsides || batch.changesCourse() || transaction.hasEffects()
         || nextMayGoElsewhere) {
       transaction.hold();
     }
@@ -216,55 +218,28 @@ final class Requests {
       return;
     }
     batch.note(sql);
-    if (sql.isInert()) {
-      endBatch(DueReply.of('Q', Origin.CLIENT), null, current);
-      return;
-    }
-    noteRun(sql);
-    boolean afterAsides = preparer.aliasNamesIn(sql) && batch.isEmpty();
-    ByteArrayOutputStream text = new ByteArrayOutputStream(0);
-    Set<Integer> inserted = new HashSet<>();
-    int copied = 0;
-    for (Step step : sql.steps()) {
-      for (String followUp : followUps(step)) {
-        text.write(sql.text(), copied, step.end() - copied);
-        text.writeBytes((";" + followUp).getBytes(US_ASCII));
-        copied = step.end();
-        inserted.add(step.index() + inserted.size() + 1);
-      }
-    }
-    if (!inserted.isEmpty()) {
-      text.write(sql.text(), copied, sql.text().length - copied);
-    }
-    endBatch(
-        new DueReply('Q', Origin.CLIENT, new DueReply.Steps(sql, inserted, afterAsides)),
-        inserted.isEmpty() ? null : text.toByteArray(),
-        current);
-  }
+Effects effects = tracker.effectsOf(sql);
+if (!sql.steps().isEmpty()) { transaction.effects().noteSteps(sql, session, transaction.server.state()); }
+boolean asides = tracker.beforePlanning(sql, effects, batch.isInBlock(transaction.status));
+if (sql.isPlain() && !asides) {
+  endBatch(DueReply.of('Q', Origin.CLIENT), null, current);
+  return;
+}
+int signalled = checkSignal(sql, sql.signal() == null ? 0 : sql.signal().literal());
+asides |= preparer.aliasNamesIn(sql) || signalled != 0;
+Rewrite rewrite = Rewrite.of(sql, session.reported(), this::followUps);
+endBatch(new DueReply('Q', Origin.CLIENT, new DueReply.Steps(sql, rewrite, asides && batch.isEmpty(), signalled)), rewrite == null ? null : rewrite.text(), current);
+}
 
-  private void noteRun(Sql sql) {
-    transaction.effects().noteSteps(sql, session, transaction.server.state());
-    notePlanned(sql);
-  }
+/** Returns the pid if it is a session's, whose permission the server has then been asked for. */
+private int checkSignal(Sql sql, int pid) {
+  String login = CancelKey.isSessionPid(pid) ? pool.loginOf(pid, transaction.server.shard()) : null;
+  if (login == null) { return 0; }
+  Signals.checkPermission(transaction, requireNonNull(sql.signal()), login, client.in.type() == 'Q');
+  return pid;
+}
 
-  private void notePlanned(Sql sql) {
-    PendingEffects effects = transaction.effects();
-    effects.note(sql, session, transaction.server.state());
-    if (sql.has(Effect.READS_SEQUENCES)) {
-      pool.noteReadsSequences();
-    }
-    for (String function : sql.functions()) {
-      if (sql.has(Effect.HOLDS)) {
-        pool.noteRedefined(function);
-      }
-      // In session mode the client counts on all of its state, and must learn if that cannot move.
-      if (pool.suspects(function) || transaction.policy.mode() == PoolConfig.Mode.SESSION) {
-        effects.noteSuspect(function);
-      }
-    }
-  }
-
-  /** The SQL that must follow a step for it to mean what it would on a direct connection. */
+/** The SQL that must follow a step for it to mean what it would on a direct connection. */
   private List<String> followUps(Step step) {
     return switch (step.kind()) {
       case RESET, RESET_LOCAL ->
@@ -353,8 +328,10 @@ final class Requests {
     }
     batch.note(sql);
     observer.started(sql, transaction.now);
-    if (sql.isInert()) {
-      if (portals != null) {
+    Effects effects = tracker.effectsOf(sql);
+tracker.beforePlanning(sql, effects, batch.isInBlock(transaction.status));
+if (effects.isEmpty() && sql.isPlain()) {
+if (portals != null) {
         portals.remove(portal);
       }
       return;
@@ -367,8 +344,9 @@ final class Requests {
           PgError.LIMIT_EXCEEDED,
           "a transaction can open " + MAX_PORTALS + " portals that change the session; close some");
     }
-    portals.put(portal, sql);
-    notePlanned(sql);
+    Signal signal = sql.signal();
+int signalled = signal == null ? 0 : signal.parameter() == 0 || !client.in.has(Wire.MAX_MESSAGE) ? signal.literal() : Signals.boundPid(signal.parameter(), values.duplicate());
+portals.put(portal, new Portal(sql, effects, signalled));
     if (hasValues(values.duplicate())) {
       transaction.effects().add(PendingEffects.Flag.BOUND);
     }
@@ -393,7 +371,7 @@ final class Requests {
       for (int number = 1; number <= count; number++) {
         byte[] value = Wire.readBytes(values, Math.max(0, Wire.readInt(values)));
         if (wanted.contains(number) && value.length < MAX_SETTING_NAME) {
-          transaction.effects().noteSetting(new String(value, UTF_8).toLowerCase(Locale.ROOT));
+          tracker.noteSetting(new String(value, UTF_8).toLowerCase(Locale.ROOT));
         }
       }
     } catch (PgException beyondWhatHasArrived) {
@@ -415,14 +393,14 @@ final class Requests {
   }
 
   private void execute() {
-    Sql sql = portals == null ? null : portals.get(Wire.readName(client.in.body()));
-    if (sql == null) {
-      pass('E');
-      return;
-    }
-    noteRun(sql);
-    preparer.aliasNamesIn(sql);
-    transaction.expect(new DueReply('E', Origin.CLIENT, new DueReply.Steps(sql, Set.of(), false)));
+    Portal portal = portals == null ? null : portals.get(Wire.readName(client.in.body()));
+if (portal == null) { pass('E'); return; }
+Sql sql = portal.sql;
+transaction.effects().noteSteps(sql, session, transaction.server.state());
+tracker.note(portal.effects);
+int signalled = checkSignal(sql, portal.signalled);
+preparer.aliasNamesIn(sql);
+    transaction.expect(new DueReply('E', Origin.CLIENT, new DueReply.Steps(sql, null, false, signalled)));
     client.pass(transaction.server.out());
     for (Step step : sql.steps()) {
       followUps(step).forEach(preparer::runAside);

@@ -7,7 +7,7 @@ import dev.pgquiver.state.ServerState;
 
 /** A borrowed server connection, as a session sees it. */
 public record Server(
-    ServerState state, Inbox in, Outlet out, String backend, int shard, boolean primary) {
+    ServerState state, Inbox in, Outlet out, int pid, String backend, int shard, boolean primary) {
   /** The longest message from a server that is read whole rather than passed on. */
   static final int MAX_READ = 4 << 20;
 

@@ -1,5 +1,6 @@
 package dev.pgquiver.session;
 
+import static java.util.Objects.requireNonNullElseGet;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
@@ -78,6 +79,7 @@ public final class SessionMachine {
   private final Queue<Command> commands = new ArrayDeque<>(2);
   private final Client client;
   private final LocalReplies local;
+private final SequenceKeeper sequences;
   private final PoolKnowledge pool;
   private final SessionObserver observer;
   private Phase phase = Phase.IDLE;
@@ -85,6 +87,13 @@ public final class SessionMachine {
   private Presence presence = Presence.CONNECTED;
   private long vanishedAt;
   private int failedReplays;
+private @Nullable IdleLimit idleLimit;
+
+/** The next transaction has waited for the catalog, and does not wait again. */
+private boolean waitedForCatalog;
+
+/** The server has been the session's own, to do with as it liked. */
+private boolean ownsServer;
 
   public SessionMachine(
       Identity identity,
@@ -95,7 +104,8 @@ public final class SessionMachine {
       PoolKnowledge pool,
       SessionObserver observer) {
     this.identity = identity;
-    this.state = new SessionState(identity.id, identity.startup);
+    this.state = new SessionState(identity.id, identity.key.pid(), identity.startup);
+this.sequences = new SequenceKeeper(state, pool);
     this.client = new Client(in, out, identity.edge, state, cache, new Listening(state, commands));
     this.local = new LocalReplies(client, state, routing, pool, observer);
     this.pool = pool;
@@ -161,16 +171,17 @@ public final class SessionMachine {
       borrow(Destination.PRIMARY);
       return null;
     }
-    if (kept != null && !mayKeep()) {
-      release(kept, null, true);
+    if (kept != null && !mayKeep() && (ownsServer || !sequences.needs(kept.state(), now))) {
+      release(kept, null);
       return null;
     }
     while (phase instanceof Idle && client.next()) {
       char type = client.in.type();
-      if (type == 'X') {
+if (idleLimit != null) { idleLimit.interrupt(); }
+if (type == 'X') {
         end(null);
       } else if (!client.out.isWritable() && presence == Presence.CONNECTED) {
-        return betweenMessages(Wait.ROOM);
+        return betweenMessages(Wait.ROOM, now);
       } else if (local.answerUnread()) {
         continue;
       } else if (!client.hasEnough(policy)) {
@@ -188,21 +199,32 @@ public final class SessionMachine {
         }
       }
     }
-    return phase instanceof Idle ? betweenMessages(Wait.CLIENT) : null;
+    return phase instanceof Idle ? betweenMessages(Wait.CLIENT, now) : null;
   }
 
   /** Between transactions, a session can be told things, moved or ended. */
-  private Wait betweenMessages(Wait wait) {
+  private Wait betweenMessages(Wait wait, long now) {
     if (local.isIdle() && !client.in.isMidMessage()) {
       client.catchUp(true);
       Departures.arrange(policy, client, state);
+long limitMs = state.settings().idleLimitMs() < 0 ? pool.idleLimitMs() : state.settings().idleLimitMs();
+if (limitMs > 0) {
+  idleLimit = requireNonNullElseGet(idleLimit, IdleLimit::new);
+  idleLimit.check(limitMs, now, commands);
+}
     }
     return wait;
   }
 
   private void startTransaction(@Nullable Server kept) {
     Departures.requireWelcome(policy, client.edge == null && local.isIdle());
-    Destination destination = Destination.PRIMARY;
+    if (!waitedForCatalog && pool.awaitsCatalog()) {
+  phase = new Waiting(kept);
+  commands.add(new Command.AwaitCatalog());
+  return;
+}
+waitedForCatalog = false;
+Destination destination = Destination.PRIMARY;
     if (policy.routes() || routing.hasRole()) {
       HeldBegin held = local.held();
       try {
@@ -212,7 +234,7 @@ public final class SessionMachine {
                 policy.mode(),
                 state.settings(),
                 held == null ? null : held.sql(),
-                client.lookAhead());
+                client.lookAhead(), pool::catalog);
       } catch (PgException unroutable) {
         refuse(unroutable.error());
         return;
@@ -231,7 +253,7 @@ public final class SessionMachine {
       phase = new Waiting(kept);
       commands.add(new Command.Resume());
     } else {
-      release(kept, null, true);
+      release(kept, null);
       borrow(destination);
     }
   }
@@ -256,8 +278,13 @@ public final class SessionMachine {
         new Transaction(
             server, policy, policy.mode() != Mode.STATEMENT || held != null, state.reported(), now);
     TransactionRunner runner =
-        new TransactionRunner(transaction, client, state, routing, pool, observer);
-    phase = new Running(runner);
+        new TransactionRunner(transaction, client, state, routing, sequences, pool, observer);
+if (isGreeted() && phase.server() == null && runner.needsUnusedServer()) {
+  server.state().note(Residue.TEMP_BUFFERS);
+  release(server, null);
+  return;
+}
+phase = new Running(runner);
     local.setHeld(null);
     if (isGreeted()) {
       runner.open(held);
@@ -266,8 +293,13 @@ public final class SessionMachine {
     }
   }
 
-  /** The answer to a Borrow or a Resume. */
-  public void refused(PgError error) {
+  /** The answer to an AwaitCatalog. */
+public void catalogArrived() {
+ phase = new Idle(phase.server());
+ waitedForCatalog = true;
+}
+
+/** The answer to a Borrow or a Resume. */ public void refused(PgError error) {
     phase = new Idle(phase.server());
     refuse(error);
   }
@@ -288,37 +320,47 @@ public final class SessionMachine {
       case REPLAY_FAILED ->
           retryElsewhere(running, requireNonNull(running.transaction().replayError));
       case SUBSCRIBING -> phase = new Subscribing(running);
-      case SETTLED -> finish(running.server());
+      case SETTLED -> finish(running.server(), now);
       default -> {}
     }
     return stop.wait;
   }
 
-  private void finish(Server server) {
-    failedReplays = 0;
+  private void finish(Server server, long now) { failedReplays = 0;
+sequences.restartWait(now);
     if (!isGreeted()) {
       pool.noteGreeting(server.state().reported());
       client.greet(server.state().reported(), identity.key);
-      release(server, null, false);
-    } else if (mayKeep()) {
-      server.state().note(Residue.UNSEEN_STATE);
-      phase = new Idle(server);
-      commands.add(new Command.Keep());
-    } else {
-      release(server, null, false);
-    }
+      release(server, null);
+    } else if (mayKeep() || sequences.needs(server.state(), now)) {
+  ownsServer = mayKeep();
+  if (ownsServer) { server.state().note(Residue.UNSEEN_STATE); }
+  leavePhase();
+  phase = new Idle(server);
+  commands.add(new Command.Keep());
+} else {
+  ownsServer = false;
+  release(server, null);
+}
   }
 
   private boolean mayKeep() {
     return state.isPinned() || policy.mode() == Mode.SESSION;
   }
 
-  private void release(Server server, @Nullable Transaction unfinished, boolean kept) {
-    phase = Phase.IDLE;
-    commands.add(Disposals.of(server, unfinished, kept, client.in.isMidMessage(), policy));
-  }
+  private void release(Server server, @Nullable Transaction unfinished) {
+  leavePhase();
+  commands.add(Disposals.of(server, unfinished, ownsServer, client.in.isMidMessage(), policy));
+  ownsServer = false;
+}
 
-  /** The server did not take the session's state, so nothing of the client's has run there. */
+private void leavePhase() {
+  Phase last = phase instanceof Subscribing subscribing ? subscribing.ended() : phase;
+  if (last instanceof Running running) { running.runner().close(); }
+  phase = Phase.IDLE;
+}
+
+/** The server did not take the session's state, so nothing of the client's has run there. */
   private void retryElsewhere(Running running, PgError error) {
     Transaction transaction = running.transaction();
     Rewind rewind = transaction.rewind;
@@ -337,7 +379,7 @@ public final class SessionMachine {
 
   /** Gives the server up, and returns to where the session was before it had it. */
   private void abandon(Running running) {
-    release(running.server(), running.transaction(), false);
+    release(running.server(), running.transaction());
     local.setHeld(running.runner().rewind());
   }
 
@@ -440,7 +482,7 @@ public final class SessionMachine {
       if (phase instanceof Waiting) {
         commands.add(new Command.Withdraw());
       }
-      release(kept, null, true);
+      release(kept, null);
     } else if (outOfService) {
       end(
           PgError.fatal(
@@ -512,7 +554,7 @@ public final class SessionMachine {
     }
     if (server != null) {
       server.in().discardRemainder();
-      release(server, unfinished, mayKeep() || unfinished == null);
+      release(server, unfinished);
     }
     client.in.discardRemainder();
     client.listening.remove(state.channels());

@@ -2,8 +2,10 @@ package dev.pgquiver.session;
 
 import static java.util.Objects.requireNonNullElseGet;
 
+import dev.pgquiver.config.PoolConfig;
 import dev.pgquiver.protocol.Frontend;
 import dev.pgquiver.session.DueReply.Origin;
+import dev.pgquiver.sql.SettingNames;
 import dev.pgquiver.state.OwnStatement;
 import dev.pgquiver.state.PendingEffects;
 import dev.pgquiver.state.PendingEffects.Flag;
@@ -25,7 +27,7 @@ final class Settlement {
    * @return the channels for the shared listener to take over first, perhaps none; else null
    */
   static @Nullable Set<String> proceed(
-      Transaction transaction, SessionState session, Listening listening, PoolKnowledge pool) {
+      Transaction transaction, SessionState session, Listening listening) {
     if (transaction.hasEffects()) {
       PendingEffects effects = transaction.effects();
       Findings findings = transaction.findings;
@@ -33,12 +35,11 @@ final class Settlement {
         transaction.effects = null;
         Set<String> channels =
             adopt(
-                requireNonNullElseGet(findings, () -> new Findings(false, false, false)),
+                requireNonNullElseGet(findings, () -> new Findings(false, effects, false)),
                 effects,
                 transaction,
                 session,
-                listening,
-                pool);
+                listening);
         if (channels != null || transaction.isBusy()) {
           return channels;
         }
@@ -52,12 +53,17 @@ final class Settlement {
         session.mention(effects.assigned());
       }
     }
-    // The startup values come back before the client hears of the server's defaults.
-    if (transaction.server.state().settings() != session.settings() || transaction.discarded) {
-      transaction.discarded = false;
-      Replay.alone(transaction, session);
-    }
-    return null;
+    Settings wanted = session.settings();
+if (wanted.idleLimitMs() > 0 && !session.isPinned() && transaction.policy.mode() != PoolConfig.Mode.SESSION) {
+  // Or the server would end itself in the pool.
+  wanted = wanted.without(SettingNames.IDLE_LIMIT);
+}
+// The startup values come back before the client hears of the server's defaults.
+if (transaction.server.state().settings() != wanted || transaction.discarded) {
+  transaction.discarded = false;
+  Replay.alone(transaction, session, wanted);
+}
+return null;
   }
 
   private static @Nullable Set<String> adopt(
@@ -65,18 +71,11 @@ final class Settlement {
       PendingEffects effects,
       Transaction transaction,
       SessionState session,
-      Listening listening,
-      PoolKnowledge pool) {
-    Settings before = session.settings();
-    boolean newPins = !session.pins().containsAll(findings.pins);
+      Listening listening) {
     Inspection.adopt(findings, effects, transaction, session);
-    for (String function : effects.functions()) {
-      pool.noteCall(
-          function, newPins || !findings.channels.isEmpty() || session.settings() != before);
-    }
     boolean shares = Listening.canShare(transaction.server);
     if (!effects.has(Flag.CHANNELS)) {
-      return shares && effects.has(Flag.NOTIFIED) ? Set.of() : null;
+      return effects.has(Flag.NOTIFIED) && !session.pins().contains(Pin.LISTEN) ? Set.of() : null;
     }
     Set<String> channels = new HashSet<>(findings.channels);
     listening.unlisten(effects.unlistened(), channels);

@@ -7,6 +7,7 @@ import dev.pgquiver.session.DueReply.Origin;
 import dev.pgquiver.state.OwnStatement;
 import dev.pgquiver.state.PendingEffects;
 import dev.pgquiver.state.Reported;
+import dev.pgquiver.state.StatementCache;
 import io.netty.buffer.ByteBuf;
 import org.jspecify.annotations.Nullable;
 
@@ -15,7 +16,10 @@ import org.jspecify.annotations.Nullable;
  * Transactions that a client pipelines share one.
  */
 final class Transaction {
-  /** Which of the client's messages may go to the server. */
+  /** The name of a statement or portal that the pooler needs for a moment. */
+static final String SCRATCH = StatementCache.PREFIX + "scratch";
+
+/** Which of the client's messages may go to the server. */
   enum Gate {
     OPEN,
     /** None, until every due reply has come. */
@@ -115,15 +119,26 @@ final class Transaction {
   }
 
   /** Runs a statement of the pooler's, with no Sync after it. */
-  void run(OwnStatement statement, Origin origin, @Nullable String... values) {
-    if (server.state().use(statement)) {
-      statement.writeParse(send(new DueReply('P', origin, new DueReply.OwnParse(statement))));
-    }
-    Frontend.bindBinary(send('B', origin), statement.serverName(), values);
-    Frontend.execute(send('E', origin), "");
-  }
+void run(OwnStatement statement, Origin origin, @Nullable String... values) {
+  bind("", statement, origin, values);
+  Frontend.execute(send('E', origin), "");
+}
 
-  /** Runs a simple query of the pooler's. */
+/** The same inside the client's batch, whose unnamed portal must stay. */
+void runAside(OwnStatement statement, DueReply.@Nullable Subject subject, String... values) {
+  bind(SCRATCH, statement, Origin.ASIDE, values);
+  Frontend.execute(send(new DueReply('E', Origin.ASIDE, subject)), SCRATCH);
+  Frontend.close(send('C', Origin.ASIDE), 'P', SCRATCH);
+}
+
+private void bind(String portal, OwnStatement statement, Origin origin, @Nullable String... values) {
+  if (server.state().use(statement)) {
+    statement.writeParse(send(new DueReply('P', origin, new DueReply.OwnParse(statement))));
+  }
+  Frontend.bindBinary(send('B', origin), portal, statement.serverName(), values);
+}
+
+/** Runs a simple query of the pooler's. */
   void query(String sql, Origin origin) {
     server.state().noteUnnamed(null);
     Frontend.query(send('Q', origin), sql);

@@ -1,12 +1,14 @@
 package dev.pgquiver.session;
 
+import dev.pgquiver.catalog.Catalog;
 import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.routing.Routing;
 import dev.pgquiver.session.Transaction.Cancel;
 import dev.pgquiver.session.Transaction.Gate;
 import dev.pgquiver.sql.Effect;
+import dev.pgquiver.sql.Effects;
+import dev.pgquiver.sql.SettingNames;
 import dev.pgquiver.state.Pin;
-import dev.pgquiver.state.Residue;
 import dev.pgquiver.state.SessionState;
 import dev.pgquiver.state.Statement;
 import java.util.Set;
@@ -36,6 +38,7 @@ final class TransactionRunner {
   private final Client client;
   private final SessionState session;
   private final PoolKnowledge pool;
+private final EffectTracker tracker;
   private final Requests requests;
   private final Replies replies;
 
@@ -43,36 +46,38 @@ final class TransactionRunner {
       Transaction transaction,
       Client client,
       SessionState session,
-      Routing routing,
-      PoolKnowledge pool,
-      SessionObserver observer) {
+      Routing routing, SequenceKeeper sequences, PoolKnowledge pool, SessionObserver observer) {
+this.tracker = new EffectTracker(transaction, session, sequences, pool);
     this.transaction = transaction;
     this.client = client;
     this.session = session;
     this.pool = pool;
-    this.requests = new Requests(transaction, client, session, routing, pool, observer);
-    this.replies = new Replies(transaction, client, session, pool, observer);
+    this.requests = new Requests(transaction, client, session, routing, tracker, pool, observer);
+    this.replies = new Replies(transaction, client, session, tracker, pool, observer);
   }
 
   /** Only learns what the server reports under the startup settings. */
   void openForGreeting() {
     transaction.gate = Gate.SHUT;
-    Replay.alone(transaction, session);
+    Replay.alone(transaction, session, session.settings());
   }
 
-  /** The client's message at hand is the first, unless its BEGIN was answered before. */
+  /** Whether temporary tables that this server has had would keep the session from setting temp_buffers. */
+boolean needsUnusedServer() {
+  Server server = transaction.server;
+  return server.state().usedTemporary()
+    && (pool.setsTempBuffers() || session.settings().values().containsKey(SettingNames.TEMP_BUFFERS)
+      || client.lookAhead().any(pool.catalog(server.shard()), effects -> effects.settings().contains(SettingNames.TEMP_BUFFERS)));
+}
+
+/** The client's message at hand is the first, unless its BEGIN was answered before. */
   void open(@Nullable HeldBegin begin) {
     Server server = transaction.server;
-    char type = client.in.type();
-    if (pool.readsSequences()
-        || ((type == 'Q' || type == 'P') && client.sql().has(Effect.READS_SEQUENCES))) {
-      server.state().note(Residue.UNSEEN_STATE);
-    }
-    if (session.pins().contains(Pin.UNREAD)) {
-      transaction.effects().assumeAnything();
-    }
-    boolean listen = !session.channels().isEmpty() && client.lookAhead().has(Effect.READS_CHANNELS);
-    Replay.open(transaction, session, begin, listen);
+    Catalog catalog = pool.catalog(server.shard());
+server.state().noteCatalog(catalog);
+if (session.pins().contains(Pin.UNREAD)) { tracker.note(Effects.OPAQUE); }
+boolean listen = !session.channels().isEmpty() && client.lookAhead().any(catalog, effects -> effects.has(Effect.READS_CHANNELS));
+Replay.open(transaction, session, begin, listen);
     if (transaction.rewind == null && server.state().reported() != session.reported()) {
       // Its settings are the session's, so its defaults differ.
       transaction.expected = server.state().reported();
@@ -141,7 +146,7 @@ final class TransactionRunner {
     if (transaction.status != Backend.IDLE) {
       throw server.misbehaves("is still in a transaction of pgquiver's own");
     }
-    Set<String> channels = Settlement.proceed(transaction, session, client.listening, pool);
+    Set<String> channels = Settlement.proceed(transaction, session, client.listening);
     if (channels != null) {
       client.listening.add(channels);
       return Stop.SUBSCRIBING;
@@ -178,4 +183,10 @@ final class TransactionRunner {
     client.unread(rewind.messages());
     return rewind.begin;
   }
+
+/** Call it once, when the transaction is settled or given up. */
+void close() {
+  if (transaction.effects != null && transaction.effects.doubtfulPins().contains(Pin.TEMPORARY_TABLE)) { transaction.server.state().noteUsedTemporary(); }
+  tracker.close();
+}
 }

@@ -1,55 +1,40 @@
 package dev.pgquiver.sql;
 
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
-
 import dev.pgquiver.sql.Sql.Access;
 import dev.pgquiver.sql.Sql.Ending;
 import dev.pgquiver.sql.Tokens.Kind;
 import java.util.ArrayList;
-import java.util.HashMap;
-import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Locale;
-import java.util.Map;
 import java.util.Set;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
-/** Reads one text. It may claim an effect that does not happen, but must not miss one. */
+/** Reads the statements of one Query or Parse. */
 final class Analyzer {
-  static final int OPAQUE =
-      Effect.OPAQUE.bit()
-          | Effect.ANY_SETTING.bit()
-          | Effect.PARSING.bit()
-          | Effect.HOLDS.bit()
-          | Effect.RELEASES.bit()
-          | Effect.LISTENS.bit();
-  private static final int NEEDS_PRIMARY =
-      OPAQUE & ~(Effect.ANY_SETTING.bit() | Effect.PARSING.bit() | Effect.RELEASES.bit())
-          | Effect.NOTIFIES.bit()
-          | Effect.READS_SEQUENCES.bit();
-  private static final int MAX_NESTING = 3;
+  private static final int OPENING_NAMES = 3;
+  private static final Set<String> CALLING = Set.of("insert", "update", "delete", "merge", "call", "explain", "declare", "copy", "prepare");
 
   private final byte[] text;
-  private final boolean backslashEscapes;
+  private final Dialect dialect;
   private final Tokens tokens;
-  private final Set<String> settings = new LinkedHashSet<>();
-  private final Set<String> functions = new LinkedHashSet<>();
-  private final List<Integer> settingParameters = new ArrayList<>();
-  private final List<Step> steps = new ArrayList<>();
-  private final Map<Tokens, Boolean> hasCandidateNames = new HashMap<>();
-  private int effects;
-  private boolean opensBlock;
+  private final CodeReader runs;
+  private final List<Step> steps = new ArrayList<>(0);
+  private @Nullable CodeReader defines;
   private int statements;
   private int statementEnd;
+  private long opening;
+  private boolean opensBlock;
   private Access access = Access.READ;
   private Ending ending = Ending.NONE;
   private @Nullable Begin begin;
   private @Nullable RoutingCommand command;
+  private @Nullable Signal signal;
 
-  Analyzer(byte[] text, boolean backslashEscapes) {
+  Analyzer(byte[] text, Dialect dialect) {
     this.text = text;
-    this.backslashEscapes = backslashEscapes;
-    this.tokens = new Tokens(text, backslashEscapes);
+    this.dialect = dialect;
+    this.tokens = new Tokens(text, dialect);
+    this.runs = new CodeReader(dialect);
   }
 
   Sql analyze() {
@@ -63,20 +48,27 @@ final class Analyzer {
       }
       from = to + 1;
     }
-    boolean alone = statements == 1;
+    if (tokens.endsEarly()) {
+      // Either it is no SQL, or the server reads it differently.
+      runs.add(Effects.OPAQUE);
+      opensBlock = true;
+    }
+    boolean alone = statements == 1 && !tokens.endsEarly();
     return new Sql(
         text,
-        effects,
-        List.copyOf(settings),
-        List.copyOf(settingParameters),
-        List.copyOf(functions),
-        List.copyOf(steps),
-        (effects & NEEDS_PRIMARY) != 0 ? Access.PRIMARY : access,
+        runs.code(),
+        defines == null ? Code.NONE : defines.code(),
+        runs.settingParameters(),
+        steps.stream().map(step -> new Step(step.kind(), step.name(), step.index(), step.end(), alone)).toList(),
+        opening,
+runs.inserts(),
+        access,
         alone || ending == Ending.NONE ? ending : Ending.OTHER,
         opensBlock,
         alone ? begin : null,
         alone ? command : null,
-        RoutingCommand.inComments(tokens));
+        RoutingCommand.inComments(tokens),
+        alone ? signal : null);
   }
 
   /** A semicolon ends a statement, except in parentheses or in a BEGIN ATOMIC body. */
@@ -105,7 +97,10 @@ final class Analyzer {
     }
     boolean reads = false;
     switch (verb) {
-      case "select", "with", "values", "table" -> reads = expressions(tokens, from, to, 0);
+      case "select", "with", "values", "table" -> {
+        reads = runs.expressions(tokens, from, to, 0, false);
+        signal = Signal.read(tokens, from, to);
+      }
       case "show" -> {
         command = RoutingCommand.read(tokens, from, to);
         reads = true;
@@ -120,63 +115,107 @@ final class Analyzer {
         command = RoutingCommand.read(tokens, from, to);
         set(from + 1, to);
       }
-      case "reset" ->
-          step(
-              Step.Kind.RESET, tokens.is(from + 1, "all") ? "" : SettingNames.at(tokens, from + 1));
+      case "reset" -> step(Step.Kind.RESET, tokens.is(from + 1, "all") ? "" : SettingNames.at(tokens, from + 1));
       case "discard" -> {
-        add(Effect.RELEASES);
-        if (tokens.is(from + 1, "all")) {
+        runs.add(Effect.RELEASES);
+        if (tokens.is(from + 1, "all") && from + 2 == to) {
           step(Step.Kind.DISCARD_ALL, "");
         }
       }
       case "deallocate" -> {
-        add(Effect.RELEASES);
+        runs.add(Effect.RELEASES);
         step(Step.Kind.DEALLOCATE, tokens.is(to - 1, "all") ? "" : tokens.value(to - 1));
       }
-      case "listen" -> add(Effect.LISTENS);
-      case "unlisten" ->
-          step(Step.Kind.UNLISTEN, tokens.is(from + 1, '*') ? "" : tokens.value(from + 1));
-      case "notify" -> add(Effect.NOTIFIES);
-      case "load" -> add(Effect.LOADS_LIBRARY);
-      case "close", "drop" -> add(Effect.RELEASES);
-      case "do" -> {
-        effects |= OPAQUE;
-        expressions(tokens, from, to, 1);
-      }
+      case "listen" -> runs.add(Effect.LISTENS);
+      case "unlisten" -> step(Step.Kind.UNLISTEN, tokens.is(from + 1, '*') ? "" : tokens.value(from + 1));
+      case "notify" -> runs.add(Effect.NOTIFIES);
+      case "load" -> runs.add(Effect.LOADS_LIBRARY);
+      case "close" -> runs.add(Effect.RELEASES);
+      case "do" -> anonymousBlock(from, to);
       default -> other(verb, from, to);
     }
     if (!reads && access == Access.READ) {
       access = Access.UNKNOWN;
     }
+    if (ending == Ending.NONE) {
+      opening = openingOf(from, to);
+    }
+  }
+
+  private long openingOf(int from, int to) {
+    long hash = 0;
+    for (int at = from, names = 0; at < to && (names < OPENING_NAMES || tokens.is(at, '.') || tokens.is(at - 1, '.')); at++) {
+      if (tokens.isName(at)) {
+        hash = Names.combine(hash, tokens.hash(at));
+        names++;
+      }
+    }
+    return hash;
+  }
+
+  private void anonymousBlock(int from, int to) {
+    for (int at = from; at < to; at++) {
+      if (tokens.is(at, "language") && !tokens.value(at + 1).equals("plpgsql")) {
+        runs.add(Effects.OPAQUE);
+      }
+    }
+    runs.strings(tokens, from, to, 0);
+if (runs.has(Effect.CHANGES_SCHEMA)) {
+  defines().strings(tokens, from, to, 0);
+  defines().noteWrite();
+}
+// Whatever it does, it is rarely meant for a replica.
+    access = Access.PRIMARY;
   }
 
   private void other(String verb, int from, int to) {
-    if (verb.equals("create")) {
-      add(Effect.HOLDS);
-    } else if (verb.equals("prepare")
-        && !(tokens.is(from + 1, "transaction") && tokens.kind(from + 2) == Kind.STRING)) {
-      add(Effect.HOLDS);
+    if (verb.equals("prepare") && !(tokens.is(from + 1, "transaction") && tokens.kind(from + 2) == Kind.STRING)) {
+      runs.add(Effect.PREPARES);
       step(Step.Kind.PREPARE, tokens.value(from + 1));
-    } else if (verb.equals("execute")) {
-      // The statement's own text was seen earlier, if at all.
-      effects |= OPAQUE;
+    } else if (verb.equals("refresh") || (verb.equals("copy") && !tokens.is(from + 1, '(') && IntStream.range(from, to).anyMatch(at -> tokens.is(at, "from")))) {
+      runs.noteWrite();
+    } else if (verb.equals("truncate") && tokens.is(to - 1, "cascade")) {
+      runs.add(Effects.OPAQUE);
     }
-    boolean mayExecute = verb.equals("execute") || verb.equals("explain") || verb.equals("create");
+    Definition definition = Definition.of(verb, tokens, from, to);
+    boolean mayExecute = verb.equals("execute") || verb.equals("explain") || (definition != null && definition.runs());
     for (int at = from; at < to; at++) {
-      if ((verb.equals("declare") && tokens.are(at, "with", "hold"))
-          || (verb.equals("explain") && tokens.is(at, "create"))) {
-        add(Effect.HOLDS);
-      } else if (verb.equals("copy")
-          && (tokens.are(at, "from", "stdin") || tokens.are(at, "from", "stdout"))) {
-        add(Effect.COPY_IN);
+      if (verb.equals("declare") && tokens.are(at, "with", "hold")) {
+        runs.add(Effect.CURSOR);
+      } else if (verb.equals("explain") && tokens.is(at, "create")) {
+        runs.add(Effect.TEMPORARY);
+      } else if (verb.equals("copy") && (tokens.are(at, "from", "stdin") || tokens.are(at, "from", "stdout"))) {
+        runs.add(Effect.COPY_IN);
       } else if (mayExecute && tokens.is(at, "execute") && tokens.isName(at + 1)) {
         step(Step.Kind.EXECUTE, tokens.value(at + 1));
       }
     }
-    expressions(tokens, from, to, 0);
+    if (definition != null) {
+      define(definition, from, to);
+    } else {
+      // Names of statements, and of what privileges are about, stand before parentheses too.
+      runs.expressions(tokens, from, to, 0, !CALLING.contains(verb));
+    }
   }
 
-  private void declare(@Nullable Begin modes, Access asRead) {
+  private void define(Definition definition, int from, int to) {
+    runs.add(definition.effects());
+    if (definition.runs()) {
+      runs.expressions(tokens, from, to, 0, true);
+    }
+    if (!definition.links()) {
+      return;
+    }
+    defines().noteWrite();
+    defines().expressions(tokens, from, to, 1, true);
+    if (definition.hasBody()) {
+      defines().strings(tokens, from, to, 0);
+    }
+  }
+
+  private CodeReader defines() { if (defines == null) { defines = new CodeReader(dialect); } return defines; }
+
+private void declare(@Nullable Begin modes, Access asRead) {
     if (modes == null || !modes.suitsReplica()) {
       access = Access.PRIMARY;
     } else if (modes.readOnly() && statements == 0) {
@@ -197,191 +236,23 @@ final class Analyzer {
   }
 
   private void set(int from, int to) {
-    boolean local = tokens.is(from, "local") && tokens.isName(from + 1);
-    boolean scoped =
-        local
-            || (tokens.is(from, "session")
-                && tokens.isName(from + 1)
-                && !tokens.is(from + 1, "authorization")
-                && !tokens.is(from + 1, "characteristics"));
-    int at = scoped ? from + 1 : from;
-    if (tokens.is(at, "transaction") && tokens.isName(at + 1)) {
+    SetStatement set = SetStatement.read(tokens, from);
+    int at = set.nameAt();
+    if (set.names().isEmpty() && tokens.is(at, "transaction")) {
       declare(Begin.modes("SET", tokens, at + 1, to), Access.TURNS_READ_ONLY);
-    } else if (tokens.are(at, "session", "characteristics")) {
-      settings.addAll(SettingNames.CHARACTERISTICS);
-    } else if (!tokens.is(at, "constraints") || tokens.is(at + 1, '.')) {
-      String name = SettingNames.at(tokens, at);
-      if (tokens.is(to - 1, "default")
-          || tokens.are(at, "time", "zone", "local")
-          || (tokens.is(at, "names") && at + 1 == to)) {
-        step(local ? Step.Kind.RESET_LOCAL : Step.Kind.RESET, name);
+    }
+    boolean resets =
+        tokens.is(to - 1, "default") || tokens.are(at, "time", "zone", "local") || (tokens.is(at, "names") && at + 1 == to);
+    for (String name : set.names()) {
+      if (resets) {
+        step(set.local() ? Step.Kind.RESET_LOCAL : Step.Kind.RESET, name);
       } else {
-        changes(name, local);
+        runs.changes(name, set.local());
       }
     }
-  }
-
-  private void changes(String name, boolean local) {
-    if (SettingNames.affectsParsing(name)) {
-      add(Effect.PARSING);
-    }
-    if (name.equals("seed")) {
-      add(Effect.SEEDS_RANDOM);
-    } else if (!local && SettingNames.outlivesTransaction(name)) {
-      settings.add(name);
-    }
-  }
-
-  /**
-   * Notes the calls in {@code [from, to)}, and returns whether that is a plain read. Where {@code
-   * nesting} is above zero the tokens are a block's code, whose strings may be code too.
-   */
-  private boolean expressions(Tokens code, int from, int to, int nesting) {
-    boolean reads = true;
-    boolean selects = false;
-    for (int at = from; at < to; at++) {
-      if (nesting > 0) {
-        blockToken(code, at, nesting);
-      }
-      if (!code.isName(at)) {
-        continue;
-      }
-      selects |= code.is(at, "select");
-      if (code.is(at, "into") && selects && !code.is(at - 1, "insert")) {
-        add(Effect.HOLDS);
-      }
-      if (code.is(at, "update")
-          && (code.is(at + 1, "pg_settings") || code.is(at + 3, "pg_settings"))) {
-        effects |= OPAQUE;
-      }
-      reads &=
-          !(code.is(at, "into")
-              || code.is(at, "update")
-              || code.is(at, "delete")
-              || code.is(at, "share"));
-      if (code.is(at + 1, '(') && isCall(code, at)) {
-        reads &= call(code, at);
-      }
-    }
-    return reads;
-  }
-
-  private void blockToken(Tokens code, int at, int nesting) {
-    if (code.kind(at) == Kind.STRING && nesting <= MAX_NESTING) {
-      Tokens inner = new Tokens(code.value(at).getBytes(ISO_8859_1), backslashEscapes);
-      expressions(inner, 0, inner.count(), nesting + 1);
-    } else if (code.is(at, "set") || code.is(at, "reset")) {
-      int start = code.is(at + 1, "session") ? at + 2 : at + 1;
-      String name = SettingNames.at(code, start);
-      if (code.is(start, '%')
-          || name.endsWith(".")
-          || (code.kind(start) == Kind.END && nesting > 2)) {
-        add(Effect.UNNAMED_SETTING);
-      } else if (SettingNames.isCustom(name)) {
-        settings.add(name);
-      }
-    } else if (code.is(at, "deallocate")) {
-      add(Effect.HIDDEN_DEALLOCATE);
-    } else if (code.is(at, "notify")) {
-      add(Effect.NOTIFIES);
-    }
-  }
-
-  /** A name before a parenthesis is no call where it is a table, an alias or a type. */
-  private static boolean isCall(Tokens code, int at) {
-    if (code.is(at, "set_config") || Functions.effectOf(code.value(at)) != null) {
-      return true;
-    }
-    int before = code.is(at - 1, '.') ? at - 3 : at - 1;
-    boolean namesRelation =
-        code.is(before, "into")
-            || code.is(before, "as")
-            || code.is(before, "copy")
-            || code.is(before, "table")
-            || code.is(before, "references")
-            || code.is(before, "with")
-            || code.is(before, "recursive")
-            || code.is(before, "prepare")
-            || code.is(before, "execute");
-    return !namesRelation && !code.is(before, ':') && !code.is(before, ')');
-  }
-
-  /** Returns whether the function only reads. */
-  private boolean call(Tokens code, int at) {
-    String name = code.value(at);
-    if (name.equals("set_config")) {
-      setConfig(code, at + 2);
-      return false;
-    }
-    Effect effect = Functions.effectOf(name);
-    if (effect != null) {
-      add(effect);
-      return false;
-    }
-    boolean foreign = code.is(at - 1, '.') && !code.value(at - 2).equals("pg_catalog");
-    if (foreign || !Functions.isKnown(name)) {
-      functions.add(name);
-    }
-    return !foreign && Functions.onlyReads(name);
-  }
-
-  private void setConfig(Tokens code, int first) {
-    int end = code.closing(first - 1);
-    boolean local = code.is(end - 2, ',') && code.is(end - 1, "true");
-    int comma = first + (code.is(first + 1, ':') && code.is(first + 2, ':') ? 4 : 1);
-    String name = code.is(comma, ',') ? code.value(first).toLowerCase(Locale.ROOT) : "";
-    if (code.kind(first) == Kind.STRING && SettingNames.isValid(name)) {
-      changes(name, local);
-      if (!local && code.is(comma + 1, "null")) {
-        add(Effect.ANY_SETTING);
-      }
-      return;
-    }
-    add(Effect.PARSING);
-    if (local) {
-      return;
-    }
-    if (code == tokens
-        && code.kind(first) == Kind.PARAMETER
-        && name.length() > 1
-        && name.length() < 7) {
-      settingParameters.add(Integer.parseInt(name.substring(1)));
-    } else {
-      effects |= OPAQUE;
-      if (!hasCandidateNames.computeIfAbsent(code, this::noteCandidateNames)) {
-        add(Effect.UNNAMED_SETTING);
-      }
-    }
-  }
-
-  /** A computed name often stands elsewhere in the text. Returns whether one seems to. */
-  private boolean noteCandidateNames(Tokens code) {
-    boolean found = false;
-    StringBuilder joined = new StringBuilder();
-    for (int at = 0; at < code.count() && code.count() < 10_000; at++) {
-      found |= code.is(at, "pg_settings");
-      if (code.kind(at) != Kind.STRING) {
-        continue;
-      }
-      joined.append(code.value(at).toLowerCase(Locale.ROOT));
-      if (code.is(at + 1, '|') && code.kind(at + 3) == Kind.STRING) {
-        continue;
-      }
-      String name = joined.toString();
-      joined.setLength(0);
-      if (SettingNames.isValid(name) && SettingNames.isCustom(name) && !code.is(at + 1, '|')) {
-        settings.add(name);
-        found = true;
-      }
-    }
-    return found;
   }
 
   private void step(Step.Kind kind, String name) {
-    steps.add(new Step(kind, name, statements, statementEnd));
-  }
-
-  private void add(Effect effect) {
-    effects |= effect.bit();
+    steps.add(new Step(kind, name, statements, statementEnd, false));
   }
 }

@@ -1,16 +1,22 @@
 package dev.pgquiver.sql;
 
-/** What a statement may do to its session. The server is asked afterwards what it really did. */
+/** What code may do to its session. The server is asked afterwards what it really did. */
 public enum Effect {
-  /** May change settings other than those it names, or return some to their defaults. */
+  /** May change settings other than those it names. */
   ANY_SETTING,
   /** Changes a setting whose name the text does not give. */
   UNNAMED_SETTING,
   /** Changes, if only for the transaction, how later statements are parsed. */
   PARSING,
-  /** May leave a lock, a temporary object, a held cursor or a prepared statement. */
-  HOLDS,
-  /** May give up one of those. */
+  /** May take an advisory lock for the session. */
+  LOCKS,
+  /** May create a temporary object. */
+  TEMPORARY,
+  /** May leave a cursor open. */
+  CURSOR,
+  /** May prepare a statement. */
+  PREPARES,
+  /** May give up one of those four. */
   RELEASES,
   LISTENS,
   NOTIFIES,
@@ -18,11 +24,21 @@ public enum Effect {
   READS_SEQUENCES,
   SEEDS_RANDOM,
   LOADS_LIBRARY,
-  /** Runs code that the lexer cannot follow. */
+  /** Starts a backup or takes a replication origin, which belong to the connection. */
+  BINDS_CONNECTION,
+  /** Runs code that cannot be followed. */
   OPAQUE,
+  /** May commit without a command tag to tell. */
+  COMMITS,
   /** May drop prepared statements without a command tag to tell. */
   HIDDEN_DEALLOCATE,
-  COPY_IN;
+  COPY_IN,
+  /** Creates, alters or drops something that other sessions see. */
+  CHANGES_SCHEMA,
+  /** The change may give a name effects that it did not have. */
+  CHANGES_EFFECTS,
+  /** Changes the settings with which new sessions start. */
+  CHANGES_DEFAULTS;
 
   int bit() {
     return 1 << ordinal();

@@ -24,7 +24,7 @@ public final class Redaction {
       return plain + ellipsis;
     }
     // The session's reading of backslashes is not known here, so nothing after one is shown.
-    Tokens tokens = new Tokens(shown, false);
+    Tokens tokens = new Tokens(shown, Dialect.STANDARD);
     StringBuilder masked = new StringBuilder();
     int at = 0;
     for (int token = 0; token < tokens.count(); token++) {
@@ -32,7 +32,7 @@ public final class Redaction {
         continue;
       }
       masked.append(new String(shown, at, tokens.start(token) - at, UTF_8)).append("'***'");
-      if (tokens.value(token).indexOf('\\') >= 0) {
+      if (tokens.contains(token, '\\')) {
         return masked + "…";
       }
       at = tokens.end(token);

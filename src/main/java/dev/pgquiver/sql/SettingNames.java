@@ -13,6 +13,8 @@ public final class SettingNames {
   public static final String ROLE = "role";
   public static final String SESSION_USER = "session_authorization";
   public static final String APPLICATION = "application_name";
+  public static final String IDLE_LIMIT = "idle_session_timeout";
+  public static final String TEMP_BUFFERS = "temp_buffers";
   static final List<String> CHARACTERISTICS =
       List.of(
           "default_transaction_isolation",
@@ -64,6 +66,10 @@ public final class SettingNames {
     return name.indexOf('.') > 0;
   }
 
+  public static boolean isIdentity(String name) {
+    return name.equals(ROLE) || name.equals(SESSION_USER);
+  }
+
   /** Whether a server reports this application_name back unchanged. */
   public static boolean isPlainApplicationName(String value) {
     return value.length() <= Tokens.MAX_IDENTIFIER
@@ -92,7 +98,7 @@ public final class SettingNames {
     for (int dot = at + 1; tokens.is(dot, '.') && name.length() < 200; dot += 2) {
       name.append('.').append(tokens.isName(dot + 1) ? tokens.value(dot + 1) : "");
     }
-    return switch (name.toString()) {
+    return switch (tokens.word(at).isEmpty() ? "" : name.toString()) {
       case "schema" -> "search_path";
       case "names" -> "client_encoding";
       default -> new String(name.toString().getBytes(ISO_8859_1), UTF_8).toLowerCase(Locale.ROOT);

@@ -7,37 +7,43 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The text of a Query or Parse, and what it may do to a session.
+ * The text of a Query or Parse, and what it says that it does to a session.
  *
- * @param effects a bit for each {@link Effect}
- * @param settings the settings that it names, in lower case
+ * @param runs what it runs
+ * @param defines what it stores for other statements to run
  * @param settingParameters the parameters, from 1, whose values name settings
- * @param functions the functions that it calls and the lexer does not know
- * @param opensBlock whether it may start a transaction block
+ * @param opening its first few names as one number, equal for statements that differ in their values
+ * @param inserts whether it adds rows
+ 
+* @param opensBlock whether it may start a transaction block
  * @param begin set if the text is one plain BEGIN
  * @param command set if the text is one routing command
  * @param hint the shard or key in a comment
+ * @param signal set if the text is one call that cancels or ends a session
  */
 public record Sql(
     byte[] text,
-    int effects,
-    List<String> settings,
+    Code runs,
+    Code defines,
     List<Integer> settingParameters,
-    List<String> functions,
     List<Step> steps,
+    long opening,
+boolean inserts,
     Access access,
     Ending ending,
     boolean opensBlock,
     @Nullable Begin begin,
     @Nullable RoutingCommand command,
-    @Nullable RoutingCommand hint) {
+    @Nullable RoutingCommand hint,
+    @Nullable Signal signal) {
+
   /** The longest text that is analysed and kept. Longer ones pass through as opaque. */
   public static final int MAX_TEXT = 1 << 20;
 
   /** Stands for a statement that only a server knows, and so could be anything. */
-  public static final Sql UNKNOWN = oversized(new byte[0], false);
+  public static final Sql UNKNOWN = oversized(new byte[0], Dialect.STANDARD);
 
-  /** What the text as a whole asks of a server. */
+  /** What the text as a whole asks of a server, if the functions that it calls only read. */
   public enum Access {
     /** Opens a read-only transaction, and runs nothing after its end. */
     DECLARED_READ,
@@ -60,30 +66,32 @@ public record Sql(
   }
 
   public static Sql of(String text) {
-    return of(text.getBytes(UTF_8), false);
+    return of(text.getBytes(UTF_8), Dialect.STANDARD);
   }
 
-  public static Sql of(byte[] text, boolean backslashEscapes) {
-    return new Analyzer(text, backslashEscapes).analyze();
+  public static Sql of(byte[] text, Dialect dialect) {
+    return new Analyzer(text, dialect).analyze();
   }
 
-  /** Stands for a text above {@link #MAX_TEXT}, of which only the start has been seen. */
-  public static Sql oversized(byte[] start, boolean backslashEscapes) {
-    int effects = Analyzer.OPAQUE | Effect.COPY_IN.bit();
-    Sql seen = of(start, backslashEscapes);
+  /** Stands for a text above {@link #MAX_TEXT}, of which only the start may have been seen. */
+  public static Sql oversized(byte[] start, Dialect dialect) {
+    Sql seen = of(start, dialect);
+    Effects effects = seen.runs.effects().plus(Effects.OPAQUE).plus(Effects.of(Effect.COPY_IN));
     return new Sql(
         Arrays.copyOf(start, Math.min(start.length, Redaction.MAX_SHOWN + 1)),
-        effects,
-        seen.settings,
+        new Code(effects, seen.runs.mentions(), seen.runs.calls(), seen.runs.likeCalls(), true),
+        seen.defines,
         List.of(),
         List.of(),
-        List.of(),
+        seen.opening,
+seen.inserts,
         Access.PRIMARY,
         Ending.OTHER,
         true,
         null,
         null,
-        seen.hint);
+        seen.hint,
+        null);
   }
 
   /** Cuts a name to the length that PostgreSQL keeps. */
@@ -91,16 +99,20 @@ public record Sql(
     return name.length() > Tokens.MAX_IDENTIFIER ? name.substring(0, Tokens.MAX_IDENTIFIER) : name;
   }
 
+  /** Whether its own words have this effect. The catalog knows what else it has. */
   public boolean has(Effect effect) {
-    return (effects & effect.bit()) != 0;
+    return runs.effects().has(effect);
   }
 
-  /** Whether it leaves the session as it found it, which is the common case. */
-  public boolean isInert() {
-    return effects == 0
-        && settings.isEmpty()
-        && settingParameters.isEmpty()
-        && functions.isEmpty()
-        && steps.isEmpty();
+  /** Whether the pooler can pass it on as it is, if it has no effects. */
+  public boolean isPlain() {
+    return settingParameters.isEmpty() && steps.isEmpty() && signal == null;
   }
+
+  /** Whether it is one statement with this step. */
+  public boolean isOnly(Step.Kind kind) {
+    return steps.size() == 1 && steps.get(0).kind() == kind && steps.get(0).alone();
+  }
+
+public boolean isBegin() { return begin != null; }
 }

@@ -23,17 +23,17 @@ public final class SqlCache {
    * The text at the reader index of a Query's or Parse's body, which has this length in all. Of one
    * that is oversized or has not all arrived, the start is read.
    */
-  public Sql read(ByteBuf body, int length, boolean backslashEscapes) {
+  public Sql read(ByteBuf body, int length, Dialect dialect) {
     int from = body.readerIndex();
     if (length > Sql.MAX_TEXT || body.writerIndex() < length) {
-      return Sql.oversized(ByteBufUtil.getBytes(body), backslashEscapes);
+      return Sql.oversized(ByteBufUtil.getBytes(body), dialect);
     }
-    return get(body, from, Wire.terminator(body, from, length) - from, backslashEscapes);
+    return get(body, from, Wire.terminator(body, from, length) - from, dialect);
   }
 
-  public Sql get(ByteBuf source, int from, int length, boolean backslashEscapes) {
-    if (length > MAX_CACHED || backslashEscapes) {
-      return Sql.of(ByteBufUtil.getBytes(source, from, length), backslashEscapes);
+  public Sql get(ByteBuf source, int from, int length, Dialect dialect) {
+    if (length > MAX_CACHED || dialect != Dialect.STANDARD) {
+      return Sql.of(ByteBufUtil.getBytes(source, from, length), dialect);
     }
     source.getBytes(from, scratch, 0, length);
     checksum.reset();
@@ -41,7 +41,7 @@ public final class SqlCache {
     int slot = (int) checksum.getValue() & (SLOTS - 1);
     Sql sql = slots[slot];
     if (sql == null || !Arrays.equals(sql.text(), 0, sql.text().length, scratch, 0, length)) {
-      sql = Sql.of(Arrays.copyOf(scratch, length), false);
+      sql = Sql.of(Arrays.copyOf(scratch, length), dialect);
       slots[slot] = sql;
     }
     return sql;

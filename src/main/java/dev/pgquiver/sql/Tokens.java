@@ -21,6 +21,8 @@ final class Tokens {
   }
 
   static final int MAX_IDENTIFIER = 63;
+  private static final String UESCAPE = "uescape";
+  private static final String OPERATOR_CHARS = "+-*/<>=~!@#%^&|`?";
   private static final Kind[] KINDS = Kind.values();
 
   private final byte[] text;
@@ -33,10 +35,11 @@ final class Tokens {
   private int @Nullable [] closings;
   private final List<String> comments = new ArrayList<>(0);
 
-  /** {@code backslashEscapes} is the opposite of standard_conforming_strings. */
-  Tokens(byte[] text, boolean backslashEscapes) {
-    this.text = text;
-    this.backslashEscapes = backslashEscapes;
+  private boolean endsEarly;
+
+  Tokens(byte[] source, Dialect dialect) {
+    this.text = dialect.mask(source);
+    this.backslashEscapes = dialect.backslashEscapes();
     int at = 0;
     while (at < text.length) {
       at = scan(at);
@@ -49,7 +52,7 @@ final class Tokens {
       return at + 1;
     }
     if (c == '-' && at(at + 1) == '-') {
-      return skip(at, next -> next != '\n' && next != '\r');
+      return endOfLine(at);
     }
     if (c == '/' && at(at + 1) == '*') {
       return comment(at);
@@ -63,6 +66,14 @@ final class Tokens {
     if ((c | 0x20) == 'e' && at(at + 1) == '\'') {
       return add(Kind.STRING, at, string(at + 1, true));
     }
+    if (((c | 0x20) == 'b' || (c | 0x20) == 'x') && at(at + 1) == '\'') {
+      return add(Kind.NUMBER, at, string(at + 1, false));
+    }
+    if ((c | 0x20) == 'u' && at(at + 1) == '&' && (at(at + 2) == '\'' || at(at + 2) == '"')) {
+      return at(at + 2) == '"'
+          ? add(Kind.QUOTED, at, escapeClause(quoted(at + 2, '"', false)))
+          : add(Kind.STRING, at, escapeClause(string(at + 2, false)));
+    }
     if (isLetter(c)) {
       return add(Kind.WORD, at, skip(at, next -> isLetter(next) || isDigit(next) || next == '$'));
     }
@@ -72,7 +83,17 @@ final class Tokens {
     return c == '$' ? dollar(at) : add(Kind.SYMBOL, at, at + 1);
   }
 
+  private int endOfLine(int from) {
+    return skip(from, c -> c != '\n' && c != '\r');
+  }
+
   private int comment(int start) {
+    int end = endOfComment(start);
+    comments.add(latin1(start + 2, end - 2));
+    return end;
+  }
+
+  private int endOfComment(int start) {
     int depth = 1;
     int at = start + 2;
     while (at < text.length && depth > 0) {
@@ -81,22 +102,50 @@ final class Tokens {
       depth += opens ? 1 : closes ? -1 : 0;
       at += opens || closes ? 2 : 1;
     }
-    if (depth == 0) {
-      comments.add(latin1(start + 2, at - 2));
-    }
+    endsEarly |= depth > 0;
     return at;
   }
 
   /** Two literals with a line break between them are one, and the second inherits the escapes. */
   private int string(int quote, boolean escapes) {
     int end = quoted(quote, '\'', escapes);
-    while (true) {
-      int next = skip(end, c -> c <= ' ');
-      if (at(next) != '\'' || latin1(end, next).indexOf('\n') < 0) {
-        return end;
-      }
+    for (int next = continuation(end); next >= 0; next = continuation(end)) {
       end = quoted(next, '\'', escapes);
     }
+    return end;
+  }
+
+  /** Where a literal that ends here goes on, or -1. */
+  private int continuation(int end) {
+    boolean lineBreak = false;
+    int at = end;
+    while (at < text.length && (at(at) <= ' ' || (at(at) == '-' && at(at + 1) == '-'))) {
+      lineBreak |= at(at) == '\n' || at(at) == '\r';
+      at = at(at) == '-' ? endOfLine(at) : at + 1;
+    }
+    return lineBreak && at(at) == '\'' ? at : -1;
+  }
+
+  /** Where the UESCAPE clause after a token ends, or the token itself if it has none. */
+  private int escapeClause(int end) {
+    int word = afterSpace(end);
+    if (!latin1(word, Math.min(text.length, word + UESCAPE.length())).equalsIgnoreCase(UESCAPE)) {
+      return end;
+    }
+    int quote = afterSpace(word + UESCAPE.length());
+    return at(quote) == '\'' && at(quote + 2) == '\'' ? quote + 3 : end;
+  }
+
+  private int afterSpace(int from) {
+    boolean early = endsEarly;
+    int at = from;
+    for (int before = -1; at != before; ) {
+      before = at;
+      at = skip(at, c -> c <= ' ');
+      at = at(at) == '-' && at(at + 1) == '-' ? endOfLine(at) : at(at) == '/' && at(at + 1) == '*' ? endOfComment(at) : at;
+    }
+    endsEarly = early;
+    return at;
   }
 
   private int quoted(int start, char quote, boolean escapes) {
@@ -108,6 +157,7 @@ final class Tokens {
         return at;
       }
     }
+    endsEarly = true;
     return text.length;
   }
 
@@ -125,6 +175,7 @@ final class Tokens {
         return add(Kind.STRING, start, at + tag);
       }
     }
+    endsEarly = true;
     return add(Kind.STRING, start, text.length);
   }
 
@@ -159,7 +210,12 @@ final class Tokens {
   }
 
   private String latin1(int from, int to) {
-    return new String(text, from, Math.max(0, to - from), ISO_8859_1);
+    return from >= to ? "" : new String(text, from, to - from, ISO_8859_1);
+  }
+
+  /** Whether a literal, name or comment is still open at the end. */
+  boolean endsEarly() {
+    return endsEarly;
   }
 
   int count() {
@@ -230,12 +286,40 @@ final class Tokens {
     return kind(token) == Kind.WORD || kind(token) == Kind.QUOTED;
   }
 
+  /** Whether this is the name, quoted or not. */
+  boolean names(int token, String name) {
+    return kind(token) == Kind.QUOTED ? value(token).equals(name) : is(token, name);
+  }
+
+  /** A name's number, as {@link Names} has it. */
+  long hash(int token) {
+    if (kind(token) == Kind.WORD) {
+      return Names.hash(text, start(token), Math.min(end(token), start(token) + MAX_IDENTIFIER), true);
+    }
+    byte[] name = value(token).getBytes(ISO_8859_1);
+    return Names.hash(name, 0, name.length, false);
+  }
+
+  /** The token after the operator that starts at this one; the same if none does. */
+  int endOfOperator(int token) {
+    int end = token;
+    while (kind(end) == Kind.SYMBOL && OPERATOR_CHARS.indexOf(text[start(end)]) >= 0 && (end == token || start(end) == end(end - 1))) {
+      end++;
+    }
+    return end;
+  }
+
+  /** The number of the operator in {@code [from, to)}. */
+  long hash(int from, int to) {
+    return Names.hash(text, start(from), end(to - 1), false);
+  }
+
   /** A keyword in lower case, or the empty string for any other token. */
   String word(int token) {
     return kind(token) == Kind.WORD ? value(token) : "";
   }
 
-  /** What a token means, one char for each byte. Backslash escapes are left as they are. */
+  /** What a token means, one char for each byte. */
   String value(int token) {
     if (kind(token) == Kind.END) {
       return "";
@@ -250,16 +334,34 @@ final class Tokens {
         }
         yield new String(word, ISO_8859_1);
       }
-      case QUOTED -> Sql.identifier(latin1(start + 1, end - 1).replace("\"\"", "\""));
+      case QUOTED -> Sql.identifier(unquote(start, end, '"'));
       case STRING -> {
         if (text[start] == '$') {
           int tag = skip(start + 1, c -> c != '$') + 1 - start;
           yield latin1(start + tag, end - tag);
         }
-        yield latin1(start + (text[start] == '\'' ? 1 : 2), end - 1).replace("''", "'");
+        yield unquote(start, end, '\'');
       }
       default -> latin1(start, end);
     };
+  }
+
+  private String unquote(int start, int end, char quote) {
+    boolean unicode = (text[start] | 0x20) == 'u';
+    boolean escapes = quote == '\'' && !unicode && (backslashEscapes || text[start] != quote);
+    StringBuilder inside = new StringBuilder();
+    int stop = start;
+    for (int at = skip(start, c -> c != quote); at >= 0; at = quote == '"' ? -1 : continuation(stop)) {
+      stop = quoted(at, quote, escapes);
+      String piece = latin1(at + 1, stop - 1);
+      inside.append(escapes ? Escapes.backslash(piece) : piece.replace("" + quote + quote, "" + quote));
+    }
+    return unicode ? Escapes.unicode(inside.toString(), stop < end ? (char) at(end - 2) : '\\') : inside.toString();
+  }
+
+  /** Whether the token holds this byte, as it is written. */
+  boolean contains(int token, char c) {
+    return latin1(start(token), end(token)).indexOf(c) >= 0;
   }
 
   private static byte lower(byte c) {

@@ -1,6 +1,7 @@
 package dev.pgquiver.state;
 
 import dev.pgquiver.sql.Effect;
+import dev.pgquiver.sql.Effects;
 import dev.pgquiver.sql.SettingNames;
 import dev.pgquiver.sql.Sql;
 import dev.pgquiver.sql.Step;
@@ -24,12 +25,18 @@ public final class PendingEffects {
   public static final int MAX_NAMES = 1_000;
 
   /** The pins that a server can be asked about. */
-  private static final Set<Pin> HOLDINGS =
-      EnumSet.of(Pin.ADVISORY_LOCK, Pin.TEMPORARY_TABLE, Pin.HELD_CURSOR, Pin.PREPARED_STATEMENT);
+private static final Map<Effect, Pin> HOLDINGS = Map.of(Effect.LOCKS, Pin.ADVISORY_LOCK, Effect.TEMPORARY, Pin.TEMPORARY_TABLE, Effect.CURSOR, Pin.HELD_CURSOR, Effect.PREPARES, Pin.PREPARED_STATEMENT);
 
-  private final Set<String> assigned = new TreeSet<>();
+/** Those that it cannot. */
+private static final Map<Effect, Pin> PINS = Map.of(Effect.UNNAMED_SETTING, Pin.UNNAMED_SETTING, Effect.SEEDS_RANDOM, Pin.RANDOM_SEED, Effect.LOADS_LIBRARY, Pin.LIBRARY, Effect.BINDS_CONNECTION, Pin.CONNECTION);
+
+private static final Map<Effect, Residue> RESIDUES = Map.of(Effect.LOADS_LIBRARY, Residue.LIBRARY, Effect.BINDS_CONNECTION, Residue.CONNECTION_STATE, Effect.HIDDEN_DEALLOCATE, Residue.UNKNOWN_STATEMENTS, Effect.OPAQUE, Residue.UNSEEN_STATE);
+
+private static final Map<Effect, Flag> FLAGS = Map.of(Effect.ANY_SETTING, Flag.ANY_SETTING, Effect.PARSING, Flag.PARSING_CHANGED, Effect.LISTENS, Flag.CHANNELS, Effect.READS_CHANNELS, Flag.CHANNELS, Effect.COMMITS, Flag.MAY_HAVE_COMMITTED, Effect.CHANGES_EFFECTS, Flag.CHANGES_EFFECTS, Effect.CHANGES_DEFAULTS, Flag.CHANGES_DEFAULTS);
+
+private final Set<String> assigned = new TreeSet<>();
   private final Set<String> reset = new HashSet<>();
-  private final Set<String> functions = new TreeSet<>();
+  private final Set<String> suspected = new TreeSet<>();
   private final Set<String> aliases = new TreeSet<>();
   private final List<String> unlistened = new ArrayList<>();
   private final Set<Pin> certainPins = EnumSet.noneOf(Pin.class);
@@ -43,12 +50,13 @@ public final class PendingEffects {
     PARSING_CHANGED,
     /** The server may listen. */
     CHANNELS,
-    /** The session may be due a notification of its own. */
+    /** The shared listener may be due a notification from this server. */
     NOTIFIED,
     /** Values may have come as parameters. */
     BOUND,
-    MAY_HAVE_COMMITTED,
-    ROLLED_BACK,
+    CHANGES_EFFECTS,
+CHANGES_DEFAULTS,
+MAY_HAVE_COMMITTED, ROLLED_BACK,
     /** Nothing has succeeded since the last rollback. */
     ENDS_IN_ROLLBACK
   }
@@ -71,12 +79,10 @@ public final class PendingEffects {
     return Collections.unmodifiableSet(reset);
   }
 
-  /** The stored functions whose source may name settings. */
-  public Set<String> functions() {
-    return Collections.unmodifiableSet(functions);
-  }
+  /** Custom settings that code which cannot be followed may have set. */
+public Set<String> suspected() { return Collections.unmodifiableSet(suspected); }
 
-  /** The client's statements that exist on the server under their own names for now. */
+/** The client's statements that exist on the server under their own names for now. */
   public Set<String> aliases() {
     return Collections.unmodifiableSet(aliases);
   }
@@ -103,45 +109,30 @@ public final class PendingEffects {
         || !aliases.isEmpty();
   }
 
-  /** Whether the session's state is as it was before the transaction. */
+  /** A number that changes whenever there is something new to ask. */
+public int extent() {
+  return (has(Flag.ANY_SETTING) ? 1 : 0) + (has(Flag.CHANNELS) ? 1 : 0) + doubtfulPins.size() + suspected.size();
+}
+
+/** Whether the session's state is as it was before the transaction. */
   public boolean isEmpty() {
     return !raisesQuestions() && !has(Flag.NOTIFIED) && reset.isEmpty() && certainPins.isEmpty();
   }
 
-  /** Call it when a statement is about to be planned or run. */
-  public void note(Sql sql, SessionState session, ServerState server) {
-    for (String name : sql.settings()) {
-      noteSetting(name);
-    }
-    addIf(sql.has(Effect.ANY_SETTING), Flag.ANY_SETTING);
-    addIf(sql.has(Effect.PARSING), Flag.PARSING_CHANGED);
-    addIf(sql.has(Effect.LISTENS) || sql.has(Effect.READS_CHANNELS), Flag.CHANNELS);
-    addIf(sql.has(Effect.NOTIFIES) && !session.channels().isEmpty(), Flag.NOTIFIED);
-    if (sql.has(Effect.HOLDS)) {
-      doubtfulPins.addAll(HOLDINGS);
-    } else if (sql.has(Effect.RELEASES)) {
-      session.pins().stream().filter(HOLDINGS::contains).forEach(doubtfulPins::add);
-    }
-    if (sql.has(Effect.UNNAMED_SETTING)) {
-      certainPins.add(Pin.UNNAMED_SETTING);
-    }
-    if (sql.has(Effect.SEEDS_RANDOM)) {
-      certainPins.add(Pin.RANDOM_SEED);
-    }
-    if (sql.has(Effect.LOADS_LIBRARY)) {
-      certainPins.add(Pin.LIBRARY);
-      server.note(Residue.LIBRARY);
-    }
-    if (sql.has(Effect.HIDDEN_DEALLOCATE)) {
-      server.note(Residue.UNKNOWN_STATEMENTS);
-    }
-    if (sql.has(Effect.OPAQUE) || !sql.functions().isEmpty()) {
-      add(Flag.MAY_HAVE_COMMITTED);
-      server.note(Residue.UNSEEN_STATE);
-    }
-  }
+  /** Notes all but the settings that are named. */
+public void note(Effects effects, SessionState session, ServerState server) {
+  FLAGS.forEach((effect, flag) -> addIf(effects.has(effect), flag));
+  HOLDINGS.forEach(
+      (effect, pin) -> {
+        if (effects.has(effect) || (effects.has(Effect.RELEASES) && session.pins().contains(pin))) {
+          doubtfulPins.add(pin);
+        }
+      });
+  PINS.forEach((effect, pin) -> { if (effects.has(effect)) { certainPins.add(pin); } });
+  RESIDUES.forEach((effect, residue) -> { if (effects.has(effect)) { server.note(residue); } });
+}
 
-  /** Call it when a statement is about to run, before {@link #note}. */
+/** Call it when a statement is about to run, before {@link #note}. */
   public void noteSteps(Sql sql, SessionState session, ServerState server) {
     for (Step step : sql.steps()) {
       String name = step.name();
@@ -156,7 +147,7 @@ public final class PendingEffects {
                 !session.channels().isEmpty() || session.pins().contains(Pin.LISTEN),
                 Flag.CHANNELS);
         case PREPARE ->
-            session.putOnServer(name, session.statement(name) == null ? Sql.UNKNOWN : null);
+            session.putOnServer(name, session.statement(name) == null ? sql : null);
         case DEALLOCATE -> {
           if (name.startsWith(StatementCache.PREFIX)) {
             server.note(Residue.UNKNOWN_STATEMENTS);
@@ -172,26 +163,30 @@ public final class PendingEffects {
     if (name.isEmpty()) {
       Stream.concat(values.keySet().stream(), assigned.stream())
           .filter(
-              each -> !each.equals(SettingNames.ROLE) && !each.equals(SettingNames.SESSION_USER))
+              each -> !SettingNames.isIdentity(each))
           .toList()
           .forEach(each -> noteReset(each, session));
       return;
     }
-    boolean changed =
-        assigned.contains(name)
-            || !Objects.equals(values.get(name), session.startup().values().get(name));
-    if (name.equals(SettingNames.SESSION_USER)
-        || (SettingNames.isCustom(name) && !"".equals(values.get(name)))) {
-      // The one also changes the role, and the other goes on to exist with a value.
-      noteSetting(name);
-    } else if (changed && !SettingNames.isCustom(name)) {
-      addIf(SettingNames.affectsParsing(name), Flag.PARSING_CHANGED);
-      assigned.remove(name);
-      reset.add(name);
-    }
-  }
+    boolean changed = isChanged(name, session);
+if (name.equals(SettingNames.SESSION_USER)) {
+  // It also changes the role.
+  if (changed || isChanged(SettingNames.ROLE, session)) { noteSetting(name); }
+} else if (SettingNames.isCustom(name) && !session.startup().values().containsKey(name)) {
+  // It goes on to exist, with a value.
+  if (!"".equals(values.get(name))) { noteSetting(name); }
+} else if (changed) {
+  addIf(SettingNames.affectsParsing(name), Flag.PARSING_CHANGED);
+  assigned.remove(name);
+  reset.add(name);
+}
+}
 
-  public void noteSetting(String name) {
+private boolean isChanged(String name, SessionState session) {
+  return assigned.contains(name) || !Objects.equals(session.settings().values().get(name), session.startup().values().get(name));
+}
+
+public void noteSetting(String name) {
     addIf(SettingNames.affectsParsing(name), Flag.PARSING_CHANGED);
     if (name.equals("seed")) {
       certainPins.add(Pin.RANDOM_SEED);
@@ -206,20 +201,9 @@ public final class PendingEffects {
     }
   }
 
-  /** A stored function runs that has not shown itself harmless. */
-  public void noteSuspect(String function) {
-    if (functions.size() < MAX_NAMES) {
-      functions.add(function);
-    }
-    assumeAnything();
-  }
+  public void suspect(Set<String> settings) { suspected.addAll(settings); }
 
-  public void assumeAnything() {
-    flags.addAll(List.of(Flag.ANY_SETTING, Flag.CHANNELS, Flag.MAY_HAVE_COMMITTED));
-    doubtfulPins.addAll(HOLDINGS);
-  }
-
-  public void noteAlias(String name) {
+public void noteAlias(String name) {
     aliases.add(name);
   }
 
@@ -253,9 +237,10 @@ public final class PendingEffects {
     add(Flag.ENDS_IN_ROLLBACK);
   }
 
-  /** The transaction has ended. */
-  public void conclude() {
-    if (has(Flag.ENDS_IN_ROLLBACK) && !has(Flag.MAY_HAVE_COMMITTED)) {
+  public boolean isRolledBack() { return has(Flag.ENDS_IN_ROLLBACK) && !has(Flag.MAY_HAVE_COMMITTED); }
+
+/** The transaction has ended. */
+public void conclude() { if (isRolledBack()) {
       assigned.clear();
       reset.clear();
       flags.remove(Flag.ANY_SETTING);

@@ -11,7 +11,9 @@ public enum Pin {
   UNNAMED_SETTING("changed a setting whose name was computed"),
   RANDOM_SEED("seeded the random number generator"),
   LIBRARY("loaded a library"),
-  UNREAD("changed state that could not be read back");
+  CONNECTION("started a backup or took a replication origin"),
+PRIVILEGED_SETTING("has a setting that its present role could not set again"),
+UNREAD("changed state that could not be read back");
 
   private final String reason;
 

@@ -2,6 +2,7 @@ package dev.pgquiver.state;
 
 import com.github.benmanes.caffeine.cache.Interner;
 import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.sql.Dialect;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.function.BiConsumer;
@@ -9,7 +10,7 @@ import java.util.function.BiConsumer;
 /**
  * The parameters that a server has reported with ParameterStatus. Equal ones are the same object.
  */
-public record Reported(Map<String, String> values, boolean backslashEscapes) {
+public record Reported(Map<String, String> values, Dialect dialect) {
   private static final Interner<Reported> INTERNER = Interner.newWeakInterner();
   private static final int MAX_COUNT = 200;
   public static final Reported NONE = of(Map.of());
@@ -19,7 +20,7 @@ public record Reported(Map<String, String> values, boolean backslashEscapes) {
       throw PgException.protocol("the server reports over " + MAX_COUNT + " parameters");
     }
     return INTERNER.intern(
-        new Reported(Map.copyOf(values), "off".equals(values.get("standard_conforming_strings"))));
+        new Reported(Map.copyOf(values), Dialect.of(values.get("standard_conforming_strings"), values.get("client_encoding"))));
   }
 
   public Reported with(String name, String value) {
@@ -37,4 +38,6 @@ public record Reported(Map<String, String> values, boolean backslashEscapes) {
           }
         });
   }
+
+public boolean isSuperuser() { return "on".equals(values.get("is_superuser")); }
 }

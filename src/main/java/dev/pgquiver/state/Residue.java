@@ -7,7 +7,11 @@ public enum Residue {
   /** A client's RESET has also undone what the connect query set. */
   CONNECT_QUERY_UNDONE(false),
   LIBRARY(true),
-  /** The pooler's prepared statements may have been dropped or replaced. */
+  /** A backup or a replication origin. */
+CONNECTION_STATE(true),
+/** Temporary tables have fixed temp_buffers, and a session wants to set that. */
+TEMP_BUFFERS(true),
+/** The pooler's prepared statements may have been dropped or replaced. */
   UNKNOWN_STATEMENTS(true),
   /** A cancel request could not be followed to its end, and may yet strike. */
   STRAY_CANCEL(true),

@@ -1,5 +1,6 @@
 package dev.pgquiver.state;
 
+import dev.pgquiver.catalog.Catalog;
 import dev.pgquiver.protocol.Frontend;
 import dev.pgquiver.protocol.Wire;
 import io.netty.buffer.ByteBuf;
@@ -22,19 +23,33 @@ public final class ServerState {
   private final StatementCache statements = new StatementCache();
   private final Set<OwnStatement> ownStatements = EnumSet.noneOf(OwnStatement.class);
   private final Set<Residue> residue = EnumSet.noneOf(Residue.class);
-  private final @Nullable String connectQuery;
+  private final long origin;
+private @Nullable String connectQuery;
+private @Nullable Object sequences;
+private @Nullable Catalog catalog;
+private boolean usedTemporary;
   private Reported reported;
   private Settings settings = Settings.NONE;
   private @Nullable Statement unnamed;
   private long lastSession = NOBODY;
 
-  /** The connect query, if there is one, has run. */
-  public ServerState(Reported reported, @Nullable String connectQuery) {
+  /**
+ * The connect query, if there is one, has run.
+ *
+ * @param origin equal for connections to which the same OIDs mean the same
+ */
+public ServerState(Reported reported, @Nullable String connectQuery, long origin) {
+this.origin = origin;
     this.reported = reported;
     this.connectQuery = connectQuery;
   }
 
-  public Reported reported() {
+  public long origin() { return origin; }
+
+/** This has run after the connect query, and is part of it from now on. */
+public void extendConnectQuery(String query) { connectQuery = connectQuery == null ? query : connectQuery + "\n;" + query; }
+
+public Reported reported() {
     return reported;
   }
 
@@ -97,14 +112,18 @@ public final class ServerState {
 
   private void noteWiped() {
     residue.removeIf(left -> !left.permanent);
+sequences = null;
     settings = Settings.NONE;
   }
 
   /** The steps that give it these settings. */
-  public List<Settings.Assignment> changeTo(Settings wanted) {
+  public List<Settings.Assignment> changeTo(Settings wanted, boolean roleFirst) {
     Settings before = settings;
     settings = wanted;
-    return before == wanted ? List.of() : before.changeTo(wanted);
+    if (before == wanted) { return List.of(); }
+List<Settings.Assignment> steps = before.changeTo(wanted, roleFirst);
+if (steps.contains(Settings.RESET_ALL)) { note(Residue.CONNECT_QUERY_UNDONE); }
+return steps;
   }
 
   /** It has been asked, and has these. */
@@ -121,7 +140,24 @@ public final class ServerState {
     lastSession = NOBODY;
   }
 
-  public StatementCache statements() {
+  /** What it ran by an earlier catalog may have left more than was known then. */
+public void noteCatalog(Catalog current) {
+  if (current == catalog || !current.isCurrent()) { return; }
+  if (catalog != null && !current.hasEffectsOf(catalog)) { note(Residue.UNSEEN_STATE); }
+  catalog = current;
+}
+
+/** Whether its values of lastval and currval are those of the session with this mark. */
+public boolean hasSequencesOf(@Nullable Object mark) { return mark != null && mark == sequences; }
+
+public void noteSequences(@Nullable Object mark) { sequences = mark; }
+
+/** Whether temporary tables may have fixed its temp_buffers, which nothing undoes. */
+public boolean usedTemporary() { return usedTemporary; }
+
+public void noteUsedTemporary() { usedTemporary = true; }
+
+public StatementCache statements() {
     return statements;
   }
 

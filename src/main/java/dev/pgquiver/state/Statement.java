@@ -3,23 +3,23 @@ package dev.pgquiver.state;
 import dev.pgquiver.protocol.Wire;
 import dev.pgquiver.sql.Sql;
 import io.netty.buffer.ByteBuf;
-import java.nio.ByteBuffer;
 import java.util.Arrays;
+import java.util.List;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** A statement that a client has prepared, kept so that any server can be given it. */
 public final class Statement {
-  /** The OIDs from here on are assigned by each cluster for itself. */
-  private static final int FIRST_USER_OID = 16_384;
+  /** How many origins' numbers for its types are remembered, besides the first. */
+private static final int MAX_OTHER_SHAPES = 8;
 
-  private static final long NO_COLUMNS = 1;
-
-  private final Sql sql;
+private final Sql sql;
   private final int[] types;
   private final String scope;
   private final boolean oversized;
   private StatementCache.@Nullable Key key;
-  private StatementCache.@Nullable Shape shape;
+  private @Nullable Shape shape;
+private List<Shape> otherShapes = List.of();
 
   public Statement(Sql sql, int[] types, String scope) {
     this(sql, types, scope, false);
@@ -51,11 +51,11 @@ public final class Statement {
   }
 
   /** What the client was told of it; null if no server has seen it yet. */
-  public StatementCache.@Nullable Shape shape() {
+  public @Nullable Shape shape() {
     return shape;
   }
 
-  public void setShape(StatementCache.@Nullable Shape described) {
+  public void setShape(@Nullable Shape described) {
     shape = described;
   }
 
@@ -70,12 +70,28 @@ public final class Statement {
     return key;
   }
 
+  /** What the client was told, in the numbers of this origin if they are known. */
+  public @Nullable Shape shapeAt(long origin) {
+    for (int i = 0; i < otherShapes.size(); i++) {
+      if (otherShapes.get(i).holdsAt(origin)) {
+        return otherShapes.get(i);
+      }
+    }
+    return shape;
+  }
+
+  /** This has been found to mean, where it comes from, what the client was told. */
+  public void addShape(Shape other) {
+    otherShapes = Stream.concat(Stream.of(other), otherShapes.stream()).limit(MAX_OTHER_SHAPES).toList();
+  }
+
   /** The types that were inferred the first time stay, as they would on a direct connection. */
-  public int[] typesForParse() {
-    if (shape == null || shape.parameters.length < types.length) {
+  public int[] typesForParse(long origin) {
+    Shape told = shapeAt(origin);
+    int[] resolved = told == null ? types : told.parametersAt(origin);
+    if (resolved.length < types.length) {
       return types;
     }
-    int[] resolved = shape.parameters.clone();
     for (int i = 0; i < types.length; i++) {
       resolved[i] = resolved[i] == 0 ? types[i] : resolved[i];
     }
@@ -83,36 +99,13 @@ public final class Statement {
   }
 
   /** Whether all that Describe would say is known: its parameters, and that it returns no rows. */
-  public boolean isDescribedByItsTypes() {
-    return (shape == null ? sql.begin() != null : shape.columns == NO_COLUMNS)
-        && Arrays.stream(typesForParse()).noneMatch(type -> type == 0);
+  public boolean isDescribedByItsTypes(long origin) {
+    return (shape == null ? sql.isBegin() : shape.returnsNoRows()) && Arrays.stream(typesForParse(origin)).noneMatch(type -> type == 0);
   }
 
   public static int[] readTypes(ByteBuf body) {
     int[] types = new int[Wire.readShort(body)];
     Arrays.setAll(types, i -> Wire.readInt(body));
     return types;
-  }
-
-  /** Fills in a shape from a ParameterDescription, RowDescription or NoData. */
-  public static void describe(StatementCache.Shape shape, char type, ByteBuf body) {
-    if (type == 't') {
-      shape.parameters = Arrays.stream(readTypes(body)).map(Statement::portable).toArray();
-      return;
-    }
-    long hash = type == 'T' ? NO_COLUMNS + 1 : NO_COLUMNS;
-    for (int left = type == 'T' ? Wire.readShort(body) : 0; left > 0; left--) {
-      String name = Wire.readName(body);
-      ByteBuffer column = ByteBuffer.wrap(Wire.readBytes(body, 18));
-      hash =
-          ((hash * 1_000_003 + name.hashCode()) * 1_000_003 + portable(column.getInt(6)))
-                  * 1_000_003
-              + column.getInt(12);
-    }
-    shape.columns = hash;
-  }
-
-  private static int portable(int oid) {
-    return Integer.compareUnsigned(oid, FIRST_USER_OID) < 0 ? oid : 0;
   }
 }

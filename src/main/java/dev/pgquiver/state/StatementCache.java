@@ -56,17 +56,6 @@ public final class StatementCache {
     }
   }
 
-  /** What Describe said of a statement. A change of schema shows as a change of shape. */
-  public static final class Shape {
-    public int[] parameters = {};
-    public long columns;
-
-    public boolean fits(Shape other) {
-      return this == other
-          || (columns == other.columns && Arrays.equals(parameters, other.parameters));
-    }
-  }
-
   public record Entry(Key key, String name, Shape shape) {}
 
   private final Map<Key, Entry> entries = new LinkedHashMap<>(16, 0.75f, true);
@@ -79,12 +68,12 @@ public final class StatementCache {
   }
 
   /** Names a statement that is about to be prepared. Those that it displaces become garbage. */
-  public Entry add(Key key, int limit) {
+  public Entry add(Key key, int limit, long origin) {
     evict(key);
     while (!entries.isEmpty() && (entries.size() >= limit || bytes + key.size() > MAX_BYTES)) {
       evict(entries.keySet().iterator().next());
     }
-    Entry entry = new Entry(key, PREFIX + ++serial, new Shape());
+    Entry entry = new Entry(key, PREFIX + ++serial, new Shape(origin));
     entries.put(key, entry);
     bytes += key.size();
     return entry;

@@ -28,18 +28,21 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
 import javax.net.ssl.SSLException;
 import org.jspecify.annotations.Nullable;
 
 /** A database on a PostgreSQL server: how to reach it, and how it was when last checked. */
 public final class BackendDatabase {
-  private static final long RESOLVE_EVERY_NANOS = SECONDS.toNanos(5);
+  private static final AtomicLong GENERATIONS = new AtomicLong();
+private static final long RESOLVE_EVERY_NANOS = SECONDS.toNanos(5);
 
   private final Threads threads;
   private final String database;
   private final @Nullable String connectQuery;
   private final HostPort server;
-  private final AtomicInteger generation = new AtomicInteger();
+  /** Unique among all backends, since after a renewal the name may lead to another cluster. */
+private volatile long generation = GENERATIONS.incrementAndGet();
   private final AtomicInteger failures = new AtomicInteger();
   private final AtomicBoolean checkRequested = new AtomicBoolean(true);
   private volatile @Nullable CompletableFuture<List<InetSocketAddress>> addresses;
@@ -71,7 +74,9 @@ public final class BackendDatabase {
         && Objects.equals(connectQuery, other.connectQuery);
   }
 
-  void configure(PoolConfig pool, BackendConfig next) {
+  public boolean isOnServerOf(BackendDatabase other) { return server.equals(other.server); }
+
+void configure(PoolConfig pool, BackendConfig next) {
     config = next;
     connectMs = pool.timeouts().connectMs();
     requestCheck();
@@ -177,11 +182,11 @@ public final class BackendDatabase {
 
   /** Has every connection replaced as soon as it is free. */
   public void renewConnections() {
-    generation.incrementAndGet();
+    generation = GENERATIONS.incrementAndGet();
   }
 
   boolean wasRenewedSince(ServerConnection connection) {
-    return connection.generation != generation.get();
+    return connection.generation != generation;
   }
 
   public boolean isStale(ServerConnection connection) {
@@ -215,7 +220,7 @@ public final class BackendDatabase {
     EventLoop executor = threads.loops().get(loop);
     assert executor.inEventLoop();
     SslMode mode = config.sslMode();
-    int openedIn = generation.get();
+    long openedIn = generation;
     return addresses()
         .handleAsync(
             (found, failure) -> {

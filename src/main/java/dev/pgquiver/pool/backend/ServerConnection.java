@@ -69,13 +69,15 @@ public final class ServerConnection extends ChannelInboundHandlerAdapter {
 
   private static final class OwnQuery {
     final Consumer<Answer> done;
+final int maxBytes;
     final long started = System.nanoTime();
     final List<List<String>> rows = new ArrayList<>();
     int batches;
     long bytes;
     @Nullable PgError error;
 
-    OwnQuery(int batches, Consumer<Answer> done) {
+    OwnQuery(int batches, int maxBytes, Consumer<Answer> done) {
+this.maxBytes = maxBytes;
       this.batches = batches;
       this.done = done;
     }
@@ -91,7 +93,7 @@ public final class ServerConnection extends ChannelInboundHandlerAdapter {
   public final Outbox out;
   public final ServerState state;
   public final long openedAt = System.nanoTime();
-  final int generation;
+  final long generation;
   private final CancelKey key;
   private final Queue<OwnQuery> ownQueries = new ArrayDeque<>(2);
 
@@ -104,11 +106,11 @@ public final class ServerConnection extends ChannelInboundHandlerAdapter {
       BackendConfig backend,
       @Nullable String connectQuery,
       Handshake.Result login,
-      int generation) {
+      long generation) {
     this.backend = backend;
     this.channel = login.channel();
     this.key = login.key();
-    this.state = new ServerState(Reported.of(login.status()), connectQuery);
+    this.state = new ServerState(Reported.of(login.status()), connectQuery, generation);
     this.generation = generation;
 
     this.out = new Outbox(channel);
@@ -150,13 +152,17 @@ public final class ServerConnection extends ChannelInboundHandlerAdapter {
     assert channel.eventLoop().inEventLoop();
     List<String> sent = queries.isEmpty() ? List.of("") : queries;
     sent.forEach(query -> Frontend.query(out.buffer(), query));
-    await(sent.size(), done);
+    await(sent.size(), MAX_READ, done);
   }
 
   /** One query's rows; an error fails the future. */
-  public CompletableFuture<List<List<String>>> ask(String query) {
-    CompletableFuture<List<List<String>>> rows = new CompletableFuture<>();
-    run(List.of(query), answer -> answer.complete(rows));
+  public CompletableFuture<List<List<String>>> ask(String query) { return ask(query, MAX_READ); }
+
+CompletableFuture<List<List<String>>> ask(String query, int maxBytes) {
+assert channel.eventLoop().inEventLoop();
+CompletableFuture<List<List<String>>> rows = new CompletableFuture<>();
+Frontend.query(out.buffer(), query);
+await(1, maxBytes, answer -> answer.complete(rows));
     return rows;
   }
 
@@ -169,13 +175,13 @@ public final class ServerConnection extends ChannelInboundHandlerAdapter {
     Frontend.bind(messages, "", "", value);
     Frontend.execute(messages, "");
     Frontend.sync(messages);
-    await(1, answer -> answer.complete(rows));
+    await(1, MAX_READ, answer -> answer.complete(rows));
     return rows;
   }
 
-  private void await(int batches, Consumer<Answer> done) {
+  private void await(int batches, int maxBytes, Consumer<Answer> done) {
     state.noteUnnamed(null);
-    ownQueries.add(new OwnQuery(batches, done));
+    ownQueries.add(new OwnQuery(batches, maxBytes, done));
     out.flush();
     out.setReading(true);
     if (!channel.isActive()) {
@@ -245,13 +251,13 @@ public final class ServerConnection extends ChannelInboundHandlerAdapter {
       if (type != 'N') {
         channel.close();
       }
-    } else if (type == 'D' && (query.bytes += body.readableBytes() + 32) <= MAX_READ) {
+    } else if (type == 'D' && (query.bytes += body.readableBytes() + 32) <= query.maxBytes) {
       query.rows.add(Backend.readRow(body));
     } else if ((type == 'E' || type == 'D') && query.error == null) {
       query.error =
           type == 'E'
               ? PgError.read(body)
-              : PgError.error(PgError.LIMIT_EXCEEDED, "the answer is over " + MAX_READ + " bytes");
+              : PgError.error(PgError.LIMIT_EXCEEDED, "the answer is over " + query.maxBytes + " bytes");
     } else if (type == 'Z' && --query.batches == 0) {
       ownQueries.remove();
       query.done.accept(new Answer(query.rows, query.error));

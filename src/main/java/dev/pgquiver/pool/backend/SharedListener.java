@@ -7,6 +7,7 @@ import dev.pgquiver.sql.Quoting;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.EventLoop;
 import java.io.IOException;
+import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.Collection;
 import java.util.HashMap;
@@ -17,6 +18,7 @@ import java.util.Objects;
 import java.util.Queue;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.BooleanSupplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -52,6 +54,11 @@ public final class SharedListener {
   private final Map<String, Map<Subscriber, Boolean>> channels = new HashMap<>();
 
   private final Queue<Request> unsent = new ArrayDeque<>();
+
+/** The sessions behind the server processes that are notifying now. */
+private final Map<Integer, Integer> senders = new ConcurrentHashMap<>();
+
+private volatile boolean subscribed;
   private @Nullable Source source;
   private boolean moving;
   private long retryAt = System.nanoTime();
@@ -69,18 +76,27 @@ public final class SharedListener {
    */
   public CompletableFuture<?> subscribe(Subscriber subscriber, Collection<String> names) {
     Request request = new Request(subscriber, List.copyOf(names), new CompletableFuture<>());
+
     loop.execute(
         () -> {
           for (String name : request.names) {
             channels.computeIfAbsent(name, key -> new HashMap<>()).putIfAbsent(subscriber, false);
           }
-          unsent.add(request);
+          subscribed = !channels.isEmpty();
+unsent.add(request);
           advance();
         });
     return request.done;
   }
 
-  /** Also undoes a subscription that is still on its way. */
+  public boolean hasSubscribers() { return subscribed; }
+
+/** Until {@link #forgetSender}, this process's notifications carry the session's pid. */
+public void noteSender(int serverPid, int sessionPid) { senders.put(serverPid, sessionPid); }
+
+public void forgetSender(int serverPid) { if (!senders.isEmpty()) { senders.remove(serverPid); } }
+
+/** Also undoes a subscription that is still on its way. */
   public void unsubscribe(Subscriber subscriber, Collection<String> names) {
     List<String> copy = List.copyOf(names);
     loop.execute(() -> subscribersOf(copy).forEach(subscribers -> subscribers.remove(subscriber)));
@@ -204,12 +220,14 @@ public final class SharedListener {
   }
 
   private void deliver(Notification notification) {
+ByteBuffer body = ByteBuffer.wrap(notification.body().clone());
+body.putInt(0, senders.getOrDefault(body.getInt(0), body.getInt(0)));
     channels
         .getOrDefault(notification.channel(), Map.of())
         .forEach(
             (subscriber, confirmed) -> {
               if (confirmed) {
-                subscriber.notified(notification.channel(), notification.body());
+                subscriber.notified(notification.channel(), body.array());
               }
             });
   }
@@ -263,6 +281,7 @@ public final class SharedListener {
             .map(Map.Entry::getKey)
             .toList();
     unused.forEach(channels::remove);
+subscribed = !channels.isEmpty();
     if (source != null && !unused.isEmpty()) {
       source.server.run(List.of(Quoting.forEach("UNLISTEN", unused)), answer -> {});
     }

@@ -7,17 +7,18 @@ import dev.pgquiver.protocol.Frontend;
 import dev.pgquiver.protocol.Wire;
 import io.netty.buffer.ByteBuf;
 import java.util.function.Function;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The messages with which a client does nothing but open a transaction: one Query, or Parse, Bind,
+ * The messages with which a client runs one statement without parameters: one Query, or Parse, Bind,
  * Describe, Execute and Sync. Whoever is nearest the client can answer them.
  *
  * @param length how many bytes the messages take
  * @param types the type of each message
  * @param parsed the name that a Parse among them gives the statement
  */
-public record BeginBatch(Sql sql, int length, String types, @Nullable String parsed) {
+public record PlainBatch(Sql sql, int length, String types, @Nullable String parsed) {
   private static final int MAX_LENGTH = 512;
 
   /**
@@ -25,8 +26,8 @@ public record BeginBatch(Sql sql, int length, String types, @Nullable String par
    *
    * @param prepared the client's statement of a name, if it is known to exist
    */
-  public static @Nullable BeginBatch match(
-      ByteBuf in, SqlCache cache, Function<String, @Nullable Sql> prepared) {
+  public static @Nullable PlainBatch match(
+      ByteBuf in, SqlCache cache, Function<String, @Nullable Sql> prepared, Predicate<Sql> wanted) {
     Sql sql = null;
     String parsed = null;
     String portal = "";
@@ -44,7 +45,7 @@ public record BeginBatch(Sql sql, int length, String types, @Nullable String par
       if (types.isEmpty() && (type == 'Q' || type == 'P')) {
         parsed = type == 'P' ? Wire.readName(body) : null;
         int end = Wire.terminator(body, body.readerIndex(), length);
-        sql = cache.get(body, body.readerIndex(), end - body.readerIndex(), false);
+        sql = cache.get(body, body.readerIndex(), end - body.readerIndex(), Dialect.STANDARD);
         if (!restIsZeros(body.readerIndex(end + 1), type == 'P' ? 2 : 0)) {
           return null;
         }
@@ -66,12 +67,12 @@ public record BeginBatch(Sql sql, int length, String types, @Nullable String par
       } else if (type != 'S' || !types.endsWith("E") || length != 0) {
         return null;
       }
-      if (sql == null || sql.begin() == null) {
+      if (sql == null || !wanted.test(sql)) {
         return null;
       }
       types += type;
       if (Frontend.endsBatch(type)) {
-        return new BeginBatch(sql, at - in.readerIndex(), types, parsed);
+        return new PlainBatch(sql, at - in.readerIndex(), types, parsed);
       }
     }
     return null;
@@ -94,17 +95,20 @@ public record BeginBatch(Sql sql, int length, String types, @Nullable String par
     return formats == 0 || (formats == 1 && Wire.readShort(body) <= 1);
   }
 
-  /** Writes what a server would reply. */
-  public void answer(ByteBuf out) {
+  /** Writes what a server would reply to a BEGIN. */
+public void answerBegin(ByteBuf out) {
+  answer(out, requireNonNull(sql.begin()).tag());
+  Backend.ready(out, Backend.IN_TRANSACTION);
+}
+
+/** Writes what a server would reply, up to the ReadyForQuery. */
+public void answer(ByteBuf out, String tag) {
     for (char type : types.toCharArray()) {
       switch (type) {
         case 'P' -> Wire.empty(out, '1');
         case 'B' -> Wire.empty(out, '2');
         case 'D' -> Wire.empty(out, 'n');
-        case 'E', 'Q' -> Backend.commandComplete(out, requireNonNull(sql.begin()).tag());
-        default -> {}
-      }
-    }
-    Backend.ready(out, Backend.IN_TRANSACTION);
+        case 'E', 'Q' -> Backend.commandComplete(out, tag);
+        default -> {} } }
   }
 }

@@ -1,0 +1,186 @@
+package dev.pgquiver.pool.backend;
+
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+import static java.util.concurrent.TimeUnit.SECONDS;
+
+import dev.pgquiver.catalog.Catalog;
+import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.state.Settings;
+import java.util.HashSet;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Keeps a backend's {@link Catalog} current while sessions use it, on the monitor's connection. Any
+ * thread may ask it; the checks run on the monitor loop.
+ */
+public final class CatalogWatcher {
+  private static final Logger LOG = LoggerFactory.getLogger(CatalogWatcher.class);
+  private static final long CHECK_NANOS = SECONDS.toNanos(1);
+
+  /** With a tick's delay, this is how long a change made elsewhere can go unnoticed. */
+  private static final long TRUST_NANOS = MILLISECONDS.toNanos(1_900);
+
+  /** Without use for so long, it stops checking. */
+  private static final long SLEEP_NANOS = SECONDS.toNanos(10);
+
+  /** How long transactions wait for a catalog before they run the slow way. */
+  private static final long PATIENCE_NANOS = SECONDS.toNanos(2);
+
+  private final MonitorConnection monitor;
+  private final Threads threads;
+  private final CatalogReader reader;
+  private CompletableFuture<Void> arrival = new CompletableFuture<>();
+  private final Set<String> newSettings = new HashSet<>();
+  private volatile Catalog published = Catalog.MISSING;
+  private volatile boolean used;
+
+  /** Whether a catalog is about to come, so that a transaction had better wait for it. */
+  private volatile boolean awaited = true;
+
+  private Catalog last = Catalog.MISSING;
+  private int openChanges;
+  private long changes;
+  private long changesRead;
+  private boolean checking;
+  private boolean asleep = true;
+  private boolean failing;
+  private long usedAt;
+  private long awaitedSince;
+  private long checkedAt;
+  private long verifiedAt;
+
+  CatalogWatcher(MonitorConnection monitor, Threads threads) {
+    this.monitor = monitor;
+    this.threads = threads;
+    this.reader = new CatalogReader(threads);
+  }
+
+  /** The catalog to judge a statement by. It is not current while it may be out of date. */
+  public Catalog catalog() {
+    if (!used) {
+      used = true;
+    }
+    return published;
+  }
+
+  public boolean isAwaited() {
+    return awaited;
+  }
+
+  /** Completes, on any thread, when waiting is over. */
+public synchronized CompletableFuture<Void> await() {
+  if (!used) { used = true; hurry(); }
+return awaited ? arrival : CompletableFuture.completedFuture(null);
+}
+
+/** A change that may give names new effects is about to be committed. */
+  public synchronized void changeStarts(Set<String> settings) {
+    openChanges++;
+    changes++;
+    if (newSettings.size() < Settings.MAX_COUNT) {
+      newSettings.addAll(settings);
+    }
+    published = last.stale(newSettings);
+  }
+
+  /** It has been committed, or not. */
+  public void changeEnded() {
+    synchronized (this) {
+      changes++;
+      if (--openChanges == 0 && !failing) {
+        awaitedSince = awaited ? awaitedSince : System.nanoTime();
+        awaited = true;
+      }
+    }
+    hurry();
+  }
+
+  private void hurry() {
+    threads.monitorLoop().execute(() -> tick(System.nanoTime()));
+  }
+
+  synchronized void tick(long now) {
+    assert threads.monitorLoop().inEventLoop();
+    if (used) {
+      used = false;
+      usedAt = now;
+      if (asleep) {
+        asleep = false;
+        awaitedSince = now;
+        checkedAt = now - CHECK_NANOS;
+      }
+    }
+    if (published.isCurrent() && now - verifiedAt > TRUST_NANOS) {
+      published = last.stale(newSettings);
+    }
+    if (asleep) {
+      return;
+    }
+    if (now - usedAt > SLEEP_NANOS && !checking) {
+      asleep = true;
+      published = last.stale(newSettings);
+      awaited = true;
+      return;
+    }
+    if (openChanges > 0 || now - awaitedSince > PATIENCE_NANOS || !monitor.backend.isInService()) {
+      endWait();
+    }
+    boolean changed = changes != changesRead && openChanges == 0;
+    if (!checking && monitor.backend.isInService() && ((changed && !failing) || now - checkedAt >= CHECK_NANOS)) {
+      check(changed, now);
+    }
+  }
+
+  private void check(boolean changed, long now) {
+    long seen = changes;
+    checking = true;
+    checkedAt = now;
+    monitor
+        .get()
+        .thenCompose(server -> reader.read(server, changed, now))
+        .whenCompleteAsync((catalog, failure) -> checked(catalog, failure, seen, now), threads.monitorLoop());
+  }
+
+  /** Without a catalog or a failure, there is a change that it is too soon to read. */
+  private synchronized void checked(@Nullable Catalog catalog, @Nullable Throwable failure, long seen, long startedAt) {
+    checking = false;
+    if (failure != null && !failing && !PgException.errorOf(failure).isFatal()) {
+      LOG.warn(
+          "The catalog of backend {} cannot be read, so every transaction is inspected: {}",
+          monitor.backend.name(),
+          PgException.errorOf(failure).message().replaceAll("\\p{Cntrl}", " "));
+    }
+    // A connection that had died unnoticed gets a second try at once.
+    boolean again = failure != null && !failing && awaited;
+    failing = failure != null;
+    checkedAt = again ? startedAt - CHECK_NANOS : checkedAt;
+    if (catalog == null) {
+      published = last.stale(newSettings);
+    } else if (seen == changes && openChanges == 0) {
+      last = catalog;
+      published = catalog;
+      changesRead = seen;
+      verifiedAt = System.nanoTime() - Math.min(CHECK_NANOS, System.nanoTime() - startedAt);
+      newSettings.clear();
+    } else {
+      again = true;
+    }
+    if (!again) {
+      endWait();
+    }
+    tick(System.nanoTime());
+  }
+
+  private void endWait() {
+    if (awaited) { awaited = false; arrival.complete(null); arrival = new CompletableFuture<>(); }
+  }
+
+  /** Nothing ticks it any more. */
+  synchronized void close() {
+    endWait();
+  }
+}

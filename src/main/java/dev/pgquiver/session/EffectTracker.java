@@ -1,0 +1,151 @@
+package dev.pgquiver.session;
+
+import dev.pgquiver.catalog.Catalog;
+import dev.pgquiver.protocol.Backend;
+import dev.pgquiver.sql.Effect;
+import dev.pgquiver.sql.Effects;
+import dev.pgquiver.sql.SettingNames;
+import dev.pgquiver.sql.Sql;
+import dev.pgquiver.sql.Step;
+import dev.pgquiver.state.OwnStatement;
+import dev.pgquiver.state.PendingEffects;
+import dev.pgquiver.state.PendingEffects.Flag;
+import dev.pgquiver.state.SessionState;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** Judges each of a transaction's statements by the catalog, and notes what it may leave. */
+final class EffectTracker {
+  private final Transaction transaction;
+  private final SessionState session;
+  private final SequenceKeeper sequences;
+  private final PoolKnowledge pool;
+
+  /** The catalog by which the first statement that ran any code was judged. */
+  private @Nullable Catalog judgedBy;
+
+  /** Ends the change of effects that this transaction has announced. */
+  private @Nullable Runnable change;
+
+  EffectTracker(Transaction transaction, SessionState session, SequenceKeeper sequences, PoolKnowledge pool) {
+    this.transaction = transaction;
+    this.session = session;
+    this.sequences = sequences;
+    this.pool = pool;
+  }
+
+  private Catalog catalog() {
+    return pool.catalog(transaction.server.shard());
+  }
+
+  /** With those of the statements that it executes by name. */
+  Effects effectsOf(Sql sql) {
+    Catalog catalog = catalog();
+    Effects effects = catalog.effectsOf(sql);
+    for (int i = 0; i < sql.steps().size(); i++) {
+      Step step = sql.steps().get(i);
+      Sql executed = step.kind() == Step.Kind.EXECUTE ? session.textOf(step.name()) : null;
+      if (executed != null) {
+        effects = effects.plus(catalog.effectsOf(executed));
+        effects = executed.settingParameters().isEmpty() ? effects : effects.plus(Effects.of(Effect.ANY_SETTING, Effect.UNNAMED_SETTING));
+      } else if (step.kind() == Step.Kind.EXECUTE && session.isPinned()) {
+        effects = effects.plus(Effects.OPAQUE);
+      }
+    }
+    if (judgedBy == null && (sql.runs().mentions().length > 0 || !effects.isEmpty())) {
+      judgedBy = catalog;
+    }
+    return effects;
+  }
+
+  /**
+   * Call it before a Query or Bind is sent. Returns whether it has sent something ahead of that.
+   *
+   * @param inBlock whether a transaction block is known to be open
+   */
+  boolean beforePlanning(Sql sql, Effects effects, boolean inBlock) {
+    note(effects);
+    PendingEffects pending = transaction.effects;
+    if (pending != null && pending.has(Flag.CHANGES_EFFECTS) && (!inBlock || sql.ending() != Sql.Ending.NONE)) {
+      announceChange(pending);
+    }
+    boolean forgets = sequences.note(sql, effects, catalog(), transaction.server.state(), transaction.now);
+    if (forgets && transaction.status != Backend.FAILED) {
+      transaction.runAside(OwnStatement.FORGET_SEQUENCES, null);
+      return true;
+    }
+    if (forgets) {
+      transaction.server.state().noteSequences(null);
+    }
+    return false;
+  }
+
+  void note(Effects effects) {
+    if (effects.isEmpty()) {
+      return;
+    }
+    PendingEffects pending = transaction.effects();
+    Catalog catalog = catalog();
+    pending.note(effects, session, transaction.server.state());
+    effects.settings().forEach(this::noteSetting);
+    if (effects.has(Effect.OPAQUE)) {
+      pending.suspect(catalog.customSettings());
+    }
+    if (effects.has(Effect.NOTIFIES) && transaction.server.shard() == 0 && pool.hasListeners()) {
+      pending.add(Flag.NOTIFIED);
+      pool.noteNotifier(transaction.server.pid(), session.pid());
+    }
+  }
+
+  void noteSetting(String name) {
+    transaction.effects().noteSetting(name);
+    if (!session.isSuperuserLogin() && catalog().isPrivileged(name)) {
+      // Only pg_settings tells whether it has been set, and so must be set again elsewhere.
+      transaction.effects().add(Flag.ANY_SETTING);
+    }
+    if (name.equals(SettingNames.TEMP_BUFFERS)) {
+      pool.noteSetsTempBuffers();
+    }
+  }
+
+  private void announceChange(PendingEffects pending) {
+    if (change == null) {
+      change = pool.changeEffects(transaction.server.shard(), Set.copyOf(pending.assigned()));
+    }
+  }
+
+  /** The client's part is over, and nothing has been asked or answered on the strength of it. */
+  void conclude() {
+    Catalog now = catalog();
+    if (judgedBy != null && now != judgedBy && !(now.isCurrent() && now.hasEffectsOf(judgedBy))) {
+      // A statement may have waited for the lock of the very DDL that has changed what it does.
+      note(Effects.OPAQUE);
+    }
+    PendingEffects pending = transaction.effects;
+    if (pending == null) {
+      return;
+    }
+    if (pending.has(Flag.CHANGES_EFFECTS)) {
+      announceChange(pending);
+    }
+    if (pending.has(Flag.CHANGES_DEFAULTS) && !pending.isRolledBack()) {
+      pool.noteDefaultsChanged(transaction.server.shard());
+    }
+    endChange();
+    pending.conclude();
+  }
+
+  private void endChange() {
+    Runnable ended = change;
+    change = null;
+    if (ended != null) {
+      ended.run();
+    }
+  }
+
+  /** The transaction is settled, or given up. */
+  void close() {
+    endChange();
+    pool.forgetNotifier(transaction.server.pid());
+  }
+}

@@ -1,0 +1,38 @@
+package dev.pgquiver.session;
+
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
+import dev.pgquiver.protocol.PgError;
+import dev.pgquiver.protocol.PgException;
+import java.util.Queue;
+
+/** Enforces idle_session_timeout for a session that has no server to do so. */
+final class IdleLimit {
+  private static final PgError PASSED = PgError.fatal("57P05", "terminating connection due to idle-session timeout");
+
+  private long idleSince;
+  private long wakeAt;
+  private boolean idle;
+  private boolean wakeAsked;
+
+  /** The client has been heard from. */
+  void interrupt() {
+    idle = false;
+  }
+
+  /** Call it whenever the session is idle. Throws once that has lasted too long. */
+  void check(long limitMs, long now, Queue<Command> commands) {
+    idleSince = idle ? idleSince : now;
+    idle = true;
+    long deadline = idleSince + MILLISECONDS.toNanos(limitMs);
+    if (now - deadline >= 0) {
+      throw new PgException(PASSED);
+    }
+    if (!wakeAsked || now - wakeAt >= 0 || wakeAt - deadline > 0) {
+      wakeAsked = true;
+      wakeAt = deadline;
+      commands.add(new Command.Wake(NANOSECONDS.toMillis(deadline - now) + 1));
+    }
+  }
+}

@@ -1,0 +1,69 @@
+package dev.pgquiver.session;
+
+import static java.util.concurrent.TimeUnit.SECONDS;
+
+import dev.pgquiver.catalog.Catalog;
+import dev.pgquiver.sql.Effect;
+import dev.pgquiver.sql.Effects;
+import dev.pgquiver.sql.Sql;
+import dev.pgquiver.state.ServerState;
+import dev.pgquiver.state.SessionState;
+
+/**
+ * Keeps lastval() and currval() true. Their values cannot be moved to another server, so the server
+ * stays for a moment after a statement that such a call usually follows. A server that has other
+ * values than the session's is made to forget them, so that the call fails rather than lies.
+ */
+final class SequenceKeeper {
+  /** How long a server waits for the call. */
+  private static final long HOLD_NANOS = SECONDS.toNanos(1);
+
+  private final SessionState session;
+  private final PoolKnowledge pool;
+
+  /** How the last statement began, once the session may have used a sequence. */
+  private long previous;
+
+  private boolean readingExpected;
+  private long previousAt;
+
+  SequenceKeeper(SessionState session, PoolKnowledge pool) {
+    this.session = session;
+    this.pool = pool;
+  }
+
+  /** Call it before a statement is sent. Returns whether the server must first forget its values. */
+  boolean note(Sql sql, Effects effects, Catalog catalog, ServerState server, long now) {
+    if (sql.runs().mentions().length == 0 && !effects.has(Effect.OPAQUE)) {
+      return false;
+    }
+    boolean reads = effects.has(Effect.READS_SEQUENCES);
+    if (previous != 0 && (reads || readingExpected)) {
+      pool.noteFollowed(previous, reads);
+    }
+    boolean mayAdvance = sql.runs().writes() || effects.has(Effect.OPAQUE) || !catalog.onlyReads(sql);
+    boolean own = server.hasSequencesOf(session.sequenceMark());
+    previous = mayAdvance || session.sequenceMark() != null ? sql.opening() : 0;
+    previousAt = now;
+    readingExpected = previous != 0 && pool.precedesReading(previous);
+    boolean forgets = !own && (reads || (readingExpected && mayAdvance));
+    if (mayAdvance) {
+      // An INSERT or a call is taken to replace the value that another session left.
+      boolean replaces = own || forgets || sql.inserts() || !catalog.onlyReads(sql);
+      server.noteSequences(replaces ? session.newSequenceMark() : null);
+    } else if (forgets) {
+      server.noteSequences(null);
+    }
+    return forgets;
+  }
+
+  /** Whether the server should stay with the session for now. */
+  boolean needs(ServerState server, long now) {
+    return readingExpected && now - previousAt < HOLD_NANOS && server.hasSequencesOf(session.sequenceMark());
+  }
+
+  /** The transaction has ended, and the wait for the call starts now. */
+  void restartWait(long now) {
+    previousAt = now;
+  }
+}

@@ -1,0 +1,333 @@
+package dev.pgquiver.sql;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
+import dev.pgquiver.sql.Tokens.Kind;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Set;
+import java.util.regex.Pattern;
+import java.util.stream.LongStream;
+import org.jspecify.annotations.Nullable;
+
+/** Gathers a {@link Code}. It may claim an effect that does not happen, but must not miss one. */
+final class CodeReader {
+  /** How deep strings inside strings are read as code. */
+  private static final int MAX_NESTING = 4;
+
+  /** With more names than this, it pays to drop those that repeat. */
+  private static final int WORTH_SORTING = 64;
+
+  private static final List<String> BEFORE_RELATION_OR_ALIAS =
+      List.of("into", "as", "copy", "table", "references", "with", "recursive", "prepare", "ordinality", "analyze", "vacuum");
+  private static final Pattern STATEMENT =
+      Pattern.compile("(?is)[\\s(]*(select|with|values|table|insert|update|delete|merge|truncate|create|alter|drop|grant|revoke|comment|refresh|lock|copy|analyze|explain|reindex|cluster|call|set|reset|listen|unlisten|notify|prepare|declare|show)\\b.*");
+
+  private final Dialect dialect;
+  private final Set<String> settings = new LinkedHashSet<>();
+  private final List<Integer> settingParameters = new ArrayList<>(0);
+  private final LongStream.Builder mentions = LongStream.builder();
+  private final LongStream.Builder calls = LongStream.builder();
+  private final LongStream.Builder likeCalls = LongStream.builder();
+  private @Nullable Map<Tokens, Boolean> hasCandidateNames;
+  private int effects;
+  private boolean writes;
+private boolean inserts;
+
+  CodeReader(Dialect dialect) {
+    this.dialect = dialect;
+  }
+
+  Code code() {
+    return new Code(
+        effects == 0 && settings.isEmpty() ? Effects.NONE : new Effects(effects, Set.copyOf(settings)),
+        compact(mentions), compact(calls), compact(likeCalls), writes);
+  }
+
+  private static long[] compact(LongStream.Builder names) {
+    long[] all = names.build().toArray();
+    return all.length > WORTH_SORTING ? Arrays.stream(all).sorted().distinct().toArray() : all;
+  }
+
+  /** The parameters, from 1, whose values name settings. */
+  List<Integer> settingParameters() {
+    return List.copyOf(settingParameters);
+  }
+
+  void add(Effect effect) {
+    effects |= effect.bit();
+  }
+
+  void add(Effects more) {
+    effects |= more.bits();
+  }
+
+  boolean has(Effect effect) { return (effects & effect.bit()) != 0; }
+
+boolean inserts() { return inserts; }
+
+void noteWrite() {
+    writes = true;
+  }
+
+  void changes(String name, boolean local) {
+    if (SettingNames.affectsParsing(name)) {
+      add(Effect.PARSING);
+    }
+    if (name.equals("seed")) {
+      add(Effect.SEEDS_RANDOM);
+    } else if (!local && SettingNames.outlivesTransaction(name)) {
+      settings.add(name);
+    }
+  }
+
+  /**
+   * Notes the names in {@code [from, to)}, and returns whether nothing in it writes or locks rows.
+   *
+   * @param nesting 0 for a client's own statement
+   * @param defines whether new names may stand before parentheses
+   */
+  boolean expressions(Tokens code, int from, int to, int nesting, boolean defines) {
+    boolean reads = true;
+    boolean selects = false;
+    for (int at = from; at < to; at++) {
+      if (!code.isName(at)) {
+        at = operator(code, at);
+        continue;
+      }
+      long name = code.hash(at);
+      mentions.add(name);
+      selects |= code.is(at, "select");
+      if (code.is(at, "into") && selects && !code.is(at - 1, "insert") && (nesting == 0 || namesTemporary(code, at + 1))) {
+        add(Effect.TEMPORARY);
+      }
+      boolean changesRows = changesRows(code, at);
+      writes |= changesRows;
+inserts |= changesRows && code.is(at, "insert");
+      reads &= !(changesRows || code.is(at, "into") || code.is(at, "update") || code.is(at, "share"));
+      if (changesRows && code.is(at, "update") && updatesSettings(code, at + 1)) {
+        add(Effect.ANY_SETTING);
+        add(Effect.PARSING);
+      }
+      if (code.is(at + 1, '(')) {
+        (defines || !isCall(code, at) ? likeCalls : calls).add(name);
+        if (BuiltIns.isStateful(name)) {
+          callBuiltIn(code, at, nesting);
+        }
+      }
+    }
+    return reads;
+  }
+
+  /** Returns the operator's last token. The scanner may leave a closing + or - to the operand. */
+  private int operator(Tokens code, int at) {
+    int end = code.endOfOperator(at);
+    if (end == at) {
+      return at;
+    }
+    mentions.add(code.hash(at, end));
+    if (end > at + 1 && (code.is(end - 1, '-') || code.is(end - 1, '+'))) {
+      mentions.add(code.hash(at, end - 1));
+    }
+    return end - 1;
+  }
+
+  private static boolean changesRows(Tokens code, int at) {
+    return code.is(at, "insert")
+        || code.is(at, "delete")
+        || code.is(at, "merge")
+        || code.is(at, "truncate")
+        || (code.is(at, "update") && !code.is(at - 1, "for") && !code.is(at - 1, "key"));
+  }
+
+  private static boolean namesTemporary(Tokens code, int from) {
+    int at = code.is(from, "global") || code.is(from, "local") ? from + 1 : from;
+    return code.is(at, "temp") || code.is(at, "temporary") || code.names(at, "pg_temp");
+  }
+
+  private static boolean updatesSettings(Tokens code, int from) {
+    for (int at = from; at < from + 8 && !code.is(at, "set"); at++) {
+      if (code.names(at, "pg_settings")) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  /** A name before a parenthesis is no call where it is a table, an alias or a type. */
+  private static boolean isCall(Tokens code, int at) {
+    int before = at - 1;
+    while (code.is(before, '.') && at - before < 5) {
+      before -= 2;
+    }
+    for (String word : BEFORE_RELATION_OR_ALIAS) {
+      if (code.is(before, word)) {
+        return false;
+      }
+    }
+    int after = code.closing(at + 1) + 1;
+    boolean namesQuery = code.is(after, "as") && (code.is(after + 1, '(') || code.is(after + 1, "not") || code.is(after + 1, "materialized"));
+    return !namesQuery && !code.is(before, ':') && !code.is(before, ')');
+  }
+
+  private void callBuiltIn(Tokens code, int at, int nesting) {
+    if (code.names(at, BuiltIns.SET_CONFIG)) {
+      setConfig(code, at + 2, nesting);
+    } else {
+      add(BuiltIns.effectsOf(code.value(at)));
+    }
+  }
+
+  private void setConfig(Tokens code, int first, int nesting) {
+    int end = code.closing(first - 1);
+    int last = end - (code.is(end - 2, ':') && code.is(end - 3, ':') ? 4 : 1);
+    boolean local = code.is(last - 1, ',') && (code.is(last, "true") || (code.kind(last) == Kind.STRING && code.value(last).matches("t|true")));
+    int comma = first + (code.is(first + 1, ':') && code.is(first + 2, ':') ? 4 : 1);
+    String name = code.is(comma, ',') ? code.value(first).toLowerCase(Locale.ROOT) : "";
+    if (code.kind(first) == Kind.STRING && SettingNames.isValid(name)) {
+      changes(name, local);
+      return;
+    }
+    add(Effect.PARSING);
+    if (local) {
+      return;
+    }
+    if (nesting == 0 && code.kind(first) == Kind.PARAMETER && name.length() > 1 && name.length() < 7) {
+      settingParameters.add(Integer.parseInt(name.substring(1)));
+      return;
+    }
+    add(Effect.ANY_SETTING);
+    if (hasCandidateNames == null) {
+      hasCandidateNames = new HashMap<>();
+    }
+    // A function's other strings say nothing of the name that its caller gives.
+    if (!hasCandidateNames.computeIfAbsent(code, this::noteCandidateNames) || nesting > 0) {
+      add(Effect.UNNAMED_SETTING);
+    }
+  }
+
+  /** A computed name often stands elsewhere in the text. Returns whether one seems to. */
+  private boolean noteCandidateNames(Tokens code) {
+    boolean found = false;
+    StringBuilder joined = new StringBuilder();
+    for (int at = 0; at < code.count() && code.count() < 10_000; at++) {
+      found |= code.names(at, "pg_settings");
+      if (code.kind(at) != Kind.STRING) {
+        continue;
+      }
+      joined.append(code.value(at).toLowerCase(Locale.ROOT));
+      if (code.is(at + 1, '|') && code.kind(at + 3) == Kind.STRING) {
+        continue;
+      }
+      String name = joined.toString();
+      joined.setLength(0);
+      if (SettingNames.isValid(name) && SettingNames.isCustom(name) && !code.is(at + 1, '|')) {
+        settings.add(name);
+        found = true;
+      }
+    }
+    return found;
+  }
+
+  /** Reads the strings in {@code [from, to)} as code. Returns whether one starts a statement. */
+boolean strings(Tokens code, int from, int to, int nesting) {
+  boolean statement = false;
+  boolean message = false;
+  for (int at = from; at < to; at++) {
+    message = code.is(at, "raise") || (message && !code.is(at, ';'));
+    if (code.kind(at) != Kind.STRING || message) {
+      continue;
+    }
+    String inside = code.value(at);
+    statement |= STATEMENT.matcher(inside).matches();
+    if (nesting >= MAX_NESTING) {
+      add(Effects.OPAQUE);
+      continue;
+    }
+    // The SET in 'UPDATE ' || name || ' SET ' starts no statement, and 'reset' alone is none.
+    String before = code.is(at - 1, '|') || code.is(at - 1, ',') ? "0 " : "";
+    String after = code.is(at + 1, '|') || (code.is(at + 1, ',') && inside.endsWith(" ")) ? "%" : "";
+    block(new Tokens((before + inside + after).getBytes(ISO_8859_1), new Dialect(dialect.backslashEscapes(), Dialect.Encoding.ASCII_SAFE)), nesting + 1);
+  }
+  return statement;
+}
+
+/** Reads a body in SQL or PL/pgSQL, or a piece of one. */
+void block(Tokens code, int nesting) {
+  boolean dynamic = false;
+  int start = 0;
+  for (int at = 0; at <= code.count(); at++) {
+    boolean opens = code.is(at, "begin") || code.is(at, "then") || code.is(at, "else") || code.is(at, "loop") || code.is(at, "atomic");
+    if (opens || code.is(at, ';') || at == code.count()) {
+      blockStatement(code, start, at, nesting);
+      start = at + 1;
+    }
+    dynamic |= code.is(at, "execute") && !code.is(at + 1, "function") && !code.is(at + 1, "procedure") && !code.is(at + 1, "on");
+  }
+  if (dynamic || (code.endsEarly() && nesting == 1)) {
+    add(Effects.OPAQUE);
+    if (!strings(code, 0, code.count(), nesting) && dynamic && nesting == 1) {
+      // The whole statement comes from elsewhere.
+      add(Effect.UNNAMED_SETTING);
+    }
+  }
+}
+
+private void blockStatement(Tokens code, int from, int to, int nesting) {
+    // An assignment to a variable, or a column in a CASE, can bear a command's name.
+    boolean command = code.isName(from + 1) || code.kind(from + 1) == Kind.STRING || code.is(from + 1, '%') || code.is(from + 1, '*') || code.is(from, "commit") || code.is(from, "rollback");
+    String verb = command && from < to ? code.word(from) : "";
+    switch (verb) {
+      case "set" -> blockSet(code, from + 1);
+      case "reset" -> {
+        if (code.is(from + 1, "all")) {
+          add(Effect.ANY_SETTING);
+        } else {
+          blockSet(code, from + 1);
+        }
+      }
+      case "listen", "unlisten" -> add(Effect.LISTENS);
+      case "notify" -> add(Effect.NOTIFIES);
+      case "load" -> add(code.kind(from + 1) == Kind.STRING || code.is(from + 1, '%') ? Effects.of(Effect.LOADS_LIBRARY) : Effects.NONE);
+      case "prepare" -> add(Effect.PREPARES);
+      case "deallocate" -> add(Effect.HIDDEN_DEALLOCATE);
+      case "discard", "close" -> add(Effect.RELEASES);
+      case "commit", "rollback" -> add(Effect.COMMITS);
+      case "copy", "refresh" -> noteWrite();
+      case "do" -> strings(code, from, to, nesting);
+      default -> {}
+    }
+    for (int at = from; at < to; at++) {
+      if (code.are(at, "with", "hold")) {
+        add(Effect.CURSOR);
+      }
+    }
+    Definition definition = Definition.of(verb, code, from, to);
+    if (definition != null) { add(definition.effects());
+if (definition.links() && !definition.runs()) { add(Effect.CHANGES_EFFECTS); }
+      // What it defines is read as if it ran.
+      if (definition.hasBody()) {
+        strings(code, from, to, nesting);
+      }
+    }
+    expressions(code, from, to, nesting, definition != null || nesting > 1);
+  }
+
+  private void blockSet(Tokens code, int from) {
+    SetStatement set = SetStatement.read(code, from);
+    for (String name : set.names()) {
+      // Dynamic SQL may go on in another string, or have a placeholder.
+      if (!set.local() && (!SettingNames.isValid(name) || name.endsWith(".") || code.is(set.nameAt() + 1, '%') || (code.is(set.nameAt() + 3, '%') && code.is(set.nameAt() + 1, '.')))) {
+        add(Effect.ANY_SETTING);
+        add(Effect.UNNAMED_SETTING);
+      } else {
+        changes(name, set.local());
+      }
+    }
+  }
+}

@@ -1,0 +1,50 @@
+package dev.pgquiver.sql;
+
+import java.util.Set;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What a CREATE, ALTER or DROP does.
+ *
+ * @param runs whether its expressions may be evaluated now, not only stored
+ * @param links whether other statements may later run what it mentions
+ * @param hasBody whether its strings are code
+ */
+record Definition(Effects effects, boolean runs, boolean links, boolean hasBody) {
+  private static final Set<String> MODIFIERS =
+      Set.of("or", "replace", "global", "local", "temp", "temporary", "unlogged", "unique", "recursive", "constraint", "trusted", "procedural", "default");
+  private static final Effects SCHEMA = Effects.of(Effect.CHANGES_SCHEMA);
+  private static final Effects CODE = Effects.of(Effect.CHANGES_SCHEMA, Effect.CHANGES_EFFECTS);
+
+  /** Null for any other statement. */
+  static @Nullable Definition of(String verb, Tokens tokens, int from, int to) {
+    if (verb.equals("drop")) {
+      return new Definition(Effects.of(Effect.CHANGES_SCHEMA, Effect.RELEASES), false, false, false);
+    }
+    if (!verb.equals("create") && !verb.equals("alter")) {
+      return null;
+    }
+    int at = from + 1;
+    boolean temporary = false;
+    for (; at < to && MODIFIERS.contains(tokens.word(at)); at++) {
+      temporary |= tokens.word(at).startsWith("temp");
+    }
+    // With pg_temp first in the search path, anything that is created is temporary.
+    Effects own = verb.equals("create") ? Effects.of(Effect.TEMPORARY) : Effects.NONE;
+    return switch (tokens.word(at)) {
+      case "function", "procedure", "routine" -> new Definition(CODE.plus(own), false, true, true);
+      case "aggregate", "operator", "cast", "event" -> new Definition(CODE.plus(own), false, true, false);
+      case "extension" -> new Definition(CODE, false, false, false);
+      case "view", "trigger", "rule", "policy" -> new Definition(SCHEMA.plus(own), false, true, false);
+      case "index" -> new Definition(SCHEMA, true, false, false);
+      case "role", "user", "database" ->
+          new Definition(verb.equals("alter") && setsDefaults(tokens, at, to) ? Effects.of(Effect.CHANGES_DEFAULTS) : Effects.NONE, false, false, false);
+      default -> new Definition(temporary ? own : SCHEMA.plus(own), true, !temporary, false);
+    };
+  }
+
+  private static boolean setsDefaults(Tokens tokens, int from, int to) {
+    return IntStream.range(from, to).anyMatch(at -> tokens.is(at, "set") || tokens.is(at, "reset"));
+  }
+}

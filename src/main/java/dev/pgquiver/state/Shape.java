@@ -1,0 +1,96 @@
+package dev.pgquiver.state;
+
+import dev.pgquiver.protocol.Wire;
+import io.netty.buffer.ByteBuf;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+
+/**
+ * What Describe said of a statement. A change of schema shows as a change of shape.
+ *
+ * <p>Each cluster numbers its own types, so two shapes from different origins can be compared only
+ * with those left out.
+ */
+public final class Shape {
+  /** The OIDs from here on are assigned by each cluster for itself. */
+  private static final int FIRST_USER_OID = 16_384;
+
+  private static final long NO_COLUMNS = 1;
+  private static final long PRIME = 1_000_003;
+  private static final long ELSEWHERE = -1;
+
+  private final long origin;
+  private int[] parameters = {};
+  private long columns;
+  private long portableColumns;
+  private boolean hasUserTypes;
+
+  /** It is empty until {@link #describe} has filled it in. */
+  Shape(long origin) {
+    this.origin = origin;
+  }
+
+  /** One that another appliance has seen. */
+  public static Shape portable(int[] parameters, long columns) {
+    Shape shape = new Shape(ELSEWHERE);
+    shape.parameters = parameters;
+    shape.portableColumns = columns;
+    shape.hasUserTypes = true;
+    return shape;
+  }
+
+  /** Takes a ParameterDescription, RowDescription or NoData. */
+  public void describe(char type, ByteBuf body) {
+    if (type == 't') {
+      parameters = Statement.readTypes(body);
+      hasUserTypes = !Arrays.equals(parameters, portableParameters());
+      return;
+    }
+    columns = type == 'T' ? NO_COLUMNS + 1 : NO_COLUMNS;
+    portableColumns = columns;
+    for (int left = type == 'T' ? Wire.readShort(body) : 0; left > 0; left--) {
+      int name = Wire.readName(body).hashCode();
+      ByteBuffer column = ByteBuffer.wrap(Wire.readBytes(body, 18));
+      int oid = column.getInt(6);
+      columns = ((columns * PRIME + name) * PRIME + oid) * PRIME + column.getInt(12);
+      portableColumns = ((portableColumns * PRIME + name) * PRIME + portable(oid)) * PRIME + column.getInt(12);
+    }
+    hasUserTypes |= columns != portableColumns;
+  }
+
+  private static int portable(int oid) {
+    return Integer.compareUnsigned(oid, FIRST_USER_OID) < 0 ? oid : 0;
+  }
+
+  /** Whether its OIDs mean the same there. */
+  public boolean holdsAt(long place) {
+    return origin == place || !hasUserTypes;
+  }
+
+  /** Whether a statement of this shape is sure to serve a client that was told the other. */
+  public boolean fits(Shape told) {
+    return this == told || (told.holdsAt(origin) && columns == told.columns && Arrays.equals(parameters, told.parameters));
+  }
+
+  /** Whether its rows can be read by the other's description, as far as can be known. */
+  public boolean hasColumnsOf(Shape told) {
+    return told.holdsAt(origin) ? columns == told.columns : portableColumns == told.portableColumns;
+  }
+
+  boolean returnsNoRows() {
+    return portableColumns == NO_COLUMNS;
+  }
+
+  /** With 0 for each type that is a cluster's own. */
+  public int[] portableParameters() {
+    return Arrays.stream(parameters).map(Shape::portable).toArray();
+  }
+
+  int[] parametersAt(long place) {
+    return origin == place ? parameters.clone() : portableParameters();
+  }
+
+  public long portableColumns() {
+    return portableColumns;
+  }
+}
