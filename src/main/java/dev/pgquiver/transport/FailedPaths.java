@@ -13,7 +13,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CopyOnWriteArrayList;
-import java.util.stream.Stream;
 
 /**
  * Keeps a connection alive when its peer returns to an address where it left a path challenge
@@ -48,9 +47,9 @@ final class FailedPaths extends ChannelInboundHandlerAdapter {
   /**
    * Other paths' challenges may be due first. Without an active path quiche has no more to send.
    */
-  private static void sendChallenges(ChannelHandlerContext ctx, QuicChannel connection) {
+  static void sendChallenges(ChannelHandlerContext ctx, QuicChannel connection) {
     while (QuicInternals.lacksActivePath(connection)) {
-      DatagramPacket challenge = QuicInternals.nextPacket(connection);
+      DatagramPacket challenge = QuicInternals.nextPacket(connection, QuicTuning.MAX_SENT);
       if (challenge == null) {
         return;
       }
@@ -66,7 +65,9 @@ final class FailedPaths extends ChannelInboundHandlerAdapter {
       @Override
       public void userEventTriggered(ChannelHandlerContext ctx, Object event) {
         if (event instanceof QuicPathEvent.FailedValidation path) {
-          readingsOf(path.remote()).filter(failed::add).forEach(peer -> add(peer, connection));
+          PathAddresses.readingsOf(path.remote()).stream()
+              .filter(failed::add)
+              .forEach(peer -> add(peer, connection));
         }
         ctx.fireUserEventTriggered(event);
       }
@@ -76,12 +77,6 @@ final class FailedPaths extends ChannelInboundHandlerAdapter {
         failed.forEach(peer -> remove(peer, connection));
       }
     };
-  }
-
-  /** Netty's path events have the port in network byte order. This also holds once they do not. */
-  private static Stream<InetSocketAddress> readingsOf(InetSocketAddress reported) {
-    int swapped = Character.reverseBytes((char) reported.getPort());
-    return Stream.of(reported, new InetSocketAddress(reported.getAddress(), swapped));
   }
 
   private void add(InetSocketAddress peer, QuicChannel connection) {

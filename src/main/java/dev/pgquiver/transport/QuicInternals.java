@@ -14,6 +14,7 @@ import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.Objects;
+import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -28,6 +29,8 @@ final class QuicInternals {
       find(() -> ofChannel(method(CHANNEL, "markInFireChannelReadCompleteQueue")));
   private static final @Nullable MethodHandle SEND =
       find(() -> ofChannel(method(CHANNEL, "recvComplete")));
+  private static final @Nullable MethodHandle IDS =
+      find(() -> ofChannel(method(CHANNEL, "sourceConnectionIds")));
   private static final @Nullable MethodHandle SEND_QUANTUM =
       find(() -> ofConnection(method("Quiche", "quiche_conn_send_quantum", long.class)));
   private static final @Nullable MethodHandle MAKE_PACKET =
@@ -85,7 +88,8 @@ final class QuicInternals {
   }
 
   static boolean areAllPresent() {
-    return Stream.of(HOLD, SEND, SEND_QUANTUM, MAKE_PACKET, RECIPIENT).allMatch(Objects::nonNull);
+    return Stream.of(HOLD, SEND, IDS, SEND_QUANTUM, MAKE_PACKET, RECIPIENT)
+        .allMatch(Objects::nonNull);
   }
 
   /** Keeps writes from being sent. If this returns true, the caller owes a {@link #sendHeld}. */
@@ -107,6 +111,15 @@ final class QuicInternals {
     }
   }
 
+  /** Whether the codec would give this connection a packet that is addressed to {@code id}. */
+  static boolean hasId(QuicChannel connection, ByteBuffer id) {
+    try {
+      return IDS != null && ((Set<?>) IDS.invokeExact(connection)).contains(id);
+    } catch (Throwable impossible) {
+      throw new IllegalStateException(impossible);
+    }
+  }
+
   static boolean lacksActivePath(QuicChannel connection) {
     try {
       // A closed connection's native memory is gone.
@@ -119,15 +132,15 @@ final class QuicInternals {
   }
 
   /** Takes the connection's next packet from quiche, past the codec. Null if there is none. */
-  static @Nullable DatagramPacket nextPacket(QuicChannel connection) {
+  static @Nullable DatagramPacket nextPacket(QuicChannel connection, int maxBytes) {
     if (MAKE_PACKET == null || RECIPIENT == null || !connection.isActive()) {
       return null;
     }
-    ByteBuf memory = connection.alloc().directBuffer(SEND_INFO_BYTES + QuicTuning.MAX_SENT);
+    ByteBuf memory = connection.alloc().directBuffer(SEND_INFO_BYTES + maxBytes);
     try {
       ByteBuffer info = memory.nioBuffer(0, SEND_INFO_BYTES).order(ByteOrder.nativeOrder());
-      ByteBuffer packet = memory.nioBuffer(SEND_INFO_BYTES, QuicTuning.MAX_SENT);
-      int length = (int) MAKE_PACKET.invokeExact(connection, packet, QuicTuning.MAX_SENT, info);
+      ByteBuffer packet = memory.nioBuffer(SEND_INFO_BYTES, maxBytes);
+      int length = (int) MAKE_PACKET.invokeExact(connection, packet, maxBytes, info);
       if (length <= 0) {
         return null;
       }

@@ -45,10 +45,12 @@ public final class QuicListener implements AutoCloseable {
           @Override
           protected void initChannel(Channel channel, int idLength, QuicConnectionIdGenerator ids) {
             FailedPaths failedPaths = new FailedPaths();
+            StrandedPackets strandedPackets = new StrandedPackets();
             channel
                 .pipeline()
                 .addLast(
                     failedPaths,
+                    strandedPackets,
                     new PacketBatcher(),
                     QuicTuning.apply(new QuicServerCodecBuilder())
                         .sslEngineProvider(connection -> tls.quic().newEngine(connection.alloc()))
@@ -65,7 +67,9 @@ public final class QuicListener implements AutoCloseable {
                                 connection -> {
                                   connection
                                       .pipeline()
-                                      .addLast(failedPaths.newWatcher((QuicChannel) connection));
+                                      .addLast(
+                                          failedPaths.newWatcher((QuicChannel) connection),
+                                          strandedPackets.newWatcher((QuicChannel) connection));
                                   connected.accept((QuicChannel) connection);
                                 }))
                         .streamOption(ChannelOption.ALLOW_HALF_CLOSURE, false)

@@ -11,6 +11,8 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.function.Consumer;
@@ -26,6 +28,7 @@ public final class UdpRelay implements AutoCloseable {
   public volatile int largest;
   public volatile int target;
   public final List<byte[]> sentUp = Collections.synchronizedList(new ArrayList<>());
+  private final Map<DatagramSocket, Integer> droppedDown = new ConcurrentHashMap<>();
   private final DatagramSocket inside = socket();
   private final ScheduledExecutorService timer = Executors.newSingleThreadScheduledExecutor();
   private final List<DatagramSocket> kept = new ArrayList<>();
@@ -84,6 +87,11 @@ public final class UdpRelay implements AutoCloseable {
     outside = address;
   }
 
+  /** The bytes from the appliance that were dropped at the present address. */
+  public int bytesDroppedDown() {
+    return droppedDown.getOrDefault(outside, 0);
+  }
+
   private DatagramSocket open() {
     DatagramSocket address = socket();
     pump(
@@ -92,6 +100,8 @@ public final class UdpRelay implements AutoCloseable {
           if (!dropsDown && address == outside) {
             later(
                 () -> inside.send(new DatagramPacket(packet.getData(), packet.getLength(), edge)));
+          } else {
+            droppedDown.merge(address, packet.getLength(), Integer::sum);
           }
         });
     return address;
