@@ -229,16 +229,23 @@ public final class ApplianceDialer implements ApplianceAddress.Owner {
 
   private void tick() {
     long now = System.nanoTime();
-    // An idle edge does not redial, which keeps its session ticket for the next client's early
-    // data.
-    boolean wanted =
-        !waiting.isEmpty() || hasQuic() || context.counters().fallbackSessions().get() > 0;
-    List.copyOf(appliances.values()).forEach(appliance -> appliance.tick(now, wanted));
+    List.copyOf(appliances.values()).forEach(appliance -> appliance.tick(now, isWanted(appliance)));
     serveWaiting();
     waiting.stream()
         .filter(request -> now - request.since > MILLISECONDS.toNanos(request.patienceMs))
         .toList()
         .forEach(this::giveUp);
+  }
+
+  /**
+   * An idle edge does not redial, which keeps its session ticket for the next client's early data.
+   * An appliance's own answers do not count, as its connection may fall silent within this tick.
+   */
+  private boolean isWanted(ApplianceAddress appliance) {
+    return !waiting.isEmpty()
+        || context.counters().fallbackSessions().get() > 0
+        || appliances.values().stream()
+            .anyMatch(other -> other != appliance && other.takesSessions() && other.isAnswering());
   }
 
   public void close() {
