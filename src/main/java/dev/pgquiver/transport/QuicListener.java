@@ -52,6 +52,7 @@ public final class QuicListener implements AutoCloseable {
                     failedPaths,
                     strandedPackets,
                     new PacketBatcher(),
+                    new FirstFlights(),
                     QuicTuning.apply(new QuicServerCodecBuilder())
                         .sslEngineProvider(connection -> tls.quic().newEngine(connection.alloc()))
                         .initialMaxStreamsBidirectional(QuicTuning.MAX_STREAMS)

@@ -26,8 +26,10 @@ import dev.pgquiver.support.RawClient;
 import dev.pgquiver.support.Rig;
 import dev.pgquiver.support.UdpRelay;
 import dev.pgquiver.transport.HostPort;
+import dev.pgquiver.transport.Loops;
 import dev.pgquiver.transport.QuicTuning;
 import io.netty.handler.ssl.JdkSslContext;
+import java.lang.reflect.Field;
 import java.net.DatagramSocket;
 import java.net.URI;
 import java.net.UnixDomainSocketAddress;
@@ -179,7 +181,10 @@ class LongLinkTest {
     return types;
   }
 
-  /** Cuts the link until the edge has given its connection up. */
+  /**
+   * Cuts the link until the edge has given its connection up. Replies stay cut, so that the next
+   * handshake cannot end before a client has sent its early data, however slow that client is.
+   */
   private void loseTheConnection() throws InterruptedException {
     try (RawClient client = Postgres.connect(edge, "shop")) {
       client.sql(Ledger.TABLE);
@@ -187,20 +192,56 @@ class LongLinkTest {
     Thread.sleep(200);
     link.block(true);
     Attempt.eventually(() -> assertThat(rig.edge.counters().connections).hasValue(0));
-    link.block(false);
     link.sentUp.clear();
-    link.delayMs = 150;
+    link.dropsUp = false;
+  }
+
+  /** Netty sends an empty datagram as it closes a connection. */
+  private static boolean isEarlyData(byte[] packet) {
+    return packet.length > 0 && (packet[0] & 0xf0) == 0xd0;
+  }
+
+  private void stallTheApplianceUntil(CompletableFuture<?> resumed) throws Exception {
+    Field field = Engine.class.getDeclaredField("loops");
+    field.setAccessible(true);
+    Loops loops = (Loops) field.get(rig.engine);
+    for (int index = 0; index < loops.count(); index++) {
+      loops.get(index).execute(resumed::join);
+    }
+  }
+
+  @Test
+  void aBusyApplianceRunsEarlyDataThatItReadsTogetherWithTheHello() throws Exception {
+    loseTheConnection();
+    CompletableFuture<Boolean> resumed = new CompletableFuture<>();
+    stallTheApplianceUntil(resumed);
+    try {
+      // The long query shows when the one before it has left.
+      rig.connect(edge)
+          .send(query("INSERT INTO ledger VALUES (1)"), query("--" + "x".repeat(4_000)));
+      Attempt.eventually(
+          () ->
+              assertThat(List.copyOf(link.sentUp))
+                  .filteredOn(LongLinkTest::isEarlyData)
+                  .hasSizeGreaterThan(3));
+      link.dropsUp = true;
+    } finally {
+      resumed.complete(true);
+    }
+    Attempt.eventually(() -> assertThat(rig.direct("SELECT count(*) FROM ledger")).isEqualTo("1"));
   }
 
   @Test
   void aReplayOfEarlyDataRunsNothingTwice() throws Exception {
     loseTheConnection();
-    RawClient client = rig.connect(edge);
-    assertThat(client.sql("INSERT INTO ledger VALUES (1)")).contains("C INSERT 0 1");
+    RawClient client = rig.connect(edge).send(query("INSERT INTO ledger VALUES (1)"));
+    Attempt.eventually(() -> assertThat(rig.direct("SELECT count(*) FROM ledger")).isEqualTo("1"));
+    link.dropsDown = false;
+    assertThat(client.until('Z')).contains("C INSERT 0 1");
     Attempt.eventually(
         () -> assertThat(rig.engine.connections()).anyMatch(QuicConnection.Snapshot::earlyData));
     List<byte[]> recorded = List.copyOf(link.sentUp);
-    assertThat(recorded).as("0-RTT packets").anyMatch(packet -> (packet[0] & 0xf0) == 0xd0);
+    assertThat(recorded).as("0-RTT packets").anyMatch(LongLinkTest::isEarlyData);
     client.sql("SELECT 1");
     // Once the connection is gone, the same packets look like a new one.
     rig.edge.close();
@@ -223,12 +264,11 @@ class LongLinkTest {
     Engine restarted = rig.newEngine(rig.tls(null), Limits.DEFAULT, List.of());
     restarted.apply(rig.engine.config());
     link.target = restarted.quicPort();
-    assertThat(
-            rig.connect(edge).value("INSERT INTO ledger VALUES (1); SELECT count(*) FROM ledger"))
-        .isEqualTo("1");
-    assertThat(List.copyOf(link.sentUp))
-        .as("0-RTT packets")
-        .anyMatch(packet -> (packet[0] & 0xf0) == 0xd0);
+    RawClient client =
+        rig.connect(edge).send(query("INSERT INTO ledger VALUES (1); SELECT count(*) FROM ledger"));
+    link.dropsDown = false;
+    assertThat(client.until('Z')).contains("D 1");
+    assertThat(List.copyOf(link.sentUp)).as("0-RTT packets").anyMatch(LongLinkTest::isEarlyData);
     assertThat(restarted.connections()).isNotEmpty().noneMatch(QuicConnection.Snapshot::earlyData);
   }
 
