@@ -130,13 +130,27 @@ final class SessionDriver
         rest(wait, now);
       }
     } catch (RuntimeException bug) {
-      Faults.log(bug);
-      if (lease != null) {
-        lease.server().state.note(Residue.FAILED_UPKEEP);
-      }
       turn = machine.isClosed() ? turn : Turn.TO_BE_REPEATED;
-      machine.end(PgException.errorOf(bug));
+      fail(bug);
     }
+  }
+
+  /** A fault costs this session and its server, and never reaches the pool, which serves others. */
+  private void fail(RuntimeException bug) {
+    Faults.log(bug);
+    if (lease != null) {
+      lease.server().state.note(Residue.FAILED_UPKEEP);
+    }
+    machine.end(PgException.errorOf(bug));
+  }
+
+  private void report(Runnable event) {
+    try {
+      event.run();
+    } catch (RuntimeException bug) {
+      fail(bug);
+    }
+    drive();
   }
 
   private void followPool() {
@@ -279,15 +293,19 @@ final class SessionDriver
       lease = granted;
       server.lendTo(this);
       recorder.lent(server, now);
-      machine.granted(
-          new Server(
-              server.state,
-              server.in,
-              server.out,
-              backend.name(),
-              backend.config().shard(),
-              backend.isPrimary()),
-          now);
+      try {
+        machine.granted(
+            new Server(
+                server.state,
+                server.in,
+                server.out,
+                backend.name(),
+                backend.config().shard(),
+                backend.isPrimary()),
+            now);
+      } catch (RuntimeException bug) {
+        fail(bug);
+      }
     }
     drive(now);
   }
@@ -297,8 +315,7 @@ final class SessionDriver
     long now = System.nanoTime();
     claim = null;
     activity.lend(activity.server(), now);
-    machine.refused(error);
-    drive(now);
+    report(() -> machine.refused(error));
   }
 
   private void withdraw(long now) {
@@ -354,14 +371,7 @@ final class SessionDriver
 
   /** For events from another thread, or from inside a channel's own sending. */
   private void later(Runnable event) {
-    client
-        .channel
-        .eventLoop()
-        .execute(
-            () -> {
-              event.run();
-              drive();
-            });
+    client.channel.eventLoop().execute(() -> report(event));
   }
 
   @Override
@@ -386,8 +396,7 @@ final class SessionDriver
 
   @Override
   public void serverClosed() {
-    machine.serverLost(requireNonNull(lease).server().lost());
-    drive();
+    report(() -> machine.serverLost(requireNonNull(lease).server().lost()));
   }
 
   @Override
@@ -410,8 +419,7 @@ final class SessionDriver
 
   @Override
   public CompletableFuture<?> cancel() {
-    machine.cancelRequested();
-    drive();
+    report(machine::cancelRequested);
     return cancelling;
   }
 

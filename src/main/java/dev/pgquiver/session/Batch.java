@@ -1,9 +1,12 @@
 package dev.pgquiver.session;
 
 import dev.pgquiver.protocol.Backend;
+import dev.pgquiver.protocol.Inbox;
+import dev.pgquiver.protocol.Wire;
 import dev.pgquiver.sql.Effect;
 import dev.pgquiver.sql.Sql;
 import dev.pgquiver.sql.Step;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What a client has sent since its last Sync or Query, as far as it tells how the batch will end.
@@ -14,6 +17,9 @@ final class Batch {
   private boolean opensBlock;
   private boolean endsBlock;
   private boolean changesCourse;
+
+  /** The portal that would end the block, until it is executed. */
+  private @Nullable String unexecuted;
 
   void noteMessage() {
     messages++;
@@ -29,6 +35,17 @@ final class Batch {
     opensBlock |= sql.opensBlock();
     endsBlock = sql.ending() == Sql.Ending.COMMIT || sql.ending() == Sql.Ending.ROLLBACK;
     changesCourse |= changesCourse(sql);
+  }
+
+  void noteBind(String portal, Sql sql) {
+    note(sql);
+    unexecuted = endsBlock ? portal : null;
+  }
+
+  void noteExecute(Inbox in) {
+    if (unexecuted != null && unexecuted.equals(Wire.readName(in.body()))) {
+      unexecuted = null;
+    }
   }
 
   /** Whether what the client sends next can be understood only once this has been answered. */
@@ -50,7 +67,7 @@ final class Batch {
   boolean endsIdle(char statusBefore) {
     return !opensBlock
         && !changesCourse
-        && (statusBefore == Backend.IDLE || (statements == 1 && endsBlock));
+        && (statusBefore == Backend.IDLE || (statements == 1 && endsBlock && unexecuted == null));
   }
 
   void clear() {
@@ -58,6 +75,7 @@ final class Batch {
     statements = 0;
     opensBlock = false;
     endsBlock = false;
+    unexecuted = null;
     changesCourse = false;
   }
 }

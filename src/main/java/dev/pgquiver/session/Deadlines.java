@@ -14,9 +14,11 @@ final class Deadlines {
   private Deadlines() {}
 
   /** The limit that has passed, if one has. A fatal error ends the session, any other the query. */
-  static @Nullable PgError check(Transaction transaction, Timeouts limits, long now) {
+  static @Nullable PgError check(
+      Transaction transaction, boolean midMessage, Timeouts limits, long now) {
     long busy = now - transaction.busySince;
-    if (transaction.runsOnlyOwnQueries()) {
+    // After a failed COPY, it is the client that is waited for until its message is whole.
+    if (transaction.runsOnlyOwnQueries() && (transaction.isBusy() || !midMessage)) {
       return transaction.isBusy() && Timeouts.passed(OWN_QUERY_MS, busy)
           ? PgError.fatal(
               PgError.CONNECTION_FAILURE,

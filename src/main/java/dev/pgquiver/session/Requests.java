@@ -351,7 +351,7 @@ final class Requests {
     if (sql == null) {
       return;
     }
-    batch.note(sql);
+    batch.noteBind(portal, sql);
     observer.started(sql, transaction.now);
     if (sql.isInert()) {
       if (portals != null) {
@@ -415,6 +415,7 @@ final class Requests {
   }
 
   private void execute() {
+    batch.noteExecute(client.in);
     Sql sql = portals == null ? null : portals.get(Wire.readName(client.in.body()));
     if (sql == null) {
       pass('E');

@@ -259,10 +259,16 @@ public final class SessionMachine {
         new TransactionRunner(transaction, client, state, routing, pool, observer);
     phase = new Running(runner);
     local.setHeld(null);
-    if (isGreeted()) {
-      runner.open(held);
-    } else {
-      runner.openForGreeting();
+    try {
+      if (isGreeted()) {
+        runner.open(held);
+      } else {
+        runner.openForGreeting();
+      }
+    } catch (PgException malformed) {
+      // The server may have none of the session's state, or a part.
+      server.state().note(Residue.FAILED_UPKEEP);
+      end(malformed.error());
     }
   }
 
@@ -467,7 +473,9 @@ public final class SessionMachine {
         && now - vanishedAt >= MILLISECONDS.toNanos(ORPHAN_GRACE_MS)) {
       end(null);
     } else if (phase instanceof Running running) {
-      PgError passed = Deadlines.check(running.transaction(), policy.config().timeouts(), now);
+      PgError passed =
+          Deadlines.check(
+              running.transaction(), client.in.isMidMessage(), policy.config().timeouts(), now);
       if (passed != null && passed.isFatal()) {
         end(passed);
       } else if (passed != null) {

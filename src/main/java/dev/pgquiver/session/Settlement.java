@@ -30,7 +30,6 @@ final class Settlement {
       PendingEffects effects = transaction.effects();
       Findings findings = transaction.findings;
       if (Inspection.suffice(findings, effects)) {
-        transaction.effects = null;
         Set<String> channels =
             adopt(
                 requireNonNullElseGet(findings, () -> new Findings(false, false, false)),
@@ -39,6 +38,8 @@ final class Settlement {
                 session,
                 listening,
                 pool);
+        // Only now: if the session ends over what was found, its server must count as uninspected.
+        transaction.effects = null;
         if (channels != null || transaction.isBusy()) {
           return channels;
         }

@@ -117,6 +117,9 @@ final class Transaction {
   /** Runs a statement of the pooler's, with no Sync after it. */
   void run(OwnStatement statement, Origin origin, @Nullable String... values) {
     if (server.state().use(statement)) {
+      if (server.state().mayHaveStrayStatements()) {
+        Frontend.close(send('C', origin), 'S', statement.serverName());
+      }
       statement.writeParse(send(new DueReply('P', origin, new DueReply.OwnParse(statement))));
     }
     Frontend.bindBinary(send('B', origin), statement.serverName(), values);

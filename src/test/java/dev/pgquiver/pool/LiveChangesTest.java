@@ -171,7 +171,8 @@ class LiveChangesTest {
     assertThat(moving.value("SELECT current_database(), current_setting('app.x')"))
         .isEqualTo("postgres|kept");
     assertThat(pinned.until('E')).containsExactly("E 57P01");
-    assertThat(pinned.lastError.message()).contains("no longer the primary");
+    assertThat(pinned.lastError.message())
+        .contains("advisory lock", "\"old\"", "no longer serves it");
   }
 
   @Test
