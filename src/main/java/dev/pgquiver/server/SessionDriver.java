@@ -131,13 +131,27 @@ private @Nullable CompletableFuture<Void> catalogs;
         rest(wait, now);
       }
     } catch (RuntimeException bug) {
-      Faults.log(bug);
-      if (lease != null) {
-        lease.server().state.note(Residue.FAILED_UPKEEP);
-      }
       turn = machine.isClosed() ? turn : Turn.TO_BE_REPEATED;
-      machine.end(PgException.errorOf(bug));
+      fail(bug);
     }
+  }
+
+  /** A fault costs this session and its server, and never reaches the pool, which serves others. */
+  private void fail(RuntimeException bug) {
+    Faults.log(bug);
+    if (lease != null) {
+      lease.server().state.note(Residue.FAILED_UPKEEP);
+    }
+    machine.end(PgException.errorOf(bug));
+  }
+
+  private void report(Runnable event) {
+    try {
+      event.run();
+    } catch (RuntimeException bug) {
+      fail(bug);
+    }
+    drive();
   }
 
   private void followPool() {
@@ -287,14 +301,19 @@ private void request(Destination destination, long now) {
       lease = granted;
       server.lendTo(this);
       recorder.lent(server, now);
-      machine.granted(
-          new Server(
-              server.state,
-              server.in,
-              server.out, server.pid(), backend.name(),
-              backend.config().shard(),
-              backend.isPrimary()),
-          now);
+      try {
+        machine.granted(
+            new Server(
+                server.state,
+                server.in,
+                server.out, server.pid(),
+                backend.name(),
+                backend.config().shard(),
+                backend.isPrimary()),
+            now);
+      } catch (RuntimeException bug) {
+        fail(bug);
+      }
     }
     drive(now);
   }
@@ -304,8 +323,7 @@ private void request(Destination destination, long now) {
     long now = System.nanoTime();
     claim = null;
     activity.lend(activity.server(), now);
-    machine.refused(error);
-    drive(now);
+    report(() -> machine.refused(error));
   }
 
   private void withdraw(long now) {
@@ -362,14 +380,7 @@ catalogs = null;
 
   /** For events from another thread, or from inside a channel's own sending. */
   private void later(Runnable event) {
-    client
-        .channel
-        .eventLoop()
-        .execute(
-            () -> {
-              event.run();
-              drive();
-            });
+    client.channel.eventLoop().execute(() -> report(event));
   }
 
   @Override
@@ -394,8 +405,7 @@ catalogs = null;
 
   @Override
   public void serverClosed() {
-    machine.serverLost(requireNonNull(lease).server().lost());
-    drive();
+    report(() -> machine.serverLost(requireNonNull(lease).server().lost()));
   }
 
   @Override
@@ -418,8 +428,7 @@ catalogs = null;
 
   @Override
   public CompletableFuture<?> cancel() {
-    machine.cancelRequested();
-    drive();
+    report(machine::cancelRequested);
     return cancelling;
   }
 

@@ -55,9 +55,12 @@ final class Outcomes {
     if (reply.subject() instanceof DueReply.SharedParse parse && error.code().startsWith("42")) {
       pool.notePrepared(parse.key(), false);
     }
-    boolean ourName =
-        reply.subject() instanceof DueReply.SharedBind || reply.origin() == Origin.INSPECTION;
-    if (ourName && error.code().equals("26000")) {
+    if (!error.code().equals("26000")) {
+      return;
+    }
+    if (reply.origin() == Origin.INSPECTION) {
+      server.doubtOwnStatements();
+    } else if (reply.subject() instanceof DueReply.SharedBind) {
       server.note(Residue.UNKNOWN_STATEMENTS);
     }
   }

@@ -326,7 +326,7 @@ private int checkSignal(Sql sql, int pid) {
     if (sql == null) {
       return;
     }
-    batch.note(sql);
+    batch.noteBind(portal, sql);
     observer.started(sql, transaction.now);
     Effects effects = tracker.effectsOf(sql);
 tracker.beforePlanning(sql, effects, batch.isInBlock(transaction.status));
@@ -393,6 +393,7 @@ portals.put(portal, new Portal(sql, effects, signalled));
   }
 
   private void execute() {
+batch.noteExecute(client.in);
     Portal portal = portals == null ? null : portals.get(Wire.readName(client.in.body()));
 if (portal == null) { pass('E'); return; }
 Sql sql = portal.sql;

@@ -32,7 +32,6 @@ final class Settlement {
       PendingEffects effects = transaction.effects();
       Findings findings = transaction.findings;
       if (Inspection.suffice(findings, effects)) {
-        transaction.effects = null;
         Set<String> channels =
             adopt(
                 requireNonNullElseGet(findings, () -> new Findings(false, effects, false)),
@@ -40,6 +39,8 @@ final class Settlement {
                 transaction,
                 session,
                 listening);
+        // Only now: if the session ends over what was found, its server must count as uninspected.
+        transaction.effects = null;
         if (channels != null || transaction.isBusy()) {
           return channels;
         }

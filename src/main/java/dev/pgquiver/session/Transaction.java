@@ -133,6 +133,7 @@ void runAside(OwnStatement statement, DueReply.@Nullable Subject subject, String
 
 private void bind(String portal, OwnStatement statement, Origin origin, @Nullable String... values) {
   if (server.state().use(statement)) {
+if (server.state().mayHaveStrayStatements()) { Frontend.close(send('C', origin), 'S', statement.serverName()); }
     statement.writeParse(send(new DueReply('P', origin, new DueReply.OwnParse(statement))));
   }
   Frontend.bindBinary(send('B', origin), portal, statement.serverName(), values);

@@ -171,6 +171,16 @@ public StatementCache statements() {
     return ownStatements.add(statement);
   }
 
+  /** Code out of our sight has dropped one of the pooler's statements, and perhaps the rest. */
+  public void doubtOwnStatements() {
+    ownStatements.clear();
+    note(Residue.UNKNOWN_STATEMENTS);
+  }
+
+  public boolean mayHaveStrayStatements() {
+    return residue.contains(Residue.UNKNOWN_STATEMENTS);
+  }
+
   /** Its Parse did not succeed. */
   public void forget(OwnStatement statement) {
     ownStatements.remove(statement);
