@@ -77,7 +77,9 @@ final class Settlement {
     }
     boolean shares = Listening.canShare(transaction.server);
     if (!effects.has(Flag.CHANNELS)) {
-      return shares && effects.has(Flag.NOTIFIED) ? Set.of() : null;
+      // A server that listens for the session delivers by itself, and must go on listening.
+      boolean listensItself = session.pins().contains(Pin.LISTEN);
+      return shares && effects.has(Flag.NOTIFIED) && !listensItself ? Set.of() : null;
     }
     Set<String> channels = new HashSet<>(findings.channels);
     listening.unlisten(effects.unlistened(), channels);

@@ -10,6 +10,7 @@ import static dev.pgquiver.support.Messages.parse;
 import static dev.pgquiver.support.Messages.query;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.pgquiver.support.Attempt;
 import dev.pgquiver.support.RawClient;
 import dev.pgquiver.support.Rig;
 import org.junit.jupiter.api.AutoClose;
@@ -100,5 +101,21 @@ class UnusualClientsTest {
     a.send(message('d', "x\n"), new byte[] {'d', 0, 0, 1, 0, '1'});
     assertThat(a.until('Z')).contains("E 22P02");
     assertThat(b.value("SELECT 2")).isEqualTo("2");
+  }
+
+  @Test
+  void aServerThatListensForItsSessionGoesOnAfterANotify() {
+    RawClient client = rig.pool(2, "").connect();
+    client.sql("LISTEN shared");
+    client.sql("SET client_encoding = LATIN1");
+    client.sql("LISTEN news");
+    client.sql("SET client_encoding = UTF8");
+    client.sql("NOTIFY other");
+    rig.direct("NOTIFY news");
+    Attempt.eventually(
+        () -> {
+          client.sql("SELECT 1");
+          assertThat(client.notifications).hasSize(1);
+        });
   }
 }
