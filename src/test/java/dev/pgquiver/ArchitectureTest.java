@@ -24,6 +24,7 @@ class ArchitectureTest {
           "sql",
           "config",
           "auth",
+          "catalog",
           "state",
           "routing",
           "session",

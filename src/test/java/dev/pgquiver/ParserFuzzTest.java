@@ -20,7 +20,8 @@ import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.protocol.Opening;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
-import dev.pgquiver.sql.BeginBatch;
+import dev.pgquiver.sql.Dialect;
+import dev.pgquiver.sql.PlainBatch;
 import dev.pgquiver.sql.Redaction;
 import dev.pgquiver.sql.Sql;
 import dev.pgquiver.sql.SqlCache;
@@ -73,13 +74,13 @@ public class ParserFuzzTest {
   public static void fuzzerTestOneInput(byte[] input) {
     Supplier<ByteBuf> bytes = () -> Unpooled.wrappedBuffer(input);
     String text = new String(input, UTF_8);
-    assertThat(Sql.of(input, input.length % 2 == 0).steps())
+    assertThat(Sql.of(input, Dialect.of(input.length % 2 == 0 ? "on" : "off", input.length % 3 == 0 ? "SJIS" : "UTF8")).steps())
         .allMatch(step -> step.end() <= input.length);
     assertThat(Redaction.show(input)).hasSizeLessThan(8 * Redaction.MAX_SHOWN);
     List<Runnable> parsers =
         List.of(
             () -> Opening.read(bytes.get()),
-            () -> BeginBatch.match(bytes.get(), CACHE, name -> null),
+            () -> PlainBatch.match(bytes.get(), CACHE, name -> null, sql -> true),
             () -> PgError.read(bytes.get()),
             () -> Backend.readRow(bytes.get()),
             () -> Grant.read(bytes.get()),

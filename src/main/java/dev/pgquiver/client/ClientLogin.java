@@ -87,7 +87,7 @@ final class ClientLogin {
       sendProof(appliance, streamTicket, now);
     } else if (grant == null) {
       watched = new ArrayList<>();
-      startup.write(appliance.buffer());
+      sendStartup(appliance);
     } else if (exchange == null) {
       exchange = new ScramServer(grant.verifier(), null, EdgeProtocol.NONCE_MARK);
       exchange.offer(client.buffer());
@@ -152,7 +152,12 @@ final class ClientLogin {
     int ageMs = ticket.length == 0 ? 0 : (int) NANOSECONDS.toMillis(now - ticketSentAt);
     new Opening.ProvenLogin(ageMs, ticket, proof.authMessage(), proof.proof(), known.seal(proof))
         .write(appliance.buffer());
-    startup.write(appliance.buffer());
+    sendStartup(appliance);
+  }
+
+  /** The appliance must know the session by the pid that its client is told. */
+  private void sendStartup(Outlet appliance) {
+    startup.with(EdgeProtocol.PID_OPTION, Integer.toString(key.pid())).write(appliance.buffer());
   }
 
   private void letIn(Map<String, String> status) {

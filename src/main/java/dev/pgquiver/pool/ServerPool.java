@@ -9,6 +9,8 @@ import dev.pgquiver.pool.backend.Mirror;
 import dev.pgquiver.pool.backend.ServerConnection;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.sql.SettingNames;
+import dev.pgquiver.state.Settings;
 import io.netty.channel.Channel;
 import io.netty.channel.EventLoop;
 import io.netty.util.concurrent.Future;
@@ -112,17 +114,15 @@ public final class ServerPool {
 
   private CompletableFuture<ServerConnection> runConnectQuery(ServerConnection server) {
     String query = backend.connectQuery();
-    if (query == null) {
-      return CompletableFuture.completedFuture(server);
-    }
     // Nothing ticks a connection before it is in the pool.
     Future<?> limit =
         server
             .channel
             .eventLoop()
             .schedule(server::abort, ServerConnection.OWN_QUERY_LIMIT_MS, MILLISECONDS);
-    return server
-        .ask(query)
+    return (query == null ? CompletableFuture.completedFuture(null) : server.ask(query))
+        .thenCompose(rows -> server.ask("SELECT pg_catalog.current_setting('" + SettingNames.IDLE_LIMIT + "', true)"))
+        .thenCompose(rows -> takeOverIdleLimit(server, rows.get(0).get(0)))
         .whenComplete(
             (rows, failure) -> {
               limit.cancel(false);
@@ -131,6 +131,18 @@ public final class ServerPool {
               }
             })
         .thenApply(rows -> server);
+  }
+
+  /** The limit is meant for sessions, and would close pooled servers under them. */
+  private CompletableFuture<?> takeOverIdleLimit(ServerConnection server, @Nullable String limit) {
+    long limitMs = limit == null ? 0 : Settings.milliseconds(limit);
+    login.idleLimitMs = limitMs;
+    if (limitMs <= 0) {
+      return CompletableFuture.completedFuture(null);
+    }
+    String lift = "SET " + SettingNames.IDLE_LIMIT + " = 0";
+    server.state.extendConnectQuery(lift);
+    return server.ask(lift);
   }
 
   private void opened(int loop, ServerConnection connection) {

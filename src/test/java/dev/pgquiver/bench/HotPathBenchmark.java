@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.protocol.Inbox;
+import dev.pgquiver.sql.Dialect;
 import dev.pgquiver.sql.Sql;
 import dev.pgquiver.sql.SqlCache;
 import io.netty.buffer.ByteBuf;
@@ -55,11 +56,11 @@ public class HotPathBenchmark {
 
   @Benchmark
   public Sql lexANewQuery() {
-    return Sql.of(text, false);
+    return Sql.of(text, Dialect.STANDARD);
   }
 
   @Benchmark
   public Sql lookUpARepeatedQuery() {
-    return cache.get(query, 0, text.length, false);
+    return cache.get(query, 0, text.length, Dialect.STANDARD);
   }
 }

@@ -56,8 +56,8 @@ class SqlTest {
             "1 AS " + Quoting.identifier("x" + text),
             "1 /* /* */ " + comment + " */",
             "1 -- " + text.replace("\n", " ") + "\n")) {
-      assertThat(Sql.of("SELECT " + hidden).isInert()).as(hidden).isTrue();
-      assertThat(Sql.of("SELECT " + hidden + "; SET a.b = 1").settings())
+      assertThat(Sql.of("SELECT " + hidden).runs().effects().isEmpty()).as(hidden).isTrue();
+      assertThat(Sql.of("SELECT " + hidden + "; SET a.b = 1").runs().effects().settings())
           .as(hidden)
           .containsExactly("a.b");
     }
@@ -77,19 +77,19 @@ class SqlTest {
                                 : Character.toString(
                                     random.nextBoolean() ? Character.toUpperCase(c) : c))
                     .collect(joining()));
-    assertThat(respelt.apply("set session time zone 1 ; set app . x to 2").settings())
+    assertThat(respelt.apply("set session time zone 1 ; set app . x to 2").runs().effects().settings())
         .containsExactly("timezone", "app.x");
     assertThat(respelt.apply("begin work isolation level read committed , read only ;").begin())
         .isEqualTo(new Begin("BEGIN", true, false, false));
-    assertThat(respelt.apply("declare c cursor with hold for select 1").has(Effect.HOLDS)).isTrue();
+    assertThat(respelt.apply("declare c cursor with hold for select 1").has(Effect.CURSOR)).isTrue();
     assertThat(respelt.apply("copy t ( a ) from stdin").has(Effect.COPY_IN)).isTrue();
   }
 
   @Test
   void backslashesFollowTheSessionsSetting() {
     byte[] text = "SELECT 'a\\'; SET a.b = 1; --'".getBytes(UTF_8);
-    assertThat(Sql.of(text, false).settings()).containsExactly("a.b");
-    assertThat(Sql.of(text, true).settings()).isEmpty();
+    assertThat(Sql.of(text, Dialect.STANDARD).runs().effects().settings()).containsExactly("a.b");
+    assertThat(Sql.of(text, Dialect.of("off", "UTF8")).runs().effects().settings()).isEmpty();
   }
 
   /** In quadratic time this would take minutes. */
@@ -100,7 +100,7 @@ class SqlTest {
         .isTrue();
     assertThat(
             Sql.of("SELECT " + "set_config('a.b',".repeat(30_000) + "''" + ",true)".repeat(30_000))
-                .isInert())
+                .runs().effects().isEmpty())
         .isTrue();
   }
 

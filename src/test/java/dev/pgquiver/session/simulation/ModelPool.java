@@ -3,6 +3,8 @@ package dev.pgquiver.session.simulation;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.pgquiver.catalog.Catalog;
+import dev.pgquiver.catalog.CatalogBuilder;
 import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.protocol.Frontend;
 import dev.pgquiver.protocol.Inbox;
@@ -31,13 +33,14 @@ final class ModelPool implements PoolKnowledge {
     final ModelServer model = new ModelServer(Map.of());
     final Server server =
         new Server(
-            new ServerState(model.reported(), null), new Inbox(), new Pipe(), "model", 0, true);
+            new ServerState(model.reported(), null, 1), new Inbox(), new Pipe(), 1, "model", 0, true);
 
     Pipe up() {
       return (Pipe) server.out();
     }
   }
 
+  private final Catalog catalog = new CatalogBuilder().build();
   private final int size;
   private final Random random;
   private final List<Connection> idle = new ArrayList<>();
@@ -166,22 +169,33 @@ final class ModelPool implements PoolKnowledge {
   @Override
   public void noteOtherDefaults() {}
 
-  @Override
-  public boolean suspects(String function) {
-    return true;
-  }
 
-  @Override
-  public void noteCall(String function, boolean leftState) {}
+  @Override public void noteDefaultsChanged(int shard) {}
 
-  @Override
-  public void noteRedefined(String function) {}
+  /** The model's own functions are unknown to it, so each call may leave anything. */
+  @Override public Catalog catalog(int shard) { return catalog; }
 
-  @Override
-  public boolean readsSequences() {
-    return false;
-  }
+  @Override public boolean awaitsCatalog() { return false; }
 
-  @Override
-  public void noteReadsSequences() {}
+  @Override public Runnable changeEffects(int shard, Set<String> settings) { return () -> {}; }
+
+  @Override public boolean precedesReading(long opening) { return false; }
+
+  @Override public void noteFollowed(long opening, boolean byReading) {}
+
+  @Override public boolean setsTempBuffers() { return false; }
+
+  @Override public void noteSetsTempBuffers() {}
+
+  @Override public long idleLimitMs() { return 0; }
+
+  @Override public boolean hasListeners() { return true; }
+
+  @Override public void noteNotifier(int serverPid, int sessionPid) {}
+
+  @Override public void forgetNotifier(int serverPid) {}
+
+  @Override public String loginOf(int pid, int shard) { return null; }
+
+  @Override public void signal(int pid, boolean terminates) {}
 }
