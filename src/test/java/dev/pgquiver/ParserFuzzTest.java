@@ -74,7 +74,13 @@ public class ParserFuzzTest {
   public static void fuzzerTestOneInput(byte[] input) {
     Supplier<ByteBuf> bytes = () -> Unpooled.wrappedBuffer(input);
     String text = new String(input, UTF_8);
-    assertThat(Sql.of(input, Dialect.of(input.length % 2 == 0 ? "on" : "off", input.length % 3 == 0 ? "SJIS" : "UTF8")).steps())
+    assertThat(
+            Sql.of(
+                    input,
+                    Dialect.of(
+                        input.length % 2 == 0 ? "on" : "off",
+                        input.length % 3 == 0 ? "SJIS" : "UTF8"))
+                .steps())
         .allMatch(step -> step.end() <= input.length);
     assertThat(Redaction.show(input)).hasSizeLessThan(8 * Redaction.MAX_SHOWN);
     List<Runnable> parsers =

@@ -20,7 +20,8 @@ import java.util.stream.Stream;
  */
 public final class Catalog {
   /** For a database that has not been read. */
-  public static final Catalog MISSING = new Catalog(new NameMap<>(Map.of()), Map.of(), Set.of(), Set.of());
+  public static final Catalog MISSING =
+      new Catalog(new NameMap<>(Map.of()), Map.of(), Set.of(), Set.of());
 
   /** The name under which event triggers are kept, which no identifier can be. */
   static final String ANY_DDL = "";
@@ -29,12 +30,21 @@ public final class Catalog {
 
   /** What a statement cannot do on a replica, or the session could not keep there. */
   private static final Effects NEEDS_PRIMARY =
-      Effects.of(Effect.LOCKS, Effect.TEMPORARY, Effect.CURSOR, Effect.PREPARES, Effect.LISTENS, Effect.NOTIFIES, Effect.READS_SEQUENCES);
+      Effects.of(
+          Effect.LOCKS,
+          Effect.TEMPORARY,
+          Effect.CURSOR,
+          Effect.PREPARES,
+          Effect.LISTENS,
+          Effect.NOTIFIES,
+          Effect.READS_SEQUENCES);
 
   /** What DDL does by itself, as opposed to what it can pass on to other statements. */
-  private static final Effects DEFINING = Effects.of(Effect.CHANGES_SCHEMA, Effect.CHANGES_DEFAULTS, Effect.TEMPORARY, Effect.RELEASES);
+  private static final Effects DEFINING =
+      Effects.of(Effect.CHANGES_SCHEMA, Effect.CHANGES_DEFAULTS, Effect.TEMPORARY, Effect.RELEASES);
 
-  private static final Effects CHANGES_EFFECTS = Effects.OPAQUE.plus(Effects.of(Effect.CHANGES_EFFECTS));
+  private static final Effects CHANGES_EFFECTS =
+      Effects.OPAQUE.plus(Effects.of(Effect.CHANGES_EFFECTS));
 
   /** Every function and keyword, and whether it only reads. */
   private final NameMap<Boolean> callable;
@@ -46,7 +56,11 @@ public final class Catalog {
   private final Set<String> privilegedSettings;
   private final boolean current;
 
-  Catalog(NameMap<Boolean> callable, Map<Use, Map<Long, Effects>> effects, Set<String> customSettings, Set<String> privilegedSettings) {
+  Catalog(
+      NameMap<Boolean> callable,
+      Map<Use, Map<Long, Effects>> effects,
+      Set<String> customSettings,
+      Set<String> privilegedSettings) {
     this.callable = callable;
     this.calls = new NameMap<>(effects.getOrDefault(Use.CALL, Map.of()));
     this.mentions = new NameMap<>(effects.getOrDefault(Use.MENTION, Map.of()));
@@ -82,7 +96,9 @@ public final class Catalog {
 
   /** Whether every name leaves what it left in the other. */
   public boolean hasEffectsOf(Catalog other) {
-    return calls.equals(other.calls) && mentions.equals(other.mentions) && writes.equals(other.writes);
+    return calls.equals(other.calls)
+        && mentions.equals(other.mentions)
+        && writes.equals(other.writes);
   }
 
   /** All that a statement may leave: by its own words, and through what it names. */
@@ -93,9 +109,17 @@ public final class Catalog {
     }
     Effects defined = effectsOf(sql.defines());
     boolean passesOn = !defined.without(DEFINING).isEmpty();
-if (passesOn || effects.has(Effect.CHANGES_EFFECTS)) {
+    if (passesOn || effects.has(Effect.CHANGES_EFFECTS)) {
       // The rest of its transaction may use what it defines.
-      effects = effects.plus(CHANGES_EFFECTS).plus(new Effects(0, defined.settings().stream().filter(SettingNames::isCustom).collect(Collectors.toUnmodifiableSet())));
+      effects =
+          effects
+              .plus(CHANGES_EFFECTS)
+              .plus(
+                  new Effects(
+                      0,
+                      defined.settings().stream()
+                          .filter(SettingNames::isCustom)
+                          .collect(Collectors.toUnmodifiableSet())));
     }
     return effects.plus(requireNonNullElse(writes.get(DDL), Effects.NONE));
   }
@@ -146,7 +170,9 @@ if (passesOn || effects.has(Effect.CHANGES_EFFECTS)) {
     if ((unknown ? sql.runs().effects() : effects).hasAnyOf(NEEDS_PRIMARY)) {
       return Access.PRIMARY;
     }
-    return sql.access() == Access.READ && (unknown || !onlyReads(sql)) ? Access.UNKNOWN : sql.access();
+    return sql.access() == Access.READ && (unknown || !onlyReads(sql))
+        ? Access.UNKNOWN
+        : sql.access();
   }
 
   /** The custom settings that any code in the database names, which no view of the server lists. */

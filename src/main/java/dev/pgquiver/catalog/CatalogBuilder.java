@@ -20,28 +20,51 @@ import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.LongStream;
 
-/** Makes a {@link Catalog} of the rows that {@link CatalogQueries} give. Never use it on an event loop. */
+/**
+ * Makes a {@link Catalog} of the rows that {@link CatalogQueries} give. Never use it on an event
+ * loop.
+ */
 public final class CatalogBuilder {
   /** As many as one session can carry. */
   static final int MAX_CUSTOM_SETTINGS = 256;
 
-  /** Built-in functions that are marked volatile or unsafe, and that a replica can run all the same. */
+  /**
+   * Built-in functions that are marked volatile or unsafe, and that a replica can run all the same.
+   */
   private static final Set<String> READING =
-      Set.of("random", "random_normal", "clock_timestamp", "timeofday", "gen_random_uuid", "uuidv4", "uuidv7", "pg_sleep", "pg_is_in_recovery", "current_schema", "current_schemas");
+      Set.of(
+          "random",
+          "random_normal",
+          "clock_timestamp",
+          "timeofday",
+          "gen_random_uuid",
+          "uuidv4",
+          "uuidv7",
+          "pg_sleep",
+          "pg_is_in_recovery",
+          "current_schema",
+          "current_schemas");
 
-  private static final List<String> PL_KEYWORDS = List.of("elsif", "elseif", "while", "perform", "assert", "query", "return", "reverse", "raise", "exit");
-private static final Effects DDL = Effects.of(Effect.CHANGES_SCHEMA, Effect.CHANGES_EFFECTS, Effect.CHANGES_DEFAULTS);
+  private static final List<String> PL_KEYWORDS =
+      List.of(
+          "elsif", "elseif", "while", "perform", "assert", "query", "return", "reverse", "raise",
+          "exit");
+  private static final Effects DDL =
+      Effects.of(Effect.CHANGES_SCHEMA, Effect.CHANGES_EFFECTS, Effect.CHANGES_DEFAULTS);
 
-private record Node(Use use, long name) {
+  private record Node(Use use, long name) {
     static Node of(String letter, String name) {
       return new Node(Use.of(letter), Names.hash(name));
     }
   }
 
-  /** {@code vouched} is for an extension's function that is not volatile, whose dynamic SQL only reads. */
-private record Body(Node function, Code code, boolean vouched) {}
+  /**
+   * {@code vouched} is for an extension's function that is not volatile, whose dynamic SQL only
+   * reads.
+   */
+  private record Body(Node function, Code code, boolean vouched) {}
 
-private final Map<Long, Boolean> callable = new HashMap<>();
+  private final Map<Long, Boolean> callable = new HashMap<>();
   private final Set<String> privileged = new HashSet<>();
   private final Map<Node, Effects> effects = new HashMap<>();
   private final Map<Node, Set<Node>> users = new HashMap<>();
@@ -49,7 +72,7 @@ private final Map<Long, Boolean> callable = new HashMap<>();
 
   /** Takes the rows of {@link CatalogQueries#BUILT_INS}. */
   public CatalogBuilder builtIns(List<List<String>> rows) {
-PL_KEYWORDS.forEach(word -> callable.put(Names.hash(word), true));
+    PL_KEYWORDS.forEach(word -> callable.put(Names.hash(word), true));
     for (List<String> row : rows) {
       String name = row.get(1);
       switch (row.get(0)) {
@@ -69,7 +92,7 @@ PL_KEYWORDS.forEach(word -> callable.put(Names.hash(word), true));
       switch (row.get(1)) {
         case "source" -> bodies.add(new Body(function, Code.ofBody(row.get(3)), false));
         case "vouched" -> bodies.add(new Body(function, Code.ofBody(row.get(3)), true));
-case "opaque" -> effects.put(function, Effects.OPAQUE);
+        case "opaque" -> effects.put(function, Effects.OPAQUE);
         default -> {}
       }
       if (row.get(2).equals("t")) {
@@ -96,14 +119,22 @@ case "opaque" -> effects.put(function, Effects.OPAQUE);
   }
 
   private Effects ownEffects(Body body) {
-  Effects own = body.code.effects();
-  if (body.vouched) {
-    return own.has(Effect.OPAQUE) ? new Effects(0, own.settings().stream().filter(SettingNames::isCustom).collect(Collectors.toUnmodifiableSet())) : own;
+    Effects own = body.code.effects();
+    if (body.vouched) {
+      return own.has(Effect.OPAQUE)
+          ? new Effects(
+              0,
+              own.settings().stream()
+                  .filter(SettingNames::isCustom)
+                  .collect(Collectors.toUnmodifiableSet()))
+          : own;
+    }
+    return Arrays.stream(body.code.calls()).allMatch(callable::containsKey)
+        ? own
+        : own.plus(Effects.OPAQUE);
   }
-  return Arrays.stream(body.code.calls()).allMatch(callable::containsKey) ? own : own.plus(Effects.OPAQUE);
-}
 
-/** Takes the rows of {@link CatalogQueries#LINKS}. */
+  /** Takes the rows of {@link CatalogQueries#LINKS}. */
   public CatalogBuilder links(List<List<String>> rows) {
     rows.forEach(row -> link(Node.of(row.get(0), row.get(1)), Node.of(row.get(2), row.get(3))));
     return this;
@@ -118,16 +149,21 @@ case "opaque" -> effects.put(function, Effects.OPAQUE);
 
   public Catalog build() {
     for (Body body : bodies) {
-Node function = body.function;
-Code code = body.code;
-effects.merge(function, ownEffects(body), Effects::plus);
-LongStream.concat(Arrays.stream(code.calls()), Arrays.stream(code.likeCalls())).forEach(name -> link(function, new Node(Use.CALL, name)));
-      Arrays.stream(code.mentions()).forEach(name -> link(function, new Node(code.writes() ? Use.WRITE : Use.MENTION, name)));
+      Node function = body.function;
+      Code code = body.code;
+      effects.merge(function, ownEffects(body), Effects::plus);
+      LongStream.concat(Arrays.stream(code.calls()), Arrays.stream(code.likeCalls()))
+          .forEach(name -> link(function, new Node(Use.CALL, name)));
+      Arrays.stream(code.mentions())
+          .forEach(name -> link(function, new Node(code.writes() ? Use.WRITE : Use.MENTION, name)));
     }
-    effects.values().removeIf(Effects::isEmpty); spread();
-effects.values().removeIf(Effects::isEmpty);
+    effects.values().removeIf(Effects::isEmpty);
+    spread();
+    effects.values().removeIf(Effects::isEmpty);
     Map<Use, Map<Long, Effects>> byUse = new EnumMap<>(Use.class);
-    effects.forEach((node, left) -> byUse.computeIfAbsent(node.use, use -> new HashMap<>()).put(node.name, left));
+    effects.forEach(
+        (node, left) ->
+            byUse.computeIfAbsent(node.use, use -> new HashMap<>()).put(node.name, left));
     Set<String> custom =
         effects.values().stream()
             .flatMap(left -> left.settings().stream())
@@ -148,7 +184,7 @@ effects.values().removeIf(Effects::isEmpty);
       for (Node user : users.getOrDefault(used, Set.of())) {
         Effects before = effects.getOrDefault(user, Effects.NONE);
         // DDL in a trigger is rare among the statements that may fire it, so the checks find it.
-Effects after = before.plus(user.use == Use.CALL ? passed : passed.without(DDL));
+        Effects after = before.plus(user.use == Use.CALL ? passed : passed.without(DDL));
         if (after != before) {
           effects.put(user, after);
           changed.add(user);

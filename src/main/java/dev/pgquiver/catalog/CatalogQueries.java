@@ -27,8 +27,8 @@ public final class CatalogQueries {
       """;
 
   /**
-   * Name, kind, whether it can be written as a column, and source. What is safe in a parallel worker
-   * cannot change its session, whatever its language.
+   * Name, kind, whether it can be written as a column, and source. What is safe in a parallel
+   * worker cannot change its session, whatever its language.
    */
   public static final String FUNCTIONS =
       """
@@ -84,7 +84,10 @@ public final class CatalogQueries {
         JOIN pg_class parent ON parent.oid = f.above JOIN pg_class child ON child.oid = f.below WHERE parent.relpersistence <> 't'\
       """;
 
-  /** One value that changes with any function, view, rule or policy, and with the newest of the rest. */
+  /**
+   * One value that changes with any function, view, rule or policy, and with the newest of the
+   * rest.
+   */
   public static final String GLANCE =
       versions(
           "SELECT xmin FROM pg_proc p WHERE oid >= 16384 AND " + LASTING,
@@ -110,7 +113,8 @@ public final class CatalogQueries {
               lasting("pg_index", "indrelid") + " AND indexprs IS NOT NULL",
               lasting("pg_type", "typrelid") + " AND oid >= 16384 AND typtype <> 'b'",
               lasting("pg_depend", "objid")
-                  + " AND refclassid = 'pg_type'::regclass AND refobjid = ANY (ARRAY(SELECT oid FROM pg_type WHERE typtype = 'd' AND oid >= 16384))");
+                  + " AND refclassid = 'pg_type'::regclass AND refobjid = ANY (ARRAY(SELECT oid"
+                  + " FROM pg_type WHERE typtype = 'd' AND oid >= 16384))");
 
   private CatalogQueries() {}
 

@@ -28,7 +28,9 @@ final class NameMap<V> {
 
   @Override
   public boolean equals(@Nullable Object other) {
-    return other instanceof NameMap<?> map && Arrays.equals(names, map.names) && values.equals(map.values);
+    return other instanceof NameMap<?> map
+        && Arrays.equals(names, map.names)
+        && values.equals(map.values);
   }
 
   @Override

@@ -62,7 +62,8 @@ final class EarlyAnswers {
         || (type != 'Q' && type != 'P' && type != 'B')) {
       return false;
     }
-    PlainBatch batch = PlainBatch.match(in.bytes(), context.sqlCache(), beginStatement, Sql::isBegin);
+    PlainBatch batch =
+        PlainBatch.match(in.bytes(), context.sqlCache(), beginStatement, Sql::isBegin);
     // Only the appliance knows whether a name is free.
     if (batch == null || (batch.parsed() != null && !batch.parsed().isEmpty())) {
       return false;

@@ -3,7 +3,9 @@ package dev.pgquiver.pool;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import java.util.Map;
 
-/** What a pool's clients are known to do, for which the pool must prepare. Any thread may use it. */
+/**
+ * What a pool's clients are known to do, for which the pool must prepare. Any thread may use it.
+ */
 public final class Habits {
   private static final int MAX_STATEMENTS = 1_000;
 
@@ -12,7 +14,12 @@ public final class Habits {
 
   private static final int MAX_CREDIT = 4 * CREDIT;
 
-  private final Map<Long, Integer> beforeReading = Caffeine.newBuilder().maximumSize(MAX_STATEMENTS).executor(Runnable::run).<Long, Integer>build().asMap();
+  private final Map<Long, Integer> beforeReading =
+      Caffeine.newBuilder()
+          .maximumSize(MAX_STATEMENTS)
+          .executor(Runnable::run)
+          .<Long, Integer>build()
+          .asMap();
   private volatile boolean setsTempBuffers;
 
   /** Whether lastval or currval usually follows a statement that opens like this. */

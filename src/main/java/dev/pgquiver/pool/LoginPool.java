@@ -41,9 +41,11 @@ public final class LoginPool {
   }
 
   /** The idle_session_timeout that its role and database give a new session. */
-public long idleLimitMs() { return login.idleLimitMs; }
+  public long idleLimitMs() {
+    return login.idleLimitMs;
+  }
 
-public Collection<ServerPool> serverPools() {
+  public Collection<ServerPool> serverPools() {
     return byBackend.values();
   }
 

@@ -27,7 +27,7 @@ public final class Pool {
   public final Backends backends;
   public final SharedListener listener;
   public final Habits habits = new Habits();
-private final PoolContext context;
+  private final PoolContext context;
   private final ClientLogins logins;
   private final ClaimRouter[] routers;
   private volatile PoolConfig config;

@@ -11,9 +11,9 @@ final class ServerLogin {
   volatile LaneLimits limits;
 
   /** The idle_session_timeout that its role and database give a new session. */
-volatile long idleLimitMs;
+  volatile long idleLimitMs;
 
-/** The configuration no longer has it, so its connections close as they come free. */
+  /** The configuration no longer has it, so its connections close as they come free. */
   volatile boolean retired;
 
   ServerLogin(Credential credential, PoolConfig config) {

@@ -121,7 +121,10 @@ public final class ServerPool {
             .eventLoop()
             .schedule(server::abort, ServerConnection.OWN_QUERY_LIMIT_MS, MILLISECONDS);
     return (query == null ? CompletableFuture.completedFuture(null) : server.ask(query))
-        .thenCompose(rows -> server.ask("SELECT pg_catalog.current_setting('" + SettingNames.IDLE_LIMIT + "', true)"))
+        .thenCompose(
+            rows ->
+                server.ask(
+                    "SELECT pg_catalog.current_setting('" + SettingNames.IDLE_LIMIT + "', true)"))
         .thenCompose(rows -> takeOverIdleLimit(server, rows.get(0).get(0)))
         .whenComplete(
             (rows, failure) -> {

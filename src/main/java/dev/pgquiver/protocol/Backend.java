@@ -26,7 +26,7 @@ public final class Backend {
   /** A result column in text format. */
   public record Column(String name, int type) {
     public static final int TEXT = 25;
-public static final int BOOL = 16;
+    public static final int BOOL = 16;
     public static final int INT4 = 23;
     public static final int NUMERIC = 1700;
   }
@@ -74,7 +74,9 @@ public static final int BOOL = 16;
     for (Column column : columns) {
       Wire.writeText(out, column.name());
       out.writeInt(0).writeShort(0).writeInt(column.type());
-      out.writeShort(column.type() == Column.INT4 ? 4 : column.type() == Column.BOOL ? 1 : -1).writeInt(-1).writeShort(0);
+      out.writeShort(column.type() == Column.INT4 ? 4 : column.type() == Column.BOOL ? 1 : -1)
+          .writeInt(-1)
+          .writeShort(0);
     }
     Wire.end(out, start);
   }

@@ -8,14 +8,20 @@ public record CancelKey(int pid, int secret) {
   private static final SecureRandom RANDOM = new SecureRandom();
 
   /** Above every pid of Linux and macOS, and odd, which none of Windows is. */
-private static final int SESSION_BITS = (1 << 30) | 1;
+  private static final int SESSION_BITS = (1 << 30) | 1;
 
-public static CancelKey random() { return withPid(RANDOM.nextInt(Integer.MAX_VALUE) | SESSION_BITS); }
+  public static CancelKey random() {
+    return withPid(RANDOM.nextInt(Integer.MAX_VALUE) | SESSION_BITS);
+  }
 
-public static CancelKey withPid(int pid) { return new CancelKey(pid, RANDOM.nextInt()); }
+  public static CancelKey withPid(int pid) {
+    return new CancelKey(pid, RANDOM.nextInt());
+  }
 
-/** Whether this can be the pid of a session, and so of no process. */
-public static boolean isSessionPid(int pid) { return pid > 0 && (pid & SESSION_BITS) == SESSION_BITS; }
+  /** Whether this can be the pid of a session, and so of no process. */
+  public static boolean isSessionPid(int pid) {
+    return pid > 0 && (pid & SESSION_BITS) == SESSION_BITS;
+  }
 
   public static CancelKey read(ByteBuf body) {
     return new CancelKey(Wire.readInt(body), Wire.readInt(body));

@@ -11,9 +11,9 @@ public final class EdgeProtocol {
   public static final int HANDSHAKE_LIMIT_MS = 3_000;
 
   /** The protocol option that gives the pid with which an edge greets its client. */
-public static final String PID_OPTION = "_pq_.pgquiver_pid";
+  public static final String PID_OPTION = "_pq_.pgquiver_pid";
 
-public static final int MAX_STATE = 32 << 20;
+  public static final int MAX_STATE = 32 << 20;
 
   // Appliance to edge, on a session's stream.
   public static final char GRANT = 'g';

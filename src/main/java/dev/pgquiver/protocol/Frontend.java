@@ -41,7 +41,10 @@ public final class Frontend {
   }
 
   /** A Bind with binary parameters and results. Strings go as UTF-8, whatever the encoding. */
-  public static void bindBinary(ByteBuf out, String portal, String statement, @Nullable String... values) { int start = Wire.begin(out, 'B'); Wire.writeName(out, portal);
+  public static void bindBinary(
+      ByteBuf out, String portal, String statement, @Nullable String... values) {
+    int start = Wire.begin(out, 'B');
+    Wire.writeName(out, portal);
     Wire.writeName(out, statement);
     out.writeShort(1).writeShort(1).writeShort(values.length);
     for (String value : values) {

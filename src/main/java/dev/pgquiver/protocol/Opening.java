@@ -57,13 +57,13 @@ public sealed interface Opening {
     }
 
     /** The same with one parameter set or, with null, removed. */
-public Startup with(String name, @Nullable String value) {
-  Map<String, String> changed = new LinkedHashMap<>(parameters);
-  changed.compute(name, (key, before) -> value);
-  return new Startup(minorVersion, changed);
-}
+    public Startup with(String name, @Nullable String value) {
+      Map<String, String> changed = new LinkedHashMap<>(parameters);
+      changed.compute(name, (key, before) -> value);
+      return new Startup(minorVersion, changed);
+    }
 
-/** Declines any version above 3.0 and all protocol options, and returns what remains. */
+    /** Declines any version above 3.0 and all protocol options, and returns what remains. */
     public Startup negotiate(Supplier<ByteBuf> out) {
       List<String> options =
           parameters.keySet().stream().filter(name -> name.startsWith("_pq_.")).toList();

@@ -81,10 +81,12 @@ public record Lookahead(
     return new Lookahead(run, complete, hint, cutShort);
   }
 
-  public boolean any(Catalog catalog, Predicate<Effects> test) { return statements.stream().map(catalog::effectsOf).anyMatch(test); }
+  public boolean any(Catalog catalog, Predicate<Effects> test) {
+    return statements.stream().map(catalog::effectsOf).anyMatch(test);
+  }
 
-Access access(Catalog catalog) {
-if (statements.isEmpty()) {
+  Access access(Catalog catalog) {
+    if (statements.isEmpty()) {
       return Access.UNKNOWN;
     }
     Access access = catalog.accessOf(statements.get(0));

@@ -180,7 +180,8 @@ public final class Routing {
       PoolConfig.Mode mode,
       Settings settings,
       @Nullable Sql begin,
-      Lookahead batch, IntFunction<Catalog> catalogs) {
+      Lookahead batch,
+      IntFunction<Catalog> catalogs) {
     int chosen =
         shard(
             pool,
@@ -195,7 +196,11 @@ public final class Routing {
         chosen,
         mode == PoolConfig.Mode.SESSION
             ? ServerRole.PRIMARY
-            : role(pool, settings, begin == null ? null : begin.begin(), batch.access(catalogs.apply(chosen))));
+            : role(
+                pool,
+                settings,
+                begin == null ? null : begin.begin(),
+                batch.access(catalogs.apply(chosen))));
   }
 
   /** In doubt, it is a write. */

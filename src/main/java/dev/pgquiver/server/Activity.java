@@ -101,9 +101,14 @@ public final class Activity {
     this.client = client;
     this.pool = pool;
     this.control = control;
-CancelKey chosen = CancelKey.isSessionPid(client.pidAtEdge) ? CancelKey.withPid(client.pidAtEdge) : CancelKey.random();
-while (host.byPid.containsKey(chosen.pid())) { chosen = CancelKey.random(); }
-this.key = chosen;
+    CancelKey chosen =
+        CancelKey.isSessionPid(client.pidAtEdge)
+            ? CancelKey.withPid(client.pidAtEdge)
+            : CancelKey.random();
+    while (host.byPid.containsKey(chosen.pid())) {
+      chosen = CancelKey.random();
+    }
+    this.key = chosen;
     this.database = startup.database().intern();
     this.user = startup.user().intern();
     String name = startup.parameters().getOrDefault(SettingNames.APPLICATION, "");

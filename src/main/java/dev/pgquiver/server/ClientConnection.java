@@ -55,9 +55,9 @@ final class ClientConnection extends ChannelInboundHandlerAdapter {
   boolean edge;
 
   /** The pid with which its edge greets it, or 0. */
-int pidAtEdge;
+  int pidAtEdge;
 
-long received;
+  long received;
   private Listener listener = () -> {};
   private long countedIn;
   private long countedOut;

@@ -19,7 +19,8 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** What one session can learn from its pool, and teach it. */
-record LearntFromPool(ClientRegistry registry, Pool pool, PoolUser user, Settings startup) implements PoolKnowledge {
+record LearntFromPool(ClientRegistry registry, Pool pool, PoolUser user, Settings startup)
+    implements PoolKnowledge {
   /** The parameters to greet the client with, if a server has reported them for such a login. */
   @Nullable Reported greeting() {
     Reported known = user.loginPool().greeting(greetingKey());
@@ -63,87 +64,124 @@ record LearntFromPool(ClientRegistry registry, Pool pool, PoolUser user, Setting
   }
 
   @Override
-public void noteDefaultsChanged(int shard) {
-  BackendDatabase changed = pool.backends.authority(shard);
-  for (Pool other : registry.directory.pools()) {
-    if (other == pool || (changed != null && other.backends.all().stream().anyMatch(changed::isOnServerOf))) {
-      other.reconnect();
-      other.loginPools().forEach(LoginPool::forgetGreetings);
+  public void noteDefaultsChanged(int shard) {
+    BackendDatabase changed = pool.backends.authority(shard);
+    for (Pool other : registry.directory.pools()) {
+      if (other == pool
+          || (changed != null && other.backends.all().stream().anyMatch(changed::isOnServerOf))) {
+        other.reconnect();
+        other.loginPools().forEach(LoginPool::forgetGreetings);
+      }
     }
   }
-}
 
-@Override
-public Catalog catalog(int shard) {
-  CatalogWatcher watcher = pool.backends.watcher(shard);
-  return watcher == null ? Catalog.MISSING : watcher.catalog();
-}
-
-@Override
-public boolean awaitsCatalog() { return awaitedWatcher() != null; }
-
-private @Nullable CatalogWatcher awaitedWatcher() {
-  for (int shard = 0; shard < pool.shards(); shard++) {
+  @Override
+  public Catalog catalog(int shard) {
     CatalogWatcher watcher = pool.backends.watcher(shard);
-    if (watcher != null && watcher.isAwaited()) { return watcher; }
+    return watcher == null ? Catalog.MISSING : watcher.catalog();
   }
-  return null;
-}
 
-/** Completes, on any thread, when each shard's catalog has come or is no longer worth the wait. */
-CompletableFuture<Void> catalogs() {
-  return CompletableFuture.allOf(
-      IntStream.range(0, pool.shards()).mapToObj(pool.backends::watcher).filter(Objects::nonNull).map(CatalogWatcher::await).toArray(CompletableFuture<?>[]::new));
-}
-
-@Override
-public Runnable changeEffects(int shard, Set<String> settings) {
-  BackendDatabase changed = pool.backends.authority(shard);
-  List<CatalogWatcher> watchers = changed == null ? List.of() : registry.directory.pools().stream().flatMap(other -> other.backends.watchersOf(changed)).toList();
-  watchers.forEach(watcher -> watcher.changeStarts(settings));
-  return () -> watchers.forEach(CatalogWatcher::changeEnded);
-}
-
-@Override
-public boolean precedesReading(long opening) { return pool.habits.precedesReading(opening); }
-
-@Override
-public void noteFollowed(long opening, boolean byReading) { pool.habits.noteFollowed(opening, byReading); }
-
-@Override
-public boolean setsTempBuffers() { return pool.habits.setsTempBuffers(); }
-
-@Override
-public void noteSetsTempBuffers() { pool.habits.noteSetsTempBuffers(); }
-
-@Override
-public long idleLimitMs() { return user.loginPool().idleLimitMs(); }
-
-@Override
-public boolean hasListeners() { return pool.listener.hasSubscribers(); }
-
-@Override
-public void noteNotifier(int serverPid, int sessionPid) { pool.listener.noteSender(serverPid, sessionPid); }
-
-@Override
-public void forgetNotifier(int serverPid) { pool.listener.forgetSender(serverPid); }
-
-@Override
-public @Nullable String loginOf(int pid, int shard) {
-  Activity target = registry.byPid.get(pid);
-  BackendDatabase here = pool.backends.authority(shard);
-  Pool theirs = target == null ? null : target.pool();
-  LoginPool login = target == null ? null : target.facts().loginPool();
-  return login != null && theirs != null && here != null && theirs.backends.all().stream().anyMatch(here::isOnServerOf) ? login.credential().user() : null;
-}
-
-@Override
-public void signal(int pid, boolean terminates) {
-  Activity target = registry.byPid.get(pid);
-  if (target != null && terminates) {
-    target.end("terminating connection due to administrator command");
-  } else if (target != null) {
-    target.cancel();
+  @Override
+  public boolean awaitsCatalog() {
+    return awaitedWatcher() != null;
   }
-}
+
+  private @Nullable CatalogWatcher awaitedWatcher() {
+    for (int shard = 0; shard < pool.shards(); shard++) {
+      CatalogWatcher watcher = pool.backends.watcher(shard);
+      if (watcher != null && watcher.isAwaited()) {
+        return watcher;
+      }
+    }
+    return null;
+  }
+
+  /**
+   * Completes, on any thread, when each shard's catalog has come or is no longer worth the wait.
+   */
+  CompletableFuture<Void> catalogs() {
+    return CompletableFuture.allOf(
+        IntStream.range(0, pool.shards())
+            .mapToObj(pool.backends::watcher)
+            .filter(Objects::nonNull)
+            .map(CatalogWatcher::await)
+            .toArray(CompletableFuture<?>[]::new));
+  }
+
+  @Override
+  public Runnable changeEffects(int shard, Set<String> settings) {
+    BackendDatabase changed = pool.backends.authority(shard);
+    List<CatalogWatcher> watchers =
+        changed == null
+            ? List.of()
+            : registry.directory.pools().stream()
+                .flatMap(other -> other.backends.watchersOf(changed))
+                .toList();
+    watchers.forEach(watcher -> watcher.changeStarts(settings));
+    return () -> watchers.forEach(CatalogWatcher::changeEnded);
+  }
+
+  @Override
+  public boolean precedesReading(long opening) {
+    return pool.habits.precedesReading(opening);
+  }
+
+  @Override
+  public void noteFollowed(long opening, boolean byReading) {
+    pool.habits.noteFollowed(opening, byReading);
+  }
+
+  @Override
+  public boolean setsTempBuffers() {
+    return pool.habits.setsTempBuffers();
+  }
+
+  @Override
+  public void noteSetsTempBuffers() {
+    pool.habits.noteSetsTempBuffers();
+  }
+
+  @Override
+  public long idleLimitMs() {
+    return user.loginPool().idleLimitMs();
+  }
+
+  @Override
+  public boolean hasListeners() {
+    return pool.listener.hasSubscribers();
+  }
+
+  @Override
+  public void noteNotifier(int serverPid, int sessionPid) {
+    pool.listener.noteSender(serverPid, sessionPid);
+  }
+
+  @Override
+  public void forgetNotifier(int serverPid) {
+    pool.listener.forgetSender(serverPid);
+  }
+
+  @Override
+  public @Nullable String loginOf(int pid, int shard) {
+    Activity target = registry.byPid.get(pid);
+    BackendDatabase here = pool.backends.authority(shard);
+    Pool theirs = target == null ? null : target.pool();
+    LoginPool login = target == null ? null : target.facts().loginPool();
+    return login != null
+            && theirs != null
+            && here != null
+            && theirs.backends.all().stream().anyMatch(here::isOnServerOf)
+        ? login.credential().user()
+        : null;
+  }
+
+  @Override
+  public void signal(int pid, boolean terminates) {
+    Activity target = registry.byPid.get(pid);
+    if (target != null && terminates) {
+      target.end("terminating connection due to administrator command");
+    } else if (target != null) {
+      target.cancel();
+    }
+  }
 }

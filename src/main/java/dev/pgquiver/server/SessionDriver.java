@@ -52,7 +52,7 @@ final class SessionDriver
   private final SessionMachine machine;
   private Policy policy;
   private @Nullable Claim claim;
-private @Nullable CompletableFuture<Void> catalogs;
+  private @Nullable CompletableFuture<Void> catalogs;
   private @Nullable Lease lease;
   private CompletableFuture<Void> cancelling = SETTLED;
   private Turn turn = Turn.OVER;
@@ -236,8 +236,9 @@ private @Nullable CompletableFuture<Void> catalogs;
       requireNonNull(lease).suspend();
     } else if (command instanceof Command.Resume) {
       request(Destination.PRIMARY, now);
-    } else if (command instanceof Command.AwaitCatalog) { awaitCatalogs();
-} else if (command instanceof Command.Withdraw) {
+    } else if (command instanceof Command.AwaitCatalog) {
+      awaitCatalogs();
+    } else if (command instanceof Command.Withdraw) {
       withdraw(now);
     } else if (command instanceof Command.SendCancel) {
       sendCancel(requireNonNull(lease));
@@ -258,12 +259,20 @@ private @Nullable CompletableFuture<Void> catalogs;
   }
 
   private void awaitCatalogs() {
-  CompletableFuture<Void> asked = knowledge.catalogs();
-  catalogs = asked;
-  asked.thenRun(() -> later(() -> { if (catalogs == asked) { catalogs = null; machine.catalogArrived(); } }));
-}
+    CompletableFuture<Void> asked = knowledge.catalogs();
+    catalogs = asked;
+    asked.thenRun(
+        () ->
+            later(
+                () -> {
+                  if (catalogs == asked) {
+                    catalogs = null;
+                    machine.catalogArrived();
+                  }
+                }));
+  }
 
-private void request(Destination destination, long now) {
+  private void request(Destination destination, long now) {
     // Any backend can greet, so a client can log in while there is no primary.
     ServerRole role =
         machine.isGreeted() || pool.backends.primary(0) != null
@@ -306,7 +315,8 @@ private void request(Destination destination, long now) {
             new Server(
                 server.state,
                 server.in,
-                server.out, server.pid(),
+                server.out,
+                server.pid(),
                 backend.name(),
                 backend.config().shard(),
                 backend.isPrimary()),
@@ -327,7 +337,7 @@ private void request(Destination destination, long now) {
   }
 
   private void withdraw(long now) {
-catalogs = null;
+    catalogs = null;
     if (claim != null) {
       pool.withdraw(claim);
       activity.lend(activity.server(), now);

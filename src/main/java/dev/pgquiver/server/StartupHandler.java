@@ -140,7 +140,9 @@ final class StartupHandler implements ClientConnection.Listener {
       Activity session = host.byPid.get(cancel.key().pid());
       // Hanging up tells the client that the request can no longer strike its next query.
       CompletableFuture<?> settled =
-          session == null || !session.key.equals(cancel.key()) ? CompletableFuture.completedFuture(true) : session.cancel();
+          session == null || !session.key.equals(cancel.key())
+              ? CompletableFuture.completedFuture(true)
+              : session.cancel();
       client.then(settled, ignored -> client.out.flushAndClose());
     } else if (opening instanceof Opening.Control && link != null && isEdge()) {
       leave();
@@ -210,9 +212,16 @@ final class StartupHandler implements ClientConnection.Listener {
     }
     byte[] binding = tls == null || client.edge ? null : ServerTls.endpointHash(tls.engine());
     String pid = startup.parameters().get(EdgeProtocol.PID_OPTION);
-boolean givesPid = client.edge && pid != null && pid.matches("\\d{1,10}");
-client.pidAtEdge = givesPid ? (int) Long.parseLong(pid) : 0;
-authentication = new Authentication(host, client, (givesPid ? startup.with(EdgeProtocol.PID_OPTION, null) : startup).negotiate(client.out::buffer), binding, this::leave);
+    boolean givesPid = client.edge && pid != null && pid.matches("\\d{1,10}");
+    client.pidAtEdge = givesPid ? (int) Long.parseLong(pid) : 0;
+    authentication =
+        new Authentication(
+            host,
+            client,
+            (givesPid ? startup.with(EdgeProtocol.PID_OPTION, null) : startup)
+                .negotiate(client.out::buffer),
+            binding,
+            this::leave);
     authentication.start(proven);
   }
 

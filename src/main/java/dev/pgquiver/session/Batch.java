@@ -64,9 +64,11 @@ final class Batch {
   }
 
   /** Whether a transaction block is open, as far as can be told without the replies. */
-boolean isInBlock(char statusBefore) { return opensBlock || statusBefore != Backend.IDLE; }
+  boolean isInBlock(char statusBefore) {
+    return opensBlock || statusBefore != Backend.IDLE;
+  }
 
-/** Whether the server should be between transactions afterwards, succeed or fail. */
+  /** Whether the server should be between transactions afterwards, succeed or fail. */
   boolean endsIdle(char statusBefore) {
     return !opensBlock
         && !changesCourse

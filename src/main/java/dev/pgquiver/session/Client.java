@@ -103,13 +103,15 @@ final class Client {
   }
 
   /** The messages at this buffer's reader index, if they only run one such statement. */
-@Nullable PlainBatch match(ByteBuf bytes, Predicate<Sql> wanted) {
+  @Nullable PlainBatch match(ByteBuf bytes, Predicate<Sql> wanted) {
     return PlainBatch.match(
         bytes,
         cache,
         name -> {
           Statement statement = session.statement(name);
-          return statement == null || statement.types().length > 0 ? null : statement.sql(); }, wanted);
+          return statement == null || statement.types().length > 0 ? null : statement.sql();
+        },
+        wanted);
   }
 
   /** Passes the message at hand on. */

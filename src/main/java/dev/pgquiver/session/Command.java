@@ -16,9 +16,9 @@ public sealed interface Command {
   record Resume() implements Command {}
 
   /** Answered by {@code catalogArrived}, within a few seconds. */
-record AwaitCatalog() implements Command {}
+  record AwaitCatalog() implements Command {}
 
-/** The last Borrow, Resume or AwaitCatalog needs no answer any more. */
+  /** The last Borrow, Resume or AwaitCatalog needs no answer any more. */
   record Withdraw() implements Command {}
 
   /** The transaction is over, and its server stays with the session. */

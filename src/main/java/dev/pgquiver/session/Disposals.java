@@ -33,7 +33,8 @@ final class Disposals {
     boolean uninspected =
         unfinished != null
             && (unfinished.effects != null
-                || unfinished.replayError != null || server.state().settings().idleLimitMs() > 0
+                || unfinished.replayError != null
+                || server.state().settings().idleLimitMs() > 0
                 || server.state().reported() != unfinished.expected);
     Disposal disposal =
         kept || uninspected || policy.config().strict()

@@ -54,15 +54,16 @@ record DueReply(char request, Origin origin, @Nullable Subject subject) {
    * A Query or Execute with steps, whose command tags say which succeeded.
    *
    * @param rewrite set if the pooler has put statements into the text
- * @param afterAsides whether only the pooler's messages opened the batch that this Query ends
- * @param signalled the pid of the session that its call cancels or ends, or 0
- */
-record Steps(Sql sql, @Nullable Rewrite rewrite, boolean afterAsides, int signalled) implements Subject {}
+   * @param afterAsides whether only the pooler's messages opened the batch that this Query ends
+   * @param signalled the pid of the session that its call cancels or ends, or 0
+   */
+  record Steps(Sql sql, @Nullable Rewrite rewrite, boolean afterAsides, int signalled)
+      implements Subject {}
 
-/** A division by zero means this error. A Query would have described this column before it. */
-record Permission(PgError denied, @Nullable String column) implements Subject {}
+  /** A division by zero means this error. A Query would have described this column before it. */
+  record Permission(PgError denied, @Nullable String column) implements Subject {}
 
-/** Replaces or, with null, closes the unnamed statement. */
+  /** Replaces or, with null, closes the unnamed statement. */
   record Unnamed(@Nullable Statement statement) implements Subject {}
 
   record SharedParse(StatementCache.Key key) implements Subject {}

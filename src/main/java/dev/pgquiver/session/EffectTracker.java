@@ -27,7 +27,8 @@ final class EffectTracker {
   /** Ends the change of effects that this transaction has announced. */
   private @Nullable Runnable change;
 
-  EffectTracker(Transaction transaction, SessionState session, SequenceKeeper sequences, PoolKnowledge pool) {
+  EffectTracker(
+      Transaction transaction, SessionState session, SequenceKeeper sequences, PoolKnowledge pool) {
     this.transaction = transaction;
     this.session = session;
     this.sequences = sequences;
@@ -47,7 +48,10 @@ final class EffectTracker {
       Sql executed = step.kind() == Step.Kind.EXECUTE ? session.textOf(step.name()) : null;
       if (executed != null) {
         effects = effects.plus(catalog.effectsOf(executed));
-        effects = executed.settingParameters().isEmpty() ? effects : effects.plus(Effects.of(Effect.ANY_SETTING, Effect.UNNAMED_SETTING));
+        effects =
+            executed.settingParameters().isEmpty()
+                ? effects
+                : effects.plus(Effects.of(Effect.ANY_SETTING, Effect.UNNAMED_SETTING));
       } else if (step.kind() == Step.Kind.EXECUTE && session.isPinned()) {
         effects = effects.plus(Effects.OPAQUE);
       }
@@ -66,10 +70,13 @@ final class EffectTracker {
   boolean beforePlanning(Sql sql, Effects effects, boolean inBlock) {
     note(effects);
     PendingEffects pending = transaction.effects;
-    if (pending != null && pending.has(Flag.CHANGES_EFFECTS) && (!inBlock || sql.ending() != Sql.Ending.NONE)) {
+    if (pending != null
+        && pending.has(Flag.CHANGES_EFFECTS)
+        && (!inBlock || sql.ending() != Sql.Ending.NONE)) {
       announceChange(pending);
     }
-    boolean forgets = sequences.note(sql, effects, catalog(), transaction.server.state(), transaction.now);
+    boolean forgets =
+        sequences.note(sql, effects, catalog(), transaction.server.state(), transaction.now);
     if (forgets && transaction.status != Backend.FAILED) {
       transaction.runAside(OwnStatement.FORGET_SEQUENCES, null);
       return true;

@@ -19,9 +19,9 @@ final class Findings {
   final boolean blind;
 
   /** The {@link PendingEffects#extent} of its questions. */
-final int extent;
+  final int extent;
 
-/** Whether it ran without the client's statement timeout, which it then cannot read back. */
+  /** Whether it ran without the client's statement timeout, which it then cannot read back. */
   final boolean lastResort;
 
   final Map<String, String> settings = new HashMap<>();
@@ -29,10 +29,10 @@ final int extent;
   /** The settings of extensions that the session has not set. */
   final Set<String> defaults = new HashSet<>();
 
-/** Those that it has set and that take a superuser's rights. */
-final Set<String> privileged = new HashSet<>();
+  /** Those that it has set and that take a superuser's rights. */
+  final Set<String> privileged = new HashSet<>();
 
-boolean usedTemporary;
+  boolean usedTemporary;
 
   final Set<String> channels = new HashSet<>();
   final Set<Pin> pins = EnumSet.noneOf(Pin.class);
@@ -57,7 +57,9 @@ boolean usedTemporary;
     String name = new String(Wire.readBlob(row), UTF_8);
     switch (kind) {
       case "setting", "privileged" -> {
-if (kind.equals("privileged")) { privileged.add(name.toLowerCase(Locale.ROOT)); }
+        if (kind.equals("privileged")) {
+          privileged.add(name.toLowerCase(Locale.ROOT));
+        }
         int length = Wire.readInt(row);
         if (length >= 0) {
           settings.putIfAbsent(
@@ -66,7 +68,7 @@ if (kind.equals("privileged")) { privileged.add(name.toLowerCase(Locale.ROOT)); 
       }
       case "default" -> defaults.add(name.toLowerCase(Locale.ROOT));
       case "temp" -> usedTemporary = true;
-case "pin" -> pins.add(Pin.valueOf(name));
+      case "pin" -> pins.add(Pin.valueOf(name));
       default -> channels.add(name);
     }
   }

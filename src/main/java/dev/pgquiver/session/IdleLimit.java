@@ -9,7 +9,8 @@ import java.util.Queue;
 
 /** Enforces idle_session_timeout for a session that has no server to do so. */
 final class IdleLimit {
-  private static final PgError PASSED = PgError.fatal("57P05", "terminating connection due to idle-session timeout");
+  private static final PgError PASSED =
+      PgError.fatal("57P05", "terminating connection due to idle-session timeout");
 
   private long idleSince;
   private long wakeAt;

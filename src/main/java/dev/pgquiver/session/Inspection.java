@@ -81,17 +81,18 @@ final class Inspection {
       names = new TreeSet<>(names);
       names.addAll(session.settings().values().keySet());
       names.addAll(session.mentionedSettings());
-names.addAll(effects.suspected());
+      names.addAll(effects.suspected());
       names.removeIf(name -> !SettingNames.isCustom(name));
       names.addAll(List.of(SettingNames.ROLE, SettingNames.SESSION_USER));
     }
     for (String name : names) {
       transaction.run(OwnStatement.READ_SETTING, Origin.INSPECTION, name);
     }
-    if (effects.doubtfulPins().contains(Pin.TEMPORARY_TABLE) && !transaction.server.state().usedTemporary()) {
-transaction.run(OwnStatement.FIND_TEMP_SCHEMA, Origin.INSPECTION);
-}
-for (Pin pin : effects.doubtfulPins()) {
+    if (effects.doubtfulPins().contains(Pin.TEMPORARY_TABLE)
+        && !transaction.server.state().usedTemporary()) {
+      transaction.run(OwnStatement.FIND_TEMP_SCHEMA, Origin.INSPECTION);
+    }
+    for (Pin pin : effects.doubtfulPins()) {
       transaction.run(requireNonNull(FINDERS.get(pin)), Origin.INSPECTION);
     }
     if (effects.has(Flag.CHANNELS)) {
@@ -103,9 +104,7 @@ for (Pin pin : effects.doubtfulPins()) {
   /** Whether these answer all that the transaction turned out to raise. */
   static boolean suffice(@Nullable Findings findings, PendingEffects effects) {
     return !effects.raisesQuestions()
-        || (findings != null
-            && !findings.hasFailed()
-            && findings.extent >= effects.extent());
+        || (findings != null && !findings.hasFailed() && findings.extent >= effects.extent());
   }
 
   /** Makes the settings and pins that were found the session's. */
@@ -117,7 +116,9 @@ for (Pin pin : effects.doubtfulPins()) {
     boolean wasKnown = !session.pins().contains(Pin.UNREAD);
     session.setPinned(Pin.UNREAD, false);
     session.mention(effects.assigned());
-if (findings.usedTemporary) { server.noteUsedTemporary(); }
+    if (findings.usedTemporary) {
+      server.noteUsedTemporary();
+    }
     if (!effects.has(Flag.ANY_SETTING)
         && effects.assigned().isEmpty()
         && effects.reset().isEmpty()) {
@@ -141,21 +142,28 @@ if (findings.usedTemporary) { server.noteUsedTemporary(); }
       found = Settings.of(values);
     }
     pinIfPrivileged(findings, found, session, server);
-boolean bound = effects.has(Flag.BOUND);
+    boolean bound = effects.has(Flag.BOUND);
     session.changeSettings(found, name -> bound);
   }
 
   /** A setting that a function or an earlier role has made could not be made again elsewhere. */
-private static void pinIfPrivileged(Findings findings, Settings found, SessionState session, ServerState server) {
-  if (session.isSuperuserLogin() || (findings.privileged.isEmpty() && session.privileged().isEmpty())) { return; }
-  Set<String> names = new HashSet<>(session.privileged());
-  names.addAll(findings.privileged);
-  names.removeIf(name -> !found.values().containsKey(name) || found.values().get(name).equals(session.startup().values().get(name)));
-  session.setPrivileged(names);
-  session.setPinned(Pin.PRIVILEGED_SETTING, !names.isEmpty() && !server.reported().isSuperuser());
-}
+  private static void pinIfPrivileged(
+      Findings findings, Settings found, SessionState session, ServerState server) {
+    if (session.isSuperuserLogin()
+        || (findings.privileged.isEmpty() && session.privileged().isEmpty())) {
+      return;
+    }
+    Set<String> names = new HashSet<>(session.privileged());
+    names.addAll(findings.privileged);
+    names.removeIf(
+        name ->
+            !found.values().containsKey(name)
+                || found.values().get(name).equals(session.startup().values().get(name)));
+    session.setPrivileged(names);
+    session.setPinned(Pin.PRIVILEGED_SETTING, !names.isEmpty() && !server.reported().isSuperuser());
+  }
 
-private static Map<String, String> namedSettings(
+  private static Map<String, String> namedSettings(
       Findings findings, PendingEffects effects, ServerState server, Map<String, String> startup) {
     Map<String, String> values = new HashMap<>(server.settings().values());
     // A RESET was followed by a SET to the startup value.
@@ -175,8 +183,15 @@ private static Map<String, String> namedSettings(
         .removeIf(
             name -> findings.defaults.contains(name) || !SettingNames.outlivesTransaction(name));
     // An empty value is what any session that has used such a name leaves behind.
-values.entrySet().removeIf(setting -> setting.getValue().isEmpty() && effects.suspected().contains(setting.getKey()) && !effects.assigned().contains(setting.getKey()) && !before.containsKey(setting.getKey()));
-// Only where it was set can "none" differ from the login's default.
+    values
+        .entrySet()
+        .removeIf(
+            setting ->
+                setting.getValue().isEmpty()
+                    && effects.suspected().contains(setting.getKey())
+                    && !effects.assigned().contains(setting.getKey())
+                    && !before.containsKey(setting.getKey()));
+    // Only where it was set can "none" differ from the login's default.
     if (!before.containsKey(SettingNames.ROLE) && !effects.assigned().contains(SettingNames.ROLE)) {
       values.remove(SettingNames.ROLE, "none");
     }

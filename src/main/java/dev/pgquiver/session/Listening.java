@@ -138,7 +138,10 @@ final class Listening {
     Wire.readInt(fields);
     if (!session.channels().contains(Wire.readText(fields))) {
       ByteBuffer copy = ByteBuffer.wrap(ByteBufUtil.getBytes(body));
-Wire.message(client.buffer(), 'A', (copy.getInt(0) == serverPid ? copy.putInt(0, session.pid()) : copy).array());
+      Wire.message(
+          client.buffer(),
+          'A',
+          (copy.getInt(0) == serverPid ? copy.putInt(0, session.pid()) : copy).array());
     }
   }
 }

@@ -12,6 +12,7 @@ import dev.pgquiver.sql.PlainBatch;
 import dev.pgquiver.sql.Sql;
 import dev.pgquiver.sql.Step;
 import dev.pgquiver.state.SessionState;
+import dev.pgquiver.state.Shape;
 import dev.pgquiver.state.Statement;
 import io.netty.buffer.ByteBuf;
 import org.jspecify.annotations.Nullable;
@@ -78,8 +79,11 @@ final class LocalReplies {
 
   /** Returns false if the message at hand needs a server. */
   boolean answer(Policy policy, boolean hasServer, long now) {
-    if (!hasServer && held == null && discardAll(now)) { return true; }
-return switch (client.in.type()) { case 'Q' -> query(announce(client.sql()), policy, now);
+    if (!hasServer && held == null && discardAll(now)) {
+      return true;
+    }
+    return switch (client.in.type()) {
+      case 'Q' -> query(announce(client.sql()), policy, now);
       case 'P' ->
           begin(announce(client.sql()), policy, now) || (!hasServer && prepare(client.sql()));
       case 'B' -> bind(policy, now);
@@ -90,26 +94,33 @@ return switch (client.in.type()) { case 'Q' -> query(announce(client.sql()), pol
   }
 
   /** A session without a server holds nothing that the pooler does not have. */
-private boolean discardAll(long now) {
-  char type = client.in.type();
-  Sql first = type == 'Q' || type == 'P' ? client.sql() : type == 'B' ? bound() : null;
-  PlainBatch batch = first != null && isDiscardAll(first) ? client.match(client.in.bytes(), LocalReplies::isDiscardAll) : null;
-  if (batch == null || (batch.parsed() != null && !isFree(batch.parsed(), statement(batch.sql(), new int[0])))) {
-    return false;
+  private boolean discardAll(long now) {
+    char type = client.in.type();
+    Sql first = type == 'Q' || type == 'P' ? client.sql() : type == 'B' ? bound() : null;
+    PlainBatch batch =
+        first != null && isDiscardAll(first)
+            ? client.match(client.in.bytes(), LocalReplies::isDiscardAll)
+            : null;
+    if (batch == null
+        || (batch.parsed() != null
+            && !isFree(batch.parsed(), statement(batch.sql(), new int[0])))) {
+      return false;
+    }
+    client.skip(batch.length());
+    noteAnswered(batch, now);
+    session.discardAll();
+    client.listening.remove(session.channels());
+    batch.answer(client.out.buffer(), "DISCARD ALL");
+    client.report(session.greeting());
+    client.ready(Backend.IDLE);
+    return true;
   }
-  client.skip(batch.length());
-  noteAnswered(batch, now);
-  session.discardAll();
-  client.listening.remove(session.channels());
-  batch.answer(client.out.buffer(), "DISCARD ALL");
-  client.report(session.greeting());
-  client.ready(Backend.IDLE);
-  return true;
-}
 
-private static boolean isDiscardAll(Sql sql) { return sql.isOnly(Step.Kind.DISCARD_ALL); }
+  private static boolean isDiscardAll(Sql sql) {
+    return sql.isOnly(Step.Kind.DISCARD_ALL);
+  }
 
-private Sql announce(Sql sql) {
+  private Sql announce(Sql sql) {
     observer.announced(sql);
     return sql;
   }
@@ -138,19 +149,19 @@ private Sql announce(Sql sql) {
   }
 
   private boolean bind(Policy policy, long now) {
-  Sql sql = bound();
-  return sql != null && begin(announce(sql), policy, now);
-}
+    Sql sql = bound();
+    return sql != null && begin(announce(sql), policy, now);
+  }
 
-/** The text of the statement that the Bind at hand names. */
-private @Nullable Sql bound() {
-  ByteBuf body = client.in.body();
-  Wire.readName(body);
-  Statement statement = session.statement(Wire.readName(body));
-  return statement == null ? null : statement.sql();
-}
+  /** The text of the statement that the Bind at hand names. */
+  private @Nullable Sql bound() {
+    ByteBuf body = client.in.body();
+    Wire.readName(body);
+    Statement statement = session.statement(Wire.readName(body));
+    return statement == null ? null : statement.sql();
+  }
 
-private boolean begin(Sql first, Policy policy, long now) {
+  private boolean begin(Sql first, Policy policy, long now) {
     if (first.begin() == null || held != null || !policy.answersBegin()) {
       return false;
     }
@@ -180,11 +191,11 @@ private boolean begin(Sql first, Policy policy, long now) {
 
   private void hold(PlainBatch batch, long now) {
     held = new HeldBegin(batch.sql(), false);
-noteAnswered(batch, now);
-}
+    noteAnswered(batch, now);
+  }
 
-private void noteAnswered(PlainBatch batch, long now) {
-observer.answered(batch.sql(), now);
+  private void noteAnswered(PlainBatch batch, long now) {
+    observer.answered(batch.sql(), now);
     if (batch.parsed() != null) {
       session.put(batch.parsed(), statement(batch.sql(), new int[0]));
     } else if (batch.types().equals("Q")) {
@@ -215,8 +226,7 @@ observer.answered(batch.sql(), now);
     }
     ByteBuf body = in.body();
     String name = Wire.readName(body);
-    Statement statement =
-        statement(sql, Statement.readTypes(body.skipBytes(sql.text().length + 1)));
+    Statement statement = statement(sql, Shape.readTypes(body.skipBytes(sql.text().length + 1)));
     boolean good =
         (sql.begin() != null && statement.types().length == 0)
             || (pool.knows(statement.key()) && pool.isExhausted());

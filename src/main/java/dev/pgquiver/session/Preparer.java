@@ -30,7 +30,7 @@ import org.jspecify.annotations.Nullable;
 final class Preparer {
   private static final String SCRATCH = Transaction.SCRATCH;
 
-/** No statement has this name, so using it makes the server fail the batch. */
+  /** No statement has this name, so using it makes the server fail the batch. */
   static final String MISSING = StatementCache.PREFIX + "missing";
 
   private static final byte[] EMPTY = {};
@@ -87,8 +87,7 @@ final class Preparer {
     Statement statement =
         client.in.length() > Sql.MAX_TEXT
             ? Statement.oversized(sql)
-            : new Statement(
-                sql, Statement.readTypes(body.skipBytes(sql.text().length + 1)), scope());
+            : new Statement(sql, Shape.readTypes(body.skipBytes(sql.text().length + 1)), scope());
     observer.count(Count.CLIENT_PARSE);
     observer.count(Count.SERVER_PARSE);
     if (name.isEmpty()) {
@@ -216,7 +215,9 @@ final class Preparer {
     if (entry != null
         && shape != null
         && (entry.shape().fits(shape) || (fresh && entry.shape().hasColumnsOf(shape)))) {
-if (!shape.holdsAt(server.origin())) { statement.addShape(entry.shape()); }
+      if (!shape.holdsAt(server.origin())) {
+        statement.addShape(entry.shape());
+      }
       return entry.name();
     }
     // PostgreSQL does not check such a statement again to describe it, even in a failed
@@ -313,7 +314,7 @@ if (!shape.holdsAt(server.origin())) { statement.addShape(entry.shape()); }
       if (step.kind() != Step.Kind.EXECUTE) {
         alias(step.name(), EMPTY);
       } else if (transaction.status != Backend.FAILED) {
-        
+
         alias(step.name(), statement.sql().text(), statement.typesForParse(server.origin()));
       }
     }

@@ -31,7 +31,9 @@ final class Replay {
       transaction.query(Quoting.forEach("LISTEN", session.channels()), Origin.REPLAY);
     }
     if (!session.isPinned()) {
-      settings(transaction, session, session.settings()); } if (transaction.isBusy()) {
+      settings(transaction, session, session.settings());
+    }
+    if (transaction.isBusy()) {
       transaction.rewind = new Rewind(begin);
       if (queried || listen) {
         transaction.rewind.close();
@@ -43,15 +45,19 @@ final class Replay {
   }
 
   /** Gives the server these settings when no message of the client's is to follow. */
-static void alone(Transaction transaction, SessionState session, Settings wanted) {
-  if (!session.isPinned()) { wipe(transaction, session, wanted); }
-  settings(transaction, session, wanted);
-  if (transaction.due.isBatchOpen()) { Frontend.sync(transaction.send('S', Origin.REPLAY)); }
-}
+  static void alone(Transaction transaction, SessionState session, Settings wanted) {
+    if (!session.isPinned()) {
+      wipe(transaction, session, wanted);
+    }
+    settings(transaction, session, wanted);
+    if (transaction.due.isBatchOpen()) {
+      Frontend.sync(transaction.send('S', Origin.REPLAY));
+    }
+  }
 
-private static boolean wipe(Transaction transaction, SessionState session, Settings wanted) {
-  List<String> queries = transaction.server.state().handTo(session.id(), wanted);
-for (String query : queries) {
+  private static boolean wipe(Transaction transaction, SessionState session, Settings wanted) {
+    List<String> queries = transaction.server.state().handTo(session.id(), wanted);
+    for (String query : queries) {
       transaction.query(query, Origin.REPLAY);
     }
     return !queries.isEmpty();
@@ -59,13 +65,18 @@ for (String query : queries) {
 
   /** They are committed by themselves, or the client's rollback would take them along. */
   static void settings(Transaction transaction, SessionState session, Settings wanted) {
-    List<Settings.Assignment> steps = transaction.server.state().changeTo(wanted, session.isElevated());
+    List<Settings.Assignment> steps =
+        transaction.server.state().changeTo(wanted, session.isElevated());
     if (steps.isEmpty()) {
       return;
     }
     transaction.run(OwnStatement.BEGIN, Origin.REPLAY);
     for (Settings.Assignment step : steps) {
-      if (step == Settings.RESET_ALL) { transaction.run(OwnStatement.RESET_ALL, Origin.REPLAY); } else { transaction.run(OwnStatement.ASSIGN, Origin.REPLAY, step.name(), step.value()); }
+      if (step == Settings.RESET_ALL) {
+        transaction.run(OwnStatement.RESET_ALL, Origin.REPLAY);
+      } else {
+        transaction.run(OwnStatement.ASSIGN, Origin.REPLAY, step.name(), step.value());
+      }
     }
     transaction.run(OwnStatement.COMMIT, Origin.REPLAY);
   }

@@ -31,7 +31,7 @@ final class Replies {
   private final Server server;
   private final Client client;
   private final SessionState session;
-private final EffectTracker tracker;
+  private final EffectTracker tracker;
   private final PoolKnowledge pool;
   private final SessionObserver observer;
 
@@ -44,8 +44,11 @@ private final EffectTracker tracker;
   Replies(
       Transaction transaction,
       Client client,
-      SessionState session, EffectTracker tracker, PoolKnowledge pool, SessionObserver observer) {
-this.tracker = tracker;
+      SessionState session,
+      EffectTracker tracker,
+      PoolKnowledge pool,
+      SessionObserver observer) {
+    this.tracker = tracker;
     this.transaction = transaction;
     this.server = transaction.server;
     this.client = client;
@@ -91,8 +94,10 @@ this.tracker = tracker;
   private boolean readMessage(char type, DueReply due) {
     Inbox in = server.in();
     Inbox.Sink sink = isSkipped(due) ? Inbox.Sink.DISCARD : client.out;
-    if (due.subject() instanceof DueReply.Steps steps && isCorrected(type, steps, sink)) { return correct(type, steps); }
-if (type == 'D' && due.origin() != Origin.INSPECTION) {
+    if (due.subject() instanceof DueReply.Steps steps && isCorrected(type, steps, sink)) {
+      return correct(type, steps);
+    }
+    if (type == 'D' && due.origin() != Origin.INSPECTION) {
       in.pass(sink);
       return true;
     }
@@ -138,25 +143,33 @@ if (type == 'D' && due.origin() != Origin.INSPECTION) {
   }
 
   private boolean isCorrected(char type, DueReply.Steps steps, Inbox.Sink sink) {
-  return sink == client.out && ((type == 'N' && (steps.rewrite() != null || steps.signalled() != 0)) || (type == 'D' && steps.signalled() != 0));
-}
-
-/** Passes on a notice or row that would show the pooler's part. Returns false if more must come. */
-private boolean correct(char type, DueReply.Steps steps) {
-  if (!server.in().isWhole(Server.MAX_READ)) { return false; }
-  ByteBuf body = server.in().take();
-  if (steps.rewrite() != null) {
-    steps.rewrite().writeWithOwnPosition(type, body, client.out.buffer());
-  } else if (type == 'D') {
-    Signals.writeSuccess(body, client.out.buffer());
-    pool.signal(steps.signalled(), requireNonNull(steps.sql().signal()).terminates());
+    return sink == client.out
+        && ((type == 'N' && (steps.rewrite() != null || steps.signalled() != 0))
+            || (type == 'D' && steps.signalled() != 0));
   }
-  return true;
-}
 
-private boolean isSkipped(DueReply due) {
+  /**
+   * Passes on a notice or row that would show the pooler's part. Returns false if more must come.
+   */
+  private boolean correct(char type, DueReply.Steps steps) {
+    if (!server.in().isWhole(Server.MAX_READ)) {
+      return false;
+    }
+    ByteBuf body = server.in().take();
+    if (steps.rewrite() != null) {
+      steps.rewrite().writeWithOwnPosition(type, body, client.out.buffer());
+    } else if (type == 'D') {
+      Signals.writeSuccess(body, client.out.buffer());
+      pool.signal(steps.signalled(), requireNonNull(steps.sql().signal()).terminates());
+    }
+    return true;
+  }
+
+  private boolean isSkipped(DueReply due) {
     return due.origin().action != Action.FORWARD
-        || (due.subject() instanceof DueReply.Steps steps && steps.rewrite() != null && steps.rewrite().statements().contains(completed));
+        || (due.subject() instanceof DueReply.Steps steps
+            && steps.rewrite() != null
+            && steps.rewrite().statements().contains(completed));
   }
 
   private void complete() {
@@ -206,7 +219,7 @@ private boolean isSkipped(DueReply due) {
         client.listening.remove(session.channels());
         server.state().noteDiscarded();
         tracker.conclude();
-transaction.effects = new PendingEffects();
+        transaction.effects = new PendingEffects();
         transaction.discarded = true;
       }
       default -> {}
@@ -266,17 +279,26 @@ transaction.effects = new PendingEffects();
     if (due.subject() instanceof DueReply.Refusal refusal) {
       errorCode = refusal.error().code();
       refusal.error().asError().write(client.out.buffer(), refusal.routine());
-    } else if (due.subject() instanceof DueReply.Permission permission && error.code().equals("22012")) {
-  errorCode = permission.denied().code();
-  if (permission.column() != null) { Backend.rowDescription(client.out.buffer(), List.of(new Backend.Column(permission.column(), Backend.Column.BOOL))); }
-  permission.denied().write(client.out.buffer());
-} else if (transaction.timeout != null && error.code().equals(PgError.CANCELED)) {
+    } else if (due.subject() instanceof DueReply.Permission permission
+        && error.code().equals("22012")) {
+      errorCode = permission.denied().code();
+      if (permission.column() != null) {
+        Backend.rowDescription(
+            client.out.buffer(),
+            List.of(new Backend.Column(permission.column(), Backend.Column.BOOL)));
+      }
+      permission.denied().write(client.out.buffer());
+    } else if (transaction.timeout != null && error.code().equals(PgError.CANCELED)) {
       transaction.timeout.write(client.out.buffer());
     } else {
       observer.count(Count.SERVER_ERROR);
-if (due.subject() instanceof DueReply.Steps steps && steps.rewrite() != null && server.in().length() <= Server.MAX_READ) {
-steps.rewrite().writeWithOwnPosition('E', server.in().take(), client.out.buffer());
-} else { server.in().pass(client.out); }
+      if (due.subject() instanceof DueReply.Steps steps
+          && steps.rewrite() != null
+          && server.in().length() <= Server.MAX_READ) {
+        steps.rewrite().writeWithOwnPosition('E', server.in().take(), client.out.buffer());
+      } else {
+        server.in().pass(client.out);
+      }
       return;
     }
     observer.count(Count.POOLER_ERROR);
@@ -355,7 +377,8 @@ steps.rewrite().writeWithOwnPosition('E', server.in().take(), client.out.buffer(
     }
   }
 
-  private void conclude() { tracker.conclude();
+  private void conclude() {
+    tracker.conclude();
     Reported reported = server.state().reported();
     if (reported == transaction.expected || transaction.discarded) {
       return;

@@ -43,16 +43,17 @@ final class Requests {
   private static final long TURN_NANOS = MILLISECONDS.toNanos(100);
 
   /** What drivers call by OID, from lo_create to lo_truncate64. These leave nothing. */
-private static final Set<Integer> LARGE_OBJECT_FUNCTIONS = Set.of(715, 952, 953, 954, 955, 956, 957, 958, 964, 1004, 3170, 3171, 3172);
+  private static final Set<Integer> LARGE_OBJECT_FUNCTIONS =
+      Set.of(715, 952, 953, 954, 955, 956, 957, 958, 964, 1004, 3170, 3171, 3172);
 
-private static final DueReply SHARED_BIND =
+  private static final DueReply SHARED_BIND =
       new DueReply('B', Origin.CLIENT, new DueReply.SharedBind());
 
   private final Transaction transaction;
   private final Client client;
   private final SessionState session;
   private final Routing routing;
-private final EffectTracker tracker;
+  private final EffectTracker tracker;
   private final PoolKnowledge pool;
   private final SessionObserver observer;
   private final Preparer preparer;
@@ -61,16 +62,18 @@ private final EffectTracker tracker;
   /** The portals whose statements need more than to be passed on. */
   private @Nullable Map<String, Portal> portals;
 
-/** {@code signalled} is the pid that it cancels or ends, or 0. */
-private record Portal(Sql sql, Effects effects, int signalled) {}
+  /** {@code signalled} is the pid that it cancels or ends, or 0. */
+  private record Portal(Sql sql, Effects effects, int signalled) {}
 
   Requests(
       Transaction transaction,
       Client client,
       SessionState session,
       Routing routing,
-      EffectTracker tracker, PoolKnowledge pool, SessionObserver observer) {
-this.tracker = tracker;
+      EffectTracker tracker,
+      PoolKnowledge pool,
+      SessionObserver observer) {
+    this.tracker = tracker;
     this.transaction = transaction;
     this.client = client;
     this.session = session;
@@ -137,7 +140,9 @@ this.tracker = tracker;
       case 'C' -> close();
       case 'H' -> client.pass(transaction.server.out());
       case 'S', 'F' -> {
-        if (type == 'F' && !LARGE_OBJECT_FUNCTIONS.contains(Wire.readInt(client.in.body()))) { tracker.note(Effects.OPAQUE); }
+        if (type == 'F' && !LARGE_OBJECT_FUNCTIONS.contains(Wire.readInt(client.in.body()))) {
+          tracker.note(Effects.OPAQUE);
+        }
         endBatch(DueReply.of(type, Origin.CLIENT), null, current);
       }
       default -> throw PgException.protocol("this message cannot come inside a transaction");
@@ -177,7 +182,8 @@ this.tracker = tracker;
   private void endBatch(DueReply reply, byte @Nullable [] text, Policy current) {
     // A Query that a failed batch makes the server skip would leave our Sync to end that batch.
     boolean afterAsides = reply.subject() instanceof DueReply.Steps steps && steps.afterAsides();
-boolean endsIdle = !transaction.due.awaitsReady()
+    boolean endsIdle =
+        !transaction.due.awaitsReady()
             && (reply.request() == 'S' || (batch.isEmpty() && !afterAsides))
             && batch.endsIdle(transaction.status);
     transaction.expect(reply);
@@ -197,7 +203,9 @@ boolean endsIdle = !transaction.due.awaitsReady()
             || current.mode() == PoolConfig.Mode.STATEMENT
             || transaction.now - transaction.startedAt > TURN_NANOS;
     if (preparer.endBatch()
-        || afterAsides || batch.changesCourse() || transaction.hasEffects()
+        || afterAsides
+        || batch.changesCourse()
+        || transaction.hasEffects()
         || nextMayGoElsewhere) {
       transaction.hold();
     }
@@ -218,28 +226,40 @@ boolean endsIdle = !transaction.due.awaitsReady()
       return;
     }
     batch.note(sql);
-Effects effects = tracker.effectsOf(sql);
-if (!sql.steps().isEmpty()) { transaction.effects().noteSteps(sql, session, transaction.server.state()); }
-boolean asides = tracker.beforePlanning(sql, effects, batch.isInBlock(transaction.status));
-if (sql.isPlain() && !asides) {
-  endBatch(DueReply.of('Q', Origin.CLIENT), null, current);
-  return;
-}
-int signalled = checkSignal(sql, sql.signal() == null ? 0 : sql.signal().literal());
-asides |= preparer.aliasNamesIn(sql) || signalled != 0;
-Rewrite rewrite = Rewrite.of(sql, session.reported(), this::followUps);
-endBatch(new DueReply('Q', Origin.CLIENT, new DueReply.Steps(sql, rewrite, asides && batch.isEmpty(), signalled)), rewrite == null ? null : rewrite.text(), current);
-}
+    Effects effects = tracker.effectsOf(sql);
+    if (!sql.steps().isEmpty()) {
+      transaction.effects().noteSteps(sql, session, transaction.server.state());
+    }
+    boolean asides = tracker.beforePlanning(sql, effects, batch.isInBlock(transaction.status));
+    if (sql.isPlain() && !asides) {
+      endBatch(DueReply.of('Q', Origin.CLIENT), null, current);
+      return;
+    }
+    int signalled = checkSignal(sql, sql.signal() == null ? 0 : sql.signal().literal());
+    asides |= preparer.aliasNamesIn(sql) || signalled != 0;
+    Rewrite rewrite = Rewrite.of(sql, session.reported(), this::followUps);
+    endBatch(
+        new DueReply(
+            'Q',
+            Origin.CLIENT,
+            new DueReply.Steps(sql, rewrite, asides && batch.isEmpty(), signalled)),
+        rewrite == null ? null : rewrite.text(),
+        current);
+  }
 
-/** Returns the pid if it is a session's, whose permission the server has then been asked for. */
-private int checkSignal(Sql sql, int pid) {
-  String login = CancelKey.isSessionPid(pid) ? pool.loginOf(pid, transaction.server.shard()) : null;
-  if (login == null) { return 0; }
-  Signals.checkPermission(transaction, requireNonNull(sql.signal()), login, client.in.type() == 'Q');
-  return pid;
-}
+  /** Returns the pid if it is a session's, whose permission the server has then been asked for. */
+  private int checkSignal(Sql sql, int pid) {
+    String login =
+        CancelKey.isSessionPid(pid) ? pool.loginOf(pid, transaction.server.shard()) : null;
+    if (login == null) {
+      return 0;
+    }
+    Signals.checkPermission(
+        transaction, requireNonNull(sql.signal()), login, client.in.type() == 'Q');
+    return pid;
+  }
 
-/** The SQL that must follow a step for it to mean what it would on a direct connection. */
+  /** The SQL that must follow a step for it to mean what it would on a direct connection. */
   private List<String> followUps(Step step) {
     return switch (step.kind()) {
       case RESET, RESET_LOCAL ->
@@ -329,9 +349,9 @@ private int checkSignal(Sql sql, int pid) {
     batch.noteBind(portal, sql);
     observer.started(sql, transaction.now);
     Effects effects = tracker.effectsOf(sql);
-tracker.beforePlanning(sql, effects, batch.isInBlock(transaction.status));
-if (effects.isEmpty() && sql.isPlain()) {
-if (portals != null) {
+    tracker.beforePlanning(sql, effects, batch.isInBlock(transaction.status));
+    if (effects.isEmpty() && sql.isPlain()) {
+      if (portals != null) {
         portals.remove(portal);
       }
       return;
@@ -345,8 +365,13 @@ if (portals != null) {
           "a transaction can open " + MAX_PORTALS + " portals that change the session; close some");
     }
     Signal signal = sql.signal();
-int signalled = signal == null ? 0 : signal.parameter() == 0 || !client.in.has(Wire.MAX_MESSAGE) ? signal.literal() : Signals.boundPid(signal.parameter(), values.duplicate());
-portals.put(portal, new Portal(sql, effects, signalled));
+    int signalled =
+        signal == null
+            ? 0
+            : signal.parameter() == 0 || !client.in.has(Wire.MAX_MESSAGE)
+                ? signal.literal()
+                : Signals.boundPid(signal.parameter(), values.duplicate());
+    portals.put(portal, new Portal(sql, effects, signalled));
     if (hasValues(values.duplicate())) {
       transaction.effects().add(PendingEffects.Flag.BOUND);
     }
@@ -393,15 +418,19 @@ portals.put(portal, new Portal(sql, effects, signalled));
   }
 
   private void execute() {
-batch.noteExecute(client.in);
+    batch.noteExecute(client.in);
     Portal portal = portals == null ? null : portals.get(Wire.readName(client.in.body()));
-if (portal == null) { pass('E'); return; }
-Sql sql = portal.sql;
-transaction.effects().noteSteps(sql, session, transaction.server.state());
-tracker.note(portal.effects);
-int signalled = checkSignal(sql, portal.signalled);
-preparer.aliasNamesIn(sql);
-    transaction.expect(new DueReply('E', Origin.CLIENT, new DueReply.Steps(sql, null, false, signalled)));
+    if (portal == null) {
+      pass('E');
+      return;
+    }
+    Sql sql = portal.sql;
+    transaction.effects().noteSteps(sql, session, transaction.server.state());
+    tracker.note(portal.effects);
+    int signalled = checkSignal(sql, portal.signalled);
+    preparer.aliasNamesIn(sql);
+    transaction.expect(
+        new DueReply('E', Origin.CLIENT, new DueReply.Steps(sql, null, false, signalled)));
     client.pass(transaction.server.out());
     for (Step step : sql.steps()) {
       followUps(step).forEach(preparer::runAside);

@@ -55,7 +55,11 @@ record Rewrite(byte[] text, Set<Integer> statements, List<Integer> offsets, List
   void writeWithOwnPosition(char type, ByteBuf fields, ByteBuf out) {
     int start = Wire.begin(out, type);
     for (String field = Wire.readName(fields); !field.isEmpty(); field = Wire.readName(fields)) {
-      Wire.writeName(out, field.matches("P\\d{1,9}") ? "P" + ownPosition(Integer.parseInt(field.substring(1))) : field);
+      Wire.writeName(
+          out,
+          field.matches("P\\d{1,9}")
+              ? "P" + ownPosition(Integer.parseInt(field.substring(1)))
+              : field);
     }
     Wire.end(out.writeByte(0), start);
   }

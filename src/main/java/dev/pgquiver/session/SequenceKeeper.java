@@ -32,7 +32,9 @@ final class SequenceKeeper {
     this.pool = pool;
   }
 
-  /** Call it before a statement is sent. Returns whether the server must first forget its values. */
+  /**
+   * Call it before a statement is sent. Returns whether the server must first forget its values.
+   */
   boolean note(Sql sql, Effects effects, Catalog catalog, ServerState server, long now) {
     if (sql.runs().mentions().length == 0 && !effects.has(Effect.OPAQUE)) {
       return false;
@@ -41,7 +43,8 @@ final class SequenceKeeper {
     if (previous != 0 && (reads || readingExpected)) {
       pool.noteFollowed(previous, reads);
     }
-    boolean mayAdvance = sql.runs().writes() || effects.has(Effect.OPAQUE) || !catalog.onlyReads(sql);
+    boolean mayAdvance =
+        sql.runs().writes() || effects.has(Effect.OPAQUE) || !catalog.onlyReads(sql);
     boolean own = server.hasSequencesOf(session.sequenceMark());
     previous = mayAdvance || session.sequenceMark() != null ? sql.opening() : 0;
     previousAt = now;
@@ -59,7 +62,9 @@ final class SequenceKeeper {
 
   /** Whether the server should stay with the session for now. */
   boolean needs(ServerState server, long now) {
-    return readingExpected && now - previousAt < HOLD_NANOS && server.hasSequencesOf(session.sequenceMark());
+    return readingExpected
+        && now - previousAt < HOLD_NANOS
+        && server.hasSequencesOf(session.sequenceMark());
   }
 
   /** The transaction has ended, and the wait for the call starts now. */

@@ -1,8 +1,8 @@
 package dev.pgquiver.session;
 
-import static java.util.Objects.requireNonNullElseGet;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
+import static java.util.Objects.requireNonNullElseGet;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import dev.pgquiver.config.PoolConfig.Mode;
@@ -79,7 +79,7 @@ public final class SessionMachine {
   private final Queue<Command> commands = new ArrayDeque<>(2);
   private final Client client;
   private final LocalReplies local;
-private final SequenceKeeper sequences;
+  private final SequenceKeeper sequences;
   private final PoolKnowledge pool;
   private final SessionObserver observer;
   private Phase phase = Phase.IDLE;
@@ -87,13 +87,13 @@ private final SequenceKeeper sequences;
   private Presence presence = Presence.CONNECTED;
   private long vanishedAt;
   private int failedReplays;
-private @Nullable IdleLimit idleLimit;
+  private @Nullable IdleLimit idleLimit;
 
-/** The next transaction has waited for the catalog, and does not wait again. */
-private boolean waitedForCatalog;
+  /** The next transaction has waited for the catalog, and does not wait again. */
+  private boolean waitedForCatalog;
 
-/** The server has been the session's own, to do with as it liked. */
-private boolean ownsServer;
+  /** The server has been the session's own, to do with as it liked. */
+  private boolean ownsServer;
 
   public SessionMachine(
       Identity identity,
@@ -105,7 +105,7 @@ private boolean ownsServer;
       SessionObserver observer) {
     this.identity = identity;
     this.state = new SessionState(identity.id, identity.key.pid(), identity.startup);
-this.sequences = new SequenceKeeper(state, pool);
+    this.sequences = new SequenceKeeper(state, pool);
     this.client = new Client(in, out, identity.edge, state, cache, new Listening(state, commands));
     this.local = new LocalReplies(client, state, routing, pool, observer);
     this.pool = pool;
@@ -177,8 +177,10 @@ this.sequences = new SequenceKeeper(state, pool);
     }
     while (phase instanceof Idle && client.next()) {
       char type = client.in.type();
-if (idleLimit != null) { idleLimit.interrupt(); }
-if (type == 'X') {
+      if (idleLimit != null) {
+        idleLimit.interrupt();
+      }
+      if (type == 'X') {
         end(null);
       } else if (!client.out.isWritable() && presence == Presence.CONNECTED) {
         return betweenMessages(Wait.ROOM, now);
@@ -207,11 +209,12 @@ if (type == 'X') {
     if (local.isIdle() && !client.in.isMidMessage()) {
       client.catchUp(true);
       Departures.arrange(policy, client, state);
-long limitMs = state.settings().idleLimitMs() < 0 ? pool.idleLimitMs() : state.settings().idleLimitMs();
-if (limitMs > 0) {
-  idleLimit = requireNonNullElseGet(idleLimit, IdleLimit::new);
-  idleLimit.check(limitMs, now, commands);
-}
+      long limitMs =
+          state.settings().idleLimitMs() < 0 ? pool.idleLimitMs() : state.settings().idleLimitMs();
+      if (limitMs > 0) {
+        idleLimit = requireNonNullElseGet(idleLimit, IdleLimit::new);
+        idleLimit.check(limitMs, now, commands);
+      }
     }
     return wait;
   }
@@ -219,12 +222,12 @@ if (limitMs > 0) {
   private void startTransaction(@Nullable Server kept) {
     Departures.requireWelcome(policy, client.edge == null && local.isIdle());
     if (!waitedForCatalog && pool.awaitsCatalog()) {
-  phase = new Waiting(kept);
-  commands.add(new Command.AwaitCatalog());
-  return;
-}
-waitedForCatalog = false;
-Destination destination = Destination.PRIMARY;
+      phase = new Waiting(kept);
+      commands.add(new Command.AwaitCatalog());
+      return;
+    }
+    waitedForCatalog = false;
+    Destination destination = Destination.PRIMARY;
     if (policy.routes() || routing.hasRole()) {
       HeldBegin held = local.held();
       try {
@@ -234,7 +237,8 @@ Destination destination = Destination.PRIMARY;
                 policy.mode(),
                 state.settings(),
                 held == null ? null : held.sql(),
-                client.lookAhead(), pool::catalog);
+                client.lookAhead(),
+                pool::catalog);
       } catch (PgException unroutable) {
         refuse(unroutable.error());
         return;
@@ -279,12 +283,12 @@ Destination destination = Destination.PRIMARY;
             server, policy, policy.mode() != Mode.STATEMENT || held != null, state.reported(), now);
     TransactionRunner runner =
         new TransactionRunner(transaction, client, state, routing, sequences, pool, observer);
-if (isGreeted() && phase.server() == null && runner.needsUnusedServer()) {
-  server.state().note(Residue.TEMP_BUFFERS);
-  release(server, null);
-  return;
-}
-phase = new Running(runner);
+    if (isGreeted() && phase.server() == null && runner.needsUnusedServer()) {
+      server.state().note(Residue.TEMP_BUFFERS);
+      release(server, null);
+      return;
+    }
+    phase = new Running(runner);
     local.setHeld(null);
     try {
       if (isGreeted()) {
@@ -300,12 +304,13 @@ phase = new Running(runner);
   }
 
   /** The answer to an AwaitCatalog. */
-public void catalogArrived() {
- phase = new Idle(phase.server());
- waitedForCatalog = true;
-}
+  public void catalogArrived() {
+    phase = new Idle(phase.server());
+    waitedForCatalog = true;
+  }
 
-/** The answer to a Borrow or a Resume. */ public void refused(PgError error) {
+  /** The answer to a Borrow or a Resume. */
+  public void refused(PgError error) {
     phase = new Idle(phase.server());
     refuse(error);
   }
@@ -332,22 +337,25 @@ public void catalogArrived() {
     return stop.wait;
   }
 
-  private void finish(Server server, long now) { failedReplays = 0;
-sequences.restartWait(now);
+  private void finish(Server server, long now) {
+    failedReplays = 0;
+    sequences.restartWait(now);
     if (!isGreeted()) {
       pool.noteGreeting(server.state().reported());
       client.greet(server.state().reported(), identity.key);
       release(server, null);
     } else if (mayKeep() || sequences.needs(server.state(), now)) {
-  ownsServer = mayKeep();
-  if (ownsServer) { server.state().note(Residue.UNSEEN_STATE); }
-  leavePhase();
-  phase = new Idle(server);
-  commands.add(new Command.Keep());
-} else {
-  ownsServer = false;
-  release(server, null);
-}
+      ownsServer = mayKeep();
+      if (ownsServer) {
+        server.state().note(Residue.UNSEEN_STATE);
+      }
+      leavePhase();
+      phase = new Idle(server);
+      commands.add(new Command.Keep());
+    } else {
+      ownsServer = false;
+      release(server, null);
+    }
   }
 
   private boolean mayKeep() {
@@ -355,18 +363,20 @@ sequences.restartWait(now);
   }
 
   private void release(Server server, @Nullable Transaction unfinished) {
-  leavePhase();
-  commands.add(Disposals.of(server, unfinished, ownsServer, client.in.isMidMessage(), policy));
-  ownsServer = false;
-}
+    leavePhase();
+    commands.add(Disposals.of(server, unfinished, ownsServer, client.in.isMidMessage(), policy));
+    ownsServer = false;
+  }
 
-private void leavePhase() {
-  Phase last = phase instanceof Subscribing subscribing ? subscribing.ended() : phase;
-  if (last instanceof Running running) { running.runner().close(); }
-  phase = Phase.IDLE;
-}
+  private void leavePhase() {
+    Phase last = phase instanceof Subscribing subscribing ? subscribing.ended() : phase;
+    if (last instanceof Running running) {
+      running.runner().close();
+    }
+    phase = Phase.IDLE;
+  }
 
-/** The server did not take the session's state, so nothing of the client's has run there. */
+  /** The server did not take the session's state, so nothing of the client's has run there. */
   private void retryElsewhere(Running running, PgError error) {
     Transaction transaction = running.transaction();
     Rewind rewind = transaction.rewind;

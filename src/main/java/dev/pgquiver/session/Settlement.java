@@ -55,16 +55,18 @@ final class Settlement {
       }
     }
     Settings wanted = session.settings();
-if (wanted.idleLimitMs() > 0 && !session.isPinned() && transaction.policy.mode() != PoolConfig.Mode.SESSION) {
-  // Or the server would end itself in the pool.
-  wanted = wanted.without(SettingNames.IDLE_LIMIT);
-}
-// The startup values come back before the client hears of the server's defaults.
-if (transaction.server.state().settings() != wanted || transaction.discarded) {
-  transaction.discarded = false;
-  Replay.alone(transaction, session, wanted);
-}
-return null;
+    if (wanted.idleLimitMs() > 0
+        && !session.isPinned()
+        && transaction.policy.mode() != PoolConfig.Mode.SESSION) {
+      // Or the server would end itself in the pool.
+      wanted = wanted.without(SettingNames.IDLE_LIMIT);
+    }
+    // The startup values come back before the client hears of the server's defaults.
+    if (transaction.server.state().settings() != wanted || transaction.discarded) {
+      transaction.discarded = false;
+      Replay.alone(transaction, session, wanted);
+    }
+    return null;
   }
 
   private static @Nullable Set<String> adopt(

@@ -39,13 +39,20 @@ final class Signals {
   }
 
   /** Makes the server fail unless the session may signal this login's. */
-  static void checkPermission(Transaction transaction, Signal signal, String login, boolean simple) {
+  static void checkPermission(
+      Transaction transaction, Signal signal, String login, boolean simple) {
     String what = signal.terminates() ? "terminate process" : "cancel query";
     PgError denied =
         PgError.error(
             "42501",
-            "permission denied to " + what + "; that takes the privileges of its role or of pg_signal_backend, and a superuser for a superuser's");
-    transaction.runAside(OwnStatement.MAY_SIGNAL, new DueReply.Permission(denied, simple ? signal.column() : null), login);
+            "permission denied to "
+                + what
+                + "; that takes the privileges of its role or of pg_signal_backend, and a superuser"
+                + " for a superuser's");
+    transaction.runAside(
+        OwnStatement.MAY_SIGNAL,
+        new DueReply.Permission(denied, simple ? signal.column() : null),
+        login);
   }
 
   /** Writes the call's row, with true for false. */

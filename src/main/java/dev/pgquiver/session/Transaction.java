@@ -17,9 +17,9 @@ import org.jspecify.annotations.Nullable;
  */
 final class Transaction {
   /** The name of a statement or portal that the pooler needs for a moment. */
-static final String SCRATCH = StatementCache.PREFIX + "scratch";
+  static final String SCRATCH = StatementCache.PREFIX + "scratch";
 
-/** Which of the client's messages may go to the server. */
+  /** Which of the client's messages may go to the server. */
   enum Gate {
     OPEN,
     /** None, until every due reply has come. */
@@ -119,27 +119,30 @@ static final String SCRATCH = StatementCache.PREFIX + "scratch";
   }
 
   /** Runs a statement of the pooler's, with no Sync after it. */
-void run(OwnStatement statement, Origin origin, @Nullable String... values) {
-  bind("", statement, origin, values);
-  Frontend.execute(send('E', origin), "");
-}
-
-/** The same inside the client's batch, whose unnamed portal must stay. */
-void runAside(OwnStatement statement, DueReply.@Nullable Subject subject, String... values) {
-  bind(SCRATCH, statement, Origin.ASIDE, values);
-  Frontend.execute(send(new DueReply('E', Origin.ASIDE, subject)), SCRATCH);
-  Frontend.close(send('C', Origin.ASIDE), 'P', SCRATCH);
-}
-
-private void bind(String portal, OwnStatement statement, Origin origin, @Nullable String... values) {
-  if (server.state().use(statement)) {
-if (server.state().mayHaveStrayStatements()) { Frontend.close(send('C', origin), 'S', statement.serverName()); }
-    statement.writeParse(send(new DueReply('P', origin, new DueReply.OwnParse(statement))));
+  void run(OwnStatement statement, Origin origin, @Nullable String... values) {
+    bind("", statement, origin, values);
+    Frontend.execute(send('E', origin), "");
   }
-  Frontend.bindBinary(send('B', origin), portal, statement.serverName(), values);
-}
 
-/** Runs a simple query of the pooler's. */
+  /** The same inside the client's batch, whose unnamed portal must stay. */
+  void runAside(OwnStatement statement, DueReply.@Nullable Subject subject, String... values) {
+    bind(SCRATCH, statement, Origin.ASIDE, values);
+    Frontend.execute(send(new DueReply('E', Origin.ASIDE, subject)), SCRATCH);
+    Frontend.close(send('C', Origin.ASIDE), 'P', SCRATCH);
+  }
+
+  private void bind(
+      String portal, OwnStatement statement, Origin origin, @Nullable String... values) {
+    if (server.state().use(statement)) {
+      if (server.state().mayHaveStrayStatements()) {
+        Frontend.close(send('C', origin), 'S', statement.serverName());
+      }
+      statement.writeParse(send(new DueReply('P', origin, new DueReply.OwnParse(statement))));
+    }
+    Frontend.bindBinary(send('B', origin), portal, statement.serverName(), values);
+  }
+
+  /** Runs a simple query of the pooler's. */
   void query(String sql, Origin origin) {
     server.state().noteUnnamed(null);
     Frontend.query(send('Q', origin), sql);

@@ -38,7 +38,7 @@ final class TransactionRunner {
   private final Client client;
   private final SessionState session;
   private final PoolKnowledge pool;
-private final EffectTracker tracker;
+  private final EffectTracker tracker;
   private final Requests requests;
   private final Replies replies;
 
@@ -46,8 +46,11 @@ private final EffectTracker tracker;
       Transaction transaction,
       Client client,
       SessionState session,
-      Routing routing, SequenceKeeper sequences, PoolKnowledge pool, SessionObserver observer) {
-this.tracker = new EffectTracker(transaction, session, sequences, pool);
+      Routing routing,
+      SequenceKeeper sequences,
+      PoolKnowledge pool,
+      SessionObserver observer) {
+    this.tracker = new EffectTracker(transaction, session, sequences, pool);
     this.transaction = transaction;
     this.client = client;
     this.session = session;
@@ -62,22 +65,34 @@ this.tracker = new EffectTracker(transaction, session, sequences, pool);
     Replay.alone(transaction, session, session.settings());
   }
 
-  /** Whether temporary tables that this server has had would keep the session from setting temp_buffers. */
-boolean needsUnusedServer() {
-  Server server = transaction.server;
-  return server.state().usedTemporary()
-    && (pool.setsTempBuffers() || session.settings().values().containsKey(SettingNames.TEMP_BUFFERS)
-      || client.lookAhead().any(pool.catalog(server.shard()), effects -> effects.settings().contains(SettingNames.TEMP_BUFFERS)));
-}
+  /**
+   * Whether temporary tables that this server has had would keep the session from setting
+   * temp_buffers.
+   */
+  boolean needsUnusedServer() {
+    Server server = transaction.server;
+    return server.state().usedTemporary()
+        && (pool.setsTempBuffers()
+            || session.settings().values().containsKey(SettingNames.TEMP_BUFFERS)
+            || client
+                .lookAhead()
+                .any(
+                    pool.catalog(server.shard()),
+                    effects -> effects.settings().contains(SettingNames.TEMP_BUFFERS)));
+  }
 
-/** The client's message at hand is the first, unless its BEGIN was answered before. */
+  /** The client's message at hand is the first, unless its BEGIN was answered before. */
   void open(@Nullable HeldBegin begin) {
     Server server = transaction.server;
     Catalog catalog = pool.catalog(server.shard());
-server.state().noteCatalog(catalog);
-if (session.pins().contains(Pin.UNREAD)) { tracker.note(Effects.OPAQUE); }
-boolean listen = !session.channels().isEmpty() && client.lookAhead().any(catalog, effects -> effects.has(Effect.READS_CHANNELS));
-Replay.open(transaction, session, begin, listen);
+    server.state().noteCatalog(catalog);
+    if (session.pins().contains(Pin.UNREAD)) {
+      tracker.note(Effects.OPAQUE);
+    }
+    boolean listen =
+        !session.channels().isEmpty()
+            && client.lookAhead().any(catalog, effects -> effects.has(Effect.READS_CHANNELS));
+    Replay.open(transaction, session, begin, listen);
     if (transaction.rewind == null && server.state().reported() != session.reported()) {
       // Its settings are the session's, so its defaults differ.
       transaction.expected = server.state().reported();
@@ -184,9 +199,12 @@ Replay.open(transaction, session, begin, listen);
     return rewind.begin;
   }
 
-/** Call it once, when the transaction is settled or given up. */
-void close() {
-  if (transaction.effects != null && transaction.effects.doubtfulPins().contains(Pin.TEMPORARY_TABLE)) { transaction.server.state().noteUsedTemporary(); }
-  tracker.close();
-}
+  /** Call it once, when the transaction is settled or given up. */
+  void close() {
+    if (transaction.effects != null
+        && transaction.effects.doubtfulPins().contains(Pin.TEMPORARY_TABLE)) {
+      transaction.server.state().noteUsedTemporary();
+    }
+    tracker.close();
+  }
 }

@@ -12,7 +12,9 @@ import org.jspecify.annotations.Nullable;
 /** Reads the statements of one Query or Parse. */
 final class Analyzer {
   private static final int OPENING_NAMES = 3;
-  private static final Set<String> CALLING = Set.of("insert", "update", "delete", "merge", "call", "explain", "declare", "copy", "prepare");
+  private static final Set<String> CALLING =
+      Set.of(
+          "insert", "update", "delete", "merge", "call", "explain", "declare", "copy", "prepare");
 
   private final byte[] text;
   private final Dialect dialect;
@@ -59,9 +61,11 @@ final class Analyzer {
         runs.code(),
         defines == null ? Code.NONE : defines.code(),
         runs.settingParameters(),
-        steps.stream().map(step -> new Step(step.kind(), step.name(), step.index(), step.end(), alone)).toList(),
+        steps.stream()
+            .map(step -> new Step(step.kind(), step.name(), step.index(), step.end(), alone))
+            .toList(),
         opening,
-runs.inserts(),
+        runs.inserts(),
         access,
         alone || ending == Ending.NONE ? ending : Ending.OTHER,
         opensBlock,
@@ -115,7 +119,9 @@ runs.inserts(),
         command = RoutingCommand.read(tokens, from, to);
         set(from + 1, to);
       }
-      case "reset" -> step(Step.Kind.RESET, tokens.is(from + 1, "all") ? "" : SettingNames.at(tokens, from + 1));
+      case "reset" ->
+          step(
+              Step.Kind.RESET, tokens.is(from + 1, "all") ? "" : SettingNames.at(tokens, from + 1));
       case "discard" -> {
         runs.add(Effect.RELEASES);
         if (tokens.is(from + 1, "all") && from + 2 == to) {
@@ -127,7 +133,8 @@ runs.inserts(),
         step(Step.Kind.DEALLOCATE, tokens.is(to - 1, "all") ? "" : tokens.value(to - 1));
       }
       case "listen" -> runs.add(Effect.LISTENS);
-      case "unlisten" -> step(Step.Kind.UNLISTEN, tokens.is(from + 1, '*') ? "" : tokens.value(from + 1));
+      case "unlisten" ->
+          step(Step.Kind.UNLISTEN, tokens.is(from + 1, '*') ? "" : tokens.value(from + 1));
       case "notify" -> runs.add(Effect.NOTIFIES);
       case "load" -> runs.add(Effect.LOADS_LIBRARY);
       case "close" -> runs.add(Effect.RELEASES);
@@ -144,7 +151,9 @@ runs.inserts(),
 
   private long openingOf(int from, int to) {
     long hash = 0;
-    for (int at = from, names = 0; at < to && (names < OPENING_NAMES || tokens.is(at, '.') || tokens.is(at - 1, '.')); at++) {
+    for (int at = from, names = 0;
+        at < to && (names < OPENING_NAMES || tokens.is(at, '.') || tokens.is(at - 1, '.'));
+        at++) {
       if (tokens.isName(at)) {
         hash = Names.combine(hash, tokens.hash(at));
         names++;
@@ -160,31 +169,39 @@ runs.inserts(),
       }
     }
     runs.strings(tokens, from, to, 0);
-if (runs.has(Effect.CHANGES_SCHEMA)) {
-  defines().strings(tokens, from, to, 0);
-  defines().noteWrite();
-}
-// Whatever it does, it is rarely meant for a replica.
+    if (runs.has(Effect.CHANGES_SCHEMA)) {
+      defines().strings(tokens, from, to, 0);
+      defines().noteWrite();
+    }
+    // Whatever it does, it is rarely meant for a replica.
     access = Access.PRIMARY;
   }
 
   private void other(String verb, int from, int to) {
-    if (verb.equals("prepare") && !(tokens.is(from + 1, "transaction") && tokens.kind(from + 2) == Kind.STRING)) {
+    if (verb.equals("prepare")
+        && !(tokens.is(from + 1, "transaction") && tokens.kind(from + 2) == Kind.STRING)) {
       runs.add(Effect.PREPARES);
       step(Step.Kind.PREPARE, tokens.value(from + 1));
-    } else if (verb.equals("refresh") || (verb.equals("copy") && !tokens.is(from + 1, '(') && IntStream.range(from, to).anyMatch(at -> tokens.is(at, "from")))) {
+    } else if (verb.equals("refresh")
+        || (verb.equals("copy")
+            && !tokens.is(from + 1, '(')
+            && IntStream.range(from, to).anyMatch(at -> tokens.is(at, "from")))) {
       runs.noteWrite();
     } else if (verb.equals("truncate") && tokens.is(to - 1, "cascade")) {
       runs.add(Effects.OPAQUE);
     }
     Definition definition = Definition.of(verb, tokens, from, to);
-    boolean mayExecute = verb.equals("execute") || verb.equals("explain") || (definition != null && definition.runs());
+    boolean mayExecute =
+        verb.equals("execute")
+            || verb.equals("explain")
+            || (definition != null && definition.runs());
     for (int at = from; at < to; at++) {
       if (verb.equals("declare") && tokens.are(at, "with", "hold")) {
         runs.add(Effect.CURSOR);
       } else if (verb.equals("explain") && tokens.is(at, "create")) {
         runs.add(Effect.TEMPORARY);
-      } else if (verb.equals("copy") && (tokens.are(at, "from", "stdin") || tokens.are(at, "from", "stdout"))) {
+      } else if (verb.equals("copy")
+          && (tokens.are(at, "from", "stdin") || tokens.are(at, "from", "stdout"))) {
         runs.add(Effect.COPY_IN);
       } else if (mayExecute && tokens.is(at, "execute") && tokens.isName(at + 1)) {
         step(Step.Kind.EXECUTE, tokens.value(at + 1));
@@ -213,9 +230,14 @@ if (runs.has(Effect.CHANGES_SCHEMA)) {
     }
   }
 
-  private CodeReader defines() { if (defines == null) { defines = new CodeReader(dialect); } return defines; }
+  private CodeReader defines() {
+    if (defines == null) {
+      defines = new CodeReader(dialect);
+    }
+    return defines;
+  }
 
-private void declare(@Nullable Begin modes, Access asRead) {
+  private void declare(@Nullable Begin modes, Access asRead) {
     if (modes == null || !modes.suitsReplica()) {
       access = Access.PRIMARY;
     } else if (modes.readOnly() && statements == 0) {
@@ -242,7 +264,9 @@ private void declare(@Nullable Begin modes, Access asRead) {
       declare(Begin.modes("SET", tokens, at + 1, to), Access.TURNS_READ_ONLY);
     }
     boolean resets =
-        tokens.is(to - 1, "default") || tokens.are(at, "time", "zone", "local") || (tokens.is(at, "names") && at + 1 == to);
+        tokens.is(to - 1, "default")
+            || tokens.are(at, "time", "zone", "local")
+            || (tokens.is(at, "names") && at + 1 == to);
     for (String name : set.names()) {
       if (resets) {
         step(set.local() ? Step.Kind.RESET_LOCAL : Step.Kind.RESET, name);

@@ -16,15 +16,26 @@ final class BuiltIns {
   static {
     // Its effects depend on its arguments.
     put(Effects.NONE, SET_CONFIG);
-    put(Effects.of(Effect.LOCKS), "pg_advisory_lock pg_advisory_lock_shared pg_try_advisory_lock pg_try_advisory_lock_shared");
-    put(Effects.of(Effect.RELEASES), "pg_advisory_unlock pg_advisory_unlock_shared pg_advisory_unlock_all");
+    put(
+        Effects.of(Effect.LOCKS),
+        "pg_advisory_lock pg_advisory_lock_shared pg_try_advisory_lock"
+            + " pg_try_advisory_lock_shared");
+    put(
+        Effects.of(Effect.RELEASES),
+        "pg_advisory_unlock pg_advisory_unlock_shared pg_advisory_unlock_all");
     put(Effects.of(Effect.NOTIFIES), "pg_notify");
     put(Effects.of(Effect.READS_CHANNELS), "pg_listening_channels");
     put(Effects.of(Effect.READS_SEQUENCES), "lastval currval");
     put(Effects.of(Effect.SEEDS_RANDOM), "setseed");
-    put(Effects.of(Effect.BINDS_CONNECTION), "pg_backup_start pg_start_backup pg_replication_origin_session_setup");
+    put(
+        Effects.of(Effect.BINDS_CONNECTION),
+        "pg_backup_start pg_start_backup pg_replication_origin_session_setup");
     // These run a query that they are given as text, or read what they are given by name.
-    put(Effects.OPAQUE, "query_to_xml query_to_xml_and_xmlschema table_to_xml table_to_xml_and_xmlschema schema_to_xml schema_to_xml_and_xmlschema database_to_xml database_to_xml_and_xmlschema ts_stat");
+    put(
+        Effects.OPAQUE,
+        "query_to_xml query_to_xml_and_xmlschema table_to_xml table_to_xml_and_xmlschema"
+            + " schema_to_xml schema_to_xml_and_xmlschema database_to_xml"
+            + " database_to_xml_and_xmlschema ts_stat");
     HASHES = BY_NAME.keySet().stream().mapToLong(Names::hash).sorted().toArray();
   }
 

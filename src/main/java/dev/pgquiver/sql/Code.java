@@ -13,8 +13,10 @@ import java.util.Set;
  * @param likeCalls the names that stand before a parenthesis where a table, type or alias can
  * @param writes whether it may change the relations that it mentions
  */
-public record Code(Effects effects, long[] mentions, long[] calls, long[] likeCalls, boolean writes) {
-  public static final Code NONE = new Code(Effects.NONE, new long[0], new long[0], new long[0], false);
+public record Code(
+    Effects effects, long[] mentions, long[] calls, long[] likeCalls, boolean writes) {
+  public static final Code NONE =
+      new Code(Effects.NONE, new long[0], new long[0], new long[0], false);
 
   /** Reads the body of a function in SQL or PL/pgSQL, or a definition that the server printed. */
   public static Code ofBody(String source) {

@@ -24,9 +24,21 @@ final class CodeReader {
   private static final int WORTH_SORTING = 64;
 
   private static final List<String> BEFORE_RELATION_OR_ALIAS =
-      List.of("into", "as", "copy", "table", "references", "with", "recursive", "prepare", "ordinality", "analyze", "vacuum");
+      List.of(
+          "into",
+          "as",
+          "copy",
+          "table",
+          "references",
+          "with",
+          "recursive",
+          "prepare",
+          "ordinality",
+          "analyze",
+          "vacuum");
   private static final Pattern STATEMENT =
-      Pattern.compile("(?is)[\\s(]*(select|with|values|table|insert|update|delete|merge|truncate|create|alter|drop|grant|revoke|comment|refresh|lock|copy|analyze|explain|reindex|cluster|call|set|reset|listen|unlisten|notify|prepare|declare|show)\\b.*");
+      Pattern.compile(
+          "(?is)[\\s(]*(select|with|values|table|insert|update|delete|merge|truncate|create|alter|drop|grant|revoke|comment|refresh|lock|copy|analyze|explain|reindex|cluster|call|set|reset|listen|unlisten|notify|prepare|declare|show)\\b.*");
 
   private final Dialect dialect;
   private final Set<String> settings = new LinkedHashSet<>();
@@ -37,7 +49,7 @@ final class CodeReader {
   private @Nullable Map<Tokens, Boolean> hasCandidateNames;
   private int effects;
   private boolean writes;
-private boolean inserts;
+  private boolean inserts;
 
   CodeReader(Dialect dialect) {
     this.dialect = dialect;
@@ -45,8 +57,13 @@ private boolean inserts;
 
   Code code() {
     return new Code(
-        effects == 0 && settings.isEmpty() ? Effects.NONE : new Effects(effects, Set.copyOf(settings)),
-        compact(mentions), compact(calls), compact(likeCalls), writes);
+        effects == 0 && settings.isEmpty()
+            ? Effects.NONE
+            : new Effects(effects, Set.copyOf(settings)),
+        compact(mentions),
+        compact(calls),
+        compact(likeCalls),
+        writes);
   }
 
   private static long[] compact(LongStream.Builder names) {
@@ -67,11 +84,15 @@ private boolean inserts;
     effects |= more.bits();
   }
 
-  boolean has(Effect effect) { return (effects & effect.bit()) != 0; }
+  boolean has(Effect effect) {
+    return (effects & effect.bit()) != 0;
+  }
 
-boolean inserts() { return inserts; }
+  boolean inserts() {
+    return inserts;
+  }
 
-void noteWrite() {
+  void noteWrite() {
     writes = true;
   }
 
@@ -103,13 +124,17 @@ void noteWrite() {
       long name = code.hash(at);
       mentions.add(name);
       selects |= code.is(at, "select");
-      if (code.is(at, "into") && selects && !code.is(at - 1, "insert") && (nesting == 0 || namesTemporary(code, at + 1))) {
+      if (code.is(at, "into")
+          && selects
+          && !code.is(at - 1, "insert")
+          && (nesting == 0 || namesTemporary(code, at + 1))) {
         add(Effect.TEMPORARY);
       }
       boolean changesRows = changesRows(code, at);
       writes |= changesRows;
-inserts |= changesRows && code.is(at, "insert");
-      reads &= !(changesRows || code.is(at, "into") || code.is(at, "update") || code.is(at, "share"));
+      inserts |= changesRows && code.is(at, "insert");
+      reads &=
+          !(changesRows || code.is(at, "into") || code.is(at, "update") || code.is(at, "share"));
       if (changesRows && code.is(at, "update") && updatesSettings(code, at + 1)) {
         add(Effect.ANY_SETTING);
         add(Effect.PARSING);
@@ -171,7 +196,11 @@ inserts |= changesRows && code.is(at, "insert");
       }
     }
     int after = code.closing(at + 1) + 1;
-    boolean namesQuery = code.is(after, "as") && (code.is(after + 1, '(') || code.is(after + 1, "not") || code.is(after + 1, "materialized"));
+    boolean namesQuery =
+        code.is(after, "as")
+            && (code.is(after + 1, '(')
+                || code.is(after + 1, "not")
+                || code.is(after + 1, "materialized"));
     return !namesQuery && !code.is(before, ':') && !code.is(before, ')');
   }
 
@@ -186,7 +215,10 @@ inserts |= changesRows && code.is(at, "insert");
   private void setConfig(Tokens code, int first, int nesting) {
     int end = code.closing(first - 1);
     int last = end - (code.is(end - 2, ':') && code.is(end - 3, ':') ? 4 : 1);
-    boolean local = code.is(last - 1, ',') && (code.is(last, "true") || (code.kind(last) == Kind.STRING && code.value(last).matches("t|true")));
+    boolean local =
+        code.is(last - 1, ',')
+            && (code.is(last, "true")
+                || (code.kind(last) == Kind.STRING && code.value(last).matches("t|true")));
     int comma = first + (code.is(first + 1, ':') && code.is(first + 2, ':') ? 4 : 1);
     String name = code.is(comma, ',') ? code.value(first).toLowerCase(Locale.ROOT) : "";
     if (code.kind(first) == Kind.STRING && SettingNames.isValid(name)) {
@@ -197,7 +229,10 @@ inserts |= changesRows && code.is(at, "insert");
     if (local) {
       return;
     }
-    if (nesting == 0 && code.kind(first) == Kind.PARAMETER && name.length() > 1 && name.length() < 7) {
+    if (nesting == 0
+        && code.kind(first) == Kind.PARAMETER
+        && name.length() > 1
+        && name.length() < 7) {
       settingParameters.add(Integer.parseInt(name.substring(1)));
       return;
     }
@@ -235,52 +270,72 @@ inserts |= changesRows && code.is(at, "insert");
   }
 
   /** Reads the strings in {@code [from, to)} as code. Returns whether one starts a statement. */
-boolean strings(Tokens code, int from, int to, int nesting) {
-  boolean statement = false;
-  boolean message = false;
-  for (int at = from; at < to; at++) {
-    message = code.is(at, "raise") || (message && !code.is(at, ';'));
-    if (code.kind(at) != Kind.STRING || message) {
-      continue;
+  boolean strings(Tokens code, int from, int to, int nesting) {
+    boolean statement = false;
+    boolean message = false;
+    for (int at = from; at < to; at++) {
+      message = code.is(at, "raise") || (message && !code.is(at, ';'));
+      if (code.kind(at) != Kind.STRING || message) {
+        continue;
+      }
+      String inside = code.value(at);
+      statement |= STATEMENT.matcher(inside).matches();
+      if (nesting >= MAX_NESTING) {
+        add(Effects.OPAQUE);
+        continue;
+      }
+      // The SET in 'UPDATE ' || name || ' SET ' starts no statement, and 'reset' alone is none.
+      String before = code.is(at - 1, '|') || code.is(at - 1, ',') ? "0 " : "";
+      String after =
+          code.is(at + 1, '|') || (code.is(at + 1, ',') && inside.endsWith(" ")) ? "%" : "";
+      block(
+          new Tokens(
+              (before + inside + after).getBytes(ISO_8859_1),
+              new Dialect(dialect.backslashEscapes(), Dialect.Encoding.ASCII_SAFE)),
+          nesting + 1);
     }
-    String inside = code.value(at);
-    statement |= STATEMENT.matcher(inside).matches();
-    if (nesting >= MAX_NESTING) {
+    return statement;
+  }
+
+  /** Reads a body in SQL or PL/pgSQL, or a piece of one. */
+  void block(Tokens code, int nesting) {
+    boolean dynamic = false;
+    int start = 0;
+    for (int at = 0; at <= code.count(); at++) {
+      boolean opens =
+          code.is(at, "begin")
+              || code.is(at, "then")
+              || code.is(at, "else")
+              || code.is(at, "loop")
+              || code.is(at, "atomic");
+      if (opens || code.is(at, ';') || at == code.count()) {
+        blockStatement(code, start, at, nesting);
+        start = at + 1;
+      }
+      dynamic |=
+          code.is(at, "execute")
+              && !code.is(at + 1, "function")
+              && !code.is(at + 1, "procedure")
+              && !code.is(at + 1, "on");
+    }
+    if (dynamic || (code.endsEarly() && nesting == 1)) {
       add(Effects.OPAQUE);
-      continue;
+      if (!strings(code, 0, code.count(), nesting) && dynamic && nesting == 1) {
+        // The whole statement comes from elsewhere.
+        add(Effect.UNNAMED_SETTING);
+      }
     }
-    // The SET in 'UPDATE ' || name || ' SET ' starts no statement, and 'reset' alone is none.
-    String before = code.is(at - 1, '|') || code.is(at - 1, ',') ? "0 " : "";
-    String after = code.is(at + 1, '|') || (code.is(at + 1, ',') && inside.endsWith(" ")) ? "%" : "";
-    block(new Tokens((before + inside + after).getBytes(ISO_8859_1), new Dialect(dialect.backslashEscapes(), Dialect.Encoding.ASCII_SAFE)), nesting + 1);
   }
-  return statement;
-}
 
-/** Reads a body in SQL or PL/pgSQL, or a piece of one. */
-void block(Tokens code, int nesting) {
-  boolean dynamic = false;
-  int start = 0;
-  for (int at = 0; at <= code.count(); at++) {
-    boolean opens = code.is(at, "begin") || code.is(at, "then") || code.is(at, "else") || code.is(at, "loop") || code.is(at, "atomic");
-    if (opens || code.is(at, ';') || at == code.count()) {
-      blockStatement(code, start, at, nesting);
-      start = at + 1;
-    }
-    dynamic |= code.is(at, "execute") && !code.is(at + 1, "function") && !code.is(at + 1, "procedure") && !code.is(at + 1, "on");
-  }
-  if (dynamic || (code.endsEarly() && nesting == 1)) {
-    add(Effects.OPAQUE);
-    if (!strings(code, 0, code.count(), nesting) && dynamic && nesting == 1) {
-      // The whole statement comes from elsewhere.
-      add(Effect.UNNAMED_SETTING);
-    }
-  }
-}
-
-private void blockStatement(Tokens code, int from, int to, int nesting) {
+  private void blockStatement(Tokens code, int from, int to, int nesting) {
     // An assignment to a variable, or a column in a CASE, can bear a command's name.
-    boolean command = code.isName(from + 1) || code.kind(from + 1) == Kind.STRING || code.is(from + 1, '%') || code.is(from + 1, '*') || code.is(from, "commit") || code.is(from, "rollback");
+    boolean command =
+        code.isName(from + 1)
+            || code.kind(from + 1) == Kind.STRING
+            || code.is(from + 1, '%')
+            || code.is(from + 1, '*')
+            || code.is(from, "commit")
+            || code.is(from, "rollback");
     String verb = command && from < to ? code.word(from) : "";
     switch (verb) {
       case "set" -> blockSet(code, from + 1);
@@ -293,7 +348,11 @@ private void blockStatement(Tokens code, int from, int to, int nesting) {
       }
       case "listen", "unlisten" -> add(Effect.LISTENS);
       case "notify" -> add(Effect.NOTIFIES);
-      case "load" -> add(code.kind(from + 1) == Kind.STRING || code.is(from + 1, '%') ? Effects.of(Effect.LOADS_LIBRARY) : Effects.NONE);
+      case "load" ->
+          add(
+              code.kind(from + 1) == Kind.STRING || code.is(from + 1, '%')
+                  ? Effects.of(Effect.LOADS_LIBRARY)
+                  : Effects.NONE);
       case "prepare" -> add(Effect.PREPARES);
       case "deallocate" -> add(Effect.HIDDEN_DEALLOCATE);
       case "discard", "close" -> add(Effect.RELEASES);
@@ -308,8 +367,11 @@ private void blockStatement(Tokens code, int from, int to, int nesting) {
       }
     }
     Definition definition = Definition.of(verb, code, from, to);
-    if (definition != null) { add(definition.effects());
-if (definition.links() && !definition.runs()) { add(Effect.CHANGES_EFFECTS); }
+    if (definition != null) {
+      add(definition.effects());
+      if (definition.links() && !definition.runs()) {
+        add(Effect.CHANGES_EFFECTS);
+      }
       // What it defines is read as if it ran.
       if (definition.hasBody()) {
         strings(code, from, to, nesting);
@@ -322,7 +384,11 @@ if (definition.links() && !definition.runs()) { add(Effect.CHANGES_EFFECTS); }
     SetStatement set = SetStatement.read(code, from);
     for (String name : set.names()) {
       // Dynamic SQL may go on in another string, or have a placeholder.
-      if (!set.local() && (!SettingNames.isValid(name) || name.endsWith(".") || code.is(set.nameAt() + 1, '%') || (code.is(set.nameAt() + 3, '%') && code.is(set.nameAt() + 1, '.')))) {
+      if (!set.local()
+          && (!SettingNames.isValid(name)
+              || name.endsWith(".")
+              || code.is(set.nameAt() + 1, '%')
+              || (code.is(set.nameAt() + 3, '%') && code.is(set.nameAt() + 1, '.')))) {
         add(Effect.ANY_SETTING);
         add(Effect.UNNAMED_SETTING);
       } else {

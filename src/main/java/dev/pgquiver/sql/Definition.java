@@ -13,14 +13,28 @@ import org.jspecify.annotations.Nullable;
  */
 record Definition(Effects effects, boolean runs, boolean links, boolean hasBody) {
   private static final Set<String> MODIFIERS =
-      Set.of("or", "replace", "global", "local", "temp", "temporary", "unlogged", "unique", "recursive", "constraint", "trusted", "procedural", "default");
+      Set.of(
+          "or",
+          "replace",
+          "global",
+          "local",
+          "temp",
+          "temporary",
+          "unlogged",
+          "unique",
+          "recursive",
+          "constraint",
+          "trusted",
+          "procedural",
+          "default");
   private static final Effects SCHEMA = Effects.of(Effect.CHANGES_SCHEMA);
   private static final Effects CODE = Effects.of(Effect.CHANGES_SCHEMA, Effect.CHANGES_EFFECTS);
 
   /** Null for any other statement. */
   static @Nullable Definition of(String verb, Tokens tokens, int from, int to) {
     if (verb.equals("drop")) {
-      return new Definition(Effects.of(Effect.CHANGES_SCHEMA, Effect.RELEASES), false, false, false);
+      return new Definition(
+          Effects.of(Effect.CHANGES_SCHEMA, Effect.RELEASES), false, false, false);
     }
     if (!verb.equals("create") && !verb.equals("alter")) {
       return null;
@@ -34,12 +48,20 @@ record Definition(Effects effects, boolean runs, boolean links, boolean hasBody)
     Effects own = verb.equals("create") ? Effects.of(Effect.TEMPORARY) : Effects.NONE;
     return switch (tokens.word(at)) {
       case "function", "procedure", "routine" -> new Definition(CODE.plus(own), false, true, true);
-      case "aggregate", "operator", "cast", "event" -> new Definition(CODE.plus(own), false, true, false);
+      case "aggregate", "operator", "cast", "event" ->
+          new Definition(CODE.plus(own), false, true, false);
       case "extension" -> new Definition(CODE, false, false, false);
-      case "view", "trigger", "rule", "policy" -> new Definition(SCHEMA.plus(own), false, true, false);
+      case "view", "trigger", "rule", "policy" ->
+          new Definition(SCHEMA.plus(own), false, true, false);
       case "index" -> new Definition(SCHEMA, true, false, false);
       case "role", "user", "database" ->
-          new Definition(verb.equals("alter") && setsDefaults(tokens, at, to) ? Effects.of(Effect.CHANGES_DEFAULTS) : Effects.NONE, false, false, false);
+          new Definition(
+              verb.equals("alter") && setsDefaults(tokens, at, to)
+                  ? Effects.of(Effect.CHANGES_DEFAULTS)
+                  : Effects.NONE,
+              false,
+              false,
+              false);
       default -> new Definition(temporary ? own : SCHEMA.plus(own), true, !temporary, false);
     };
   }

@@ -15,10 +15,21 @@ public record Effects(int bits, Set<String> settings) {
 
   /** All that can be found by asking the server. */
   public static final Effects OPAQUE =
-      of(Effect.OPAQUE, Effect.ANY_SETTING, Effect.PARSING, Effect.LOCKS, Effect.TEMPORARY, Effect.CURSOR, Effect.PREPARES, Effect.LISTENS, Effect.NOTIFIES, Effect.COMMITS);
+      of(
+          Effect.OPAQUE,
+          Effect.ANY_SETTING,
+          Effect.PARSING,
+          Effect.LOCKS,
+          Effect.TEMPORARY,
+          Effect.CURSOR,
+          Effect.PREPARES,
+          Effect.LISTENS,
+          Effect.NOTIFIES,
+          Effect.COMMITS);
 
   public static Effects of(Effect... effects) {
-    return new Effects(Arrays.stream(effects).mapToInt(Effect::bit).reduce(0, (all, bit) -> all | bit), Set.of());
+    return new Effects(
+        Arrays.stream(effects).mapToInt(Effect::bit).reduce(0, (all, bit) -> all | bit), Set.of());
   }
 
   public boolean has(Effect effect) {

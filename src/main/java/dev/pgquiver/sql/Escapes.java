@@ -11,7 +11,9 @@ import java.util.regex.Pattern;
 /** Decodes the escapes in literals and names. Text has one char for each byte of UTF-8. */
 final class Escapes {
   private static final Pattern BACKSLASH =
-      Pattern.compile("''|\\\\(?:([0-7]{1,3})|x(\\p{XDigit}{1,2})|u(\\p{XDigit}{4})|U00(\\p{XDigit}{6})|(.))", Pattern.DOTALL);
+      Pattern.compile(
+          "''|\\\\(?:([0-7]{1,3})|x(\\p{XDigit}{1,2})|u(\\p{XDigit}{4})|U00(\\p{XDigit}{6})|(.))",
+          Pattern.DOTALL);
 
   private Escapes() {}
 
@@ -22,7 +24,10 @@ final class Escapes {
 
   private static String decode(MatchResult escape) {
     if (escape.group(1) != null || escape.group(2) != null) {
-      int value = escape.group(1) != null ? Integer.parseInt(escape.group(1), 8) : Integer.parseInt(escape.group(2), 16);
+      int value =
+          escape.group(1) != null
+              ? Integer.parseInt(escape.group(1), 8)
+              : Integer.parseInt(escape.group(2), 16);
       return String.valueOf((char) (value & 0xff));
     }
     if (escape.group(3) != null || escape.group(4) != null) {
@@ -41,7 +46,8 @@ final class Escapes {
         .replaceAll(
             escape -> {
               String digits = escape.group(1) != null ? escape.group(1) : escape.group(2);
-              return Matcher.quoteReplacement(digits == null ? String.valueOf(mark) : codePoint(digits));
+              return Matcher.quoteReplacement(
+                  digits == null ? String.valueOf(mark) : codePoint(digits));
             });
   }
 

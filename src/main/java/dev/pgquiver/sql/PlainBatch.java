@@ -11,8 +11,8 @@ import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The messages with which a client runs one statement without parameters: one Query, or Parse, Bind,
- * Describe, Execute and Sync. Whoever is nearest the client can answer them.
+ * The messages with which a client runs one statement without parameters: one Query, or Parse,
+ * Bind, Describe, Execute and Sync. Whoever is nearest the client can answer them.
  *
  * @param length how many bytes the messages take
  * @param types the type of each message
@@ -96,19 +96,21 @@ public record PlainBatch(Sql sql, int length, String types, @Nullable String par
   }
 
   /** Writes what a server would reply to a BEGIN. */
-public void answerBegin(ByteBuf out) {
-  answer(out, requireNonNull(sql.begin()).tag());
-  Backend.ready(out, Backend.IN_TRANSACTION);
-}
+  public void answerBegin(ByteBuf out) {
+    answer(out, requireNonNull(sql.begin()).tag());
+    Backend.ready(out, Backend.IN_TRANSACTION);
+  }
 
-/** Writes what a server would reply, up to the ReadyForQuery. */
-public void answer(ByteBuf out, String tag) {
+  /** Writes what a server would reply, up to the ReadyForQuery. */
+  public void answer(ByteBuf out, String tag) {
     for (char type : types.toCharArray()) {
       switch (type) {
         case 'P' -> Wire.empty(out, '1');
         case 'B' -> Wire.empty(out, '2');
         case 'D' -> Wire.empty(out, 'n');
         case 'E', 'Q' -> Backend.commandComplete(out, tag);
-        default -> {} } }
+        default -> {}
+      }
+    }
   }
 }

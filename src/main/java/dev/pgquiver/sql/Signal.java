@@ -15,7 +15,8 @@ import org.jspecify.annotations.Nullable;
  */
 public record Signal(boolean terminates, int parameter, int literal, String column) {
   private static final Pattern NUMBER = Pattern.compile("\\s*\\$?(\\d{1,10})\\s*");
-  private static final Set<String> CAST = Set.of("cast", "as", "int", "int4", "integer", "bigint", "int8", ":", "(", ")");
+  private static final Set<String> CAST =
+      Set.of("cast", "as", "int", "int4", "integer", "bigint", "int8", ":", "(", ")");
 
   static @Nullable Signal read(Tokens tokens, int from, int to) {
     int at = tokens.is(from + 1, '*') && tokens.is(from + 2, "from") ? from + 3 : from + 1;
@@ -30,12 +31,17 @@ public record Signal(boolean terminates, int parameter, int literal, String colu
       return null;
     }
     Signal found = null;
-String column = tokens.value(alias < to ? alias : at);
+    String column = tokens.value(alias < to ? alias : at);
     for (at += 2; at < end && !tokens.is(at, ','); at++) {
       Matcher number = NUMBER.matcher(tokens.value(at));
-      if (found == null && number.matches() && Long.parseLong(number.group(1)) <= Integer.MAX_VALUE) {
+      if (found == null
+          && number.matches()
+          && Long.parseLong(number.group(1)) <= Integer.MAX_VALUE) {
         int value = Integer.parseInt(number.group(1));
-        found = tokens.kind(at) == Kind.PARAMETER ? new Signal(terminates, value, 0, column) : new Signal(terminates, 0, value, column);
+        found =
+            tokens.kind(at) == Kind.PARAMETER
+                ? new Signal(terminates, value, 0, column)
+                : new Signal(terminates, 0, value, column);
       } else if (!CAST.contains(tokens.value(at))) {
         return null;
       }

@@ -12,10 +12,10 @@ import org.jspecify.annotations.Nullable;
  * @param runs what it runs
  * @param defines what it stores for other statements to run
  * @param settingParameters the parameters, from 1, whose values name settings
- * @param opening its first few names as one number, equal for statements that differ in their values
+ * @param opening its first few names as one number, equal for statements that differ in their
+ *     values
  * @param inserts whether it adds rows
- 
-* @param opensBlock whether it may start a transaction block
+ * @param opensBlock whether it may start a transaction block
  * @param begin set if the text is one plain BEGIN
  * @param command set if the text is one routing command
  * @param hint the shard or key in a comment
@@ -28,7 +28,7 @@ public record Sql(
     List<Integer> settingParameters,
     List<Step> steps,
     long opening,
-boolean inserts,
+    boolean inserts,
     Access access,
     Ending ending,
     boolean opensBlock,
@@ -84,7 +84,7 @@ boolean inserts,
         List.of(),
         List.of(),
         seen.opening,
-seen.inserts,
+        seen.inserts,
         Access.PRIMARY,
         Ending.OTHER,
         true,
@@ -114,5 +114,7 @@ seen.inserts,
     return steps.size() == 1 && steps.get(0).kind() == kind && steps.get(0).alone();
   }
 
-public boolean isBegin() { return begin != null; }
+  public boolean isBegin() {
+    return begin != null;
+  }
 }

@@ -142,7 +142,10 @@ final class Tokens {
     for (int before = -1; at != before; ) {
       before = at;
       at = skip(at, c -> c <= ' ');
-      at = at(at) == '-' && at(at + 1) == '-' ? endOfLine(at) : at(at) == '/' && at(at + 1) == '*' ? endOfComment(at) : at;
+      at =
+          at(at) == '-' && at(at + 1) == '-'
+              ? endOfLine(at)
+              : at(at) == '/' && at(at + 1) == '*' ? endOfComment(at) : at;
     }
     endsEarly = early;
     return at;
@@ -294,7 +297,8 @@ final class Tokens {
   /** A name's number, as {@link Names} has it. */
   long hash(int token) {
     if (kind(token) == Kind.WORD) {
-      return Names.hash(text, start(token), Math.min(end(token), start(token) + MAX_IDENTIFIER), true);
+      return Names.hash(
+          text, start(token), Math.min(end(token), start(token) + MAX_IDENTIFIER), true);
     }
     byte[] name = value(token).getBytes(ISO_8859_1);
     return Names.hash(name, 0, name.length, false);
@@ -303,7 +307,9 @@ final class Tokens {
   /** The token after the operator that starts at this one; the same if none does. */
   int endOfOperator(int token) {
     int end = token;
-    while (kind(end) == Kind.SYMBOL && OPERATOR_CHARS.indexOf(text[start(end)]) >= 0 && (end == token || start(end) == end(end - 1))) {
+    while (kind(end) == Kind.SYMBOL
+        && OPERATOR_CHARS.indexOf(text[start(end)]) >= 0
+        && (end == token || start(end) == end(end - 1))) {
       end++;
     }
     return end;
@@ -351,12 +357,17 @@ final class Tokens {
     boolean escapes = quote == '\'' && !unicode && (backslashEscapes || text[start] != quote);
     StringBuilder inside = new StringBuilder();
     int stop = start;
-    for (int at = skip(start, c -> c != quote); at >= 0; at = quote == '"' ? -1 : continuation(stop)) {
+    for (int at = skip(start, c -> c != quote);
+        at >= 0;
+        at = quote == '"' ? -1 : continuation(stop)) {
       stop = quoted(at, quote, escapes);
       String piece = latin1(at + 1, stop - 1);
-      inside.append(escapes ? Escapes.backslash(piece) : piece.replace("" + quote + quote, "" + quote));
+      inside.append(
+          escapes ? Escapes.backslash(piece) : piece.replace("" + quote + quote, "" + quote));
     }
-    return unicode ? Escapes.unicode(inside.toString(), stop < end ? (char) at(end - 2) : '\\') : inside.toString();
+    return unicode
+        ? Escapes.unicode(inside.toString(), stop < end ? (char) at(end - 2) : '\\')
+        : inside.toString();
   }
 
   /** Whether the token holds this byte, as it is written. */

@@ -19,19 +19,33 @@ public enum OwnStatement {
   ROLLBACK("ROLLBACK"),
   NO_TIMEOUT("SET LOCAL statement_timeout = 0"),
   RESET_ALL("RESET ALL"),
-FORGET_SEQUENCES("DISCARD SEQUENCES"),
-/** Divides by zero unless the current role may signal the sessions of this one. */
-MAY_SIGNAL("SELECT 1 OPERATOR(pg_catalog./) pg_catalog.count(*) FROM pg_catalog.pg_roles me, pg_catalog.pg_roles other WHERE me.rolname OPERATOR(pg_catalog.=) current_user AND other.rolname OPERATOR(pg_catalog.=) " + text("$1") + " AND (me.rolsuper OR NOT other.rolsuper AND (pg_catalog.pg_has_role(other.oid,'USAGE') OR pg_catalog.pg_has_role('pg_signal_backend','USAGE')))"),
-UNLISTEN("UNLISTEN *"),
+  FORGET_SEQUENCES("DISCARD SEQUENCES"),
+  /** Divides by zero unless the current role may signal the sessions of this one. */
+  MAY_SIGNAL(
+      "SELECT 1 OPERATOR(pg_catalog./) pg_catalog.count(*) FROM pg_catalog.pg_roles me,"
+          + " pg_catalog.pg_roles other WHERE me.rolname OPERATOR(pg_catalog.=) current_user AND"
+          + " other.rolname OPERATOR(pg_catalog.=) "
+          + text("$1")
+          + " AND (me.rolsuper OR NOT other.rolsuper AND (pg_catalog.pg_has_role(other.oid,'USAGE')"
+          + " OR pg_catalog.pg_has_role('pg_signal_backend','USAGE')))"),
+  UNLISTEN("UNLISTEN *"),
   ASSIGN("SELECT pg_catalog.set_config(" + text("$1") + "," + text("$2") + ",false) IS NULL"),
   READ_SETTING("SELECT 'setting',$1::pg_catalog.bytea," + valueOfSetting(text("$1"))),
   /** Those that a session has set, and those of extensions that it has not. */
-READ_ALL_SETTINGS(
-  "SELECT kind," + bytes("name") + ",CASE WHEN kind OPERATOR(pg_catalog.<>) 'default' THEN " + valueOfSetting("name")
-  + " END FROM (SELECT name, CASE WHEN source OPERATOR(pg_catalog.<>) 'session' THEN 'default' WHEN context OPERATOR(pg_catalog.<>) 'superuser' THEN 'setting' WHEN setting OPERATOR(pg_catalog.=) reset_val THEN 'default' ELSE 'privileged' END AS kind FROM pg_catalog.pg_settings WHERE source OPERATOR(pg_catalog.=) 'session' OR name OPERATOR(pg_catalog.~~) '%.%') found"),
-/** Finds a row once the server has had a temporary object. */
-FIND_TEMP_SCHEMA("SELECT 'temp','' WHERE pg_catalog.pg_my_temp_schema() OPERATOR(pg_catalog.<>) 0"),
-READ_CHANNELS(
+  READ_ALL_SETTINGS(
+      "SELECT kind,"
+          + bytes("name")
+          + ",CASE WHEN kind OPERATOR(pg_catalog.<>) 'default' THEN "
+          + valueOfSetting("name")
+          + " END FROM (SELECT name, CASE WHEN source OPERATOR(pg_catalog.<>) 'session' THEN"
+          + " 'default' WHEN context OPERATOR(pg_catalog.<>) 'superuser' THEN 'setting' WHEN"
+          + " setting OPERATOR(pg_catalog.=) reset_val THEN 'default' ELSE 'privileged' END AS kind"
+          + " FROM pg_catalog.pg_settings WHERE source OPERATOR(pg_catalog.=) 'session' OR name"
+          + " OPERATOR(pg_catalog.~~) '%.%') found"),
+  /** Finds a row once the server has had a temporary object. */
+  FIND_TEMP_SCHEMA(
+      "SELECT 'temp','' WHERE pg_catalog.pg_my_temp_schema() OPERATOR(pg_catalog.<>) 0"),
+  READ_CHANNELS(
       "SELECT 'channel'," + bytes("name") + " FROM pg_catalog.pg_listening_channels() name"),
   FIND_LOCK(
       finds(

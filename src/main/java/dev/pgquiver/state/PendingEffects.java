@@ -25,16 +25,58 @@ public final class PendingEffects {
   public static final int MAX_NAMES = 1_000;
 
   /** The pins that a server can be asked about. */
-private static final Map<Effect, Pin> HOLDINGS = Map.of(Effect.LOCKS, Pin.ADVISORY_LOCK, Effect.TEMPORARY, Pin.TEMPORARY_TABLE, Effect.CURSOR, Pin.HELD_CURSOR, Effect.PREPARES, Pin.PREPARED_STATEMENT);
+  private static final Map<Effect, Pin> HOLDINGS =
+      Map.of(
+          Effect.LOCKS,
+          Pin.ADVISORY_LOCK,
+          Effect.TEMPORARY,
+          Pin.TEMPORARY_TABLE,
+          Effect.CURSOR,
+          Pin.HELD_CURSOR,
+          Effect.PREPARES,
+          Pin.PREPARED_STATEMENT);
 
-/** Those that it cannot. */
-private static final Map<Effect, Pin> PINS = Map.of(Effect.UNNAMED_SETTING, Pin.UNNAMED_SETTING, Effect.SEEDS_RANDOM, Pin.RANDOM_SEED, Effect.LOADS_LIBRARY, Pin.LIBRARY, Effect.BINDS_CONNECTION, Pin.CONNECTION);
+  /** Those that it cannot. */
+  private static final Map<Effect, Pin> PINS =
+      Map.of(
+          Effect.UNNAMED_SETTING,
+          Pin.UNNAMED_SETTING,
+          Effect.SEEDS_RANDOM,
+          Pin.RANDOM_SEED,
+          Effect.LOADS_LIBRARY,
+          Pin.LIBRARY,
+          Effect.BINDS_CONNECTION,
+          Pin.CONNECTION);
 
-private static final Map<Effect, Residue> RESIDUES = Map.of(Effect.LOADS_LIBRARY, Residue.LIBRARY, Effect.BINDS_CONNECTION, Residue.CONNECTION_STATE, Effect.HIDDEN_DEALLOCATE, Residue.UNKNOWN_STATEMENTS, Effect.OPAQUE, Residue.UNSEEN_STATE);
+  private static final Map<Effect, Residue> RESIDUES =
+      Map.of(
+          Effect.LOADS_LIBRARY,
+          Residue.LIBRARY,
+          Effect.BINDS_CONNECTION,
+          Residue.CONNECTION_STATE,
+          Effect.HIDDEN_DEALLOCATE,
+          Residue.UNKNOWN_STATEMENTS,
+          Effect.OPAQUE,
+          Residue.UNSEEN_STATE);
 
-private static final Map<Effect, Flag> FLAGS = Map.of(Effect.ANY_SETTING, Flag.ANY_SETTING, Effect.PARSING, Flag.PARSING_CHANGED, Effect.LISTENS, Flag.CHANNELS, Effect.READS_CHANNELS, Flag.CHANNELS, Effect.COMMITS, Flag.MAY_HAVE_COMMITTED, Effect.CHANGES_EFFECTS, Flag.CHANGES_EFFECTS, Effect.CHANGES_DEFAULTS, Flag.CHANGES_DEFAULTS);
+  private static final Map<Effect, Flag> FLAGS =
+      Map.of(
+          Effect.ANY_SETTING,
+          Flag.ANY_SETTING,
+          Effect.PARSING,
+          Flag.PARSING_CHANGED,
+          Effect.LISTENS,
+          Flag.CHANNELS,
+          Effect.READS_CHANNELS,
+          Flag.CHANNELS,
+          Effect.COMMITS,
+          Flag.MAY_HAVE_COMMITTED,
+          Effect.CHANGES_EFFECTS,
+          Flag.CHANGES_EFFECTS,
+          Effect.CHANGES_DEFAULTS,
+          Flag.CHANGES_DEFAULTS);
 
-private final Set<String> assigned = new TreeSet<>();
+  private final Set<String> assigned = new TreeSet<>();
   private final Set<String> reset = new HashSet<>();
   private final Set<String> suspected = new TreeSet<>();
   private final Set<String> aliases = new TreeSet<>();
@@ -55,8 +97,9 @@ private final Set<String> assigned = new TreeSet<>();
     /** Values may have come as parameters. */
     BOUND,
     CHANGES_EFFECTS,
-CHANGES_DEFAULTS,
-MAY_HAVE_COMMITTED, ROLLED_BACK,
+    CHANGES_DEFAULTS,
+    MAY_HAVE_COMMITTED,
+    ROLLED_BACK,
     /** Nothing has succeeded since the last rollback. */
     ENDS_IN_ROLLBACK
   }
@@ -80,9 +123,11 @@ MAY_HAVE_COMMITTED, ROLLED_BACK,
   }
 
   /** Custom settings that code which cannot be followed may have set. */
-public Set<String> suspected() { return Collections.unmodifiableSet(suspected); }
+  public Set<String> suspected() {
+    return Collections.unmodifiableSet(suspected);
+  }
 
-/** The client's statements that exist on the server under their own names for now. */
+  /** The client's statements that exist on the server under their own names for now. */
   public Set<String> aliases() {
     return Collections.unmodifiableSet(aliases);
   }
@@ -110,29 +155,43 @@ public Set<String> suspected() { return Collections.unmodifiableSet(suspected); 
   }
 
   /** A number that changes whenever there is something new to ask. */
-public int extent() {
-  return (has(Flag.ANY_SETTING) ? 1 : 0) + (has(Flag.CHANNELS) ? 1 : 0) + doubtfulPins.size() + suspected.size();
-}
+  public int extent() {
+    return (has(Flag.ANY_SETTING) ? 1 : 0)
+        + (has(Flag.CHANNELS) ? 1 : 0)
+        + doubtfulPins.size()
+        + suspected.size();
+  }
 
-/** Whether the session's state is as it was before the transaction. */
+  /** Whether the session's state is as it was before the transaction. */
   public boolean isEmpty() {
     return !raisesQuestions() && !has(Flag.NOTIFIED) && reset.isEmpty() && certainPins.isEmpty();
   }
 
   /** Notes all but the settings that are named. */
-public void note(Effects effects, SessionState session, ServerState server) {
-  FLAGS.forEach((effect, flag) -> addIf(effects.has(effect), flag));
-  HOLDINGS.forEach(
-      (effect, pin) -> {
-        if (effects.has(effect) || (effects.has(Effect.RELEASES) && session.pins().contains(pin))) {
-          doubtfulPins.add(pin);
-        }
-      });
-  PINS.forEach((effect, pin) -> { if (effects.has(effect)) { certainPins.add(pin); } });
-  RESIDUES.forEach((effect, residue) -> { if (effects.has(effect)) { server.note(residue); } });
-}
+  public void note(Effects effects, SessionState session, ServerState server) {
+    FLAGS.forEach((effect, flag) -> addIf(effects.has(effect), flag));
+    HOLDINGS.forEach(
+        (effect, pin) -> {
+          if (effects.has(effect)
+              || (effects.has(Effect.RELEASES) && session.pins().contains(pin))) {
+            doubtfulPins.add(pin);
+          }
+        });
+    PINS.forEach(
+        (effect, pin) -> {
+          if (effects.has(effect)) {
+            certainPins.add(pin);
+          }
+        });
+    RESIDUES.forEach(
+        (effect, residue) -> {
+          if (effects.has(effect)) {
+            server.note(residue);
+          }
+        });
+  }
 
-/** Call it when a statement is about to run, before {@link #note}. */
+  /** Call it when a statement is about to run, before {@link #note}. */
   public void noteSteps(Sql sql, SessionState session, ServerState server) {
     for (Step step : sql.steps()) {
       String name = step.name();
@@ -146,8 +205,7 @@ public void note(Effects effects, SessionState session, ServerState server) {
             addIf(
                 !session.channels().isEmpty() || session.pins().contains(Pin.LISTEN),
                 Flag.CHANNELS);
-        case PREPARE ->
-            session.putOnServer(name, session.statement(name) == null ? sql : null);
+        case PREPARE -> session.putOnServer(name, session.statement(name) == null ? sql : null);
         case DEALLOCATE -> {
           if (name.startsWith(StatementCache.PREFIX)) {
             server.note(Residue.UNKNOWN_STATEMENTS);
@@ -162,31 +220,36 @@ public void note(Effects effects, SessionState session, ServerState server) {
     Map<String, String> values = session.settings().values();
     if (name.isEmpty()) {
       Stream.concat(values.keySet().stream(), assigned.stream())
-          .filter(
-              each -> !SettingNames.isIdentity(each))
+          .filter(each -> !SettingNames.isIdentity(each))
           .toList()
           .forEach(each -> noteReset(each, session));
       return;
     }
     boolean changed = isChanged(name, session);
-if (name.equals(SettingNames.SESSION_USER)) {
-  // It also changes the role.
-  if (changed || isChanged(SettingNames.ROLE, session)) { noteSetting(name); }
-} else if (SettingNames.isCustom(name) && !session.startup().values().containsKey(name)) {
-  // It goes on to exist, with a value.
-  if (!"".equals(values.get(name))) { noteSetting(name); }
-} else if (changed) {
-  addIf(SettingNames.affectsParsing(name), Flag.PARSING_CHANGED);
-  assigned.remove(name);
-  reset.add(name);
-}
-}
+    if (name.equals(SettingNames.SESSION_USER)) {
+      // It also changes the role.
+      if (changed || isChanged(SettingNames.ROLE, session)) {
+        noteSetting(name);
+      }
+    } else if (SettingNames.isCustom(name) && !session.startup().values().containsKey(name)) {
+      // It goes on to exist, with a value.
+      if (!"".equals(values.get(name))) {
+        noteSetting(name);
+      }
+    } else if (changed) {
+      addIf(SettingNames.affectsParsing(name), Flag.PARSING_CHANGED);
+      assigned.remove(name);
+      reset.add(name);
+    }
+  }
 
-private boolean isChanged(String name, SessionState session) {
-  return assigned.contains(name) || !Objects.equals(session.settings().values().get(name), session.startup().values().get(name));
-}
+  private boolean isChanged(String name, SessionState session) {
+    return assigned.contains(name)
+        || !Objects.equals(
+            session.settings().values().get(name), session.startup().values().get(name));
+  }
 
-public void noteSetting(String name) {
+  public void noteSetting(String name) {
     addIf(SettingNames.affectsParsing(name), Flag.PARSING_CHANGED);
     if (name.equals("seed")) {
       certainPins.add(Pin.RANDOM_SEED);
@@ -201,9 +264,11 @@ public void noteSetting(String name) {
     }
   }
 
-  public void suspect(Set<String> settings) { suspected.addAll(settings); }
+  public void suspect(Set<String> settings) {
+    suspected.addAll(settings);
+  }
 
-public void noteAlias(String name) {
+  public void noteAlias(String name) {
     aliases.add(name);
   }
 
@@ -237,10 +302,13 @@ public void noteAlias(String name) {
     add(Flag.ENDS_IN_ROLLBACK);
   }
 
-  public boolean isRolledBack() { return has(Flag.ENDS_IN_ROLLBACK) && !has(Flag.MAY_HAVE_COMMITTED); }
+  public boolean isRolledBack() {
+    return has(Flag.ENDS_IN_ROLLBACK) && !has(Flag.MAY_HAVE_COMMITTED);
+  }
 
-/** The transaction has ended. */
-public void conclude() { if (isRolledBack()) {
+  /** The transaction has ended. */
+  public void conclude() {
+    if (isRolledBack()) {
       assigned.clear();
       reset.clear();
       flags.remove(Flag.ANY_SETTING);

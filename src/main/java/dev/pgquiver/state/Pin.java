@@ -12,8 +12,8 @@ public enum Pin {
   RANDOM_SEED("seeded the random number generator"),
   LIBRARY("loaded a library"),
   CONNECTION("started a backup or took a replication origin"),
-PRIVILEGED_SETTING("has a setting that its present role could not set again"),
-UNREAD("changed state that could not be read back");
+  PRIVILEGED_SETTING("has a setting that its present role could not set again"),
+  UNREAD("changed state that could not be read back");
 
   private final String reason;
 

@@ -20,7 +20,9 @@ public record Reported(Map<String, String> values, Dialect dialect) {
       throw PgException.protocol("the server reports over " + MAX_COUNT + " parameters");
     }
     return INTERNER.intern(
-        new Reported(Map.copyOf(values), Dialect.of(values.get("standard_conforming_strings"), values.get("client_encoding"))));
+        new Reported(
+            Map.copyOf(values),
+            Dialect.of(values.get("standard_conforming_strings"), values.get("client_encoding"))));
   }
 
   public Reported with(String name, String value) {
@@ -39,5 +41,7 @@ public record Reported(Map<String, String> values, Dialect dialect) {
         });
   }
 
-public boolean isSuperuser() { return "on".equals(values.get("is_superuser")); }
+  public boolean isSuperuser() {
+    return "on".equals(values.get("is_superuser"));
+  }
 }

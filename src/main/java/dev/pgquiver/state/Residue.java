@@ -8,10 +8,10 @@ public enum Residue {
   CONNECT_QUERY_UNDONE(false),
   LIBRARY(true),
   /** A backup or a replication origin. */
-CONNECTION_STATE(true),
-/** Temporary tables have fixed temp_buffers, and a session wants to set that. */
-TEMP_BUFFERS(true),
-/** The pooler's prepared statements may have been dropped or replaced. */
+  CONNECTION_STATE(true),
+  /** Temporary tables have fixed temp_buffers, and a session wants to set that. */
+  TEMP_BUFFERS(true),
+  /** The pooler's prepared statements may have been dropped or replaced. */
   UNKNOWN_STATEMENTS(true),
   /** A cancel request could not be followed to its end, and may yet strike. */
   STRAY_CANCEL(true),

@@ -24,32 +24,36 @@ public final class ServerState {
   private final Set<OwnStatement> ownStatements = EnumSet.noneOf(OwnStatement.class);
   private final Set<Residue> residue = EnumSet.noneOf(Residue.class);
   private final long origin;
-private @Nullable String connectQuery;
-private @Nullable Object sequences;
-private @Nullable Catalog catalog;
-private boolean usedTemporary;
+  private @Nullable String connectQuery;
+  private @Nullable Object sequences;
+  private @Nullable Catalog catalog;
+  private boolean usedTemporary;
   private Reported reported;
   private Settings settings = Settings.NONE;
   private @Nullable Statement unnamed;
   private long lastSession = NOBODY;
 
   /**
- * The connect query, if there is one, has run.
- *
- * @param origin equal for connections to which the same OIDs mean the same
- */
-public ServerState(Reported reported, @Nullable String connectQuery, long origin) {
-this.origin = origin;
+   * The connect query, if there is one, has run.
+   *
+   * @param origin equal for connections to which the same OIDs mean the same
+   */
+  public ServerState(Reported reported, @Nullable String connectQuery, long origin) {
+    this.origin = origin;
     this.reported = reported;
     this.connectQuery = connectQuery;
   }
 
-  public long origin() { return origin; }
+  public long origin() {
+    return origin;
+  }
 
-/** This has run after the connect query, and is part of it from now on. */
-public void extendConnectQuery(String query) { connectQuery = connectQuery == null ? query : connectQuery + "\n;" + query; }
+  /** This has run after the connect query, and is part of it from now on. */
+  public void extendConnectQuery(String query) {
+    connectQuery = connectQuery == null ? query : connectQuery + "\n;" + query;
+  }
 
-public Reported reported() {
+  public Reported reported() {
     return reported;
   }
 
@@ -112,7 +116,7 @@ public Reported reported() {
 
   private void noteWiped() {
     residue.removeIf(left -> !left.permanent);
-sequences = null;
+    sequences = null;
     settings = Settings.NONE;
   }
 
@@ -120,10 +124,14 @@ sequences = null;
   public List<Settings.Assignment> changeTo(Settings wanted, boolean roleFirst) {
     Settings before = settings;
     settings = wanted;
-    if (before == wanted) { return List.of(); }
-List<Settings.Assignment> steps = before.changeTo(wanted, roleFirst);
-if (steps.contains(Settings.RESET_ALL)) { note(Residue.CONNECT_QUERY_UNDONE); }
-return steps;
+    if (before == wanted) {
+      return List.of();
+    }
+    List<Settings.Assignment> steps = before.changeTo(wanted, roleFirst);
+    if (steps.contains(Settings.RESET_ALL)) {
+      note(Residue.CONNECT_QUERY_UNDONE);
+    }
+    return steps;
   }
 
   /** It has been asked, and has these. */
@@ -141,23 +149,35 @@ return steps;
   }
 
   /** What it ran by an earlier catalog may have left more than was known then. */
-public void noteCatalog(Catalog current) {
-  if (current == catalog || !current.isCurrent()) { return; }
-  if (catalog != null && !current.hasEffectsOf(catalog)) { note(Residue.UNSEEN_STATE); }
-  catalog = current;
-}
+  public void noteCatalog(Catalog current) {
+    if (current == catalog || !current.isCurrent()) {
+      return;
+    }
+    if (catalog != null && !current.hasEffectsOf(catalog)) {
+      note(Residue.UNSEEN_STATE);
+    }
+    catalog = current;
+  }
 
-/** Whether its values of lastval and currval are those of the session with this mark. */
-public boolean hasSequencesOf(@Nullable Object mark) { return mark != null && mark == sequences; }
+  /** Whether its values of lastval and currval are those of the session with this mark. */
+  public boolean hasSequencesOf(@Nullable Object mark) {
+    return mark != null && mark == sequences;
+  }
 
-public void noteSequences(@Nullable Object mark) { sequences = mark; }
+  public void noteSequences(@Nullable Object mark) {
+    sequences = mark;
+  }
 
-/** Whether temporary tables may have fixed its temp_buffers, which nothing undoes. */
-public boolean usedTemporary() { return usedTemporary; }
+  /** Whether temporary tables may have fixed its temp_buffers, which nothing undoes. */
+  public boolean usedTemporary() {
+    return usedTemporary;
+  }
 
-public void noteUsedTemporary() { usedTemporary = true; }
+  public void noteUsedTemporary() {
+    usedTemporary = true;
+  }
 
-public StatementCache statements() {
+  public StatementCache statements() {
     return statements;
   }
 

@@ -26,13 +26,13 @@ public final class SessionState {
   public static final int MAX_STATEMENTS = 10_000;
   public static final int MAX_STATEMENT_BYTES = 16 << 20;
   public static final int MAX_CHANNELS = 10_000;
-private static final int MAX_TEXT_ON_SERVER = MAX_STATEMENT_BYTES / MAX_STATEMENTS;
+  private static final int MAX_TEXT_ON_SERVER = MAX_STATEMENT_BYTES / MAX_STATEMENTS;
 
   private final long id;
-private final int pid;
-private Reported greeting = Reported.NONE;
-private Set<String> privileged = Set.of();
-private @Nullable Object sequenceMark;
+  private final int pid;
+  private Reported greeting = Reported.NONE;
+  private Set<String> privileged = Set.of();
+  private @Nullable Object sequenceMark;
   private final Settings startup;
   private Settings settings;
   private Reported reported = Reported.NONE;
@@ -47,7 +47,7 @@ private @Nullable Object sequenceMark;
   private @Nullable Set<String> changedBegins;
 
   public SessionState(long id, int pid, Settings startup) {
-this.pid = pid;
+    this.pid = pid;
     this.id = id;
     this.startup = startup;
     this.settings = startup;
@@ -58,29 +58,49 @@ this.pid = pid;
   }
 
   /** The pid that its client was given. */
-public int pid() { return pid; }
+  public int pid() {
+    return pid;
+  }
 
-/** What a server reports under the startup settings. */
-public Reported greeting() { return greeting; }
+  /** What a server reports under the startup settings. */
+  public Reported greeting() {
+    return greeting;
+  }
 
-public void noteGreeted(Reported told) { greeting = told; reported = told; }
+  public void noteGreeted(Reported told) {
+    greeting = told;
+    reported = told;
+  }
 
-public boolean isSuperuserLogin() { return greeting.isSuperuser(); }
+  public boolean isSuperuserLogin() {
+    return greeting.isSuperuser();
+  }
 
-/** Whether it has taken a role that may set more than its login. */
-public boolean isElevated() { return reported.isSuperuser() && !isSuperuserLogin(); }
+  /** Whether it has taken a role that may set more than its login. */
+  public boolean isElevated() {
+    return reported.isSuperuser() && !isSuperuserLogin();
+  }
 
-/** The settings that it has changed and that take a superuser's rights. */
-public Set<String> privileged() { return privileged; }
+  /** The settings that it has changed and that take a superuser's rights. */
+  public Set<String> privileged() {
+    return privileged;
+  }
 
-public void setPrivileged(Set<String> names) { privileged = Set.copyOf(names); }
+  public void setPrivileged(Set<String> names) {
+    privileged = Set.copyOf(names);
+  }
 
-/** Stands for its present values of lastval and currval; null if it has none. */
-public @Nullable Object sequenceMark() { return sequenceMark; }
+  /** Stands for its present values of lastval and currval; null if it has none. */
+  public @Nullable Object sequenceMark() {
+    return sequenceMark;
+  }
 
-public Object newSequenceMark() { sequenceMark = new Object(); return sequenceMark; }
+  public Object newSequenceMark() {
+    sequenceMark = new Object();
+    return sequenceMark;
+  }
 
-/** The settings of the StartupMessage, to which RESET returns. */
+  /** The settings of the StartupMessage, to which RESET returns. */
   public Settings startup() {
     return startup;
   }
@@ -241,7 +261,10 @@ public Object newSequenceMark() { sequenceMark = new Object(); return sequenceMa
       onServer.remove(Sql.identifier(name));
     } else if (onServer.size() < MAX_STATEMENTS) {
       // Until the server has answered, it may as well keep an earlier statement of this name.
-      onServer.merge(Sql.identifier(name), sql.text().length > MAX_TEXT_ON_SERVER ? Sql.UNKNOWN : sql, (earlier, later) -> Sql.UNKNOWN);
+      onServer.merge(
+          Sql.identifier(name),
+          sql.text().length > MAX_TEXT_ON_SERVER ? Sql.UNKNOWN : sql,
+          (earlier, later) -> Sql.UNKNOWN);
     }
   }
 
@@ -254,8 +277,8 @@ public Object newSequenceMark() { sequenceMark = new Object(); return sequenceMa
   public void discardAll() {
     removeNamedStatements();
     changeSettings(startup, name -> false);
-sequenceMark = null;
-privileged = Set.of();
+    sequenceMark = null;
+    privileged = Set.of();
     for (Pin pin : pins) {
       setPinned(pin, pin == Pin.LIBRARY || pin == Pin.CONNECTION);
     }

@@ -24,8 +24,9 @@ import org.jspecify.annotations.Nullable;
 public final class Settings {
   public static final int MAX_COUNT = 256;
   public static final int MAX_CHARS = 256 * 1024;
-  private static final Pattern TIME = Pattern.compile("\\s*(\\d{1,10}(?:\\.\\d{1,10})?)\\s*([a-z]*)\\s*");
-private static final Interner<Settings> INTERNER = Interner.newWeakInterner();
+  private static final Pattern TIME =
+      Pattern.compile("\\s*(\\d{1,10}(?:\\.\\d{1,10})?)\\s*([a-z]*)\\s*");
+  private static final Interner<Settings> INTERNER = Interner.newWeakInterner();
   public static final Settings NONE = of(Map.of());
 
   /** Given up first and taken last, since they decide what else may be set. */
@@ -45,11 +46,14 @@ private static final Interner<Settings> INTERNER = Interner.newWeakInterner();
 
   private final Map<String, String> values;
   private final String parseScope;
-private final long idleLimitMs;
+  private final long idleLimitMs;
 
   private Settings(Map<String, String> values) {
     this.values = Collections.unmodifiableMap(new TreeMap<>(values));
-this.idleLimitMs = values.containsKey(SettingNames.IDLE_LIMIT) ? milliseconds(values.get(SettingNames.IDLE_LIMIT)) : -1;
+    this.idleLimitMs =
+        values.containsKey(SettingNames.IDLE_LIMIT)
+            ? milliseconds(values.get(SettingNames.IDLE_LIMIT))
+            : -1;
     this.parseScope =
         this.values.entrySet().stream()
             .filter(
@@ -90,17 +94,29 @@ this.idleLimitMs = values.containsKey(SettingNames.IDLE_LIMIT) ? milliseconds(va
   }
 
   /** Its idle_session_timeout, or -1 if it has none of its own. */
-public long idleLimitMs() { return idleLimitMs; }
+  public long idleLimitMs() {
+    return idleLimitMs;
+  }
 
-/** Reads a time as PostgreSQL takes it. What is none counts as 0. */
-public static long milliseconds(String value) {
-  Matcher time = TIME.matcher(value);
-  if (!time.matches()) { return 0; }
-  double unit = switch (time.group(2)) { case "us" -> 1e-3; case "s" -> 1e3; case "min" -> 6e4; case "h" -> 3.6e6; case "d" -> 8.64e7; default -> 1; };
-  return Math.round(Double.parseDouble(time.group(1)) * unit);
-}
+  /** Reads a time as PostgreSQL takes it. What is none counts as 0. */
+  public static long milliseconds(String value) {
+    Matcher time = TIME.matcher(value);
+    if (!time.matches()) {
+      return 0;
+    }
+    double unit =
+        switch (time.group(2)) {
+          case "us" -> 1e-3;
+          case "s" -> 1e3;
+          case "min" -> 6e4;
+          case "h" -> 3.6e6;
+          case "d" -> 8.64e7;
+          default -> 1;
+        };
+    return Math.round(Double.parseDouble(time.group(1)) * unit);
+  }
 
-/** Equal for two sessions that can share a prepared statement. */
+  /** Equal for two sessions that can share a prepared statement. */
   public String parseScope() {
     return parseScope;
   }
@@ -108,53 +124,63 @@ public static long milliseconds(String value) {
   /** One step of a change. Without a value, it resets; without a name too, it is RESET ALL. */
   public record Assignment(String name, @Nullable String value) {}
 
-public static final Assignment RESET_ALL = new Assignment("", null);
+  public static final Assignment RESET_ALL = new Assignment("", null);
 
   /**
- * The steps that take a server from these settings to those.
- *
- * @param roleFirst whether the target's role may set more than the login, rather than less
- */
-public List<Assignment> changeTo(Settings target, boolean roleFirst) {
-  List<Assignment> steps = new ArrayList<>();
-  for (String name : values.keySet()) {
-    // A DateStyle such as "ISO" keeps the other half of the value that it replaces.
-    boolean partial = name.equals("datestyle") && differs(target, name);
-    if ((partial || !target.values.containsKey(name)) && !SettingNames.isIdentity(name)) {
-      steps.add(new Assignment(name, null));
+   * The steps that take a server from these settings to those.
+   *
+   * @param roleFirst whether the target's role may set more than the login, rather than less
+   */
+  public List<Assignment> changeTo(Settings target, boolean roleFirst) {
+    List<Assignment> steps = new ArrayList<>();
+    for (String name : values.keySet()) {
+      // A DateStyle such as "ISO" keeps the other half of the value that it replaces.
+      boolean partial = name.equals("datestyle") && differs(target, name);
+      if ((partial || !target.values.containsKey(name)) && !SettingNames.isIdentity(name)) {
+        steps.add(new Assignment(name, null));
+      }
     }
+    boolean hasIdentity =
+        values.containsKey(SettingNames.SESSION_USER) || values.containsKey(SettingNames.ROLE);
+    // What a role has set, the login may not be allowed to reset by name.
+    boolean resetsAll = hasIdentity && !steps.isEmpty();
+    if (resetsAll) {
+      steps.clear();
+      steps.add(RESET_ALL);
+    }
+    int resets = steps.size();
+    target.values.forEach(
+        (name, value) -> {
+          if ((resetsAll || differs(target, name)) && !SettingNames.isIdentity(name)) {
+            steps.add(new Assignment(name, value));
+          }
+        });
+    if (steps.isEmpty() && !differs(target, SettingNames.SESSION_USER)) {
+      return differs(target, SettingNames.ROLE)
+          ? List.of(new Assignment(SettingNames.ROLE, target.values.get(SettingNames.ROLE)))
+          : List.of();
+    }
+    if (hasIdentity
+        || target.values.containsKey(SettingNames.SESSION_USER)
+        || target.values.containsKey(SettingNames.ROLE)) {
+      steps.addAll(
+          roleFirst ? resets : steps.size(),
+          IDENTITY.stream()
+              .filter(target.values::containsKey)
+              .map(name -> new Assignment(name, target.values.get(name)))
+              .toList());
+    }
+    // A change of the session's user also changes its role.
+    if (hasIdentity) {
+      steps.add(0, new Assignment(SettingNames.ROLE, null));
+    }
+    if (values.containsKey(SettingNames.SESSION_USER)) {
+      steps.add(0, new Assignment(SettingNames.SESSION_USER, null));
+    }
+    return steps;
   }
-  boolean hasIdentity = values.containsKey(SettingNames.SESSION_USER) || values.containsKey(SettingNames.ROLE);
-  // What a role has set, the login may not be allowed to reset by name.
-  boolean resetsAll = hasIdentity && !steps.isEmpty();
-  if (resetsAll) {
-    steps.clear();
-    steps.add(RESET_ALL);
-  }
-  int resets = steps.size();
-  target.values.forEach(
-      (name, value) -> {
-        if ((resetsAll || differs(target, name)) && !SettingNames.isIdentity(name)) {
-          steps.add(new Assignment(name, value));
-        }
-      });
-  if (steps.isEmpty() && !differs(target, SettingNames.SESSION_USER)) {
-    return differs(target, SettingNames.ROLE) ? List.of(new Assignment(SettingNames.ROLE, target.values.get(SettingNames.ROLE))) : List.of();
-  }
-  if (hasIdentity || target.values.containsKey(SettingNames.SESSION_USER) || target.values.containsKey(SettingNames.ROLE)) {
-    steps.addAll(roleFirst ? resets : steps.size(), IDENTITY.stream().filter(target.values::containsKey).map(name -> new Assignment(name, target.values.get(name))).toList());
-  }
-  // A change of the session's user also changes its role.
-  if (hasIdentity) {
-    steps.add(0, new Assignment(SettingNames.ROLE, null));
-  }
-  if (values.containsKey(SettingNames.SESSION_USER)) {
-    steps.add(0, new Assignment(SettingNames.SESSION_USER, null));
-  }
-  return steps;
-}
 
-private boolean differs(Settings other, String name) {
+  private boolean differs(Settings other, String name) {
     return !Objects.equals(values.get(name), other.values.get(name));
   }
 

@@ -42,7 +42,7 @@ public final class Shape {
   /** Takes a ParameterDescription, RowDescription or NoData. */
   public void describe(char type, ByteBuf body) {
     if (type == 't') {
-      parameters = Statement.readTypes(body);
+      parameters = readTypes(body);
       hasUserTypes = !Arrays.equals(parameters, portableParameters());
       return;
     }
@@ -53,7 +53,8 @@ public final class Shape {
       ByteBuffer column = ByteBuffer.wrap(Wire.readBytes(body, 18));
       int oid = column.getInt(6);
       columns = ((columns * PRIME + name) * PRIME + oid) * PRIME + column.getInt(12);
-      portableColumns = ((portableColumns * PRIME + name) * PRIME + portable(oid)) * PRIME + column.getInt(12);
+      portableColumns =
+          ((portableColumns * PRIME + name) * PRIME + portable(oid)) * PRIME + column.getInt(12);
     }
     hasUserTypes |= columns != portableColumns;
   }
@@ -69,7 +70,10 @@ public final class Shape {
 
   /** Whether a statement of this shape is sure to serve a client that was told the other. */
   public boolean fits(Shape told) {
-    return this == told || (told.holdsAt(origin) && columns == told.columns && Arrays.equals(parameters, told.parameters));
+    return this == told
+        || (told.holdsAt(origin)
+            && columns == told.columns
+            && Arrays.equals(parameters, told.parameters));
   }
 
   /** Whether its rows can be read by the other's description, as far as can be known. */
@@ -92,5 +96,11 @@ public final class Shape {
 
   public long portableColumns() {
     return portableColumns;
+  }
+
+  public static int[] readTypes(ByteBuf body) {
+    int[] types = new int[Wire.readShort(body)];
+    Arrays.setAll(types, i -> Wire.readInt(body));
+    return types;
   }
 }

@@ -1,8 +1,6 @@
 package dev.pgquiver.state;
 
-import dev.pgquiver.protocol.Wire;
 import dev.pgquiver.sql.Sql;
-import io.netty.buffer.ByteBuf;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.Stream;
@@ -11,15 +9,15 @@ import org.jspecify.annotations.Nullable;
 /** A statement that a client has prepared, kept so that any server can be given it. */
 public final class Statement {
   /** How many origins' numbers for its types are remembered, besides the first. */
-private static final int MAX_OTHER_SHAPES = 8;
+  private static final int MAX_OTHER_SHAPES = 8;
 
-private final Sql sql;
+  private final Sql sql;
   private final int[] types;
   private final String scope;
   private final boolean oversized;
   private StatementCache.@Nullable Key key;
   private @Nullable Shape shape;
-private List<Shape> otherShapes = List.of();
+  private List<Shape> otherShapes = List.of();
 
   public Statement(Sql sql, int[] types, String scope) {
     this(sql, types, scope, false);
@@ -82,7 +80,8 @@ private List<Shape> otherShapes = List.of();
 
   /** This has been found to mean, where it comes from, what the client was told. */
   public void addShape(Shape other) {
-    otherShapes = Stream.concat(Stream.of(other), otherShapes.stream()).limit(MAX_OTHER_SHAPES).toList();
+    otherShapes =
+        Stream.concat(Stream.of(other), otherShapes.stream()).limit(MAX_OTHER_SHAPES).toList();
   }
 
   /** The types that were inferred the first time stay, as they would on a direct connection. */
@@ -100,12 +99,7 @@ private List<Shape> otherShapes = List.of();
 
   /** Whether all that Describe would say is known: its parameters, and that it returns no rows. */
   public boolean isDescribedByItsTypes(long origin) {
-    return (shape == null ? sql.isBegin() : shape.returnsNoRows()) && Arrays.stream(typesForParse(origin)).noneMatch(type -> type == 0);
-  }
-
-  public static int[] readTypes(ByteBuf body) {
-    int[] types = new int[Wire.readShort(body)];
-    Arrays.setAll(types, i -> Wire.readInt(body));
-    return types;
+    return (shape == null ? sql.isBegin() : shape.returnsNoRows())
+        && Arrays.stream(typesForParse(origin)).noneMatch(type -> type == 0);
   }
 }

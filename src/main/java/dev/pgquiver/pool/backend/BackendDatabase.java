@@ -35,14 +35,16 @@ import org.jspecify.annotations.Nullable;
 /** A database on a PostgreSQL server: how to reach it, and how it was when last checked. */
 public final class BackendDatabase {
   private static final AtomicLong GENERATIONS = new AtomicLong();
-private static final long RESOLVE_EVERY_NANOS = SECONDS.toNanos(5);
+  private static final long RESOLVE_EVERY_NANOS = SECONDS.toNanos(5);
 
   private final Threads threads;
   private final String database;
   private final @Nullable String connectQuery;
   private final HostPort server;
+
   /** Unique among all backends, since after a renewal the name may lead to another cluster. */
-private volatile long generation = GENERATIONS.incrementAndGet();
+  private volatile long generation = GENERATIONS.incrementAndGet();
+
   private final AtomicInteger failures = new AtomicInteger();
   private final AtomicBoolean checkRequested = new AtomicBoolean(true);
   private volatile @Nullable CompletableFuture<List<InetSocketAddress>> addresses;
@@ -74,9 +76,11 @@ private volatile long generation = GENERATIONS.incrementAndGet();
         && Objects.equals(connectQuery, other.connectQuery);
   }
 
-  public boolean isOnServerOf(BackendDatabase other) { return server.equals(other.server); }
+  public boolean isOnServerOf(BackendDatabase other) {
+    return server.equals(other.server);
+  }
 
-void configure(PoolConfig pool, BackendConfig next) {
+  void configure(PoolConfig pool, BackendConfig next) {
     config = next;
     connectMs = pool.timeouts().connectMs();
     requestCheck();

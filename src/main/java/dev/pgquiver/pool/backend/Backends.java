@@ -29,7 +29,7 @@ public final class Backends {
 
   private volatile PoolConfig config;
   private volatile List<HealthCheck> checks = List.of();
-private volatile Map<BackendDatabase, CatalogWatcher> watchers = Map.of();
+  private volatile Map<BackendDatabase, CatalogWatcher> watchers = Map.of();
   private volatile List<BackendDatabase> all = List.of();
   private volatile List<BackendDatabase> mirrors = List.of();
 
@@ -66,9 +66,22 @@ private volatile Map<BackendDatabase, CatalogWatcher> watchers = Map.of();
     List<BackendDatabase> nextAll = reuse(next.backends(), all);
     nextAll.forEach(backend -> backend.setDrained(drained.contains(backend.name())));
     checks = nextAll.stream().map(this::checkOf).toList();
-Map<BackendDatabase, CatalogWatcher> earlier = watchers;
-watchers = checks.stream().collect(Collectors.toUnmodifiableMap(check -> check.backend, check -> earlier.containsKey(check.backend) ? earlier.get(check.backend) : new CatalogWatcher(check.monitor, threads)));
-earlier.forEach((backend, watcher) -> { if (!watchers.containsKey(backend)) { watcher.close(); } });
+    Map<BackendDatabase, CatalogWatcher> earlier = watchers;
+    watchers =
+        checks.stream()
+            .collect(
+                Collectors.toUnmodifiableMap(
+                    check -> check.backend,
+                    check ->
+                        earlier.containsKey(check.backend)
+                            ? earlier.get(check.backend)
+                            : new CatalogWatcher(check.monitor, threads)));
+    earlier.forEach(
+        (backend, watcher) -> {
+          if (!watchers.containsKey(backend)) {
+            watcher.close();
+          }
+        });
     all = nextAll;
     for (int i = 0; i < nextAll.size(); i++) {
       nextAll.get(i).configure(next, next.backends().get(i));
@@ -110,7 +123,7 @@ earlier.forEach((backend, watcher) -> { if (!watchers.containsKey(backend)) { wa
 
   public synchronized void close() {
     checks.forEach(this::retire);
-watchers.values().forEach(CatalogWatcher::close);
+    watchers.values().forEach(CatalogWatcher::close);
   }
 
   /** Returns false if there is no backend of this name. */
@@ -195,23 +208,37 @@ watchers.values().forEach(CatalogWatcher::close);
   }
 
   /** The backend that speaks for a shard's database: its primary, or else a replica that is up. */
-public @Nullable BackendDatabase authority(int shard) {
-  BackendDatabase primary = primary(shard);
-  return primary != null ? primary : all.stream().filter(backend -> backend.config().shard() == shard && backend.isInService() && backend.health().state() == Health.State.UP).findFirst().orElse(null);
-}
+  public @Nullable BackendDatabase authority(int shard) {
+    BackendDatabase primary = primary(shard);
+    return primary != null
+        ? primary
+        : all.stream()
+            .filter(
+                backend ->
+                    backend.config().shard() == shard
+                        && backend.isInService()
+                        && backend.health().state() == Health.State.UP)
+            .findFirst()
+            .orElse(null);
+  }
 
-/** That of a shard's {@link #authority}. */
-public @Nullable CatalogWatcher watcher(int shard) {
-  BackendDatabase backend = authority(shard);
-  return backend == null ? null : watchers.get(backend);
-}
+  /** That of a shard's {@link #authority}. */
+  public @Nullable CatalogWatcher watcher(int shard) {
+    BackendDatabase backend = authority(shard);
+    return backend == null ? null : watchers.get(backend);
+  }
 
-/** Those that read the same database as this backend is. */
-public Stream<CatalogWatcher> watchersOf(BackendDatabase other) {
-  return watchers.entrySet().stream().filter(each -> each.getKey().isOnServerOf(other) && each.getKey().database().equals(other.database())).map(Map.Entry::getValue);
-}
+  /** Those that read the same database as this backend is. */
+  public Stream<CatalogWatcher> watchersOf(BackendDatabase other) {
+    return watchers.entrySet().stream()
+        .filter(
+            each ->
+                each.getKey().isOnServerOf(other)
+                    && each.getKey().database().equals(other.database()))
+        .map(Map.Entry::getValue);
+  }
 
-/** That of the first shard's primary, if it has one. */
+  /** That of the first shard's primary, if it has one. */
   public @Nullable MonitorConnection primaryMonitor() {
     List<HealthCheck> writable =
         checks.stream().filter(check -> check.backend.takesWritesOf(0)).toList();
@@ -228,6 +255,6 @@ public Stream<CatalogWatcher> watchersOf(BackendDatabase other) {
     all.forEach(backend -> backend.resolveAgain(now));
     mirrors.forEach(mirror -> mirror.resolveAgain(now));
     checks.forEach(check -> check.tick(config, now));
-watchers.values().forEach(watcher -> watcher.tick(now));
+    watchers.values().forEach(watcher -> watcher.tick(now));
   }
 }

@@ -14,7 +14,9 @@ final class CatalogReader {
   private static final int MAX_BYTES = 128 << 20;
 
   /** Below the default limit of the health check, which shares the connection. */
-  private static final String LIMITS = "SET LOCAL statement_timeout = 4000; SET LOCAL lock_timeout = 500; SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0; ";
+  private static final String LIMITS =
+      "SET LOCAL statement_timeout = 4000; SET LOCAL lock_timeout = 500; SET LOCAL jit = off; SET"
+          + " LOCAL max_parallel_workers_per_gather = 0; ";
 
   /** A survey takes at most this share of the time, and so does reading after changes elsewhere. */
   private static final int SURVEY_SHARE = 300;
@@ -35,7 +37,8 @@ final class CatalogReader {
   }
 
   /** Gives null if the catalog has changed so soon after it was read that it must wait. */
-  CompletableFuture<@Nullable Catalog> read(ServerConnection server, boolean knownChanged, long now) {
+  CompletableFuture<@Nullable Catalog> read(
+      ServerConnection server, boolean knownChanged, long now) {
     Catalog known = catalog;
     boolean urgent = knownChanged || known == null;
     return value(server, CatalogQueries.GLANCE)
@@ -49,29 +52,50 @@ final class CatalogReader {
                 return CompletableFuture.completedFuture(known);
               }
               return survey(server)
-                  .thenCompose(surveyed -> differs || !surveyed.equals(survey) ? load(server, glanced, surveyed) : CompletableFuture.completedFuture(known));
+                  .thenCompose(
+                      surveyed ->
+                          differs || !surveyed.equals(survey)
+                              ? load(server, glanced, surveyed)
+                              : CompletableFuture.completedFuture(known));
             });
   }
 
   private CompletableFuture<String> survey(ServerConnection server) {
     long start = System.nanoTime();
-    return value(server, CatalogQueries.SURVEY).whenComplete((surveyed, failure) -> surveyDue = start + SURVEY_SHARE * (System.nanoTime() - start));
+    return value(server, CatalogQueries.SURVEY)
+        .whenComplete(
+            (surveyed, failure) -> surveyDue = start + SURVEY_SHARE * (System.nanoTime() - start));
   }
 
   /** The two values were taken first, so that a change made meanwhile is noticed next time. */
-  private CompletableFuture<@Nullable Catalog> load(ServerConnection server, String glanced, String surveyed) {
+  private CompletableFuture<@Nullable Catalog> load(
+      ServerConnection server, String glanced, String surveyed) {
     long start = System.nanoTime();
-    int version = Integer.parseInt(server.state.reported().values().getOrDefault("server_version", "13").split("\\D", 2)[0]);
+    int version =
+        Integer.parseInt(
+            server
+                .state
+                .reported()
+                .values()
+                .getOrDefault("server_version", "13")
+                .split("\\D", 2)[0]);
     CatalogBuilder builder = new CatalogBuilder();
     // Should this fail, the change must not pass for known.
     glance = "";
     return builtIns(server)
         .thenAcceptAsync(builder::builtIns, threads.workers())
         .thenCompose(done -> feed(server, CatalogQueries.FUNCTIONS, builder::functions))
-        .thenCompose(done -> feed(server, CatalogQueries.definitions(version), builder::definitions))
-        .thenCompose(done -> builder.needsLinks() ? feed(server, CatalogQueries.LINKS, builder::links) : CompletableFuture.completedFuture(null))
+        .thenCompose(
+            done -> feed(server, CatalogQueries.definitions(version), builder::definitions))
+        .thenCompose(
+            done ->
+                builder.needsLinks()
+                    ? feed(server, CatalogQueries.LINKS, builder::links)
+                    : CompletableFuture.completedFuture(null))
         .thenApplyAsync(done -> builder.build(), threads.workers())
-        .whenCompleteAsync((built, failure) -> readingDue = start + READING_SHARE * (System.nanoTime() - start), threads.monitorLoop())
+        .whenCompleteAsync(
+            (built, failure) -> readingDue = start + READING_SHARE * (System.nanoTime() - start),
+            threads.monitorLoop())
         .thenApplyAsync(
             built -> {
               glance = glanced;
@@ -96,7 +120,8 @@ final class CatalogReader {
   }
 
   /** Any thread may call this. The rows are taken in off the loop. */
-  private CompletableFuture<Void> feed(ServerConnection server, String query, Consumer<List<List<String>>> builder) {
+  private CompletableFuture<Void> feed(
+      ServerConnection server, String query, Consumer<List<List<String>>> builder) {
     return CompletableFuture.supplyAsync(() -> rows(server, query), threads.monitorLoop())
         .thenCompose(Function.identity())
         .thenAcceptAsync(builder, threads.workers());

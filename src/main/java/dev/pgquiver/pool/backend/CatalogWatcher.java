@@ -72,12 +72,15 @@ public final class CatalogWatcher {
   }
 
   /** Completes, on any thread, when waiting is over. */
-public synchronized CompletableFuture<Void> await() {
-  if (!used) { used = true; hurry(); }
-return awaited ? arrival : CompletableFuture.completedFuture(null);
-}
+  public synchronized CompletableFuture<Void> await() {
+    if (!used) {
+      used = true;
+      hurry();
+    }
+    return awaited ? arrival : CompletableFuture.completedFuture(null);
+  }
 
-/** A change that may give names new effects is about to be committed. */
+  /** A change that may give names new effects is about to be committed. */
   public synchronized void changeStarts(Set<String> settings) {
     openChanges++;
     changes++;
@@ -130,7 +133,9 @@ return awaited ? arrival : CompletableFuture.completedFuture(null);
       endWait();
     }
     boolean changed = changes != changesRead && openChanges == 0;
-    if (!checking && monitor.backend.isInService() && ((changed && !failing) || now - checkedAt >= CHECK_NANOS)) {
+    if (!checking
+        && monitor.backend.isInService()
+        && ((changed && !failing) || now - checkedAt >= CHECK_NANOS)) {
       check(changed, now);
     }
   }
@@ -142,11 +147,13 @@ return awaited ? arrival : CompletableFuture.completedFuture(null);
     monitor
         .get()
         .thenCompose(server -> reader.read(server, changed, now))
-        .whenCompleteAsync((catalog, failure) -> checked(catalog, failure, seen, now), threads.monitorLoop());
+        .whenCompleteAsync(
+            (catalog, failure) -> checked(catalog, failure, seen, now), threads.monitorLoop());
   }
 
   /** Without a catalog or a failure, there is a change that it is too soon to read. */
-  private synchronized void checked(@Nullable Catalog catalog, @Nullable Throwable failure, long seen, long startedAt) {
+  private synchronized void checked(
+      @Nullable Catalog catalog, @Nullable Throwable failure, long seen, long startedAt) {
     checking = false;
     if (failure != null && !failing && !PgException.errorOf(failure).isFatal()) {
       LOG.warn(
@@ -176,7 +183,11 @@ return awaited ? arrival : CompletableFuture.completedFuture(null);
   }
 
   private void endWait() {
-    if (awaited) { awaited = false; arrival.complete(null); arrival = new CompletableFuture<>(); }
+    if (awaited) {
+      awaited = false;
+      arrival.complete(null);
+      arrival = new CompletableFuture<>();
+    }
   }
 
   /** Nothing ticks it any more. */

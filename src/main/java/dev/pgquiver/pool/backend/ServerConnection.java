@@ -69,7 +69,7 @@ public final class ServerConnection extends ChannelInboundHandlerAdapter {
 
   private static final class OwnQuery {
     final Consumer<Answer> done;
-final int maxBytes;
+    final int maxBytes;
     final long started = System.nanoTime();
     final List<List<String>> rows = new ArrayList<>();
     int batches;
@@ -77,7 +77,7 @@ final int maxBytes;
     @Nullable PgError error;
 
     OwnQuery(int batches, int maxBytes, Consumer<Answer> done) {
-this.maxBytes = maxBytes;
+      this.maxBytes = maxBytes;
       this.batches = batches;
       this.done = done;
     }
@@ -156,13 +156,15 @@ this.maxBytes = maxBytes;
   }
 
   /** One query's rows; an error fails the future. */
-  public CompletableFuture<List<List<String>>> ask(String query) { return ask(query, MAX_READ); }
+  public CompletableFuture<List<List<String>>> ask(String query) {
+    return ask(query, MAX_READ);
+  }
 
-CompletableFuture<List<List<String>>> ask(String query, int maxBytes) {
-assert channel.eventLoop().inEventLoop();
-CompletableFuture<List<List<String>>> rows = new CompletableFuture<>();
-Frontend.query(out.buffer(), query);
-await(1, maxBytes, answer -> answer.complete(rows));
+  CompletableFuture<List<List<String>>> ask(String query, int maxBytes) {
+    assert channel.eventLoop().inEventLoop();
+    CompletableFuture<List<List<String>>> rows = new CompletableFuture<>();
+    Frontend.query(out.buffer(), query);
+    await(1, maxBytes, answer -> answer.complete(rows));
     return rows;
   }
 
@@ -257,7 +259,8 @@ await(1, maxBytes, answer -> answer.complete(rows));
       query.error =
           type == 'E'
               ? PgError.read(body)
-              : PgError.error(PgError.LIMIT_EXCEEDED, "the answer is over " + query.maxBytes + " bytes");
+              : PgError.error(
+                  PgError.LIMIT_EXCEEDED, "the answer is over " + query.maxBytes + " bytes");
     } else if (type == 'Z' && --query.batches == 0) {
       ownQueries.remove();
       query.done.accept(new Answer(query.rows, query.error));

@@ -55,10 +55,10 @@ public final class SharedListener {
 
   private final Queue<Request> unsent = new ArrayDeque<>();
 
-/** The sessions behind the server processes that are notifying now. */
-private final Map<Integer, Integer> senders = new ConcurrentHashMap<>();
+  /** The sessions behind the server processes that are notifying now. */
+  private final Map<Integer, Integer> senders = new ConcurrentHashMap<>();
 
-private volatile boolean subscribed;
+  private volatile boolean subscribed;
   private @Nullable Source source;
   private boolean moving;
   private long retryAt = System.nanoTime();
@@ -83,20 +83,28 @@ private volatile boolean subscribed;
             channels.computeIfAbsent(name, key -> new HashMap<>()).putIfAbsent(subscriber, false);
           }
           subscribed = !channels.isEmpty();
-unsent.add(request);
+          unsent.add(request);
           advance();
         });
     return request.done;
   }
 
-  public boolean hasSubscribers() { return subscribed; }
+  public boolean hasSubscribers() {
+    return subscribed;
+  }
 
-/** Until {@link #forgetSender}, this process's notifications carry the session's pid. */
-public void noteSender(int serverPid, int sessionPid) { senders.put(serverPid, sessionPid); }
+  /** Until {@link #forgetSender}, this process's notifications carry the session's pid. */
+  public void noteSender(int serverPid, int sessionPid) {
+    senders.put(serverPid, sessionPid);
+  }
 
-public void forgetSender(int serverPid) { if (!senders.isEmpty()) { senders.remove(serverPid); } }
+  public void forgetSender(int serverPid) {
+    if (!senders.isEmpty()) {
+      senders.remove(serverPid);
+    }
+  }
 
-/** Also undoes a subscription that is still on its way. */
+  /** Also undoes a subscription that is still on its way. */
   public void unsubscribe(Subscriber subscriber, Collection<String> names) {
     List<String> copy = List.copyOf(names);
     loop.execute(() -> subscribersOf(copy).forEach(subscribers -> subscribers.remove(subscriber)));
@@ -220,8 +228,8 @@ public void forgetSender(int serverPid) { if (!senders.isEmpty()) { senders.remo
   }
 
   private void deliver(Notification notification) {
-ByteBuffer body = ByteBuffer.wrap(notification.body().clone());
-body.putInt(0, senders.getOrDefault(body.getInt(0), body.getInt(0)));
+    ByteBuffer body = ByteBuffer.wrap(notification.body().clone());
+    body.putInt(0, senders.getOrDefault(body.getInt(0), body.getInt(0)));
     channels
         .getOrDefault(notification.channel(), Map.of())
         .forEach(
@@ -281,7 +289,7 @@ body.putInt(0, senders.getOrDefault(body.getInt(0), body.getInt(0)));
             .map(Map.Entry::getKey)
             .toList();
     unused.forEach(channels::remove);
-subscribed = !channels.isEmpty();
+    subscribed = !channels.isEmpty();
     if (source != null && !unused.isEmpty()) {
       source.server.run(List.of(Quoting.forEach("UNLISTEN", unused)), answer -> {});
     }

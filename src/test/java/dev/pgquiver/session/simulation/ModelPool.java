@@ -33,7 +33,13 @@ final class ModelPool implements PoolKnowledge {
     final ModelServer model = new ModelServer(Map.of());
     final Server server =
         new Server(
-            new ServerState(model.reported(), null, 1), new Inbox(), new Pipe(), 1, "model", 0, true);
+            new ServerState(model.reported(), null, 1),
+            new Inbox(),
+            new Pipe(),
+            1,
+            "model",
+            0,
+            true);
 
     Pipe up() {
       return (Pipe) server.out();
@@ -169,33 +175,62 @@ final class ModelPool implements PoolKnowledge {
   @Override
   public void noteOtherDefaults() {}
 
-
-  @Override public void noteDefaultsChanged(int shard) {}
+  @Override
+  public void noteDefaultsChanged(int shard) {}
 
   /** The model's own functions are unknown to it, so each call may leave anything. */
-  @Override public Catalog catalog(int shard) { return catalog; }
+  @Override
+  public Catalog catalog(int shard) {
+    return catalog;
+  }
 
-  @Override public boolean awaitsCatalog() { return false; }
+  @Override
+  public boolean awaitsCatalog() {
+    return false;
+  }
 
-  @Override public Runnable changeEffects(int shard, Set<String> settings) { return () -> {}; }
+  @Override
+  public Runnable changeEffects(int shard, Set<String> settings) {
+    return () -> {};
+  }
 
-  @Override public boolean precedesReading(long opening) { return false; }
+  @Override
+  public boolean precedesReading(long opening) {
+    return false;
+  }
 
-  @Override public void noteFollowed(long opening, boolean byReading) {}
+  @Override
+  public void noteFollowed(long opening, boolean byReading) {}
 
-  @Override public boolean setsTempBuffers() { return false; }
+  @Override
+  public boolean setsTempBuffers() {
+    return false;
+  }
 
-  @Override public void noteSetsTempBuffers() {}
+  @Override
+  public void noteSetsTempBuffers() {}
 
-  @Override public long idleLimitMs() { return 0; }
+  @Override
+  public long idleLimitMs() {
+    return 0;
+  }
 
-  @Override public boolean hasListeners() { return true; }
+  @Override
+  public boolean hasListeners() {
+    return true;
+  }
 
-  @Override public void noteNotifier(int serverPid, int sessionPid) {}
+  @Override
+  public void noteNotifier(int serverPid, int sessionPid) {}
 
-  @Override public void forgetNotifier(int serverPid) {}
+  @Override
+  public void forgetNotifier(int serverPid) {}
 
-  @Override public String loginOf(int pid, int shard) { return null; }
+  @Override
+  public String loginOf(int pid, int shard) {
+    return null;
+  }
 
-  @Override public void signal(int pid, boolean terminates) {}
+  @Override
+  public void signal(int pid, boolean terminates) {}
 }

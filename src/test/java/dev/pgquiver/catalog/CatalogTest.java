@@ -1,0 +1,29 @@
+package dev.pgquiver.catalog;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.pgquiver.sql.Sql;
+import dev.pgquiver.sql.Sql.Access;
+import java.util.List;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+
+class CatalogTest {
+  private final Catalog catalog =
+      new CatalogBuilder()
+          .builtIns(List.of(List.of("reads", "lower"), List.of("writes", "nextval")))
+          .functions(List.of(List.of("mine", "source", "f", "SELECT 1")))
+          .build();
+
+  @Test
+  void onlyBuiltInFunctionsThatReadMakeARead() {
+    assertThat(catalog.accessOf(Sql.of("SELECT lower(a) FROM t"))).isEqualTo(Access.READ);
+    assertThat(
+            Stream.of(
+                "SELECT unheard_of()",
+                "SELECT mine()",
+                "SELECT other.lower(a)",
+                "SELECT nextval('s')"))
+        .noneMatch(text -> catalog.accessOf(Sql.of(text)) == Access.READ);
+  }
+}
