@@ -59,6 +59,10 @@ final class Batch {
     return sql.has(Effect.COPY_IN);
   }
 
+  boolean hasOneStatement() {
+    return statements == 1;
+  }
+
   boolean changesCourse() {
     return changesCourse;
   }

@@ -87,6 +87,11 @@ final class EffectTracker {
     return false;
   }
 
+  /** Whether {@link #beforePlanning} may send something ahead of this statement. */
+  boolean mayPrecede(Sql sql) {
+    return effectsOf(sql).has(Effect.READS_SEQUENCES) || pool.precedesReading(sql.opening());
+  }
+
   void note(Effects effects) {
     if (effects.isEmpty()) {
       return;

@@ -6,6 +6,7 @@ import static java.util.Objects.requireNonNull;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import dev.pgquiver.config.PoolConfig;
+import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.protocol.CancelKey;
 import dev.pgquiver.protocol.Frontend;
 import dev.pgquiver.protocol.Inbox;
@@ -20,6 +21,7 @@ import dev.pgquiver.sql.RoutingCommand;
 import dev.pgquiver.sql.Signal;
 import dev.pgquiver.sql.Sql;
 import dev.pgquiver.sql.Step;
+import dev.pgquiver.state.OwnStatement;
 import dev.pgquiver.state.PendingEffects;
 import dev.pgquiver.state.Pin;
 import dev.pgquiver.state.SessionState;
@@ -218,6 +220,13 @@ final class Requests {
       transaction.hold();
       return;
     }
+    if (transaction.due.awaitsReady()
+        && transaction.rewind == null
+        && (sql.signal() != null || tracker.mayPrecede(sql))) {
+      // What may go ahead of it depends on whether a block is open.
+      transaction.hold();
+      return;
+    }
     observer.started(sql, transaction.now);
     if (refuses(sql)) {
       preparer.endBatch();
@@ -236,6 +245,9 @@ final class Requests {
       return;
     }
     int signalled = checkSignal(sql, sql.signal() == null ? 0 : sql.signal().literal());
+    if (asides || signalled != 0) {
+      separateFromAsides();
+    }
     asides |= preparer.aliasNamesIn(sql) || signalled != 0;
     Rewrite rewrite = Rewrite.of(sql, session.reported(), this::followUps);
     endBatch(
@@ -245,6 +257,19 @@ final class Requests {
             new DueReply.Steps(sql, rewrite, asides && batch.isEmpty(), signalled)),
         rewrite == null ? null : rewrite.text(),
         current);
+  }
+
+  /**
+   * Ends the transaction that the pooler's statements began ahead of the client's first. PostgreSQL
+   * 18 would run that in the same implicit block, and a simple query would leave the block open.
+   */
+  private void separateFromAsides() {
+    if (transaction.status == Backend.IDLE
+        && batch.hasOneStatement()
+        && !transaction.due.awaitsReady()) {
+      transaction.runAside(OwnStatement.BEGIN, null);
+      transaction.runAside(OwnStatement.COMMIT, null);
+    }
   }
 
   /** Returns the pid if it is a session's, whose permission the server has then been asked for. */
@@ -349,7 +374,9 @@ final class Requests {
     batch.noteBind(portal, sql);
     observer.started(sql, transaction.now);
     Effects effects = tracker.effectsOf(sql);
-    tracker.beforePlanning(sql, effects, batch.isInBlock(transaction.status));
+    if (tracker.beforePlanning(sql, effects, batch.isInBlock(transaction.status))) {
+      separateFromAsides();
+    }
     if (effects.isEmpty() && sql.isPlain()) {
       if (portals != null) {
         portals.remove(portal);
