@@ -38,7 +38,7 @@ final class CodeReader {
           "vacuum");
   private static final Pattern STATEMENT =
       Pattern.compile(
-          "(?is)[\\s(]*(select|with|values|table|insert|update|delete|merge|truncate|create|alter|drop|grant|revoke|comment|refresh|lock|copy|analyze|explain|reindex|cluster|call|set|reset|listen|unlisten|notify|prepare|declare|show)\\b.*");
+          "(?is)[\\s(]*(select|with|values|table|insert|update|delete|merge|truncate|create|alter|drop|grant|revoke|comment|refresh|lock|copy|analyze|explain|reindex|cluster|call|set|reset|listen|unlisten|notify|prepare|deallocate|declare|close|discard|show)\\b.*");
 
   private final Dialect dialect;
   private final Set<String> settings = new LinkedHashSet<>();
