@@ -11,8 +11,15 @@ import org.junit.jupiter.api.Test;
 class CatalogTest {
   private final Catalog catalog =
       new CatalogBuilder()
-          .builtIns(List.of(List.of("reads", "lower"), List.of("writes", "nextval")))
-          .functions(List.of(List.of("mine", "source", "f", "SELECT 1")))
+          .builtIns(
+              List.of(
+                  List.of("reads", "lower"),
+                  List.of("reads", "upper"),
+                  List.of("writes", "nextval")))
+          .functions(
+              List.of(
+                  List.of("mine", "source", "f", "SELECT 1"),
+                  List.of("upper", "source", "f", "SELECT 1")))
           .build();
 
   @Test
@@ -22,7 +29,7 @@ class CatalogTest {
             Stream.of(
                 "SELECT unheard_of()",
                 "SELECT mine()",
-                "SELECT other.lower(a)",
+                "SELECT other.upper(a)",
                 "SELECT nextval('s')"))
         .noneMatch(text -> catalog.accessOf(Sql.of(text)) == Access.READ);
   }

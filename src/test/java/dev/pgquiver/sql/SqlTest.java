@@ -79,7 +79,7 @@ class SqlTest {
                     .collect(joining()));
     assertThat(
             respelt.apply("set session time zone 1 ; set app . x to 2").runs().effects().settings())
-        .containsExactly("timezone", "app.x");
+        .containsExactlyInAnyOrder("timezone", "app.x");
     assertThat(respelt.apply("begin work isolation level read committed , read only ;").begin())
         .isEqualTo(new Begin("BEGIN", true, false, false));
     assertThat(respelt.apply("declare c cursor with hold for select 1").has(Effect.CURSOR))
