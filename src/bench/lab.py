@@ -17,6 +17,7 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+OUT = ROOT / "bench-results"
 JAR = os.environ.get("PGQUIVER_JAR", ROOT / "target/pgquiver.jar")
 PG_BIN = Path(os.environ.get("PG_BIN") or sorted(glob.glob("/usr/lib/postgresql/*/bin"))[-1])
 DB, APP = "10.77.0.1", "10.77.0.2"
@@ -57,8 +58,10 @@ class Run:
 
 
 class Lab(contextlib.ExitStack):
-    def __init__(self, out, rtt_ms, java_options=()):
+    def __init__(self, out, rtt_ms, java_options=(), side_by_side=False):
+        """Side by side, pgbench runs beside the poolers, and the link costs no CPU."""
         super().__init__()
+        self.pgbench_side = "db" if side_by_side else "app"
         self.out, self.rtt_ms = out, rtt_ms
         self.dir = Path(tempfile.mkdtemp(prefix="pgquiver-bench-"))
         self.dir.chmod(0o777)
@@ -156,15 +159,7 @@ class Lab(contextlib.ExitStack):
             + "-subj /CN=peer -keyout peer.key -out peer.crt".split(),
             user="postgres",
         )
-        secret = self.run(
-            "db",
-            [
-                PG_BIN / "psql",
-                "-h127.0.0.1",
-                "-XAtc",
-                "SELECT rolpassword FROM pg_authid WHERE rolname = 'app'",
-            ],
-        ).strip()
+        secret = self.sql("SELECT rolpassword FROM pg_authid WHERE rolname = 'app'")
         (self.dir / "users.txt").write_text(f'"app" "{secret}"\n')
         settings = {
             "listen_addr": "*",
@@ -237,12 +232,17 @@ class Lab(contextlib.ExitStack):
     def bench(self, name, server, options):
         return self.finish(self.start_bench(name, server, options))
 
-    def pgbench(self, server, sql, options):
+    def sql(self, statement):
+        """Runs on PostgreSQL itself."""
+        return self.run("db", [PG_BIN / "psql", "-h127.0.0.1", "-XAtc", statement]).strip()
+
+    def pgbench(self, server, sql, options, env=None):
         """Starts closed-loop load."""
         script = Path(tempfile.mkstemp(dir=self.dir)[1])
         script.write_text(sql + "\n")
         host, port = server.split(":")
         return self.start(
-            "app",
+            self.pgbench_side,
             [PG_BIN / "pgbench", "-n", "-h", host, "-p", port, "-f", script, *options.split()],
+            env=env,
         )

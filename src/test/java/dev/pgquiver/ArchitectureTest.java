@@ -93,7 +93,7 @@ class ArchitectureTest {
     ClassesShould core =
         noClasses()
             .that()
-            .resideInAnyPackage(packages(List.of("state", "routing", "session")))
+            .resideInAnyPackage(packages(List.of("catalog", "state", "routing", "session")))
             .should();
     core.dependOnClassesThat(
             resideInAnyPackage(

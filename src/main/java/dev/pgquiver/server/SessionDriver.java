@@ -146,12 +146,16 @@ final class SessionDriver
   }
 
   private void report(Runnable event) {
+    report(event, System.nanoTime());
+  }
+
+  private void report(Runnable event, long now) {
     try {
       event.run();
     } catch (RuntimeException bug) {
       fail(bug);
     }
-    drive();
+    drive(now);
   }
 
   private void followPool() {
@@ -360,8 +364,7 @@ final class SessionDriver
     cancelling.thenRunAsync(
         () -> {
           if (lease == on) {
-            machine.cancelSettled(on.server().isUsable());
-            drive();
+            report(() -> machine.cancelSettled(on.server().isUsable()));
           }
         },
         client.channel.eventLoop());
@@ -371,10 +374,7 @@ final class SessionDriver
     pool.listener
         .subscribe(this, channels)
         .whenCompleteAsync(
-            (done, failure) -> {
-              machine.subscribed(failure == null);
-              drive();
-            },
+            (done, failure) -> report(() -> machine.subscribed(failure == null)),
             client.channel.eventLoop());
   }
 
@@ -421,8 +421,7 @@ final class SessionDriver
   @Override
   public void clientGone() {
     long now = System.nanoTime();
-    machine.clientClosed(now);
-    drive(now);
+    report(() -> machine.clientClosed(now), now);
   }
 
   @Override
@@ -432,8 +431,7 @@ final class SessionDriver
 
   @Override
   public void tick(long now) {
-    machine.tick(now);
-    drive(now);
+    report(() -> machine.tick(now), now);
   }
 
   @Override

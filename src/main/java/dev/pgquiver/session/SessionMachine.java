@@ -3,10 +3,8 @@ package dev.pgquiver.session;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 import static java.util.Objects.requireNonNullElseGet;
-import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import dev.pgquiver.config.PoolConfig.Mode;
-import dev.pgquiver.config.PoolConfig.ServerRole;
 import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.protocol.CancelKey;
 import dev.pgquiver.protocol.EdgeProtocol;
@@ -49,9 +47,6 @@ import org.jspecify.annotations.Nullable;
  * what {@link #poll} gives. No method calls back, and none may be called from inside another.
  */
 public final class SessionMachine {
-  /** How long the last statements of a client that vanished may go on. */
-  private static final long ORPHAN_GRACE_MS = 1_000;
-
   /** How many servers in a row may fail to take the session's state. */
   private static final int MAX_REPLAYS = 10;
 
@@ -66,26 +61,20 @@ public final class SessionMachine {
   /** Who the client is. {@code edge} says whether it speaks {@link EdgeProtocol}. */
   public record Identity(long id, CancelKey key, Settings startup, boolean edge) {}
 
-  private enum Presence {
-    CONNECTED,
-    /** Its last messages end in Terminate, so they all run. */
-    SAID_GOODBYE,
-    VANISHED
-  }
-
   private final Identity identity;
   private final SessionState state;
   private final Routing routing = new Routing();
   private final Queue<Command> commands = new ArrayDeque<>(2);
   private final Client client;
   private final LocalReplies local;
+  private final Placement placement;
+  private final Presence presence = new Presence();
   private final SequenceKeeper sequences;
   private final PoolKnowledge pool;
   private final SessionObserver observer;
   private Phase phase = Phase.IDLE;
   private Policy policy;
-  private Presence presence = Presence.CONNECTED;
-  private long vanishedAt;
+
   private int failedReplays;
   private @Nullable IdleLimit idleLimit;
 
@@ -108,6 +97,7 @@ public final class SessionMachine {
     this.sequences = new SequenceKeeper(state, pool);
     this.client = new Client(in, out, identity.edge, state, cache, new Listening(state, commands));
     this.local = new LocalReplies(client, state, routing, pool, observer);
+    this.placement = new Placement(client, state, routing, pool);
     this.pool = pool;
     this.observer = observer;
     this.policy = policy;
@@ -142,7 +132,7 @@ public final class SessionMachine {
         }
       }
       if (wait == Wait.CLIENT
-          && presence != Presence.CONNECTED
+          && !presence.isConnected()
           && !(phase instanceof Running last && last.runner().owesReply())) {
         end(null);
         return Wait.NOTHING;
@@ -182,7 +172,7 @@ public final class SessionMachine {
       }
       if (type == 'X') {
         end(null);
-      } else if (!client.out.isWritable() && presence == Presence.CONNECTED) {
+      } else if (!client.out.isWritable() && presence.isConnected()) {
         return betweenMessages(Wait.ROOM, now);
       } else if (local.answerUnread()) {
         continue;
@@ -227,44 +217,22 @@ public final class SessionMachine {
       return;
     }
     waitedForCatalog = false;
-    Destination destination = Destination.PRIMARY;
-    if (policy.routes() || routing.hasRole()) {
-      HeldBegin held = local.held();
-      try {
-        destination =
-            routing.destination(
-                policy.config(),
-                policy.mode(),
-                state.settings(),
-                held == null ? null : held.sql(),
-                client.lookAhead(),
-                pool::catalog);
-      } catch (PgException unroutable) {
-        refuse(unroutable.error());
+    Destination destination;
+    try {
+      destination = placement.destination(policy, local.held());
+      if (kept != null && placement.suits(kept, destination, policy)) {
+        phase = new Waiting(kept);
+        commands.add(new Command.Resume());
         return;
       }
+    } catch (PgException unroutable) {
+      refuse(unroutable.error());
+      return;
     }
-    if (kept == null) {
-      borrow(destination);
-    } else if (kept.shard() != destination.shard() && state.isPinned()) {
-      local.refuse(
-          PgError.error(
-              "55000",
-              "this session is pinned to shard "
-                  + kept.shard()
-                  + " and cannot use another; run DISCARD ALL there first"));
-    } else if (state.isPinned() || (kept.shard() == destination.shard() && hasWantedRole(kept))) {
-      phase = new Waiting(kept);
-      commands.add(new Command.Resume());
-    } else {
+    if (kept != null) {
       release(kept, null);
-      borrow(destination);
     }
-  }
-
-  private boolean hasWantedRole(Server kept) {
-    ServerRole wanted = requireNonNullElse(routing.fixedRole(policy.config()), ServerRole.PRIMARY);
-    return wanted == ServerRole.ANY || kept.primary() == (wanted == ServerRole.PRIMARY);
+    borrow(destination);
   }
 
   private void borrow(Destination destination) {
@@ -521,8 +489,7 @@ public final class SessionMachine {
 
   /** Call it ten times a second while the session has a server, and when it asks. */
   public void tick(long now) {
-    if (presence == Presence.VANISHED
-        && now - vanishedAt >= MILLISECONDS.toNanos(ORPHAN_GRACE_MS)) {
+    if (presence.isOverdue(now)) {
       end(null);
     } else if (phase instanceof Running running) {
       PgError passed =
@@ -542,12 +509,11 @@ public final class SessionMachine {
     if (!isGreeted() || phase instanceof Closed) {
       end(null);
     } else if (client.in.contains('X')) {
-      presence = Presence.SAID_GOODBYE;
+      presence.noteGoodbye();
     } else {
-      presence = Presence.VANISHED;
-      vanishedAt = now;
+      presence.noteVanished(now);
       if (!(phase instanceof Idle) || client.in.size() > 0) {
-        commands.add(new Command.Wake(ORPHAN_GRACE_MS));
+        commands.add(new Command.Wake(Presence.GRACE_MS));
       }
     }
   }

@@ -32,9 +32,6 @@ class DifferentialTest {
   static void start() {
     rig = new Rig().pool(2, "'maxPreparedStatements':3");
     assertThat(rig.direct(RandomTurn.FUNCTIONS)).isEmpty();
-    try (RawClient client = rig.connect()) {
-      client.sql("SELECT public.enter('first')");
-    }
   }
 
   @AfterAll

@@ -14,56 +14,16 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.pgquiver.support.Attempt;
 import dev.pgquiver.support.Messages;
-import dev.pgquiver.support.Postgres;
 import dev.pgquiver.support.RawClient;
-import dev.pgquiver.support.Rig;
 import java.util.List;
 import java.util.concurrent.locks.LockSupport;
-import java.util.function.Consumer;
 import java.util.stream.IntStream;
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/**
- * Each scene goes through the pooler, over TCP and through an edge, as it goes on PostgreSQL
- * itself.
- */
-class LikeDirectTest {
-  private static Rig rig;
-
-  @BeforeAll
-  static void start() {
-    rig = new Rig().pool(Stage.POOL_SIZE, "");
-  }
-
-  @AfterAll
-  static void stop() {
-    rig.close();
-  }
-
-  private static void compare(Consumer<Stage> scene) {
-    List<Object> direct = transcript(Postgres.PORT, rig.database, scene);
-    assertThat(direct).isNotEmpty();
-    for (Rig.Way way : Rig.Way.values()) {
-      assertThat(transcript(rig.port(way), "shop", scene))
-          .as("over %s", way)
-          .containsExactlyElementsOf(direct);
-    }
-  }
-
-  private static List<Object> transcript(int port, String database, Consumer<Stage> scene) {
-    Attempt.eventually(() -> assertThat(rig.engine.sessions()).isEmpty());
-    assertThat(rig.direct(Stage.FIXTURE)).isEmpty();
-    try (Stage stage = new Stage(port, database)) {
-      scene.accept(stage);
-      return stage.seen;
-    }
-  }
-
+class LikeDirectTest extends Scenes {
   @ParameterizedTest
   @ValueSource(
       strings = {

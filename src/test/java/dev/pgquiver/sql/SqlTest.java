@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.pgquiver.sql.Sql.Access;
 import java.util.List;
 import java.util.Random;
+import java.util.Set;
 import java.util.function.Function;
 import java.util.stream.Stream;
 import net.jqwik.api.Arbitraries;
@@ -85,6 +86,37 @@ class SqlTest {
     assertThat(respelt.apply("declare c cursor with hold for select 1").has(Effect.CURSOR))
         .isTrue();
     assertThat(respelt.apply("copy t ( a ) from stdin").has(Effect.COPY_IN)).isTrue();
+  }
+
+  @Property(seed = "3")
+  void anEscapedNameIsTheNameThatItSpells(@ForAll long seed) {
+    Random random = new Random(seed);
+    char escape = "\\!*".charAt(random.nextInt(3));
+    String spelt =
+        "pg_advisory_lock"
+            .chars()
+            .mapToObj(
+                c ->
+                    List.of("%2$c", "%c%04x", "%c+%06X")
+                        .get(random.nextInt(3))
+                        .formatted(escape, c))
+            .collect(joining());
+    String clause = escape == '\\' ? "" : " /**/ uescape '" + escape + "'";
+
+    assertThat(Sql.of("SELECT u&\"" + spelt + "\"" + clause + " (1)").has(Effect.LOCKS)).isTrue();
+  }
+
+  @Property(seed = "4")
+  void aContinuedLiteralIsReadLikeItsFirstPart(@ForAll("hostileText") String text) {
+    String rest = text.replace("\\", "\\\\").replace("'", "\\'");
+
+    assertThat(Sql.of("SELECT E'a' -- b\n '" + rest + "'; SET a.b = 1").runs().effects())
+        .isEqualTo(new Effects(0, Set.of("a.b")));
+  }
+
+  @Property(seed = "5")
+  void whatCannotBeReadToItsEndIsOpaque(@ForAll("hostileText") String text) {
+    assertThat(Sql.of("SELECT $never$" + text).has(Effect.OPAQUE)).isTrue();
   }
 
   @Test

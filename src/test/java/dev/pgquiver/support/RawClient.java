@@ -38,6 +38,7 @@ public final class RawClient implements AutoCloseable {
 
   public final Map<String, String> status = new TreeMap<>();
   public final List<String> notifications = new ArrayList<>();
+  public final List<Integer> senders = new ArrayList<>();
   public char transactionStatus;
   public PgError lastError;
   public CancelKey key;
@@ -102,7 +103,8 @@ public final class RawClient implements AutoCloseable {
             if (type == 'S') {
               status.put(Wire.readText(body), Wire.readText(body));
             } else if (type == 'A') {
-              notifications.add(Wire.readText(body.skipBytes(4)) + ":" + Wire.readText(body));
+              senders.add(body.readInt());
+              notifications.add(Wire.readText(body) + ":" + Wire.readText(body));
             } else {
               return new Reply(type, body);
             }
