@@ -1,7 +1,9 @@
 package dev.pgquiver.pool;
 
 import com.github.benmanes.caffeine.cache.Caffeine;
+import dev.pgquiver.state.Precaution;
 import java.util.Map;
+import java.util.concurrent.atomic.AtomicIntegerArray;
 
 /**
  * What a pool's clients are known to do, for which the pool must prepare. Any thread may use it.
@@ -14,13 +16,15 @@ public final class Habits {
 
   private static final int MAX_CREDIT = 4 * CREDIT;
 
+  private static final int MAX_NEEDS = 16;
+
   private final Map<Long, Integer> beforeReading =
       Caffeine.newBuilder()
           .maximumSize(MAX_STATEMENTS)
           .executor(Runnable::run)
           .<Long, Integer>build()
           .asMap();
-  private volatile boolean setsTempBuffers;
+  private final AtomicIntegerArray precautions = new AtomicIntegerArray(Precaution.values().length);
 
   /** Whether lastval or currval usually follows a statement that opens like this. */
   public boolean precedesReading(long opening) {
@@ -35,11 +39,15 @@ public final class Habits {
     }
   }
 
-  public boolean setsTempBuffers() {
-    return setsTempBuffers;
+  public void noteNeeded(Precaution precaution) {
+    precautions.updateAndGet(
+        precaution.ordinal(),
+        left -> Math.min(MAX_NEEDS * precaution.times, left + precaution.times));
   }
 
-  public void noteSetsTempBuffers() {
-    setsTempBuffers = true;
+  /** Whether to take it now, which counts against those that are left. */
+  public boolean takes(Precaution precaution) {
+    return precautions.get(precaution.ordinal()) > 0
+        && precautions.getAndUpdate(precaution.ordinal(), left -> Math.max(0, left - 1)) > 0;
   }
 }

@@ -8,6 +8,7 @@ import dev.pgquiver.pool.backend.BackendDatabase;
 import dev.pgquiver.pool.backend.CatalogWatcher;
 import dev.pgquiver.session.PoolKnowledge;
 import dev.pgquiver.sql.SettingNames;
+import dev.pgquiver.state.Precaution;
 import dev.pgquiver.state.Reported;
 import dev.pgquiver.state.Settings;
 import dev.pgquiver.state.StatementCache;
@@ -132,13 +133,13 @@ record LearntFromPool(ClientRegistry registry, Pool pool, PoolUser user, Setting
   }
 
   @Override
-  public boolean setsTempBuffers() {
-    return pool.habits.setsTempBuffers();
+  public boolean takes(Precaution precaution) {
+    return pool.habits.takes(precaution);
   }
 
   @Override
-  public void noteSetsTempBuffers() {
-    pool.habits.noteSetsTempBuffers();
+  public void noteNeeded(Precaution precaution) {
+    pool.habits.noteNeeded(precaution);
   }
 
   @Override

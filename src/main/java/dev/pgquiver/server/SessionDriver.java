@@ -286,7 +286,7 @@ final class SessionDriver
         new Claim(
             this,
             client.loop,
-            activity.id,
+            machine.state().tenure(),
             machine.state().settings(),
             destination.shard(),
             role,

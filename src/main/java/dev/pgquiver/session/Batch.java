@@ -50,13 +50,9 @@ final class Batch {
 
   /** Whether what the client sends next can be understood only once this has been answered. */
   static boolean changesCourse(Sql sql) {
-    for (int i = 0; i < sql.steps().size(); i++) {
-      Step.Kind kind = sql.steps().get(i).kind();
-      if (kind == Step.Kind.DEALLOCATE || kind == Step.Kind.DISCARD_ALL) {
-        return true;
-      }
-    }
-    return sql.has(Effect.COPY_IN);
+    return sql.has(Step.Kind.DEALLOCATE)
+        || sql.has(Step.Kind.DISCARD_ALL)
+        || sql.has(Effect.COPY_IN);
   }
 
   boolean hasOneStatement() {

@@ -83,6 +83,8 @@ record DueReply(char request, Origin origin, @Nullable Subject subject) {
 
   record SharedBind() implements Subject {}
 
+  record ForgetSequences() implements Subject {}
+
   record OwnParse(OwnStatement statement) implements Subject {}
 
   /** Closes a shared statement that was displaced. */

@@ -10,6 +10,7 @@ import dev.pgquiver.sql.Step;
 import dev.pgquiver.state.OwnStatement;
 import dev.pgquiver.state.PendingEffects;
 import dev.pgquiver.state.PendingEffects.Flag;
+import dev.pgquiver.state.Precaution;
 import dev.pgquiver.state.SessionState;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
@@ -75,16 +76,14 @@ final class EffectTracker {
         && (!inBlock || sql.ending() != Sql.Ending.NONE)) {
       announceChange(pending);
     }
-    boolean forgets =
-        sequences.note(sql, effects, catalog(), transaction.server.state(), transaction.now);
-    if (forgets && transaction.status != Backend.FAILED) {
-      transaction.runAside(OwnStatement.FORGET_SEQUENCES, null);
-      return true;
-    }
+    // Whatever goes ahead of SET TRANSACTION makes it fail.
+    boolean mayForget = transaction.status != Backend.FAILED && !(inBlock && sql.setsTransaction());
+
+    boolean forgets = sequences.note(sql, effects, catalog(), transaction, mayForget);
     if (forgets) {
-      transaction.server.state().noteSequences(null);
+      transaction.runAside(OwnStatement.FORGET_SEQUENCES, new DueReply.ForgetSequences());
     }
-    return false;
+    return forgets;
   }
 
   /** Whether {@link #beforePlanning} may send something ahead of this statement. */
@@ -116,7 +115,7 @@ final class EffectTracker {
       transaction.effects().add(Flag.ANY_SETTING);
     }
     if (name.equals(SettingNames.TEMP_BUFFERS)) {
-      pool.noteSetsTempBuffers();
+      pool.noteNeeded(Precaution.REPLACE_SERVER);
     }
   }
 

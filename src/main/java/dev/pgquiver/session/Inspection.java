@@ -191,6 +191,11 @@ final class Inspection {
                     && effects.suspected().contains(setting.getKey())
                     && !effects.assigned().contains(setting.getKey())
                     && !before.containsKey(setting.getKey()));
+    // The pool has lifted the default limit on its servers.
+    if (!before.containsKey(SettingNames.IDLE_LIMIT)
+        && !effects.assigned().contains(SettingNames.IDLE_LIMIT)) {
+      values.remove(SettingNames.IDLE_LIMIT, "0");
+    }
     // Only where it was set can "none" differ from the login's default.
     if (!before.containsKey(SettingNames.ROLE) && !effects.assigned().contains(SettingNames.ROLE)) {
       values.remove(SettingNames.ROLE, "none");

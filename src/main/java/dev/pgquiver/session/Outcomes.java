@@ -41,6 +41,8 @@ final class Outcomes {
       if (describe.newName() != null) {
         session.put(describe.newName(), null);
       }
+    } else if (subject instanceof DueReply.ForgetSequences) {
+      server.noteSequences(subject);
     } else if (subject instanceof DueReply.OwnParse parse) {
       server.forget(parse.statement());
     } else if (subject instanceof DueReply.Eviction eviction) {

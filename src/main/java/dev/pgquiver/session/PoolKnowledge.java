@@ -1,6 +1,7 @@
 package dev.pgquiver.session;
 
 import dev.pgquiver.catalog.Catalog;
+import dev.pgquiver.state.Precaution;
 import dev.pgquiver.state.Reported;
 import dev.pgquiver.state.StatementCache;
 import java.util.Set;
@@ -41,9 +42,10 @@ public interface PoolKnowledge {
 
   void noteFollowed(long opening, boolean byReading);
 
-  boolean setsTempBuffers();
+  void noteNeeded(Precaution precaution);
 
-  void noteSetsTempBuffers();
+  /** Whether to take it now. */
+  boolean takes(Precaution precaution);
 
   /** The idle_session_timeout of a session that sets none. */
   long idleLimitMs();

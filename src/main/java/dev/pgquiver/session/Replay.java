@@ -56,7 +56,7 @@ final class Replay {
   }
 
   private static boolean wipe(Transaction transaction, SessionState session, Settings wanted) {
-    List<String> queries = transaction.server.state().handTo(session.id(), wanted);
+    List<String> queries = transaction.server.state().handTo(session.tenure(), wanted);
     for (String query : queries) {
       transaction.query(query, Origin.REPLAY);
     }

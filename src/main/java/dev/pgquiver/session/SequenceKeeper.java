@@ -3,9 +3,13 @@ package dev.pgquiver.session;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.catalog.Catalog;
+import dev.pgquiver.config.PoolConfig;
+import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.sql.Effect;
 import dev.pgquiver.sql.Effects;
 import dev.pgquiver.sql.Sql;
+import dev.pgquiver.sql.Step;
+import dev.pgquiver.state.Precaution;
 import dev.pgquiver.state.ServerState;
 import dev.pgquiver.state.SessionState;
 
@@ -34,30 +38,52 @@ final class SequenceKeeper {
 
   /**
    * Call it before a statement is sent. Returns whether the server must first forget its values.
+   *
+   * @param mayForget whether anything can go ahead of this statement
    */
-  boolean note(Sql sql, Effects effects, Catalog catalog, ServerState server, long now) {
+  boolean note(
+      Sql sql, Effects effects, Catalog catalog, Transaction transaction, boolean mayForget) {
+
     if (sql.runs().mentions().length == 0 && !effects.has(Effect.OPAQUE)) {
       return false;
     }
     boolean reads = effects.has(Effect.READS_SEQUENCES);
+    if (reads) {
+      pool.noteNeeded(Precaution.FORGET_SEQUENCES);
+    }
     if (previous != 0 && (reads || readingExpected)) {
       pool.noteFollowed(previous, reads);
     }
     boolean mayAdvance =
-        sql.runs().writes() || effects.has(Effect.OPAQUE) || !catalog.onlyReads(sql);
-    boolean own = server.hasSequencesOf(session.sequenceMark());
+        sql.runs().writes()
+            || sql.has(Step.Kind.EXECUTE)
+            || effects.has(Effect.OPAQUE)
+            || !catalog.onlyReads(sql);
     previous = mayAdvance || session.sequenceMark() != null ? sql.opening() : 0;
-    previousAt = now;
+    previousAt = transaction.now;
     readingExpected = previous != 0 && pool.precedesReading(previous);
-    boolean forgets = !own && (reads || (readingExpected && mayAdvance));
-    if (mayAdvance) {
-      // An INSERT or a call is taken to replace the value that another session left.
-      boolean replaces = own || forgets || sql.inserts() || !catalog.onlyReads(sql);
-      server.noteSequences(replaces ? session.newSequenceMark() : null);
+    ServerState server = transaction.server.state();
+    boolean foreign = server.hasSequencesOtherThan(session.sequenceMark());
+    // Under a pipeline, the statement would have to wait until it is known whether a block is open.
+    boolean forgets =
+        foreign
+            && mayForget
+            && (reads
+                || (mayAdvance
+                    && (readingExpected
+                        || (!transaction.due.awaitsReady() && isWanted(transaction)))));
+    if (mayAdvance && transaction.status != Backend.FAILED) {
+      server.noteSequences(session.newSequenceMark());
     } else if (forgets) {
       server.noteSequences(null);
     }
     return forgets;
+  }
+
+  private boolean isWanted(Transaction transaction) {
+    return session.isPinned()
+        || transaction.policy.mode() == PoolConfig.Mode.SESSION
+        || pool.takes(Precaution.FORGET_SEQUENCES);
   }
 
   /** Whether the server should stay with the session for now. */

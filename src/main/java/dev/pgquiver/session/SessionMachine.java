@@ -101,11 +101,11 @@ public final class SessionMachine {
     this.pool = pool;
     this.observer = observer;
     this.policy = policy;
-    client.allowEarlyBegin(policy.answersBegin());
   }
 
   /** The first event. Without a greeting that is known to fit, a server is asked for one. */
   public void start(@Nullable Reported greeting) {
+    offerEarlyBegin();
     if (greeting != null) {
       client.greet(greeting, identity.key);
     }
@@ -197,16 +197,26 @@ public final class SessionMachine {
   /** Between transactions, a session can be told things, moved or ended. */
   private Wait betweenMessages(Wait wait, long now) {
     if (local.isIdle() && !client.in.isMidMessage()) {
+      offerEarlyBegin();
       client.catchUp(true);
       Departures.arrange(policy, client, state);
-      long limitMs =
-          state.settings().idleLimitMs() < 0 ? pool.idleLimitMs() : state.settings().idleLimitMs();
+      long limitMs = idleLimitMs();
       if (limitMs > 0) {
         idleLimit = requireNonNullElseGet(idleLimit, IdleLimit::new);
         idleLimit.check(limitMs, now, commands);
       }
     }
     return wait;
+  }
+
+  private long idleLimitMs() {
+    long own = state.settings().idleLimitMs();
+    return own < 0 ? pool.idleLimitMs() : own;
+  }
+
+  /** A session whose edge holds its BEGIN would pass for idle. */
+  private void offerEarlyBegin() {
+    client.allowEarlyBegin(policy.answersBegin() && idleLimitMs() <= 0);
   }
 
   private void startTransaction(@Nullable Server kept) {
@@ -251,7 +261,7 @@ public final class SessionMachine {
             server, policy, policy.mode() != Mode.STATEMENT || held != null, state.reported(), now);
     TransactionRunner runner =
         new TransactionRunner(transaction, client, state, routing, sequences, pool, observer);
-    if (isGreeted() && phase.server() == null && runner.needsUnusedServer()) {
+    if (phase.server() == null && runner.needsUnusedServer()) {
       server.state().note(Residue.TEMP_BUFFERS);
       release(server, null);
       return;
@@ -481,7 +491,8 @@ public final class SessionMachine {
 
   public void policyChanged(Policy next) {
     policy = next;
-    client.allowEarlyBegin(next.answersBegin());
+    offerEarlyBegin();
+
     if (phase instanceof Waiting && next.dismissal() != null) {
       end(PgError.fatal(PgError.ADMIN_SHUTDOWN, next.dismissal()));
     }
@@ -538,6 +549,7 @@ public final class SessionMachine {
     }
     if (server != null) {
       server.in().discardRemainder();
+      ownsServer |= state.isPinned();
       release(server, unfinished);
     }
     client.in.discardRemainder();

@@ -9,6 +9,8 @@ import dev.pgquiver.sql.Effect;
 import dev.pgquiver.sql.Effects;
 import dev.pgquiver.sql.SettingNames;
 import dev.pgquiver.state.Pin;
+import dev.pgquiver.state.Precaution;
+import dev.pgquiver.state.Reported;
 import dev.pgquiver.state.SessionState;
 import dev.pgquiver.state.Statement;
 import java.util.Set;
@@ -72,13 +74,14 @@ final class TransactionRunner {
   boolean needsUnusedServer() {
     Server server = transaction.server;
     return server.state().usedTemporary()
-        && (pool.setsTempBuffers()
-            || session.settings().values().containsKey(SettingNames.TEMP_BUFFERS)
-            || client
-                .lookAhead()
-                .any(
-                    pool.catalog(server.shard()),
-                    effects -> effects.settings().contains(SettingNames.TEMP_BUFFERS)));
+        && (session.settings().values().containsKey(SettingNames.TEMP_BUFFERS)
+            || (session.reported() != Reported.NONE
+                && client
+                    .lookAhead()
+                    .any(
+                        pool.catalog(server.shard()),
+                        effects -> effects.settings().contains(SettingNames.TEMP_BUFFERS)))
+            || pool.takes(Precaution.REPLACE_SERVER));
   }
 
   /** The client's message at hand is the first, unless its BEGIN was answered before. */

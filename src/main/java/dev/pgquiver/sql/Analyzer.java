@@ -26,6 +26,7 @@ final class Analyzer {
   private int statementEnd;
   private long opening;
   private boolean opensBlock;
+  private boolean setsTransaction;
   private Access access = Access.READ;
   private Ending ending = Ending.NONE;
   private @Nullable Begin begin;
@@ -65,7 +66,7 @@ final class Analyzer {
             .map(step -> new Step(step.kind(), step.name(), step.index(), step.end(), alone))
             .toList(),
         opening,
-        runs.inserts(),
+        setsTransaction,
         access,
         alone || ending == Ending.NONE ? ending : Ending.OTHER,
         opensBlock,
@@ -261,6 +262,7 @@ final class Analyzer {
     SetStatement set = SetStatement.read(tokens, from);
     int at = set.nameAt();
     if (set.names().isEmpty() && tokens.is(at, "transaction")) {
+      setsTransaction = true;
       declare(Begin.modes("SET", tokens, at + 1, to), Access.TURNS_READ_ONLY);
     }
     boolean resets =

@@ -49,7 +49,6 @@ final class CodeReader {
   private @Nullable Map<Tokens, Boolean> hasCandidateNames;
   private int effects;
   private boolean writes;
-  private boolean inserts;
 
   CodeReader(Dialect dialect) {
     this.dialect = dialect;
@@ -86,10 +85,6 @@ final class CodeReader {
 
   boolean has(Effect effect) {
     return (effects & effect.bit()) != 0;
-  }
-
-  boolean inserts() {
-    return inserts;
   }
 
   void noteWrite() {
@@ -132,7 +127,7 @@ final class CodeReader {
       }
       boolean changesRows = changesRows(code, at);
       writes |= changesRows;
-      inserts |= changesRows && code.is(at, "insert");
+
       reads &=
           !(changesRows || code.is(at, "into") || code.is(at, "update") || code.is(at, "share"));
       if (changesRows && code.is(at, "update") && updatesSettings(code, at + 1)) {

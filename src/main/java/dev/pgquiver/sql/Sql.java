@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
  * @param settingParameters the parameters, from 1, whose values name settings
  * @param opening its first few names as one number, equal for statements that differ in their
  *     values
- * @param inserts whether it adds rows
+ * @param setsTransaction whether it holds a SET TRANSACTION
  * @param opensBlock whether it may start a transaction block
  * @param begin set if the text is one plain BEGIN
  * @param command set if the text is one routing command
@@ -28,7 +28,7 @@ public record Sql(
     List<Integer> settingParameters,
     List<Step> steps,
     long opening,
-    boolean inserts,
+    boolean setsTransaction,
     Access access,
     Ending ending,
     boolean opensBlock,
@@ -84,7 +84,7 @@ public record Sql(
         List.of(),
         List.of(),
         seen.opening,
-        seen.inserts,
+        seen.setsTransaction,
         Access.PRIMARY,
         Ending.OTHER,
         true,
@@ -102,6 +102,10 @@ public record Sql(
   /** Whether its own words have this effect. The catalog knows what else it has. */
   public boolean has(Effect effect) {
     return runs.effects().has(effect);
+  }
+
+  public boolean has(Step.Kind kind) {
+    return !steps.isEmpty() && steps.stream().anyMatch(step -> step.kind() == kind);
   }
 
   /** Whether the pooler can pass it on as it is, if it has no effects. */

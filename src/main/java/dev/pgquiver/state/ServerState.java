@@ -66,7 +66,7 @@ public final class ServerState {
     return settings;
   }
 
-  /** The session that has it, or had it last. */
+  /** The {@link SessionState#tenure} under which it is held, or was held last. */
   public long lastSession() {
     return lastSession;
   }
@@ -164,6 +164,11 @@ public final class ServerState {
     return mark != null && mark == sequences;
   }
 
+  public boolean hasSequencesOtherThan(@Nullable Object mark) {
+    return sequences != null && sequences != mark;
+  }
+
+  /** With null, it has none. */
   public void noteSequences(@Nullable Object mark) {
     sequences = mark;
   }

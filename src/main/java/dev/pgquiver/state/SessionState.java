@@ -28,8 +28,12 @@ public final class SessionState {
   public static final int MAX_CHANNELS = 10_000;
   private static final int MAX_TEXT_ON_SERVER = MAX_STATEMENT_BYTES / MAX_STATEMENTS;
 
+  /** Above any session's id. */
+  private static final long TENURE_STEP = 1L << 40;
+
   private final long id;
   private final int pid;
+  private long tenure;
   private Reported greeting = Reported.NONE;
   private Set<String> privileged = Set.of();
   private @Nullable Object sequenceMark;
@@ -49,12 +53,18 @@ public final class SessionState {
   public SessionState(long id, int pid, Settings startup) {
     this.pid = pid;
     this.id = id;
+    this.tenure = id;
     this.startup = startup;
     this.settings = startup;
   }
 
   public long id() {
     return id;
+  }
+
+  /** Changes when the session starts afresh, so that what it left on a server is another's. */
+  public long tenure() {
+    return tenure;
   }
 
   /** The pid that its client was given. */
@@ -275,6 +285,7 @@ public final class SessionState {
 
   /** What DISCARD ALL does, but for the channels, which the shared listener must hear of. */
   public void discardAll() {
+    tenure += TENURE_STEP;
     removeNamedStatements();
     changeSettings(startup, name -> false);
     sequenceMark = null;

@@ -11,8 +11,12 @@ import static dev.pgquiver.support.Messages.query;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.pgquiver.support.Attempt;
+import dev.pgquiver.support.Messages;
 import dev.pgquiver.support.RawClient;
 import dev.pgquiver.support.Rig;
+import java.util.List;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Assumptions;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 
@@ -117,5 +121,72 @@ class UnusualClientsTest {
           client.sql("SELECT 1");
           assertThat(client.notifications).hasSize(1);
         });
+  }
+
+  @Test
+  void discardAllAlsoRemovesWhatNoQuestionCanFind() {
+    RawClient client = rig.pool(1, "").connect();
+    client.sql(
+        "CREATE FUNCTION run(what text) RETURNS void LANGUAGE plpgsql AS $$BEGIN EXECUTE 'SELECT '"
+            + " || what; END$$");
+    client.ask(
+        Messages.parse("", "SELECT run($1)"),
+        Messages.bindAndRun("", "set_config('app.tenant', 'acme', false)"),
+        Messages.SYNC);
+
+    client.sql("DISCARD ALL");
+    assertThat(client.value("SELECT current_setting('app.tenant', true)")).isEmpty();
+  }
+
+  @Test
+  void oneClientsTempBuffersDoNotCostServersForGood() {
+    RawClient client = rig.pool(1, "").connect();
+    client.sql("CREATE TEMP TABLE mine ON COMMIT DROP AS SELECT 1");
+    assertThat(rig.connect("temp_buffers", "64MB").value("SET temp_buffers = '32MB'")).isEmpty();
+
+    List<String> servers =
+        Stream.generate(
+                () ->
+                    client.value(
+                        "CREATE TEMP TABLE mine ON COMMIT DROP AS SELECT 1; SELECT"
+                            + " pg_backend_pid()"))
+            .limit(8)
+            .toList();
+    assertThat(servers.get(7)).isEqualTo(servers.get(6));
+  }
+
+  @Test
+  void aSessionThatEndsWhileItsNotificationIsAwaitedLeavesNothing() {
+    rig.pool(1, "").connect().sql("LISTEN news");
+    RawClient leaver = rig.connect();
+    String monitor =
+        rig.direct(
+            "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND"
+                + " application_name = 'pgquiver monitor'");
+    leaver.sql("BEGIN; CREATE TEMP TABLE mine AS SELECT 'secret'; NOTIFY news");
+    // With its backend stopped, the shared listener cannot say that it has caught up.
+    rig.direct("COPY (SELECT WHERE false) TO PROGRAM 'kill -STOP " + monitor + "'");
+    try {
+      leaver.send(Messages.query("COMMIT")).close();
+      Attempt.eventually(() -> assertThat(rig.engine.sessions()).hasSize(1));
+    } finally {
+      rig.direct("COPY (SELECT WHERE false) TO PROGRAM 'kill -CONT " + monitor + "'");
+    }
+
+    assertThat(rig.connect().value("TABLE mine")).isEqualTo("E 42P01");
+  }
+
+  @Test
+  void aDefaultIdleLimitOutlastsAnInspectionAndSparesATransaction() {
+    Assumptions.assumeFalse(rig.direct("SHOW server_version").startsWith("13"));
+    rig.direct("ALTER DATABASE " + rig.database + " SET idle_session_timeout = 1500");
+    rig.pool(1, "");
+    RawClient inTransaction = rig.connect(rig.port(Rig.Way.EDGE));
+    inTransaction.sql("BEGIN");
+    RawClient idle = rig.connect();
+    idle.sql("DO $$BEGIN EXECUTE 'SELECT 1'; END$$");
+
+    assertThat(idle.until('E')).containsExactly("E 57P05");
+    assertThat(inTransaction.value("SELECT 1")).isEqualTo("1");
   }
 }

@@ -12,6 +12,7 @@ import dev.pgquiver.session.Command;
 import dev.pgquiver.session.PoolKnowledge;
 import dev.pgquiver.session.Server;
 import dev.pgquiver.state.Disposal;
+import dev.pgquiver.state.Precaution;
 import dev.pgquiver.state.Reported;
 import dev.pgquiver.state.ServerState;
 import dev.pgquiver.state.Statement;
@@ -203,12 +204,12 @@ final class ModelPool implements PoolKnowledge {
   public void noteFollowed(long opening, boolean byReading) {}
 
   @Override
-  public boolean setsTempBuffers() {
+  public boolean takes(Precaution precaution) {
     return false;
   }
 
   @Override
-  public void noteSetsTempBuffers() {}
+  public void noteNeeded(Precaution precaution) {}
 
   @Override
   public long idleLimitMs() {
