@@ -43,8 +43,7 @@ public final class Catalog {
   private static final Effects DEFINING =
       Effects.of(Effect.CHANGES_SCHEMA, Effect.CHANGES_DEFAULTS, Effect.TEMPORARY, Effect.RELEASES);
 
-  private static final Effects CHANGES_EFFECTS =
-      Effects.OPAQUE.plus(Effects.of(Effect.CHANGES_EFFECTS));
+  private static final Effects DEFINES_CODE = Effects.OPAQUE.plus(Effects.of(Effect.DEFINES_CODE));
 
   /** Every function and keyword, and whether it only reads. */
   private final NameMap<Boolean> callable;
@@ -108,18 +107,20 @@ public final class Catalog {
       return effects;
     }
     Effects defined = effectsOf(sql.defines());
-    boolean passesOn = !defined.without(DEFINING).isEmpty();
+    boolean passesOn =
+        !defined.without(DEFINING).isEmpty()
+            || (effects.has(Effect.PASSES_ON) && !(writes.isEmpty() && mentions.isEmpty()));
     if (passesOn || effects.has(Effect.CHANGES_EFFECTS)) {
+      Set<String> settings =
+          defined.settings().stream()
+              .filter(SettingNames::isCustom)
+              .collect(Collectors.toUnmodifiableSet());
       // The rest of its transaction may use what it defines.
+      effects = effects.plus(DEFINES_CODE).plus(new Effects(0, settings));
       effects =
-          effects
-              .plus(CHANGES_EFFECTS)
-              .plus(
-                  new Effects(
-                      0,
-                      defined.settings().stream()
-                          .filter(SettingNames::isCustom)
-                          .collect(Collectors.toUnmodifiableSet())));
+          effects.has(Effect.CHANGES_SCHEMA)
+              ? effects.plus(Effects.of(Effect.CHANGES_EFFECTS))
+              : effects;
     }
     return effects.plus(requireNonNullElse(writes.get(DDL), Effects.NONE));
   }

@@ -50,7 +50,8 @@ public final class CatalogBuilder {
           "elsif", "elseif", "while", "perform", "assert", "query", "return", "reverse", "raise",
           "exit");
   private static final Effects DDL =
-      Effects.of(Effect.CHANGES_SCHEMA, Effect.CHANGES_EFFECTS, Effect.CHANGES_DEFAULTS);
+      Effects.of(
+          Effect.CHANGES_SCHEMA, Effect.CHANGES_EFFECTS, Effect.PASSES_ON, Effect.CHANGES_DEFAULTS);
 
   private record Node(Use use, long name) {
     static Node of(String letter, String name) {

@@ -27,14 +27,16 @@ public final class CatalogQueries {
       """;
 
   /**
-   * Name, kind, whether it can be written as a column, and source. What is safe in a parallel
-   * worker cannot change its session, whatever its language.
+   * Name, kind, whether it can be written as a column, and source. C code that is safe in a
+   * parallel worker cannot change its session, and nor do these triggers of contrib.
    */
   public static final String FUNCTIONS =
       """
       SELECT p.proname,
         CASE WHEN l.lanname IN ('sql', 'plpgsql') THEN CASE WHEN p.provolatile <> 'v' AND EXISTS (
             SELECT FROM pg_depend WHERE (classid, objid, deptype) = ('pg_proc'::regclass, p.oid, 'e')) THEN 'vouched' ELSE 'source' END
+          WHEN l.lanname NOT IN ('c', 'internal') AND p.provolatile <> 'i' THEN 'opaque'
+          WHEN p.probin IN ('$libdir/moddatetime', '$libdir/insert_username', '$libdir/autoinc') THEN 'harmless'
           WHEN p.prokind <> 'a' AND p.provolatile = 'v' AND p.proparallel <> 's' THEN 'opaque' ELSE 'harmless' END,
         p.pronargs = 1 AND EXISTS (SELECT FROM pg_type t WHERE t.oid = p.proargtypes[0] AND t.typtype = 'c'),
         CASE WHEN l.lanname IN ('sql', 'plpgsql') THEN p.prosrc END
@@ -51,7 +53,7 @@ public final class CatalogQueries {
         UNION ALL SELECT 'pg_policy'::regclass, p.oid, 'M', c.relname, 'M' FROM pg_policy p JOIN pg_class c ON c.oid = p.polrelid
         UNION ALL SELECT 'pg_proc'::regclass, oid, 'C', proname, 'W' FROM pg_proc WHERE oid >= 16384),
       suspect AS (SELECT p.oid, p.proname FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang
-        WHERE p.oid >= 16384 AND (l.lanname IN ('sql', 'plpgsql') OR p.provolatile = 'v' OR p.prokind = 'a')),
+        WHERE p.oid >= 16384 AND (l.lanname NOT IN ('c', 'internal') OR p.provolatile = 'v' OR p.prokind = 'a')),
       code AS (
         SELECT d.classid, d.objid, 'C' AS use, p.proname AS name FROM suspect p
           JOIN pg_depend d ON d.refclassid = 'pg_proc'::regclass AND d.refobjid = p.oid

@@ -5,6 +5,7 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.state.SessionState;
 import java.util.Queue;
 
 /** Enforces idle_session_timeout for a session that has no server to do so. */
@@ -12,10 +13,26 @@ final class IdleLimit {
   private static final PgError PASSED =
       PgError.fatal("57P05", "terminating connection due to idle-session timeout");
 
+  private final SessionState session;
+  private final PoolKnowledge pool;
   private long idleSince;
   private long wakeAt;
   private boolean idle;
   private boolean wakeAsked;
+
+  IdleLimit(SessionState session, PoolKnowledge pool) {
+    this.session = session;
+    this.pool = pool;
+  }
+
+  boolean isSet() {
+    return limitMs() > 0;
+  }
+
+  private long limitMs() {
+    long own = session.settings().idleLimitMs();
+    return own < 0 ? pool.idleLimitMs() : own;
+  }
 
   /** The client has been heard from. */
   void interrupt() {
@@ -23,10 +40,13 @@ final class IdleLimit {
   }
 
   /** Call it whenever the session is idle. Throws once that has lasted too long. */
-  void check(long limitMs, long now, Queue<Command> commands) {
+  void check(long now, Queue<Command> commands) {
+    if (!isSet()) {
+      return;
+    }
     idleSince = idle ? idleSince : now;
     idle = true;
-    long deadline = idleSince + MILLISECONDS.toNanos(limitMs);
+    long deadline = idleSince + MILLISECONDS.toNanos(limitMs());
     if (now - deadline >= 0) {
       throw new PgException(PASSED);
     }

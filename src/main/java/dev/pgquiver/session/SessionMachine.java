@@ -2,7 +2,6 @@ package dev.pgquiver.session;
 
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
-import static java.util.Objects.requireNonNullElseGet;
 
 import dev.pgquiver.config.PoolConfig.Mode;
 import dev.pgquiver.protocol.Backend;
@@ -68,6 +67,7 @@ public final class SessionMachine {
   private final Client client;
   private final LocalReplies local;
   private final Placement placement;
+  private final IdleLimit idleLimit;
   private final Presence presence = new Presence();
   private final SequenceKeeper sequences;
   private final PoolKnowledge pool;
@@ -76,7 +76,6 @@ public final class SessionMachine {
   private Policy policy;
 
   private int failedReplays;
-  private @Nullable IdleLimit idleLimit;
 
   /** The next transaction has waited for the catalog, and does not wait again. */
   private boolean waitedForCatalog;
@@ -98,6 +97,7 @@ public final class SessionMachine {
     this.client = new Client(in, out, identity.edge, state, cache, new Listening(state, commands));
     this.local = new LocalReplies(client, state, routing, pool, observer);
     this.placement = new Placement(client, state, routing, pool);
+    this.idleLimit = new IdleLimit(state, pool);
     this.pool = pool;
     this.observer = observer;
     this.policy = policy;
@@ -167,9 +167,7 @@ public final class SessionMachine {
     }
     while (phase instanceof Idle && client.next()) {
       char type = client.in.type();
-      if (idleLimit != null) {
-        idleLimit.interrupt();
-      }
+      idleLimit.interrupt();
       if (type == 'X') {
         end(null);
       } else if (!client.out.isWritable() && presence.isConnected()) {
@@ -200,23 +198,14 @@ public final class SessionMachine {
       offerEarlyBegin();
       client.catchUp(true);
       Departures.arrange(policy, client, state);
-      long limitMs = idleLimitMs();
-      if (limitMs > 0) {
-        idleLimit = requireNonNullElseGet(idleLimit, IdleLimit::new);
-        idleLimit.check(limitMs, now, commands);
-      }
+      idleLimit.check(now, commands);
     }
     return wait;
   }
 
-  private long idleLimitMs() {
-    long own = state.settings().idleLimitMs();
-    return own < 0 ? pool.idleLimitMs() : own;
-  }
-
   /** A session whose edge holds its BEGIN would pass for idle. */
   private void offerEarlyBegin() {
-    client.allowEarlyBegin(policy.answersBegin() && idleLimitMs() <= 0);
+    client.allowEarlyBegin(policy.answersBegin() && !idleLimit.isSet());
   }
 
   private void startTransaction(@Nullable Server kept) {

@@ -89,7 +89,7 @@ final class TransactionRunner {
     Server server = transaction.server;
     Catalog catalog = pool.catalog(server.shard());
     server.state().noteCatalog(catalog);
-    if (session.pins().contains(Pin.UNREAD)) {
+    if (session.mayHideCode()) {
       tracker.note(Effects.OPAQUE);
     }
     boolean listen =

@@ -6,7 +6,9 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.Set;
 
-/** What PostgreSQL's own functions do to a session, which its catalog does not say. */
+/**
+ * What PostgreSQL's own functions, and dblink's, do to a session, which its catalog does not say.
+ */
 final class BuiltIns {
   static final String SET_CONFIG = "set_config";
 
@@ -29,7 +31,8 @@ final class BuiltIns {
     put(Effects.of(Effect.SEEDS_RANDOM), "setseed");
     put(
         Effects.of(Effect.BINDS_CONNECTION),
-        "pg_backup_start pg_start_backup pg_replication_origin_session_setup");
+        "pg_backup_start pg_start_backup pg_replication_origin_session_setup dblink_connect"
+            + " dblink_connect_u");
     // These run a query that they are given as text, or read what they are given by name.
     put(
         Effects.OPAQUE,

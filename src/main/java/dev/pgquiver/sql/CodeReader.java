@@ -12,6 +12,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
 import java.util.regex.Pattern;
+import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
@@ -22,6 +23,13 @@ final class CodeReader {
 
   /** With more names than this, it pays to drop those that repeat. */
   private static final int WORTH_SORTING = 64;
+
+  /** A text of more tokens is not searched for the names of settings. */
+  private static final int MAX_SEARCHED = 10_000;
+
+  /** With these words, DDL on a table can give a name what another's triggers and defaults do. */
+  private static final Set<String> TAKING_OVER =
+      Set.of("rename", "partition", "inherit", "inherits", "like");
 
   private static final List<String> BEFORE_RELATION_OR_ALIAS =
       List.of(
@@ -38,7 +46,8 @@ final class CodeReader {
           "vacuum");
   private static final Pattern STATEMENT =
       Pattern.compile(
-          "(?is)[\\s(]*(select|with|values|table|insert|update|delete|merge|truncate|create|alter|drop|grant|revoke|comment|refresh|lock|copy|analyze|explain|reindex|cluster|call|set|reset|listen|unlisten|notify|prepare|deallocate|declare|close|discard|show)\\b.*");
+          "(?is)(?:[\\s(]++|--[^\\n"
+              + "]*+|/\\*.*?\\*/){0,50}(select|with|values|table|insert|update|delete|merge|truncate|create|alter|drop|grant|revoke|comment|refresh|lock|copy|analyze|explain|reindex|cluster|call|set|reset|listen|unlisten|notify|prepare|deallocate|declare|close|discard|show)[\\s(*].*");
 
   private final Dialect dialect;
   private final Set<String> settings = new LinkedHashSet<>();
@@ -207,14 +216,17 @@ final class CodeReader {
     }
   }
 
-  private void setConfig(Tokens code, int first, int nesting) {
-    int end = code.closing(first - 1);
+  private void setConfig(Tokens code, int start, int nesting) {
+    int end = code.closing(start - 1);
     int last = end - (code.is(end - 2, ':') && code.is(end - 3, ':') ? 4 : 1);
     boolean local =
         code.is(last - 1, ',')
             && (code.is(last, "true")
                 || (code.kind(last) == Kind.STRING && code.value(last).matches("t|true")));
-    int comma = first + (code.is(first + 1, ':') && code.is(first + 2, ':') ? 4 : 1);
+    boolean cast = code.is(start, "cast") && code.is(start + 3, "as") && code.is(start + 5, ')');
+    int first = cast ? start + 2 : start;
+    int comma =
+        cast ? start + 6 : first + (code.is(first + 1, ':') && code.is(first + 2, ':') ? 4 : 1);
     String name = code.is(comma, ',') ? code.value(first).toLowerCase(Locale.ROOT) : "";
     if (code.kind(first) == Kind.STRING && SettingNames.isValid(name)) {
       changes(name, local);
@@ -232,20 +244,42 @@ final class CodeReader {
       return;
     }
     add(Effect.ANY_SETTING);
+    add(Effect.OPAQUE);
     if (hasCandidateNames == null) {
       hasCandidateNames = new HashMap<>();
     }
     // A function's other strings say nothing of the name that its caller gives.
-    if (!hasCandidateNames.computeIfAbsent(code, this::noteCandidateNames) || nesting > 0) {
+    if (!hasCandidateNames.computeIfAbsent(code, this::noteCandidateNames)
+        || nesting > 0
+        || !isSpeltOut(code, start)) {
       add(Effect.UNNAMED_SETTING);
     }
+  }
+
+  /** Whether an argument is literals joined, or a column of a list that the text may hold. */
+  private static boolean isSpeltOut(Tokens code, int start) {
+    int at = start;
+    if (code.isName(start)) {
+      at += code.is(start + 1, '.') ? 3 : 1;
+      return code.is(at, ',')
+          && IntStream.range(0, Math.min(code.count(), MAX_SEARCHED))
+              .anyMatch(
+                  word ->
+                      code.is(word, "values")
+                          || code.is(word, "array")
+                          || code.names(word, "pg_settings"));
+    }
+    while (code.kind(at) == Kind.STRING && code.is(at + 1, '|') && code.is(at + 2, '|')) {
+      at += 3;
+    }
+    return code.kind(at) == Kind.STRING && code.is(at + 1, ',');
   }
 
   /** A computed name often stands elsewhere in the text. Returns whether one seems to. */
   private boolean noteCandidateNames(Tokens code) {
     boolean found = false;
     StringBuilder joined = new StringBuilder();
-    for (int at = 0; at < code.count() && code.count() < 10_000; at++) {
+    for (int at = 0; at < code.count() && code.count() < MAX_SEARCHED; at++) {
       found |= code.names(at, "pg_settings");
       if (code.kind(at) != Kind.STRING) {
         continue;
@@ -309,6 +343,7 @@ final class CodeReader {
       }
       dynamic |=
           code.is(at, "execute")
+              && !code.is(at - 1, '.')
               && !code.is(at + 1, "function")
               && !code.is(at + 1, "procedure")
               && !code.is(at + 1, "on");
@@ -364,8 +399,12 @@ final class CodeReader {
     Definition definition = Definition.of(verb, code, from, to);
     if (definition != null) {
       add(definition.effects());
-      if (definition.links() && !definition.runs()) {
-        add(Effect.CHANGES_EFFECTS);
+      if (definition.links() && definition.effects().has(Effect.CHANGES_SCHEMA)) {
+        if (!definition.runs()) {
+          add(Effect.CHANGES_EFFECTS);
+        } else if (IntStream.range(from, to).anyMatch(at -> TAKING_OVER.contains(code.word(at)))) {
+          add(Effect.PASSES_ON);
+        }
       }
       // What it defines is read as if it ran.
       if (definition.hasBody()) {
@@ -382,13 +421,16 @@ final class CodeReader {
       if (!set.local()
           && (!SettingNames.isValid(name)
               || name.endsWith(".")
-              || code.is(set.nameAt() + 1, '%')
-              || (code.is(set.nameAt() + 3, '%') && code.is(set.nameAt() + 1, '.')))) {
+              || goesOn(code, set.nameAt() + (code.is(set.nameAt() + 1, '.') ? 2 : 0)))) {
         add(Effect.ANY_SETTING);
         add(Effect.UNNAMED_SETTING);
       } else {
         changes(name, set.local());
       }
     }
+  }
+
+  private static boolean goesOn(Tokens code, int name) {
+    return code.is(name + 1, '%') && code.start(name + 1) == code.end(name);
   }
 }

@@ -33,8 +33,9 @@ record Definition(Effects effects, boolean runs, boolean links, boolean hasBody)
   /** Null for any other statement. */
   static @Nullable Definition of(String verb, Tokens tokens, int from, int to) {
     if (verb.equals("drop")) {
+      Effects releases = Effects.of(Effect.RELEASES);
       return new Definition(
-          Effects.of(Effect.CHANGES_SCHEMA, Effect.RELEASES), false, false, false);
+          namesTemporary(tokens, from + 2) ? releases : releases.plus(SCHEMA), false, false, false);
     }
     if (!verb.equals("create") && !verb.equals("alter")) {
       return null;
@@ -44,15 +45,17 @@ record Definition(Effects effects, boolean runs, boolean links, boolean hasBody)
     for (; at < to && MODIFIERS.contains(tokens.word(at)); at++) {
       temporary |= tokens.word(at).startsWith("temp");
     }
+    temporary |= namesTemporary(tokens, at + 1);
     // With pg_temp first in the search path, anything that is created is temporary.
     Effects own = verb.equals("create") ? Effects.of(Effect.TEMPORARY) : Effects.NONE;
     return switch (tokens.word(at)) {
-      case "function", "procedure", "routine" -> new Definition(CODE.plus(own), false, true, true);
+      case "function", "procedure", "routine" ->
+          new Definition(temporary ? own : CODE.plus(own), false, true, true);
       case "aggregate", "operator", "cast", "event" ->
           new Definition(CODE.plus(own), false, true, false);
       case "extension" -> new Definition(CODE, false, false, false);
       case "view", "trigger", "rule", "policy" ->
-          new Definition(SCHEMA.plus(own), false, true, false);
+          new Definition(temporary ? own : SCHEMA.plus(own), false, true, false);
       case "index" -> new Definition(SCHEMA, true, false, false);
       case "role", "user", "database" ->
           new Definition(
@@ -68,5 +71,9 @@ record Definition(Effects effects, boolean runs, boolean links, boolean hasBody)
 
   private static boolean setsDefaults(Tokens tokens, int from, int to) {
     return IntStream.range(from, to).anyMatch(at -> tokens.is(at, "set") || tokens.is(at, "reset"));
+  }
+
+  private static boolean namesTemporary(Tokens tokens, int name) {
+    return tokens.names(tokens.are(name, "if", "exists") ? name + 2 : name, "pg_temp");
   }
 }

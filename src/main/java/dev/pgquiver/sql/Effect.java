@@ -24,7 +24,9 @@ public enum Effect {
   READS_SEQUENCES,
   SEEDS_RANDOM,
   LOADS_LIBRARY,
-  /** Starts a backup or takes a replication origin, which belong to the connection. */
+  /**
+   * Starts a backup, takes a replication origin or opens a dblink, which belong to the connection.
+   */
   BINDS_CONNECTION,
   /** Runs code that cannot be followed. */
   OPAQUE,
@@ -37,6 +39,10 @@ public enum Effect {
   CHANGES_SCHEMA,
   /** The change may give a name effects that it did not have. */
   CHANGES_EFFECTS,
+  /** The change may give a name the effects that a table has. */
+  PASSES_ON,
+  /** Stores code with effects, which the catalog does not show if it is temporary. */
+  DEFINES_CODE,
   /** Changes the settings with which new sessions start. */
   CHANGES_DEFAULTS;
 

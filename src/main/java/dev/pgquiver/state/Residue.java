@@ -7,7 +7,7 @@ public enum Residue {
   /** A client's RESET has also undone what the connect query set. */
   CONNECT_QUERY_UNDONE(false),
   LIBRARY(true),
-  /** A backup or a replication origin. */
+  /** A backup, a replication origin or a dblink. */
   CONNECTION_STATE(true),
   /** Temporary tables have fixed temp_buffers, and a session wants to set that. */
   TEMP_BUFFERS(true),

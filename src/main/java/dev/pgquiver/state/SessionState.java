@@ -34,6 +34,7 @@ public final class SessionState {
   private final long id;
   private final int pid;
   private long tenure;
+  private boolean definesCode;
   private Reported greeting = Reported.NONE;
   private Set<String> privileged = Set.of();
   private @Nullable Object sequenceMark;
@@ -170,6 +171,15 @@ public final class SessionState {
 
   public boolean isPinned() {
     return !pins.isEmpty();
+  }
+
+  public void noteDefinesCode() {
+    definesCode = true;
+  }
+
+  /** Whether its server may hold code that the catalog does not show. */
+  public boolean mayHideCode() {
+    return pins.contains(Pin.UNREAD) || (definesCode && pins.contains(Pin.TEMPORARY_TABLE));
   }
 
   public void setPinned(Pin pin, boolean pinned) {

@@ -2,6 +2,7 @@ package dev.pgquiver.catalog;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.pgquiver.sql.Effect;
 import dev.pgquiver.sql.Sql;
 import dev.pgquiver.sql.Sql.Access;
 import java.util.List;
@@ -32,5 +33,18 @@ class CatalogTest {
                 "SELECT other.upper(a)",
                 "SELECT nextval('s')"))
         .noneMatch(text -> catalog.accessOf(Sql.of(text)) == Access.READ);
+  }
+
+  @Test
+  void temporaryCodeDoesNotPutTheCatalogInDoubt() {
+    String rest = "f() RETURNS text LANGUAGE sql AS $$SELECT set_config('a.b', 'c', false)$$";
+
+    assertThat(catalog.effectsOf(Sql.of("CREATE FUNCTION " + rest)).has(Effect.CHANGES_EFFECTS))
+        .isTrue();
+    assertThat(
+            catalog
+                .effectsOf(Sql.of("CREATE FUNCTION pg_temp." + rest))
+                .has(Effect.CHANGES_EFFECTS))
+        .isFalse();
   }
 }

@@ -102,6 +102,24 @@ class HiddenStateTest extends Scenes {
             "CREATE FUNCTION run(what text) RETURNS void LANGUAGE plpgsql AS $$BEGIN EXECUTE"
                 + " 'SELECT ' || what; END$$",
             "SELECT run('mark()')"),
+        argumentSet(
+            "a table that a procedure swaps in",
+            "CREATE TABLE next (n int);"
+                + trigger("INSERT", "next")
+                + "CREATE PROCEDURE swap() LANGUAGE plpgsql AS $$BEGIN DROP TABLE item; ALTER TABLE"
+                + " next RENAME TO item; END$$",
+            "CALL swap()|" + insert),
+        argumentSet(
+            "a temporary table's trigger",
+            "",
+            "CREATE TEMP TABLE mine (n int);"
+                + trigger("INSERT", "mine")
+                + "|INSERT INTO mine VALUES (1)|DROP TABLE mine"),
+        argumentSet(
+            "a temporary function",
+            "",
+            "CREATE FUNCTION pg_temp.lower() RETURNS int LANGUAGE sql AS 'SELECT mark()'|SELECT"
+                + " pg_temp.lower()|DROP FUNCTION pg_temp.lower"),
         argumentSet("after DISTINCT ON", "", "SELECT DISTINCT ON (1) mark()"),
         argumentSet("an escaped name", "", "SELECT U&\"m\\0061rk\"()"),
         argumentSet("after a continued literal", "", "SELECT E'a' -- c\n'\\'', mark()"));
@@ -123,6 +141,24 @@ class HiddenStateTest extends Scenes {
               stage.poolIsFree();
             });
     assertThat(seen).contains("acme");
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "SELECT set_config('app.user', 'u', false), set_config(key, value, false) FROM"
+            + " jsonb_each_text('{\"app.tenant\":\"acme\"}')",
+        "SELECT set_config('app.' || k, v, false) FROM (VALUES ('tenant', 'acme'), ('host',"
+            + " 'shop.example')) t (k, v)"
+      })
+  void aComputedNameIsNotTakenForAnotherInTheText(String statement) {
+    compare(
+        stage -> {
+          RawClient client = stage.connect();
+          stage.play(client, statement);
+          stage.othersSee(TENANT);
+          stage.moved(() -> client.value(TENANT));
+        });
   }
 
   @Test

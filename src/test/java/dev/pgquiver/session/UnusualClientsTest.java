@@ -12,6 +12,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.pgquiver.support.Attempt;
 import dev.pgquiver.support.Messages;
+import dev.pgquiver.support.Postgres;
 import dev.pgquiver.support.RawClient;
 import dev.pgquiver.support.Rig;
 import java.util.List;
@@ -188,5 +189,20 @@ class UnusualClientsTest {
 
     assertThat(idle.until('E')).containsExactly("E 57P05");
     assertThat(inTransaction.value("SELECT 1")).isEqualTo("1");
+  }
+
+  @Test
+  void aDatabaseWithoutAnEncodingHasItsCatalogRead() {
+    String database = rig.database + "_raw";
+    rig.direct("CREATE DATABASE " + database + " TEMPLATE template0 ENCODING SQL_ASCII LOCALE 'C'");
+    assertThat(
+            Postgres.value(
+                Postgres.PORT,
+                database,
+                "CREATE FUNCTION f() RETURNS int LANGUAGE sql AS E'SELECT 1 -- \\xe9'"))
+        .isEmpty();
+
+    rig.pool(1, "'database':'" + database + "'").connect().sql("SELECT f()");
+    assertThat(rig.pool().backends.watcher(0).catalog().isCurrent()).isTrue();
   }
 }

@@ -119,6 +119,31 @@ class SqlTest {
     assertThat(Sql.of("SELECT $never$" + text).has(Effect.OPAQUE)).isTrue();
   }
 
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "EXECUTE format('SET ROLE %I', r)",
+        "EXECUTE 'SET SCHEMA ' || quote_literal(s)",
+        "EXECUTE '-- why\nSELECT ' || what",
+        "PERFORM p.execute FROM perms p"
+      })
+  void codeThatNamesAllItSetsDoesNotPin(String statement) {
+    assertThat(Code.ofBody("BEGIN " + statement + "; END").effects().has(Effect.UNNAMED_SETTING))
+        .isFalse();
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "EXECUTE format('SET app.%I = 1', r)",
+        "EXECUTE 'SET app.x' || n || ' = 1'",
+        "IF TG_OP = 'INSERT' THEN EXECUTE q; END IF"
+      })
+  void codeThatMaySetAnyNamePins(String statement) {
+    assertThat(Code.ofBody("BEGIN " + statement + "; END").effects().has(Effect.UNNAMED_SETTING))
+        .isTrue();
+  }
+
   @Test
   void backslashesFollowTheSessionsSetting() {
     byte[] text = "SELECT 'a\\'; SET a.b = 1; --'".getBytes(UTF_8);

@@ -132,6 +132,9 @@ final class CatalogReader {
   }
 
   private static CompletableFuture<List<List<String>>> rows(ServerConnection server, String query) {
-    return server.ask(LIMITS + query, MAX_BYTES);
+    // Such a database may hold bytes that it would refuse to send as UTF-8.
+    boolean raw = "SQL_ASCII".equals(server.state.reported().values().get("server_encoding"));
+    return server.ask(
+        LIMITS + (raw ? "SET LOCAL client_encoding = SQL_ASCII; " : "") + query, MAX_BYTES);
   }
 }

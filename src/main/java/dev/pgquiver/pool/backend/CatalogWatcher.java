@@ -30,6 +30,8 @@ public final class CatalogWatcher {
   /** How long transactions wait for a catalog before they run the slow way. */
   private static final long PATIENCE_NANOS = SECONDS.toNanos(2);
 
+  private static final int FAILING_SHARE = 5;
+
   private final MonitorConnection monitor;
   private final Threads threads;
   private final CatalogReader reader;
@@ -164,7 +166,13 @@ public final class CatalogWatcher {
     // A connection that had died unnoticed gets a second try at once.
     boolean again = failure != null && !failing && awaited;
     failing = failure != null;
-    checkedAt = again ? startedAt - CHECK_NANOS : checkedAt;
+    if (failing) {
+      // A read that runs into its time limit must not keep the server busy.
+      checkedAt =
+          again
+              ? startedAt - CHECK_NANOS
+              : startedAt + FAILING_SHARE * (System.nanoTime() - startedAt);
+    }
     if (catalog == null) {
       published = last.stale(newSettings);
     } else if (seen == changes && openChanges == 0) {
