@@ -24,6 +24,7 @@ class ArchitectureTest {
           "sql",
           "config",
           "auth",
+          "shortcut",
           "catalog",
           "state",
           "routing",
@@ -93,7 +94,8 @@ class ArchitectureTest {
     ClassesShould core =
         noClasses()
             .that()
-            .resideInAnyPackage(packages(List.of("catalog", "state", "routing", "session")))
+            .resideInAnyPackage(
+                packages(List.of("shortcut", "catalog", "state", "routing", "session")))
             .should();
     core.dependOnClassesThat(
             resideInAnyPackage(

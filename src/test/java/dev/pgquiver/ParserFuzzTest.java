@@ -86,7 +86,7 @@ public class ParserFuzzTest {
     List<Runnable> parsers =
         List.of(
             () -> Opening.read(bytes.get()),
-            () -> PlainBatch.match(bytes.get(), CACHE, name -> null, sql -> true),
+            () -> PlainBatch.match(bytes.get(), CACHE, name -> null),
             () -> PgError.read(bytes.get()),
             () -> Backend.readRow(bytes.get()),
             () -> Grant.read(bytes.get()),

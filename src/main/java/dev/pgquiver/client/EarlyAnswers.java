@@ -62,8 +62,7 @@ final class EarlyAnswers {
         || (type != 'Q' && type != 'P' && type != 'B')) {
       return false;
     }
-    PlainBatch batch =
-        PlainBatch.match(in.bytes(), context.sqlCache(), beginStatement, Sql::isBegin);
+    PlainBatch batch = PlainBatch.match(in.bytes(), context.sqlCache(), beginStatement);
     // Only the appliance knows whether a name is free.
     if (batch == null || (batch.parsed() != null && !batch.parsed().isEmpty())) {
       return false;

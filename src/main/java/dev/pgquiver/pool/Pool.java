@@ -31,6 +31,7 @@ public final class Pool {
   private final ClientLogins logins;
   private final ClaimRouter[] routers;
   private volatile PoolConfig config;
+  private volatile Object epoch = new Object();
   private volatile int shards = 1;
   private volatile boolean routes;
   private volatile boolean disabled;
@@ -100,6 +101,11 @@ public final class Pool {
     return serverPools().flatMap(servers -> servers.servers().stream());
   }
 
+  /** Another object whenever what servers have answered may no longer hold. */
+  public Object epoch() {
+    return epoch;
+  }
+
   public int shards() {
     return shards;
   }
@@ -134,6 +140,7 @@ public final class Pool {
 
   private void adopt(PoolConfig next, @Nullable Pool wildcard) {
     config = next;
+    epoch = new Object();
     context.quota().setLimit(next.maxServerConnections());
     users.configure(next, wildcard == null ? users : wildcard.users);
     backends.configure(next);

@@ -29,6 +29,7 @@ public final class Backend {
     public static final int BOOL = 16;
     public static final int INT4 = 23;
     public static final int NUMERIC = 1700;
+    public static final int VOID = 2278;
   }
 
   public static void authentication(ByteBuf out, int kind, byte[] data) {
@@ -74,7 +75,10 @@ public final class Backend {
     for (Column column : columns) {
       Wire.writeText(out, column.name());
       out.writeInt(0).writeShort(0).writeInt(column.type());
-      out.writeShort(column.type() == Column.INT4 ? 4 : column.type() == Column.BOOL ? 1 : -1)
+      out.writeShort(
+              column.type() == Column.INT4 || column.type() == Column.VOID
+                  ? 4
+                  : column.type() == Column.BOOL ? 1 : -1)
           .writeInt(-1)
           .writeShort(0);
     }

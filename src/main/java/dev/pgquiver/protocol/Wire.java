@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.netty.buffer.ByteBuf;
 import java.nio.charset.Charset;
+import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.Map;
 
@@ -105,6 +106,13 @@ public final class Wire {
 
   public static int readByte(ByteBuf in) {
     return need(in, 1).readUnsignedByte();
+  }
+
+  /** A count, and so many OIDs. */
+  public static int[] readTypes(ByteBuf in) {
+    int[] types = new int[readShort(in)];
+    Arrays.setAll(types, i -> readInt(in));
+    return types;
   }
 
   public static void writeMap(ByteBuf out, Map<String, String> map) {

@@ -9,6 +9,7 @@ import dev.pgquiver.config.Limits;
 import dev.pgquiver.pool.Pool;
 import dev.pgquiver.pool.backend.Threads;
 import dev.pgquiver.protocol.EdgeProtocol;
+import dev.pgquiver.shortcut.Facts;
 import dev.pgquiver.sql.SqlCache;
 import dev.pgquiver.transport.ServerTls;
 import io.netty.channel.Channel;
@@ -38,6 +39,7 @@ public final class ClientRegistry {
   final ServerTls tls;
   final Limits limits;
   final EarlyTickets tickets;
+  final Facts facts = new Facts();
   final LoginThrottle brake = new LoginThrottle();
   final AddressCounter logins = new AddressCounter();
   final AddressCounter anonymousLinks = new AddressCounter();

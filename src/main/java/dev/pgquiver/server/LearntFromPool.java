@@ -7,6 +7,7 @@ import dev.pgquiver.pool.PoolUser;
 import dev.pgquiver.pool.backend.BackendDatabase;
 import dev.pgquiver.pool.backend.CatalogWatcher;
 import dev.pgquiver.session.PoolKnowledge;
+import dev.pgquiver.shortcut.Facts;
 import dev.pgquiver.sql.SettingNames;
 import dev.pgquiver.state.Precaution;
 import dev.pgquiver.state.Reported;
@@ -20,28 +21,46 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** What one session can learn from its pool, and teach it. */
-record LearntFromPool(ClientRegistry registry, Pool pool, PoolUser user, Settings startup)
+record LearntFromPool(
+    ClientRegistry registry, Pool pool, PoolUser user, Settings startup, Settings greetingKey)
     implements PoolKnowledge {
+  /** Application names differ from client to client, and a plain one is reported as it is. */
+  LearntFromPool(ClientRegistry registry, Pool pool, PoolUser user, Settings startup) {
+    this(
+        registry,
+        pool,
+        user,
+        startup,
+        plainApplicationName(startup) == null
+            ? startup
+            : startup.without(SettingNames.APPLICATION));
+  }
+
   /** The parameters to greet the client with, if a server has reported them for such a login. */
   @Nullable Reported greeting() {
-    Reported known = user.loginPool().greeting(greetingKey());
-    String name = plainApplicationName();
+    Reported known = user.loginPool().greeting(greetingKey);
+    String name = plainApplicationName(startup);
     return known == null || name == null ? known : known.with(SettingNames.APPLICATION, name);
   }
 
   @Override
   public void noteGreeting(Reported greeting) {
-    user.loginPool().rememberGreeting(greetingKey(), greeting);
+    user.loginPool().rememberGreeting(greetingKey, greeting);
   }
 
-  /** Names differ from client to client, and a plain one is reported as it is. */
-  private Settings greetingKey() {
-    return plainApplicationName() == null ? startup : startup.without(SettingNames.APPLICATION);
-  }
-
-  private @Nullable String plainApplicationName() {
+  private static @Nullable String plainApplicationName(Settings startup) {
     String name = startup.values().getOrDefault(SettingNames.APPLICATION, "");
     return SettingNames.isPlainApplicationName(name) ? name : null;
+  }
+
+  @Override
+  public Facts facts() {
+    return registry.facts;
+  }
+
+  @Override
+  public Object owner() {
+    return List.of(pool.epoch(), user, greetingKey);
   }
 
   @Override

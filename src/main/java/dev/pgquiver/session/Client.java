@@ -9,6 +9,9 @@ import dev.pgquiver.protocol.Outlet;
 import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.protocol.Wire;
 import dev.pgquiver.routing.Lookahead;
+import dev.pgquiver.shortcut.Lesson;
+import dev.pgquiver.shortcut.Script;
+import dev.pgquiver.shortcut.SessionView;
 import dev.pgquiver.sql.Dialect;
 import dev.pgquiver.sql.PlainBatch;
 import dev.pgquiver.sql.Sql;
@@ -18,7 +21,6 @@ import dev.pgquiver.state.SessionState;
 import dev.pgquiver.state.Statement;
 import io.netty.buffer.ByteBuf;
 import java.util.Set;
-import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** The client's end of a session: the message at hand, and what goes with each ReadyForQuery. */
@@ -29,6 +31,9 @@ final class Client {
 
   /** Null unless the peer is an edge. */
   final @Nullable EdgeDialogue edge;
+
+  /** Set while it watches the reply to the batch at hand. */
+  @Nullable Lesson lesson;
 
   private final SessionState session;
   private final SqlCache cache;
@@ -102,16 +107,19 @@ final class Client {
         in.bytes(), in.type() == 'Q' || in.type() == 'P' ? sql() : null, cache, session);
   }
 
-  /** The messages at this buffer's reader index, if they only run one such statement. */
-  @Nullable PlainBatch match(ByteBuf bytes, Predicate<Sql> wanted) {
+  /** The messages at this buffer's reader index, if they only run a plain BEGIN. */
+  @Nullable PlainBatch match(ByteBuf bytes) {
     return PlainBatch.match(
         bytes,
         cache,
         name -> {
           Statement statement = session.statement(name);
           return statement == null || statement.types().length > 0 ? null : statement.sql();
-        },
-        wanted);
+        });
+  }
+
+  @Nullable Script script(SessionView view) {
+    return Script.read(in.bytes(), cache, view);
   }
 
   /** Passes the message at hand on. */

@@ -111,11 +111,11 @@ final class Handover {
       throw PgException.protocol("a resumed statement is malformed");
     }
     Statement statement =
-        new Statement(Sql.of(text, dialect), Shape.readTypes(in), Quoting.unhex(Wire.readText(in)));
+        new Statement(Sql.of(text, dialect), Wire.readTypes(in), Quoting.unhex(Wire.readText(in)));
     if (Wire.readByte(in) != 0) {
       statement.setShape(
           Shape.portable(
-              Shape.readTypes(in), ByteBuffer.wrap(Wire.readBytes(in, Long.BYTES)).getLong()));
+              Wire.readTypes(in), ByteBuffer.wrap(Wire.readBytes(in, Long.BYTES)).getLong()));
     }
     return statement;
   }

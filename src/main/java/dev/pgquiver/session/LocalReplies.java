@@ -10,9 +10,7 @@ import dev.pgquiver.protocol.Wire;
 import dev.pgquiver.routing.Routing;
 import dev.pgquiver.sql.PlainBatch;
 import dev.pgquiver.sql.Sql;
-import dev.pgquiver.sql.Step;
 import dev.pgquiver.state.SessionState;
-import dev.pgquiver.state.Shape;
 import dev.pgquiver.state.Statement;
 import io.netty.buffer.ByteBuf;
 import org.jspecify.annotations.Nullable;
@@ -26,6 +24,7 @@ final class LocalReplies {
   private final Routing routing;
   private final PoolKnowledge pool;
   private final SessionObserver observer;
+  private final Shortcuts shortcuts;
   private @Nullable HeldBegin held;
 
   /** A batch has been refused, and its Sync has yet to come. */
@@ -42,6 +41,7 @@ final class LocalReplies {
     this.routing = routing;
     this.pool = pool;
     this.observer = observer;
+    this.shortcuts = new Shortcuts(client, session, pool, observer);
   }
 
   /** Whether the client, too, believes that it is between transactions. */
@@ -79,7 +79,13 @@ final class LocalReplies {
 
   /** Returns false if the message at hand needs a server. */
   boolean answer(Policy policy, boolean hasServer, long now) {
-    if (!hasServer && held == null && discardAll(now)) {
+    client.lesson = null;
+    // Only a server can tell what becomes of a privileged setting when the role changes.
+    if (!hasServer
+        && held == null
+        && startsWithChore()
+        && session.privileged().isEmpty()
+        && shortcuts.answer(now)) {
       return true;
     }
     return switch (client.in.type()) {
@@ -93,31 +99,15 @@ final class LocalReplies {
     };
   }
 
-  /** A session without a server holds nothing that the pooler does not have. */
-  private boolean discardAll(long now) {
+  private boolean startsWithChore() {
     char type = client.in.type();
     Sql first = type == 'Q' || type == 'P' ? client.sql() : type == 'B' ? bound() : null;
-    PlainBatch batch =
-        first != null && isDiscardAll(first)
-            ? client.match(client.in.bytes(), LocalReplies::isDiscardAll)
-            : null;
-    if (batch == null
-        || (batch.parsed() != null
-            && !isFree(batch.parsed(), statement(batch.sql(), new int[0])))) {
-      return false;
-    }
-    client.skip(batch.length());
-    noteAnswered(batch, now);
-    session.discardAll();
-    client.listening.remove(session.channels());
-    batch.answer(client.out.buffer(), "DISCARD ALL");
-    client.report(session.greeting());
-    client.ready(Backend.IDLE);
-    return true;
+    return first != null && first.chores() != null;
   }
 
-  private static boolean isDiscardAll(Sql sql) {
-    return sql.isOnly(Step.Kind.DISCARD_ALL);
+  /** A transaction has been settled. */
+  void learn(long now) {
+    shortcuts.learn(now);
   }
 
   private Sql announce(Sql sql) {
@@ -165,7 +155,7 @@ final class LocalReplies {
     if (first.begin() == null || held != null || !policy.answersBegin()) {
       return false;
     }
-    PlainBatch batch = client.match(client.in.bytes(), Sql::isBegin);
+    PlainBatch batch = client.match(client.in.bytes());
     if (batch == null
         || (batch.parsed() != null
             && !isFree(batch.parsed(), statement(batch.sql(), new int[0])))) {
@@ -180,7 +170,7 @@ final class LocalReplies {
 
   /** The edge has answered already, so this is held even if the pool has stopped doing so. */
   private boolean answeredBegin(long now) {
-    PlainBatch batch = client.match(client.in.take(), Sql::isBegin);
+    PlainBatch batch = client.match(client.in.take());
     if (batch == null || held != null || (batch.parsed() != null && !batch.parsed().isEmpty())) {
       throw PgException.protocol(
           "the edge answered something other than a BEGIN between transactions");
@@ -226,7 +216,7 @@ final class LocalReplies {
     }
     ByteBuf body = in.body();
     String name = Wire.readName(body);
-    Statement statement = statement(sql, Shape.readTypes(body.skipBytes(sql.text().length + 1)));
+    Statement statement = statement(sql, Wire.readTypes(body.skipBytes(sql.text().length + 1)));
     boolean good =
         (sql.begin() != null && statement.types().length == 0)
             || (pool.knows(statement.key()) && pool.isExhausted());

@@ -1,6 +1,7 @@
 package dev.pgquiver.session;
 
 import dev.pgquiver.catalog.Catalog;
+import dev.pgquiver.shortcut.Facts;
 import dev.pgquiver.state.Precaution;
 import dev.pgquiver.state.Reported;
 import dev.pgquiver.state.StatementCache;
@@ -25,6 +26,11 @@ public interface PoolKnowledge {
 
   /** A transaction has changed the settings with which new sessions start. */
   void noteDefaultsChanged(int shard);
+
+  Facts facts();
+
+  /** As {@link SessionView#owner}. */
+  Object owner();
 
   Catalog catalog(int shard);
 

@@ -87,7 +87,7 @@ final class Preparer {
     Statement statement =
         client.in.length() > Sql.MAX_TEXT
             ? Statement.oversized(sql)
-            : new Statement(sql, Shape.readTypes(body.skipBytes(sql.text().length + 1)), scope());
+            : new Statement(sql, Wire.readTypes(body.skipBytes(sql.text().length + 1)), scope());
     observer.count(Count.CLIENT_PARSE);
     observer.count(Count.SERVER_PARSE);
     if (name.isEmpty()) {

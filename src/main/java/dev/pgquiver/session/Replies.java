@@ -13,6 +13,7 @@ import dev.pgquiver.session.DueReply.Action;
 import dev.pgquiver.session.DueReply.Origin;
 import dev.pgquiver.session.SessionObserver.Count;
 import dev.pgquiver.session.Transaction.Gate;
+import dev.pgquiver.shortcut.Lesson;
 import dev.pgquiver.sql.SettingNames;
 import dev.pgquiver.sql.Step;
 import dev.pgquiver.state.PendingEffects;
@@ -94,6 +95,9 @@ final class Replies {
   private boolean readMessage(char type, DueReply due) {
     Inbox in = server.in();
     Inbox.Sink sink = isSkipped(due) ? Inbox.Sink.DISCARD : client.out;
+    if (client.lesson != null && sink == client.out && !teach(client.lesson)) {
+      return false;
+    }
     if (due.subject() instanceof DueReply.Steps steps && isCorrected(type, steps, sink)) {
       return correct(type, steps);
     }
@@ -138,6 +142,19 @@ final class Replies {
           complete();
         }
       }
+    }
+    return true;
+  }
+
+  /** Returns false if more of the message must come. */
+  private boolean teach(Lesson lesson) {
+    Inbox in = server.in();
+    if (in.length() > Lesson.MAX_MESSAGE) {
+      client.lesson = null;
+    } else if (in.has(Lesson.MAX_MESSAGE)) {
+      lesson.observe(in.type(), in.body());
+    } else {
+      return false;
     }
     return true;
   }
@@ -268,6 +285,7 @@ final class Replies {
   }
 
   private void tell(DueReply due, PgError error) {
+    client.lesson = null;
     errorCode = error.code();
     completed = -1;
     if (transaction.gate == Gate.COPY) {

@@ -307,6 +307,7 @@ public final class SessionMachine {
   private void finish(Server server, long now) {
     failedReplays = 0;
     sequences.restartWait(now);
+    local.learn(now);
     if (!isGreeted()) {
       pool.noteGreeting(server.state().reported());
       client.greet(server.state().reported(), identity.key);

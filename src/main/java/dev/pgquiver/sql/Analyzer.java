@@ -7,6 +7,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Reads the statements of one Query or Parse. */
@@ -33,6 +34,9 @@ final class Analyzer {
   private @Nullable RoutingCommand command;
   private @Nullable Signal signal;
 
+  /** Null once a statement is none. */
+  private @Nullable List<Chore> chores = List.of();
+
   Analyzer(byte[] text, Dialect dialect) {
     this.text = text;
     this.dialect = dialect;
@@ -57,14 +61,19 @@ final class Analyzer {
       opensBlock = true;
     }
     boolean alone = statements == 1 && !tokens.endsEarly();
+    RoutingCommand hint = RoutingCommand.inComments(tokens);
+    boolean onlyChores =
+        chores != null
+            && command == null
+            && hint == null
+            && !tokens.endsEarly()
+            && ChoreReader.isPlain(text);
     return new Sql(
         text,
         runs.code(),
         defines == null ? Code.NONE : defines.code(),
         runs.settingParameters(),
-        steps.stream()
-            .map(step -> new Step(step.kind(), step.name(), step.index(), step.end(), alone))
-            .toList(),
+        List.copyOf(steps),
         opening,
         setsTransaction,
         access,
@@ -72,8 +81,9 @@ final class Analyzer {
         opensBlock,
         alone ? begin : null,
         alone ? command : null,
-        RoutingCommand.inComments(tokens),
-        alone ? signal : null);
+        hint,
+        alone ? signal : null,
+        onlyChores ? chores : null);
   }
 
   /** A semicolon ends a statement, except in parentheses or in a BEGIN ATOMIC body. */
@@ -100,6 +110,7 @@ final class Analyzer {
     if (ending != Ending.NONE) {
       access = Access.PRIMARY;
     }
+    noteChore(verb, from, to);
     boolean reads = false;
     switch (verb) {
       case "select", "with", "values", "table" -> {
@@ -148,6 +159,14 @@ final class Analyzer {
     if (ending == Ending.NONE) {
       opening = openingOf(from, to);
     }
+  }
+
+  private void noteChore(String verb, int from, int to) {
+    Chore chore = chores == null ? null : new ChoreReader(tokens, from, to).read(verb);
+    chores =
+        chores == null || chore == null || text.length > ChoreReader.MAX_TEXT
+            ? null
+            : Stream.concat(chores.stream(), Stream.of(chore)).toList();
   }
 
   private long openingOf(int from, int to) {
@@ -265,12 +284,8 @@ final class Analyzer {
       setsTransaction = true;
       declare(Begin.modes("SET", tokens, at + 1, to), Access.TURNS_READ_ONLY);
     }
-    boolean resets =
-        tokens.is(to - 1, "default")
-            || tokens.are(at, "time", "zone", "local")
-            || (tokens.is(at, "names") && at + 1 == to);
     for (String name : set.names()) {
-      if (resets) {
+      if (set.resets(tokens, to)) {
         step(set.local() ? Step.Kind.RESET_LOCAL : Step.Kind.RESET, name);
       } else {
         runs.changes(name, set.local());
@@ -279,6 +294,6 @@ final class Analyzer {
   }
 
   private void step(Step.Kind kind, String name) {
-    steps.add(new Step(kind, name, statements, statementEnd, false));
+    steps.add(new Step(kind, name, statements, statementEnd));
   }
 }

@@ -7,12 +7,11 @@ import dev.pgquiver.protocol.Frontend;
 import dev.pgquiver.protocol.Wire;
 import io.netty.buffer.ByteBuf;
 import java.util.function.Function;
-import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The messages with which a client runs one statement without parameters: one Query, or Parse,
- * Bind, Describe, Execute and Sync. Whoever is nearest the client can answer them.
+ * The messages with which a client runs a plain BEGIN: one Query, or Parse, Bind, Describe, Execute
+ * and Sync. Whoever is nearest the client can answer them.
  *
  * @param length how many bytes the messages take
  * @param types the type of each message
@@ -27,7 +26,7 @@ public record PlainBatch(Sql sql, int length, String types, @Nullable String par
    * @param prepared the client's statement of a name, if it is known to exist
    */
   public static @Nullable PlainBatch match(
-      ByteBuf in, SqlCache cache, Function<String, @Nullable Sql> prepared, Predicate<Sql> wanted) {
+      ByteBuf in, SqlCache cache, Function<String, @Nullable Sql> prepared) {
     Sql sql = null;
     String parsed = null;
     String portal = "";
@@ -67,7 +66,7 @@ public record PlainBatch(Sql sql, int length, String types, @Nullable String par
       } else if (type != 'S' || !types.endsWith("E") || length != 0) {
         return null;
       }
-      if (sql == null || !wanted.test(sql)) {
+      if (sql == null || !sql.isBegin()) {
         return null;
       }
       types += type;
@@ -97,20 +96,16 @@ public record PlainBatch(Sql sql, int length, String types, @Nullable String par
 
   /** Writes what a server would reply to a BEGIN. */
   public void answerBegin(ByteBuf out) {
-    answer(out, requireNonNull(sql.begin()).tag());
-    Backend.ready(out, Backend.IN_TRANSACTION);
-  }
 
-  /** Writes what a server would reply, up to the ReadyForQuery. */
-  public void answer(ByteBuf out, String tag) {
     for (char type : types.toCharArray()) {
       switch (type) {
         case 'P' -> Wire.empty(out, '1');
         case 'B' -> Wire.empty(out, '2');
         case 'D' -> Wire.empty(out, 'n');
-        case 'E', 'Q' -> Backend.commandComplete(out, tag);
+        case 'E', 'Q' -> Backend.commandComplete(out, requireNonNull(sql.begin()).tag());
         default -> {}
       }
     }
+    Backend.ready(out, Backend.IN_TRANSACTION);
   }
 }

@@ -28,4 +28,11 @@ record SetStatement(List<String> names, boolean local, int nameAt) {
         (tokens.is(at, "transaction") || tokens.is(at, "constraints")) && !tokens.is(at + 1, '.');
     return new SetStatement(none ? List.of() : List.of(SettingNames.at(tokens, at)), local, at);
   }
+
+  /** Whether it gives the default, as a RESET does. The statement ends before {@code to}. */
+  boolean resets(Tokens tokens, int to) {
+    return tokens.is(to - 1, "default")
+        || tokens.are(nameAt, "time", "zone", "local")
+        || (tokens.is(nameAt, "names") && nameAt + 1 == to);
+  }
 }

@@ -43,6 +43,14 @@ public final class SettingNames {
           "is_superuser");
   private static final Set<String> FIXED =
       Set.of("server_version", "server_encoding", "integer_datetimes", "in_hot_standby");
+  private static final Set<String> NAMING_OBJECTS =
+      Set.of(
+          ROLE,
+          SESSION_USER,
+          "default_tablespace",
+          "temp_tablespaces",
+          "default_table_access_method",
+          "default_text_search_config");
   private static final Pattern VALID = Pattern.compile("[a-z_][a-z0-9_$.]{0,199}");
 
   private SettingNames() {}
@@ -59,6 +67,25 @@ public final class SettingNames {
 
   public static boolean outlivesTransaction(String name) {
     return !TRANSACTIONAL.contains(name);
+  }
+
+  /** Whether a SET of it that has succeeded will do so again, and do nothing else. */
+  static boolean isRepeatable(String name) {
+    return isValid(name)
+        && outlivesTransaction(name)
+        && !name.equals(TEMP_BUFFERS)
+        && !name.equals(IDLE_LIMIT);
+  }
+
+  /** Whether its value must exist in the database, and may be the session's to use or not. */
+  public static boolean namesAnObject(String name) {
+    return NAMING_OBJECTS.contains(name);
+  }
+
+  /** Whether a change of this setting can change this reported parameter. */
+  public static boolean reports(String parameter, String name) {
+    return parameter.equalsIgnoreCase(name)
+        || (parameter.equals("is_superuser") && isIdentity(name));
   }
 
   /** Names with a dot belong to applications or extensions, and pg_settings may not list them. */

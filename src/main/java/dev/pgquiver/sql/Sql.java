@@ -20,6 +20,7 @@ import org.jspecify.annotations.Nullable;
  * @param command set if the text is one routing command
  * @param hint the shard or key in a comment
  * @param signal set if the text is one call that cancels or ends a session
+ * @param chores set if the text holds no other statement
  */
 public record Sql(
     byte[] text,
@@ -35,7 +36,8 @@ public record Sql(
     @Nullable Begin begin,
     @Nullable RoutingCommand command,
     @Nullable RoutingCommand hint,
-    @Nullable Signal signal) {
+    @Nullable Signal signal,
+    @Nullable List<Chore> chores) {
 
   /** The longest text that is analysed and kept. Longer ones pass through as opaque. */
   public static final int MAX_TEXT = 1 << 20;
@@ -91,6 +93,7 @@ public record Sql(
         null,
         null,
         seen.hint,
+        null,
         null);
   }
 
@@ -111,11 +114,6 @@ public record Sql(
   /** Whether the pooler can pass it on as it is, if it has no effects. */
   public boolean isPlain() {
     return settingParameters.isEmpty() && steps.isEmpty() && signal == null;
-  }
-
-  /** Whether it is one statement with this step. */
-  public boolean isOnly(Step.Kind kind) {
-    return steps.size() == 1 && steps.get(0).kind() == kind && steps.get(0).alone();
   }
 
   public boolean isBegin() {

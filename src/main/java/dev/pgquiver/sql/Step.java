@@ -7,9 +7,8 @@ package dev.pgquiver.sql;
  * @param name the setting, prepared statement or channel; empty for all of them
  * @param index how many statements precede it in the text
  * @param end the offset at which it ends
- * @param alone whether the text has no other statement
  */
-public record Step(Kind kind, String name, int index, int end, boolean alone) {
+public record Step(Kind kind, String name, int index, int end) {
   public enum Kind {
     RESET,
     RESET_LOCAL,

@@ -106,6 +106,10 @@ public final class SessionState {
     return sequenceMark;
   }
 
+  public void forgetSequences() {
+    sequenceMark = null;
+  }
+
   public Object newSequenceMark() {
     sequenceMark = new Object();
     return sequenceMark;
@@ -134,6 +138,22 @@ public final class SessionState {
             });
     boundSettings = hidden.equals(boundSettings) ? boundSettings : Set.copyOf(hidden);
     settings = next;
+  }
+
+  public void assign(String name, @Nullable String value) {
+    changeSettings(settings.with(name, value), changed -> false);
+  }
+
+  /** A custom setting goes on to exist, with an empty value. */
+  public void reset(String name) {
+    assign(name, startup.values().getOrDefault(name, SettingNames.isCustom(name) ? "" : null));
+  }
+
+  public void resetAll() {
+    tenure += TENURE_STEP;
+    settings.values().keySet().stream()
+        .filter(name -> !SettingNames.isIdentity(name))
+        .forEach(this::reset);
   }
 
   /** The settings whose values operators must not see. */
@@ -235,6 +255,11 @@ public final class SessionState {
   public boolean hasRoomFor(Statement statement) {
     return (named == null || named.size() < MAX_STATEMENTS)
         && namedBytes + statement.key().size() <= MAX_STATEMENT_BYTES;
+  }
+
+  /** Whether it is far from the limits on statements. */
+  public boolean hasAmpleRoom() {
+    return statements().size() < MAX_STATEMENTS / 2 && namedBytes < MAX_STATEMENT_BYTES / 2;
   }
 
   /** Sets or, with null, removes a statement. */

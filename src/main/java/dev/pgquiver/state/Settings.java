@@ -89,8 +89,22 @@ public final class Settings {
   }
 
   public Settings without(String name) {
-    Map<String, String> rest = new HashMap<>(values);
-    return rest.remove(name) == null ? this : of(rest);
+    return with(name, null);
+  }
+
+  /** The same with one setting changed or, with null, removed. */
+  public Settings with(String name, @Nullable String value) {
+    if (Objects.equals(values.get(name), value)) {
+      return this;
+    }
+    Map<String, String> changed = new HashMap<>(values);
+    changed.compute(name, (key, before) -> value);
+    return of(changed);
+  }
+
+  /** Whether it is far from the limit on their number. */
+  public boolean hasRoom() {
+    return values.size() < MAX_COUNT / 2;
   }
 
   /** Its idle_session_timeout, or -1 if it has none of its own. */

@@ -42,7 +42,7 @@ public final class Shape {
   /** Takes a ParameterDescription, RowDescription or NoData. */
   public void describe(char type, ByteBuf body) {
     if (type == 't') {
-      parameters = readTypes(body);
+      parameters = Wire.readTypes(body);
       hasUserTypes = !Arrays.equals(parameters, portableParameters());
       return;
     }
@@ -96,11 +96,5 @@ public final class Shape {
 
   public long portableColumns() {
     return portableColumns;
-  }
-
-  public static int[] readTypes(ByteBuf body) {
-    int[] types = new int[Wire.readShort(body)];
-    Arrays.setAll(types, i -> Wire.readInt(body));
-    return types;
   }
 }

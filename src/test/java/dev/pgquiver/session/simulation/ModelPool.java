@@ -11,6 +11,7 @@ import dev.pgquiver.protocol.Inbox;
 import dev.pgquiver.session.Command;
 import dev.pgquiver.session.PoolKnowledge;
 import dev.pgquiver.session.Server;
+import dev.pgquiver.shortcut.Facts;
 import dev.pgquiver.state.Disposal;
 import dev.pgquiver.state.Precaution;
 import dev.pgquiver.state.Reported;
@@ -47,7 +48,8 @@ final class ModelPool implements PoolKnowledge {
     }
   }
 
-  private final Catalog catalog = new CatalogBuilder().build();
+  private final Catalog catalog = new CatalogBuilder().builtIns(List.of()).build();
+  private final Facts facts = new Facts();
   private final int size;
   private final Random random;
   private final List<Connection> idle = new ArrayList<>();
@@ -172,6 +174,16 @@ final class ModelPool implements PoolKnowledge {
 
   @Override
   public void noteGreeting(Reported greeting) {}
+
+  @Override
+  public Facts facts() {
+    return facts;
+  }
+
+  @Override
+  public Object owner() {
+    return this;
+  }
 
   @Override
   public void noteOtherDefaults() {}

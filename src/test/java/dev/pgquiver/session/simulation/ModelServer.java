@@ -132,7 +132,17 @@ final class ModelServer {
       session.requireUsable(sql);
     }
     Wire.message(held, 't', new byte[2]);
-    Wire.message(held, returnsRows(sql) ? 'T' : 'n', new byte[returnsRows(sql) ? 2 : 0]);
+    describeRows(sql);
+  }
+
+  /** Only the one statement that the pooler answers itself has a real column. */
+  private void describeRows(String sql) {
+    if (sql.contains("unlock_all")) {
+      Backend.rowDescription(
+          held, List.of(new Backend.Column("pg_advisory_unlock_all", Backend.Column.VOID)));
+    } else {
+      Wire.message(held, returnsRows(sql) ? 'T' : 'n', new byte[returnsRows(sql) ? 2 : 0]);
+    }
   }
 
   private void bind(String portal, String sql, ByteBuf body) {
@@ -230,6 +240,9 @@ final class ModelServer {
     } else {
       List<String> rows = new ArrayList<>();
       String tag = session.run(sql, alone, rows);
+      if (request == 'Q' && !rows.isEmpty()) {
+        describeRows(sql);
+      }
       rows.forEach(this::row);
       Backend.commandComplete(held, tag);
     }

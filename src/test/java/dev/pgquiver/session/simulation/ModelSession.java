@@ -124,8 +124,13 @@ final class ModelSession {
         }
         return sql;
       }
-      case "SELECT" -> rows.add(select(words[1]));
-      case "CLOSE" -> {}
+      case "SELECT" -> {
+        rows.add(select(words[1]));
+        return "SELECT 1";
+      }
+      case "CLOSE" -> {
+        return "CLOSE CURSOR ALL";
+      }
       default -> throw new AssertionError("the model does not know " + sql);
     }
     return words[0];
@@ -148,6 +153,7 @@ final class ModelSession {
     }
     if (what.contains("pg_advisory")) {
       locked = !what.contains("unlock");
+      return "";
     } else if (what.startsWith("'owner ")) {
       assertThat("'owner " + value(OWNER) + "'")
           .as("whose settings a statement runs with")

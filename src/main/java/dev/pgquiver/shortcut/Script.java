@@ -1,0 +1,165 @@
+package dev.pgquiver.shortcut;
+
+import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.protocol.Wire;
+import dev.pgquiver.sql.Chore;
+import dev.pgquiver.sql.Sql;
+import dev.pgquiver.sql.SqlCache;
+import io.netty.buffer.ByteBuf;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** One batch of a client's messages, which runs nothing but chores. */
+public final class Script {
+  private static final int MAX_LENGTH = 8 * 1024;
+  private static final int MAX_LINES = 32;
+
+  sealed interface Line {}
+
+  record Query(Sql sql) implements Line {}
+
+  record Parse(String name, Sql sql, int[] types) implements Line {}
+
+  record Describe(String name, Sql sql) implements Line {}
+
+  /** Bind of the unnamed portal, perhaps Describe, and Execute. */
+  record Run(Sql sql, boolean described, boolean binary) implements Line {}
+
+  record Sync() implements Line {}
+
+  final List<Line> lines = new ArrayList<>();
+  private final ByteBuf in;
+  private final SessionView session;
+  private final int limit;
+  private int at;
+  private char type;
+
+  private Script(ByteBuf in, SessionView session) {
+    this.in = in;
+    this.session = session;
+    this.at = in.readerIndex();
+    this.limit = Math.min(in.writerIndex(), at + MAX_LENGTH);
+  }
+
+  /** Recognises a batch at the reader index, without consuming it. */
+  public static @Nullable Script read(ByteBuf in, SqlCache cache, SessionView session) {
+    Script script = new Script(in, session);
+    try {
+      while (script.lines.size() < MAX_LINES) {
+        Line line = script.nextLine(cache);
+        if (line == null) {
+          return null;
+        }
+        script.lines.add(line);
+        if (line instanceof Query || line instanceof Sync) {
+          return script;
+        }
+      }
+      return null;
+    } catch (PgException malformed) {
+      // The server will say so.
+      return null;
+    }
+  }
+
+  /** How many bytes the messages take, while they are unread. */
+  public int length() {
+    return at - in.readerIndex();
+  }
+
+  private @Nullable ByteBuf nextBody() {
+    int length = limit - at < Wire.HEADER ? -1 : in.getInt(at + 1) - 4;
+    if (length < 0 || length > limit - at - Wire.HEADER) {
+      return null;
+    }
+    type = (char) in.getByte(at);
+    at += Wire.HEADER + length;
+    return in.slice(at - length, length);
+  }
+
+  private @Nullable Line nextLine(SqlCache cache) {
+    ByteBuf body = nextBody();
+    if (body == null) {
+      return null;
+    }
+    Line line =
+        switch (type) {
+          case 'Q' -> query(text(body, cache));
+          case 'P' -> new Parse(Wire.readName(body), text(body, cache), Wire.readTypes(body));
+          case 'D' -> Wire.readByte(body) == 'S' ? describe(Wire.readName(body)) : null;
+          case 'B' -> run(body);
+          case 'S' -> new Sync();
+          default -> null;
+        };
+    return body.isReadable() ? null : line;
+  }
+
+  private Sql text(ByteBuf body, SqlCache cache) {
+    int from = body.readerIndex();
+    int end = Wire.terminator(body, from, body.writerIndex());
+    body.readerIndex(end + 1);
+    return cache.get(body, from, end - from, session.dialect());
+  }
+
+  private @Nullable Line query(Sql sql) {
+    return lines.isEmpty() && sql.chores() != null ? new Query(sql) : null;
+  }
+
+  private @Nullable Line describe(String name) {
+    Sql sql = statement(name);
+    return sql == null ? null : new Describe(name, sql);
+  }
+
+  private @Nullable Sql statement(String name) {
+    for (int i = lines.size() - 1; i >= 0; i--) {
+      if (lines.get(i) instanceof Parse parse && parse.name.equals(name)) {
+        return parse.types.length == 0 ? parse.sql : null;
+      }
+    }
+    return session.statement(name);
+  }
+
+  private @Nullable Line run(ByteBuf bind) {
+    Sql sql = Wire.readName(bind).isEmpty() ? statement(Wire.readName(bind)) : null;
+    List<Chore> chores = sql == null ? null : sql.chores();
+    if (sql == null || chores == null || chores.size() > 1) {
+      return null;
+    }
+    boolean bindsNothing = format(bind) >= 0 && Wire.readShort(bind) == 0;
+    int format = bindsNothing ? format(bind) : -1;
+    ByteBuf body = nextBody();
+    boolean described = body != null && type == 'D';
+    if (body != null && described) {
+      body = body.readableBytes() == 2 && body.readShort() == 'P' << 8 ? nextBody() : null;
+    }
+    if (format < 0 || body == null || type != 'E' || body.readableBytes() != 5) {
+      return null;
+    }
+    // With a limit of one row, a portal that has one is suspended.
+    boolean runsOut =
+        body.readByte() == 0
+            && (body.readInt() != 1 || chores.stream().noneMatch(Chore::returnsRow));
+    return runsOut ? new Run(sql, described, format == 1) : null;
+  }
+
+  /** At most one code, which is what drivers send where there is at most one value. */
+  private static int format(ByteBuf body) {
+    int count = Wire.readShort(body);
+    int code = count == 0 ? 0 : Wire.readShort(body);
+    return count > 1 || code > 1 ? -1 : code;
+  }
+
+  /** The texts that it runs, in order. */
+  List<Sql> runs() {
+    List<Sql> texts = new ArrayList<>();
+    for (Line line : lines) {
+      if (line instanceof Query query) {
+        texts.add(query.sql);
+      } else if (line instanceof Run run) {
+        texts.add(run.sql);
+      }
+    }
+    return texts;
+  }
+}

@@ -1,0 +1,41 @@
+package dev.pgquiver.shortcut;
+
+import dev.pgquiver.sql.Dialect;
+import dev.pgquiver.sql.Sql;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/** What is known of a session to which no reply is due. */
+public interface SessionView {
+  /** Equal for the sessions that may use each other's {@link Facts}, for as long as those hold. */
+  Object owner();
+
+  /** That of its last ReadyForQuery. */
+  char status();
+
+  /** What it has been told with ParameterStatus. */
+  Map<String, String> reported();
+
+  /** What it was told when it began. */
+  Map<String, String> greeting();
+
+  Dialect dialect();
+
+  /** Whether it has no lock, temporary table, cursor or channel. */
+  boolean holdsNothing();
+
+  /** Whether a change of this setting may be answered here. */
+  boolean mayAssign(String setting);
+
+  /** Whether this setting differs from its value at startup. */
+  boolean overrides(String setting);
+
+  /** The value to give {@link Change.Assign} when the SET that has just run is repeated. */
+  @Nullable String valueOf(String setting);
+
+  /** The text of a prepared statement, if it is known to exist and has no parameters. */
+  @Nullable Sql statement(String name);
+
+  /** Whether a statement can be prepared under this name. */
+  boolean isFree(String name);
+}

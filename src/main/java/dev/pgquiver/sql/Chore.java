@@ -1,0 +1,32 @@
+package dev.pgquiver.sql;
+
+import java.util.List;
+
+/**
+ * A statement that only keeps the session in order, so that its reply can be known in advance.
+ *
+ * @param tag that of its CommandComplete
+ * @param names the settings that it changes
+ * @param local whether it does so for the transaction only
+ */
+public record Chore(Kind kind, String tag, List<String> names, boolean local) {
+  public enum Kind {
+    SET,
+    SET_CONFIG,
+    RESET,
+    RESET_ALL,
+    DISCARD_ALL,
+    DISCARD_SEQUENCES,
+    /** Gives up cursors, channels, plans or temporary tables. */
+    LET_GO,
+    UNLOCK_ALL
+  }
+
+  Chore(Kind kind, String tag, String... names) {
+    this(kind, tag, List.of(names), false);
+  }
+
+  public boolean returnsRow() {
+    return kind == Kind.SET_CONFIG || kind == Kind.UNLOCK_ALL;
+  }
+}

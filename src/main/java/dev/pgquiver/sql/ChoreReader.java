@@ -1,0 +1,110 @@
+package dev.pgquiver.sql;
+
+import dev.pgquiver.sql.Chore.Kind;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Recognises the statement in {@code [from, to)} as a {@link Chore}. It reads every word of one,
+ * except the value of a SET, which must have been seen to succeed.
+ */
+record ChoreReader(Tokens tokens, int from, int to) {
+  static final int MAX_TEXT = 2048;
+
+  /** Other bytes can fail in a server's lexer, or in its conversion of encodings. */
+  static boolean isPlain(byte[] text) {
+    return text.length <= MAX_TEXT
+        && IntStream.range(0, text.length)
+            .map(at -> text[at])
+            .allMatch(c -> (c >= ' ' && c < 0x7f) || c == '\n' || c == '\r' || c == '\t');
+  }
+
+  @Nullable Chore read(String verb) {
+    return switch (verb) {
+      case "set" -> set();
+      case "reset" -> is("reset", "all") ? new Chore(Kind.RESET_ALL, "RESET") : reset();
+      case "discard" -> discard();
+      case "close" -> is("close", "all") ? new Chore(Kind.LET_GO, "CLOSE CURSOR ALL") : null;
+      case "unlisten" ->
+          to == from + 2 && tokens.is(from + 1, '*') ? new Chore(Kind.LET_GO, "UNLISTEN") : null;
+      case "select" -> tokens.is(from, "select") ? call() : null;
+      default -> null;
+    };
+  }
+
+  private boolean is(String... words) {
+    return to == from + words.length && tokens.are(from, words);
+  }
+
+  private @Nullable Chore discard() {
+    return switch (to == from + 2 ? tokens.word(from + 1) : "") {
+      case "all" -> new Chore(Kind.DISCARD_ALL, "DISCARD ALL");
+      case "sequences" -> new Chore(Kind.DISCARD_SEQUENCES, "DISCARD SEQUENCES");
+      case "temp", "temporary" -> new Chore(Kind.LET_GO, "DISCARD TEMP");
+      default -> null;
+    };
+  }
+
+  private @Nullable Chore reset() {
+    return setting(Kind.RESET, "RESET", List.of(SettingNames.at(tokens, from + 1)), false);
+  }
+
+  private @Nullable Chore set() {
+    SetStatement set = SetStatement.read(tokens, from + 1);
+    if (set.names().isEmpty() || tokens.are(to - 2, "from", "current")) {
+      return null;
+    }
+    return set.resets(tokens, to)
+        ? setting(Kind.RESET, "SET", set.names(), set.local())
+        : setting(Kind.SET, "SET", characteristics(set), set.local());
+  }
+
+  /** Of the three that SET SESSION CHARACTERISTICS can change, those that it names. */
+  private List<String> characteristics(SetStatement set) {
+    if (set.names().size() == 1) {
+      return set.names();
+    }
+    List<String> named = new ArrayList<>();
+    for (int at = set.nameAt(); at < to; at++) {
+      switch (tokens.word(at)) {
+        case "isolation" -> named.add(set.names().get(0));
+        case "only", "write" -> named.add(set.names().get(1));
+        case "deferrable" -> named.add(set.names().get(2));
+        default -> {}
+      }
+    }
+    return named;
+  }
+
+  private static @Nullable Chore setting(Kind kind, String tag, List<String> names, boolean local) {
+    return names.stream().allMatch(SettingNames::isRepeatable)
+        ? new Chore(kind, tag, List.copyOf(names), local)
+        : null;
+  }
+
+  private @Nullable Chore call() {
+    int name = from + (tokens.is(from + 1, "pg_catalog") && tokens.is(from + 2, '.') ? 3 : 1);
+    if (!tokens.is(name + 1, '(') || !tokens.is(to - 1, ')')) {
+      return null;
+    }
+    if (to == name + 3 && tokens.is(name, "pg_advisory_unlock_all")) {
+      return new Chore(Kind.UNLOCK_ALL, "SELECT 1");
+    }
+    boolean literal =
+        to == name + 8
+            && tokens.is(name, BuiltIns.SET_CONFIG)
+            && tokens.kind(name + 2) == Tokens.Kind.STRING
+            && tokens.kind(name + 4) == Tokens.Kind.STRING
+            && (tokens.is(name + 6, "true") || tokens.is(name + 6, "false"));
+    return literal
+        ? setting(
+            Kind.SET_CONFIG,
+            "SELECT 1",
+            List.of(tokens.value(name + 2).toLowerCase(Locale.ROOT)),
+            tokens.is(name + 6, "true"))
+        : null;
+  }
+}
