@@ -17,6 +17,7 @@ final class Batch {
   private boolean opensBlock;
   private boolean endsBlock;
   private boolean changesCourse;
+  private @Nullable String echoed;
 
   /** The portal that would end the block, until it is executed. */
   private @Nullable String unexecuted;
@@ -32,6 +33,7 @@ final class Batch {
 
   void note(Sql sql) {
     statements++;
+    echoed = sql.echoed();
     opensBlock |= sql.opensBlock();
     endsBlock = sql.ending() == Sql.Ending.COMMIT || sql.ending() == Sql.Ending.ROLLBACK;
     changesCourse |= changesCourse(sql);
@@ -57,6 +59,11 @@ final class Batch {
 
   boolean hasOneStatement() {
     return statements == 1;
+  }
+
+  /** The setting whose value is the batch's only row, if there is one. */
+  @Nullable String echoed() {
+    return hasOneStatement() ? echoed : null;
   }
 
   boolean changesCourse() {

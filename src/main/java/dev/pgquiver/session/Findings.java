@@ -1,17 +1,21 @@
 package dev.pgquiver.session;
 
+import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
 
 import dev.pgquiver.protocol.Wire;
 import dev.pgquiver.state.PendingEffects;
 import dev.pgquiver.state.Pin;
 import io.netty.buffer.ByteBuf;
+import io.netty.buffer.ByteBufUtil;
 import java.util.EnumSet;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /** What a server has answered to one inspection. */
 final class Findings {
@@ -38,6 +42,7 @@ final class Findings {
   final Set<Pin> pins = EnumSet.noneOf(Pin.class);
   private long bytes;
   private boolean failed;
+  private @Nullable String awaited;
 
   Findings(boolean blind, PendingEffects asked, boolean lastResort) {
     this.blind = blind;
@@ -73,11 +78,29 @@ final class Findings {
     }
   }
 
+  /** Nothing has been asked, since the client's own row will give this setting's value. */
+  void awaitEcho(String setting) {
+    awaited = setting;
+  }
+
+  boolean awaitsEcho() {
+    return awaited != null;
+  }
+
+  /** The row is in the client's encoding, so only ASCII can be read. */
+  void echo(ByteBuf row) {
+    Wire.readShort(row);
+    if (Wire.readInt(row) == row.readableBytes() && ByteBufUtil.isText(row, US_ASCII)) {
+      settings.put(requireNonNull(awaited), row.toString(US_ASCII));
+      awaited = null;
+    }
+  }
+
   void fail() {
     failed = true;
   }
 
   boolean hasFailed() {
-    return failed;
+    return failed || awaitsEcho();
   }
 }

@@ -41,8 +41,10 @@ final class Inspection {
   /**
    * Asks in the write of the batch that should end the transaction. Should it not, the questions do
    * no harm there, and their answers are dropped.
+   *
+   * @param echoed the setting whose value the batch itself returns
    */
-  static void askBlind(Transaction transaction, SessionState session) {
+  static void askBlind(Transaction transaction, SessionState session, @Nullable String echoed) {
     PendingEffects effects = transaction.effects();
     boolean mayStall =
         effects.assigned().contains(DEFERRABLE)
@@ -50,7 +52,11 @@ final class Inspection {
     // What the batch does to prepared statements is known only from its replies.
     if (effects.raisesQuestions() && !mayStall && effects.aliases().isEmpty()) {
       transaction.findings = new Findings(true, effects, false);
-      ask(transaction, session);
+      if (echoed != null && effects.extent() == 0 && effects.assigned().equals(Set.of(echoed))) {
+        transaction.findings.awaitEcho(echoed);
+      } else {
+        ask(transaction, session);
+      }
     }
   }
 

@@ -102,6 +102,10 @@ final class Replies {
       return correct(type, steps);
     }
     if (type == 'D' && due.origin() != Origin.INSPECTION) {
+      Findings findings = transaction.findings;
+      if (findings != null && findings.awaitsEcho() && sink == client.out) {
+        findings.echo(in.body());
+      }
       in.pass(sink);
       return true;
     }

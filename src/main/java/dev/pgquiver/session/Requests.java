@@ -196,7 +196,7 @@ final class Requests {
       Frontend.query(transaction.server.out().buffer(), text);
     }
     if (endsIdle && transaction.effects != null && !client.in.isMidMessage()) {
-      Inspection.askBlind(transaction, session);
+      Inspection.askBlind(transaction, session, batch.echoed());
     }
     boolean nextMayGoElsewhere =
         current != transaction.policy

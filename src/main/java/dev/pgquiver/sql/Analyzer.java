@@ -33,6 +33,7 @@ final class Analyzer {
   private @Nullable Begin begin;
   private @Nullable RoutingCommand command;
   private @Nullable Signal signal;
+  private @Nullable String echoed;
 
   /** Null once a statement is none. */
   private @Nullable List<Chore> chores = List.of();
@@ -83,6 +84,7 @@ final class Analyzer {
         alone ? command : null,
         hint,
         alone ? signal : null,
+        alone ? echoed : null,
         onlyChores ? chores : null);
   }
 
@@ -116,6 +118,7 @@ final class Analyzer {
       case "select", "with", "values", "table" -> {
         reads = runs.expressions(tokens, from, to, 0, false);
         signal = Signal.read(tokens, from, to);
+        echoed = new ChoreReader(tokens, from, to).echoedSetting();
       }
       case "show" -> {
         command = RoutingCommand.read(tokens, from, to);

@@ -85,8 +85,29 @@ record ChoreReader(Tokens tokens, int from, int to) {
         : null;
   }
 
+  /** The setting whose new value is the statement's one row, whatever value is bound. */
+  @Nullable String echoedSetting() {
+    int name = function();
+    if (!tokens.is(from, "select")
+        || !tokens.is(name, BuiltIns.SET_CONFIG)
+        || tokens.closing(name + 1) != to - 1) {
+      return null;
+    }
+    return tokens.kind(name + 2) == Tokens.Kind.STRING
+            && tokens.is(name + 3, ',')
+            && tokens.is(to - 3, ',')
+            && tokens.is(to - 2, "false")
+            && (to == name + 8 || (to == name + 11 && tokens.is(name + 5, ':')))
+        ? tokens.value(name + 2).toLowerCase(Locale.ROOT)
+        : null;
+  }
+
+  private int function() {
+    return from + (tokens.is(from + 1, "pg_catalog") && tokens.is(from + 2, '.') ? 3 : 1);
+  }
+
   private @Nullable Chore call() {
-    int name = from + (tokens.is(from + 1, "pg_catalog") && tokens.is(from + 2, '.') ? 3 : 1);
+    int name = function();
     if (!tokens.is(name + 1, '(') || !tokens.is(to - 1, ')')) {
       return null;
     }

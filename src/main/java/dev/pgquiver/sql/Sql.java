@@ -20,6 +20,7 @@ import org.jspecify.annotations.Nullable;
  * @param command set if the text is one routing command
  * @param hint the shard or key in a comment
  * @param signal set if the text is one call that cancels or ends a session
+ * @param echoed set if the text is one call that changes this setting and returns its value
  * @param chores set if the text holds no other statement
  */
 public record Sql(
@@ -37,6 +38,7 @@ public record Sql(
     @Nullable RoutingCommand command,
     @Nullable RoutingCommand hint,
     @Nullable Signal signal,
+    @Nullable String echoed,
     @Nullable List<Chore> chores) {
 
   /** The longest text that is analysed and kept. Longer ones pass through as opaque. */
@@ -93,6 +95,7 @@ public record Sql(
         null,
         null,
         seen.hint,
+        null,
         null,
         null);
   }

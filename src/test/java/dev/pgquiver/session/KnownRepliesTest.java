@@ -5,7 +5,9 @@ import static dev.pgquiver.support.Messages.bindAndRun;
 import static dev.pgquiver.support.Messages.describe;
 import static dev.pgquiver.support.Messages.parse;
 
+import dev.pgquiver.support.Messages;
 import dev.pgquiver.support.RawClient;
+import java.util.Arrays;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -55,6 +57,21 @@ class KnownRepliesTest extends Scenes {
     if (!statements.contains("DISCARD ALL")) {
       stage.see(client.sql(String.join(";\n", statements)), client.status);
     }
+  }
+
+  @Test
+  void aValueThatSetConfigReturnsFollowsItsClient() {
+    compare(
+        stage -> {
+          RawClient client = stage.connect();
+          client.ask(parse("s", "SELECT set_config('app.tenant', $1, false)"), SYNC);
+          for (String value : Arrays.asList("acme", "é", null, "x".repeat(100_000))) {
+            stage.see(client.ask(bindAndRun("s", value), SYNC));
+            stage.see(client.ask(Messages.bind("", "s", "never run"), SYNC));
+            stage.othersSee(STATE);
+            stage.moved(() -> client.sql(STATE));
+          }
+        });
   }
 
   @Test
