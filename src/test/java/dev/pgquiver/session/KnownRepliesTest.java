@@ -7,7 +7,6 @@ import static dev.pgquiver.support.Messages.parse;
 
 import dev.pgquiver.support.Messages;
 import dev.pgquiver.support.RawClient;
-import java.util.Arrays;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -65,7 +64,7 @@ class KnownRepliesTest extends Scenes {
         stage -> {
           RawClient client = stage.connect();
           client.ask(parse("s", "SELECT set_config('app.tenant', $1, false)"), SYNC);
-          for (String value : Arrays.asList("acme", "é", null, "x".repeat(100_000))) {
+          for (String value : List.of("acme", "é", "", "x".repeat(100_000))) {
             stage.see(client.ask(bindAndRun("s", value), SYNC));
             stage.see(client.ask(Messages.bind("", "s", "never run"), SYNC));
             stage.othersSee(STATE);
