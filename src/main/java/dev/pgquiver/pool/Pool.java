@@ -215,6 +215,7 @@ public final class Pool {
 
   /** Has every connection replaced as soon as it is free. */
   public void reconnect() {
+    epoch = new Object();
     backends.all().forEach(BackendDatabase::renewConnections);
     routeAgain();
   }

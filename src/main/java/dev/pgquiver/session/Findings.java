@@ -87,10 +87,13 @@ final class Findings {
     return awaited != null;
   }
 
-  /** The row is in the client's encoding, so only ASCII can be read. */
+  /**
+   * Takes what has arrived of the row. It is in the client's encoding, so only ASCII can be read.
+   */
   void echo(ByteBuf row) {
-    Wire.readShort(row);
-    if (Wire.readInt(row) == row.readableBytes() && ByteBufUtil.isText(row, US_ASCII)) {
+    if (row.readableBytes() >= Short.BYTES + Integer.BYTES
+        && row.skipBytes(Short.BYTES).readInt() == row.readableBytes()
+        && ByteBufUtil.isText(row, US_ASCII)) {
       settings.put(requireNonNull(awaited), row.toString(US_ASCII));
       awaited = null;
     }

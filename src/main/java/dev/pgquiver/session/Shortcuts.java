@@ -14,6 +14,7 @@ import dev.pgquiver.sql.Sql;
 import dev.pgquiver.state.Reported;
 import dev.pgquiver.state.SessionState;
 import dev.pgquiver.state.Statement;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
@@ -111,6 +112,11 @@ record Shortcuts(Client client, SessionState session, PoolKnowledge pool, Sessio
   @Override
   public boolean overrides(String setting) {
     return !Objects.equals(valueOf(setting), session.startup().values().get(setting));
+  }
+
+  @Override
+  public List<String> customSettings() {
+    return session.settings().values().keySet().stream().filter(SettingNames::isCustom).toList();
   }
 
   @Override

@@ -14,6 +14,7 @@ public sealed interface Change {
 
   record Reset(String setting) implements Change {}
 
+  /** Of all but custom settings, each of which gets an {@link Assign}. */
   record ResetAll() implements Change {}
 
   record DiscardAll() implements Change {}

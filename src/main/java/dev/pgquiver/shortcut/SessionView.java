@@ -2,6 +2,7 @@ package dev.pgquiver.shortcut;
 
 import dev.pgquiver.sql.Dialect;
 import dev.pgquiver.sql.Sql;
+import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
@@ -29,6 +30,9 @@ public interface SessionView {
 
   /** Whether this setting differs from its value at startup. */
   boolean overrides(String setting);
+
+  /** The custom settings that it has, if their values are kept here. */
+  List<String> customSettings();
 
   /** The value to give {@link Change.Assign} when the SET that has just run is repeated. */
   @Nullable String valueOf(String setting);

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
+import dev.pgquiver.sql.Chore;
 import dev.pgquiver.sql.SettingNames;
 import dev.pgquiver.sql.Sql;
 import java.util.HashMap;
@@ -46,7 +47,12 @@ final class SettingChanges {
     List<String> names =
         runs.stream()
             .flatMap(sql -> requireNonNull(sql.chores()).stream())
-            .flatMap(chore -> chore.names().stream())
+            .flatMap(
+                chore ->
+                    (chore.kind() == Chore.Kind.RESET_ALL
+                            ? session.customSettings()
+                            : chore.names())
+                        .stream())
             .toList();
     if (names.isEmpty()) {
       return null;
@@ -58,25 +64,36 @@ final class SettingChanges {
             session.valueOf(SettingNames.ROLE),
             session.valueOf(SettingNames.SESSION_USER),
             names.contains("datestyle") ? session.reported().get("DateStyle") : "",
-            session.reported().get("standard_conforming_strings"));
+            session.reported().get("standard_conforming_strings"),
+            session.reported().get("client_encoding"),
+            session.valueOf("client_min_messages"),
+            String.join(" ", names));
     String text =
         runs.stream().map(sql -> new String(sql.text(), ISO_8859_1)).collect(joining("\0"));
     return new Facts.Key(session.owner(), context, text);
   }
 
   boolean assign(List<String> names) {
-    assigned.addAll(names);
-    for (String name : names) {
-      if (outcome != null) {
-        changes.add(new Change.Assign(name, outcome.values().get(name)));
-        report(outcome.reported(), parameter -> SettingNames.reports(parameter, name));
-      }
-    }
+    names.forEach(this::repeat);
     return names.stream().allMatch(session::mayAssign)
         && !names.contains(SettingNames.SESSION_USER);
   }
 
+  /** Gives the setting the value that it had after the last time. */
+  private void repeat(String name) {
+    assigned.add(name);
+    if (outcome != null) {
+      changes.add(new Change.Assign(name, outcome.values().get(name)));
+      report(outcome.reported(), parameter -> SettingNames.reports(parameter, name));
+    }
+  }
+
   boolean reset(String name) {
+    // A custom setting goes on to exist, with a default that only a server knows.
+    if (SettingNames.isCustom(name)) {
+      repeat(name);
+      return true;
+    }
     changes.add(new Change.Reset(name));
     report(session.greeting(), parameter -> SettingNames.reports(parameter, name));
     // Each of the two has a bearing on the other.
@@ -90,6 +107,7 @@ final class SettingChanges {
     report(
         session.greeting(),
         parameter -> !SettingNames.reports(parameter, SettingNames.SESSION_USER));
+    session.customSettings().forEach(this::repeat);
     return changes.add(new Change.ResetAll());
   }
 

@@ -80,7 +80,7 @@ record ChoreReader(Tokens tokens, int from, int to) {
   }
 
   private static @Nullable Chore setting(Kind kind, String tag, List<String> names, boolean local) {
-    return names.stream().allMatch(SettingNames::isRepeatable)
+    return !names.isEmpty() && names.stream().allMatch(SettingNames::isRepeatable)
         ? new Chore(kind, tag, List.copyOf(names), local)
         : null;
   }

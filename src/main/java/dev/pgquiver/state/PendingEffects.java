@@ -236,9 +236,7 @@ public final class PendingEffects {
       }
     } else if (SettingNames.isCustom(name) && !session.startup().values().containsKey(name)) {
       // It goes on to exist, with a value.
-      if (!"".equals(values.get(name))) {
-        noteSetting(name);
-      }
+      noteSetting(name);
     } else if (changed) {
       addIf(SettingNames.affectsParsing(name), Flag.PARSING_CHANGED);
       assigned.remove(name);

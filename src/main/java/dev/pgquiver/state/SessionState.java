@@ -144,15 +144,15 @@ public final class SessionState {
     changeSettings(settings.with(name, value), changed -> false);
   }
 
-  /** A custom setting goes on to exist, with an empty value. */
   public void reset(String name) {
-    assign(name, startup.values().getOrDefault(name, SettingNames.isCustom(name) ? "" : null));
+    assign(name, startup.values().get(name));
   }
 
+  /** Custom settings are left as they are, since only a server knows their defaults. */
   public void resetAll() {
     tenure += TENURE_STEP;
     settings.values().keySet().stream()
-        .filter(name -> !SettingNames.isIdentity(name))
+        .filter(name -> !SettingNames.isIdentity(name) && !SettingNames.isCustom(name))
         .forEach(this::reset);
   }
 

@@ -73,6 +73,26 @@ class KnownRepliesTest extends Scenes {
         });
   }
 
+  @ParameterizedTest
+  @ValueSource(strings = {"RESET ALL", "RESET plpgsql.check_asserts; RESET app.region"})
+  void aCustomSettingIsResetToItsDefault(String reset) {
+    compare(
+        stage -> {
+          stage.connect().sql("ALTER DATABASE " + rig.database + " SET app.region = 'base'");
+          RawClient client = stage.connect();
+          for (String region : List.of("north", "", "north")) {
+            stage.play(
+                client,
+                "DO $$BEGIN END$$; SET plpgsql.check_asserts = off; SET app.region = '"
+                    + region
+                    + "'",
+                reset);
+            stage.moved(
+                () -> client.sql("DO $$BEGIN END$$; SHOW plpgsql.check_asserts; SHOW app.region"));
+          }
+        });
+  }
+
   @Test
   void aResetQueryStillLetsGoOfWhatTheSessionHolds() {
     compare(
@@ -97,7 +117,8 @@ class KnownRepliesTest extends Scenes {
               "DROP ROLE " + role,
               "SET ROLE " + role,
               "SET work_mem = wrong",
-              "SET work_mem = wrong");
+              "SET work_mem = wrong",
+              "SET SESSION CHARACTERISTICS AS TRANSACTION READONLY");
         });
   }
 }

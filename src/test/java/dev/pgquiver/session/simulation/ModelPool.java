@@ -57,6 +57,9 @@ final class ModelPool implements PoolKnowledge {
   private final Set<StatementCache.Key> known = new HashSet<>();
   final Map<Disposal, Integer> disposals = new EnumMap<>(Disposal.class);
 
+  /** That of the session which is being driven. */
+  Map<String, String> startup;
+
   ModelPool(int size, Random random) {
     this.size = size;
     this.random = random;
@@ -182,7 +185,7 @@ final class ModelPool implements PoolKnowledge {
 
   @Override
   public Object owner() {
-    return this;
+    return startup;
   }
 
   @Override

@@ -61,6 +61,7 @@ final class SimulatedSession implements SessionObserver {
 
   /** What every event is followed by. */
   void drive(long now) {
+    pool.startup = client.startup;
     machine.advance(now);
     for (Command command = machine.poll(); command != null; command = machine.poll()) {
       assertThat(closed).as("a command follows Close").isFalse();
