@@ -60,6 +60,11 @@ public final class SettingNames {
     return PARSING.contains(name);
   }
 
+  /** Whether it has a bearing on how a statement is read, or on what its names mean. */
+  public static boolean isInScope(String name) {
+    return affectsParsing(name) || name.equals("search_path") || isIdentity(name);
+  }
+
   /** Whether a reported parameter can change by what a session does. */
   public static boolean isSettable(String reported) {
     return !FIXED.contains(reported);

@@ -45,8 +45,11 @@ public final class Settings {
       Pattern.compile("(\"\\$user\"|[a-z_][a-z0-9_]*)(, [a-z_][a-z0-9_]*){0,50}");
 
   private final Map<String, String> values;
-  private final String parseScope;
+  private final int hash;
   private final long idleLimitMs;
+
+  /** Made when it is first needed, by any thread. */
+  private @Nullable String parseScope;
 
   private Settings(Map<String, String> values) {
     this.values = Collections.unmodifiableMap(new TreeMap<>(values));
@@ -54,16 +57,7 @@ public final class Settings {
         values.containsKey(SettingNames.IDLE_LIMIT)
             ? milliseconds(values.get(SettingNames.IDLE_LIMIT))
             : -1;
-    this.parseScope =
-        this.values.entrySet().stream()
-            .filter(
-                e ->
-                    SettingNames.affectsParsing(e.getKey())
-                        || e.getKey().equals("search_path")
-                        || e.getKey().equals(SettingNames.ROLE)
-                        || e.getKey().equals(SettingNames.SESSION_USER))
-            .map(Object::toString)
-            .collect(joining("\0"));
+    this.hash = values.hashCode();
   }
 
   /** Names must be in lower case. Throws a {@link PgException} if there are too many. */
@@ -132,7 +126,16 @@ public final class Settings {
 
   /** Equal for two sessions that can share a prepared statement. */
   public String parseScope() {
-    return parseScope;
+    String scope = parseScope;
+    if (scope == null) {
+      scope =
+          values.entrySet().stream()
+              .filter(setting -> SettingNames.isInScope(setting.getKey()))
+              .map(Object::toString)
+              .collect(joining("\0"));
+      parseScope = scope;
+    }
+    return scope;
   }
 
   /** One step of a change. Without a value, it resets; without a name too, it is RESET ALL. */
@@ -247,11 +250,13 @@ public final class Settings {
 
   @Override
   public boolean equals(@Nullable Object other) {
-    return other instanceof Settings settings && values.equals(settings.values);
+    return other instanceof Settings settings
+        && hash == settings.hash
+        && values.equals(settings.values);
   }
 
   @Override
   public int hashCode() {
-    return values.hashCode();
+    return hash;
   }
 }
