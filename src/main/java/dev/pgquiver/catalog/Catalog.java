@@ -185,4 +185,9 @@ public final class Catalog {
   public boolean isPrivileged(String setting) {
     return privilegedSettings.contains(setting);
   }
+
+  /** Whether it is known not to, which no DDL changes. */
+  public boolean isUnprivileged(String setting) {
+    return !callable.isEmpty() && !isPrivileged(setting);
+  }
 }

@@ -104,8 +104,7 @@ record Shortcuts(Client client, SessionState session, PoolKnowledge pool, Sessio
   @Override
   public boolean mayAssign(String setting) {
     return !SettingNames.namesAnObject(setting)
-        && pool.catalog(0).isCurrent()
-        && !pool.catalog(0).isPrivileged(setting)
+        && pool.catalog(0).isUnprivileged(setting)
         && session.settings().hasRoom();
   }
 
