@@ -313,6 +313,7 @@
                   <includes>
                     <include>dev/pgquiver/protocol/**</include>
                     <include>dev/pgquiver/sql/**</include>
+                    <include>dev/pgquiver/shortcut/**</include>
                     <include>dev/pgquiver/auth/**</include>
                     <include>dev/pgquiver/transport/**</include>
                     <include>dev/pgquiver/client/**</include>

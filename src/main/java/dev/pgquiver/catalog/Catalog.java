@@ -9,9 +9,11 @@ import dev.pgquiver.sql.Names;
 import dev.pgquiver.sql.SettingNames;
 import dev.pgquiver.sql.Sql;
 import dev.pgquiver.sql.Sql.Access;
+import java.util.Arrays;
 import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
+import java.util.stream.LongStream;
 import java.util.stream.Stream;
 
 /**
@@ -21,7 +23,7 @@ import java.util.stream.Stream;
 public final class Catalog {
   /** For a database that has not been read. */
   public static final Catalog MISSING =
-      new Catalog(new NameMap<>(Map.of()), Map.of(), Set.of(), Set.of());
+      new Catalog(new NameMap<>(Map.of()), Map.of(), new NameMap<>(Map.of()), Set.of(), Set.of());
 
   /** The name under which event triggers are kept, which no identifier can be. */
   static final String ANY_DDL = "";
@@ -41,7 +43,7 @@ public final class Catalog {
 
   /** What DDL does by itself, as opposed to what it can pass on to other statements. */
   private static final Effects DEFINING =
-      Effects.of(Effect.CHANGES_SCHEMA, Effect.CHANGES_DEFAULTS, Effect.TEMPORARY, Effect.RELEASES);
+      Effects.of(Effect.CHANGES_SCHEMA, Effect.CHANGES_DEFAULTS, Effect.CHANGES_RIGHTS, Effect.RENAMES, Effect.TEMPORARY, Effect.RELEASES);
 
   private static final Effects DEFINES_CODE = Effects.OPAQUE.plus(Effects.of(Effect.DEFINES_CODE));
 
@@ -51,16 +53,18 @@ public final class Catalog {
   private final NameMap<Effects> calls;
   private final NameMap<Effects> mentions;
   private final NameMap<Effects> writes;
+
+/** The use of each name by which it may write, or take a lock that a reader does not. */
+private final NameMap<Use> lockers;
   private final Set<String> customSettings;
   private final Set<String> privilegedSettings;
   private final boolean current;
 
   Catalog(
       NameMap<Boolean> callable,
-      Map<Use, Map<Long, Effects>> effects,
-      Set<String> customSettings,
+      Map<Use, Map<Long, Effects>> effects, NameMap<Use> lockers, Set<String> customSettings,
       Set<String> privilegedSettings) {
-    this.callable = callable;
+    this.callable = callable; this.lockers = lockers;
     this.calls = new NameMap<>(effects.getOrDefault(Use.CALL, Map.of()));
     this.mentions = new NameMap<>(effects.getOrDefault(Use.MENTION, Map.of()));
     this.writes = new NameMap<>(effects.getOrDefault(Use.WRITE, Map.of()));
@@ -70,7 +74,7 @@ public final class Catalog {
   }
 
   private Catalog(Catalog last, Set<String> customSettings) {
-    this.callable = last.callable;
+    this.callable = last.callable; this.lockers = last.lockers;
     this.calls = last.calls;
     this.mentions = last.mentions;
     this.writes = last.writes;
@@ -163,7 +167,15 @@ public final class Catalog {
     return true;
   }
 
-  /** What a statement asks of a server. In doubt, it is a write. */
+  /** Whether nothing that it names writes or locks. What has effects is not covered. */
+  public boolean takesOnlyReadersLocks(Sql sql) {
+    Code code = sql.runs();
+    return current
+        && Arrays.stream(code.mentions()).noneMatch(name -> lockers.get(name) == Use.MENTION)
+        && LongStream.concat(Arrays.stream(code.calls()), Arrays.stream(code.likeCalls())).allMatch(name -> lockers.get(name) == null);
+  }
+
+/** What a statement asks of a server. In doubt, it is a write. */
   public Access accessOf(Sql sql) {
     Effects effects = effectsOf(sql);
     // What is only unknown can still go where the client has declared that it only reads.

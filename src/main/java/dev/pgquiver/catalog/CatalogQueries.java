@@ -87,7 +87,22 @@ public final class CatalogQueries {
       """;
 
   /**
-   * One value that changes with any function, view, rule or policy, and with the newest of the
+   * The relations whose reading does more than read, with the built-in function that may be the
+   * cause: views and policies that lock rows or call a volatile one, and foreign tables.
+   */
+  public static final String LOCKERS =
+      """
+      WITH RECURSIVE remote (oid) AS (SELECT ftrelid FROM pg_foreign_table
+        UNION SELECT inhparent FROM pg_inherits JOIN remote ON remote.oid = inhrelid),
+      trees (oid, tree) AS (SELECT ev_class, ev_action::text FROM pg_rewrite WHERE oid >= 16384 AND ev_type = '1'
+        UNION ALL SELECT polrelid, polqual::text FROM pg_policy)
+      SELECT relname, '' FROM remote JOIN pg_class USING (oid)
+      UNION SELECT relname, '' FROM trees JOIN pg_class USING (oid) WHERE strpos(tree, ':hasForUpdate true') > 0
+      UNION SELECT relname, p.proname FROM trees JOIN pg_class USING (oid), regexp_matches(tree, ':funcid ([0-9]+)', 'g') called (id)
+        JOIN pg_proc p ON p.oid = called.id[1]::oid WHERE p.oid < 16384 AND (p.provolatile = 'v' OR p.proparallel = 'u')\
+      """;
+
+/** * One value that changes with any function, view, rule or policy, and with the newest of the
    * rest.
    */
   public static final String GLANCE =
@@ -97,6 +112,7 @@ public final class CatalogQueries {
           "SELECT xmin FROM pg_policy",
           "SELECT xmin FROM pg_event_trigger",
           "SELECT xmin FROM pg_cast",
+"SELECT xmin FROM pg_foreign_table",
           "SELECT xmin FROM pg_operator WHERE oid >= 16384",
           newest("pg_trigger", "x.tgrelid"),
           newest("pg_attrdef", "x.adrelid"),

@@ -17,15 +17,15 @@ final class ApplianceGreeting {
   private CancelKey key = new CancelKey(0, 0);
   private @Nullable Grant grant;
 
-  /** An appliance need not mention it when it is off. */
-  private boolean earlyBegin;
+  /** An appliance need not mention them when they are off. */
+  private int options;
 
   void add(char type, ByteBuf body) {
     switch (type) {
       case 'S' -> status.put(Wire.readText(body), Wire.readText(body));
       case 'K' -> key = CancelKey.read(body);
       case EdgeProtocol.GRANT -> grant = Grant.read(body);
-      case EdgeProtocol.OPTIONS -> earlyBegin = EarlyAnswers.allowsBegin(body);
+      case EdgeProtocol.OPTIONS -> options = Wire.readByte(body);
       default -> {}
     }
   }
@@ -42,7 +42,7 @@ final class ApplianceGreeting {
     return grant;
   }
 
-  boolean earlyBegin() {
-    return earlyBegin;
+  int options() {
+    return options;
   }
 }

@@ -8,6 +8,7 @@ import dev.pgquiver.client.dial.DialEvents;
 import dev.pgquiver.client.dial.TcpFallback;
 import dev.pgquiver.protocol.CancelKey;
 import dev.pgquiver.protocol.EdgeProtocol;
+import dev.pgquiver.shortcut.Facts;
 import dev.pgquiver.sql.SqlCache;
 import dev.pgquiver.transport.ClientTls;
 import dev.pgquiver.transport.HostPort;
@@ -51,6 +52,7 @@ public final class Connector implements AutoCloseable {
     public final LongAdder localLogins = new LongAdder();
     public final LongAdder remoteLogins = new LongAdder();
     public final LongAdder earlyBegins = new LongAdder();
+public final LongAdder earlyAnswers = new LongAdder();
     public final LongAdder moves = new LongAdder();
     public final LongAdder unreachable = new LongAdder();
   }
@@ -58,6 +60,7 @@ public final class Connector implements AutoCloseable {
   public final Counters counters = new Counters();
   private final Settings settings;
   private final LoginCache logins = new LoginCache();
+private final Facts facts = new Facts();
   private final Map<CancelKey, TunnelDriver> tunnels = new ConcurrentHashMap<>();
   private final ScheduledExecutorService helper =
       Executors.newSingleThreadScheduledExecutor(
@@ -80,7 +83,7 @@ public final class Connector implements AutoCloseable {
             counters.sessions,
             counters.localLogins,
             counters.remoteLogins,
-            counters.earlyBegins,
+            counters.earlyBegins, counters.earlyAnswers,
             counters.moves);
     DialEvents events = dialEvents(notices);
     loops = new Loops("pgquiver-link", settings.threads);
@@ -88,7 +91,7 @@ public final class Connector implements AutoCloseable {
       dialers.add(
           new ApplianceDialer(
               loops.get(index), settings.servers, tls, fallback, dialCounters, events));
-      contexts.add(new TunnelContext(logins, new SqlCache(), tunnelCounters));
+      contexts.add(new TunnelContext(logins, new SqlCache(), facts, tunnelCounters));
     }
     dialers.forEach(ApplianceDialer::start);
     helper.scheduleWithFixedDelay(this::resolve, 0, RESOLVE_EVERY_SECONDS, SECONDS);

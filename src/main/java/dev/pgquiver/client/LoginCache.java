@@ -19,7 +19,7 @@ public final class LoginCache {
   private static final int MAX_USERS = 10_000;
   private static final int MAX_GREETINGS = 10_000;
 
-  private record User(Grant grant, long until, boolean earlyBegin) {}
+  private record User(Grant grant, long until, int options) {}
 
   private final Map<List<String>, User> users = bounded(MAX_USERS);
 
@@ -37,11 +37,11 @@ public final class LoginCache {
   }
 
   /**
-   * Whether the appliance's last word to any session of this user was that BEGIN may be answered.
+   * The bits of the last Options that any session of this user got.
    */
-  boolean earlyBegin(Opening.Startup startup) {
+  int options(Opening.Startup startup) {
     User user = users.get(user(startup));
-    return user != null && user.earlyBegin;
+    return user == null ? 0 : user.options;
   }
 
   @Nullable Map<String, String> greeting(Opening.Startup startup) {
@@ -59,16 +59,16 @@ public final class LoginCache {
       Opening.Startup startup,
       Grant grant,
       Map<String, String> status,
-      boolean earlyBegin,
+      int options,
       long now) {
     users.put(
-        user(startup), new User(grant, now + MILLISECONDS.toNanos(grant.lifetimeMs()), earlyBegin));
+        user(startup), new User(grant, now + MILLISECONDS.toNanos(grant.lifetimeMs()), options));
     greetings.put(parameters(startup), Map.copyOf(status));
   }
 
-  void rememberEarlyBegin(Opening.Startup startup, boolean earlyBegin) {
+  void rememberOptions(Opening.Startup startup, int options) {
     users.computeIfPresent(
-        user(startup), (key, user) -> new User(user.grant, user.until, earlyBegin));
+        user(startup), (key, user) -> new User(user.grant, user.until, options));
   }
 
   void forget(Opening.Startup startup) {
@@ -85,7 +85,7 @@ public final class LoginCache {
   }
 
   /** Application names differ from client to client, and a plain one is reported as it is. */
-  private static Map<String, String> parameters(Opening.Startup startup) {
+  static Map<String, String> parameters(Opening.Startup startup) {
     Map<String, String> parameters = new HashMap<>(startup.parameters());
     parameters.computeIfPresent(
         SettingNames.APPLICATION,

@@ -16,7 +16,7 @@ final class MessageForwarder {
   private final Outlet client;
   private final ApplianceWriter appliance;
   private final TransactionTracker transaction;
-  private final EarlyAnswers answers;
+  private final EarlyBegin begin; private final Shortcuts answers;
   private @Nullable ByteArrayOutputStream heldNotifications;
   private boolean endIsExplained;
 
@@ -24,7 +24,7 @@ final class MessageForwarder {
       Outlet client,
       ApplianceWriter appliance,
       TransactionTracker transaction,
-      EarlyAnswers answers) {
+      EarlyBegin begin, Shortcuts answers) { this.begin = begin;
     this.client = client;
     this.appliance = appliance;
     this.transaction = transaction;
@@ -38,46 +38,44 @@ final class MessageForwarder {
 
   void forwardRequest(Inbox in) {
     char type = in.type();
-    answers.sendHeld(appliance, transaction);
+    answers.noteCrossing();
     transaction.sent(type);
     endIsExplained |= type == 'X';
     in.pass(appliance);
   }
 
   /** Deals with the appliance's message at hand. Returns false if more of it must come. */
-  boolean forwardReply(Inbox in) {
+  boolean forwardReply(Inbox in, long now) {
     char type = in.type();
     if (type == EdgeProtocol.NO_READY) {
       in.take();
       transaction.readyOmitted();
       return true;
     }
-    if (type == EdgeProtocol.BEGIN_STATEMENT) {
-      if (!in.isWhole(Wire.MAX_SMALL_MESSAGE)) {
+    if (type == EdgeProtocol.BEGIN_STATEMENT || type == EdgeProtocol.STATEMENT || type == EdgeProtocol.STANDING || type == EdgeProtocol.END_EPOCH) { if (!in.isWhole(EdgeProtocol.MAX_STATE)) {
         return false;
       }
-      answers.learnStatement(in.take());
+      answers.read(type, in.take());
       return true;
     }
-    if (type == 'A' && (answers.holdsBegin() || transaction.isInTransaction())) {
+    if (type == 'A' && (begin.holdsBegin() || transaction.isInTransaction())) {
       return holdNotification(in);
     }
-    if (type == 'Z') {
-      if (!in.isWhole(1)) {
+    if (!answers.observe(in, now)) { return false; }
+if (type == 'Z') { if (!in.isWhole(1)) {
         return false;
       }
       transaction.ready((char) in.bytes().getByte(in.bodyStart()));
-      if (heldNotifications != null && !transaction.isInTransaction()) {
-        client.buffer().writeBytes(heldNotifications.toByteArray());
-        heldNotifications = null;
-      }
+      releaseNotifications();
     }
     endIsExplained = type == 'E';
     in.pass(client);
     return true;
   }
 
-  /** The appliance may not know yet that the client is in a transaction, where none may arrive. */
+  void releaseNotifications() { if (heldNotifications != null && !transaction.isInTransaction() && !begin.holdsBegin()) { client.buffer().writeBytes(heldNotifications.toByteArray()); heldNotifications = null; } }
+
+/** The appliance may not know yet that the client is in a transaction, where none may arrive. */
   private boolean holdNotification(Inbox in) {
     if (!in.isWhole(MAX_HELD_BYTES)) {
       return false;

@@ -22,7 +22,13 @@ final class TransactionTracker {
     status = Backend.IN_TRANSACTION;
   }
 
-  void ready(char reported) {
+  void answered(char told) { status = told; }
+
+char status() { return status; }
+
+
+
+void ready(char reported) {
     readyDue--;
     status = reported;
   }

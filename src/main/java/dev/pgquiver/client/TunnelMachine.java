@@ -20,6 +20,7 @@ import dev.pgquiver.protocol.Outlet;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.protocol.Wire;
+import dev.pgquiver.shortcut.Epoch;
 import java.util.ArrayDeque;
 import java.util.Queue;
 import org.jspecify.annotations.Nullable;
@@ -59,7 +60,7 @@ public final class TunnelMachine {
   private final Outlet client;
   private final ApplianceWriter appliance = new ApplianceWriter();
   private final TransactionTracker transaction = new TransactionTracker();
-  private final EarlyAnswers answers;
+  private final EarlyBegin begin; private final Shortcuts answers;
   private final MessageForwarder forwarder;
   private final Queue<TunnelCommand> commands = new ArrayDeque<>(4);
   private TunnelPhase phase = new AwaitingStartup(0);
@@ -75,8 +76,8 @@ public final class TunnelMachine {
     this.key = key;
     this.requests = requests;
     this.client = client;
-    this.answers = new EarlyAnswers(context);
-    this.forwarder = new MessageForwarder(client, appliance, transaction, answers);
+    this.begin = new EarlyBegin(context); this.answers = new Shortcuts(context, appliance, transaction, begin);
+    this.forwarder = new MessageForwarder(client, appliance, transaction, begin, answers);
   }
 
   public @Nullable TunnelCommand poll() {
@@ -86,15 +87,15 @@ public final class TunnelMachine {
   /**
    * Answers {@link TunnelCommand.OpenStream}. Each stream needs an inbox of its own.
    *
-   * @param ticket set for a stream in early data, which lasts until {@link #handshakeCompleted}
+   * @param epoch that of the stream's connection
+ * @param ticket set for a stream in early data, which lasts until {@link #handshakeCompleted}
    */
-  public void streamOpened(Inbox replies, Outlet stream, byte @Nullable [] ticket, long now) {
-    if (!(phase instanceof Dialing dialing)) {
+  public void streamOpened(Inbox replies, Outlet stream, Epoch epoch, byte @Nullable [] ticket, long now) { if (!(phase instanceof Dialing dialing)) {
       commands.add(new TunnelCommand.CloseStream());
       return;
     }
     phase = new LoggingIn(dialing.login(), replies, stream, ticket, new ApplianceGreeting());
-    dialing.login().begin(stream, ticket, now);
+    answers.session.epoch = epoch; dialing.login().begin(stream, ticket, now);
     appliance.attach(stream, ticket != null);
   }
 
@@ -187,7 +188,7 @@ public final class TunnelMachine {
       }
       if (opening instanceof Opening.Startup startup) {
         ClientLogin login =
-            new ClientLogin(context, startup.negotiate(client::buffer), client, key, now);
+            new ClientLogin(context, startup.negotiate(client::buffer), client, key, answers.session, now);
         dial(login, new TunnelCommand.OpenStream(login.isLocal(), false));
       } else if (opening instanceof Opening.Cancel request) {
         phase = new ForwardingCancel();
@@ -245,14 +246,16 @@ public final class TunnelMachine {
       return readState(connected);
     }
     if (type != EdgeProtocol.OPTIONS) {
-      return forwarder.forwardReply(in);
+      return forwarder.forwardReply(in, now);
     }
     if (!in.isWhole(Wire.MAX_SMALL_MESSAGE)) {
       return false;
     }
-    answers.allow(EarlyAnswers.allowsBegin(in.take()));
-    context.logins().rememberEarlyBegin(connected.login().startup(), answers.isAllowed());
-    return true;
+    int options = Wire.readByte(in.take()); follow(options); context.logins().rememberOptions(connected.login().startup(), options); return true; }
+
+  private void follow(int options) {
+    answers.allow(options);
+    if ((options & EdgeProtocol.MAY_ANSWER) != 0) { answers.session.epoch.noteOffered(); }
   }
 
   private boolean readGreeting(LoggingIn loggingIn, long now) {
@@ -274,7 +277,7 @@ public final class TunnelMachine {
       case 'Z' -> {
         in.take();
         login.greeted(greeting, now);
-        answers.allow(greeting.earlyBegin());
+        follow(greeting.options());
         phase =
             login.startup().isReplication()
                 ? new Replicating(login, in, greeting.key())
@@ -361,7 +364,7 @@ public final class TunnelMachine {
         if (!readPassword(loggingIn, now)) {
           return requests.type() == 'p' ? Wait.CLIENT : Wait.APPLIANCE;
         }
-      } else if (phase instanceof Moving || cancel != Cancel.NONE || !readRequest(connected)) {
+      } else if (phase instanceof Moving || cancel != Cancel.NONE || !readRequest(connected, now)) {
         return Wait.APPLIANCE;
       }
     }
@@ -371,7 +374,7 @@ public final class TunnelMachine {
   private boolean isDueToStop() {
     return stopping
         && transaction.isAtRest()
-        && !answers.holdsBegin()
+        && !begin.holdsBegin()
         && !(phase instanceof ForwardingCancel);
   }
 
@@ -381,12 +384,12 @@ public final class TunnelMachine {
   }
 
   private void useGapBetweenRequests(Forwarding forwarding) {
-    if (!answers.isAllowed()) {
+    if (!begin.isAllowed() && begin.holdsBegin()) {
       // A BEGIN that was answered under a permission since withdrawn is not kept waiting here.
-      answers.sendHeld(appliance, transaction);
+      answers.sendHeld();
     }
     if (wantsToMove(forwarding) && transaction.isAtRest() && cancel == Cancel.NONE) {
-      appliance.message(EdgeProtocol.MOVE, NO_BODY);
+      answers.sendAnswered(); appliance.message(EdgeProtocol.MOVE, NO_BODY);
       phase = new Moving(forwarding.login(), forwarding.replies(), forwarding.applianceKey());
     }
   }
@@ -403,31 +406,27 @@ public final class TunnelMachine {
     }
     boolean read = login.answer(requests, loggingIn.stream(), loggingIn.ticket(), now);
     if (login.clientIsIn()) {
-      answers.allow(context.logins().earlyBegin(login.startup()));
+      answers.allow(context.logins().options(login.startup()));
     }
     return read;
   }
 
   /** Returns false if the message at hand must wait. */
-  private boolean readRequest(Connected connected) {
+  private boolean readRequest(Connected connected, long now) {
     char type = requests.type();
     if (requests.length() > Frontend.maxLength(type)) {
       throw PgException.protocol(
           "invalid frontend message: type " + (int) type + " with " + requests.length() + " bytes");
     }
-    if (isDueToStop()) {
-      return false;
-    }
-    if (!isMidReply() && answers.answer(requests, client, transaction)) {
-      return true;
+    if (isDueToStop()) { return false; } boolean awaitedReply = transaction.awaitsReply();
+    if (!isMidReply() && answers.answer(requests, client, now)) { forwarder.releaseNotifications(); return true;
     }
     // A client that never stops pipelining is held at the end of a batch, so that it comes to rest.
     if (!appliance.hasRoomFor(requests.length())
         || ((stopping || wantsToMove(connected)) && transaction.wouldPipeline(type))) {
       return false;
     }
-    forwarder.forwardRequest(requests);
-    return true;
+    forwarder.forwardRequest(requests); if (type == 'X' && !awaitedReply && !appliance.isEarly()) { close(null); } return true;
   }
 
   private void close(@Nullable PgError error) {

@@ -2,6 +2,8 @@ package dev.pgquiver.engine;
 
 import dev.pgquiver.pool.PoolStats;
 import dev.pgquiver.pool.Traffic;
+import dev.pgquiver.shortcut.Rule;
+import java.util.List;
 
 /**
  * What a pool's sessions have done.
@@ -20,7 +22,7 @@ public record TrafficTotals(
     long binds,
     long serverErrors,
     long poolerErrors,
-    long pins) {
+    long pins, List<RoundTrips> roundTrips) {
   public static final TrafficTotals NONE = of(new Traffic());
 
   static TrafficTotals of(PoolStats stats) {
@@ -39,7 +41,7 @@ public record TrafficTotals(
         traffic.binds,
         traffic.serverErrors,
         traffic.poolerErrors,
-        traffic.pins);
+        traffic.pins, RoundTrips.of(rule -> traffic.tripsMade[rule.ordinal()], rule -> traffic.tripsSaved[rule.ordinal()]));
   }
 
   public TrafficTotals plus(TrafficTotals other) {
@@ -62,6 +64,8 @@ public record TrafficTotals(
         binds + sign * other.binds,
         serverErrors + sign * other.serverErrors,
         poolerErrors + sign * other.poolerErrors,
-        pins + sign * other.pins);
+        pins + sign * other.pins, RoundTrips.of(rule -> trips(rule).made() + sign * other.trips(rule).made(), rule -> trips(rule).saved() + sign * other.trips(rule).saved()));
   }
+
+  private RoundTrips trips(Rule rule) { return roundTrips.get(rule.ordinal()); }
 }

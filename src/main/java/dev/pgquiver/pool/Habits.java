@@ -2,6 +2,7 @@ package dev.pgquiver.pool;
 
 import com.github.benmanes.caffeine.cache.Caffeine;
 import dev.pgquiver.state.Precaution;
+import dev.pgquiver.state.Sequel;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicIntegerArray;
 
@@ -11,14 +12,14 @@ import java.util.concurrent.atomic.AtomicIntegerArray;
 public final class Habits {
   private static final int MAX_STATEMENTS = 1_000;
 
-  /** One call of lastval is expected after this many runs of its statement; several, after more. */
+  /** A sequel that came once is expected after this many runs of its statement. */
   private static final int CREDIT = 16;
 
   private static final int MAX_CREDIT = 4 * CREDIT;
 
   private static final int MAX_NEEDS = 16;
 
-  private final Map<Long, Integer> beforeReading =
+  private final Map<Long, Integer> credits =
       Caffeine.newBuilder()
           .maximumSize(MAX_STATEMENTS)
           .executor(Runnable::run)
@@ -26,16 +27,12 @@ public final class Habits {
           .asMap();
   private final AtomicIntegerArray precautions = new AtomicIntegerArray(Precaution.values().length);
 
-  /** Whether lastval or currval usually follows a statement that opens like this. */
-  public boolean precedesReading(long opening) {
-    return !beforeReading.isEmpty() && beforeReading.containsKey(opening);
-  }
+  /** Whether this usually follows a statement that opens like that. */ public boolean precedes(Sequel sequel, long opening) { return !credits.isEmpty() && credits.containsKey(opening + sequel.ordinal()); }
 
-  public void noteFollowed(long opening, boolean byReading) {
-    if (byReading) {
-      beforeReading.merge(opening, CREDIT, (left, more) -> Math.min(MAX_CREDIT, left + more));
+  public void noteFollowed(Sequel sequel, long opening, boolean came) { if (came) {
+      credits.merge(opening + sequel.ordinal(), CREDIT, (left, more) -> Math.min(MAX_CREDIT, left + more));
     } else {
-      beforeReading.computeIfPresent(opening, (key, left) -> left == 1 ? null : left - 1);
+      credits.computeIfPresent(opening + sequel.ordinal(), (key, left) -> left == 1 ? null : left - 1);
     }
   }
 

@@ -106,7 +106,9 @@ public final class Pool {
     return epoch;
   }
 
-  public int shards() {
+  public void endEpoch() { epoch = new Object(); }
+
+public int shards() {
     return shards;
   }
 

@@ -1,5 +1,7 @@
 package dev.pgquiver.pool;
 
+import dev.pgquiver.shortcut.Rule;
+
 /** What a pool's sessions have done. Each loop writes its own, and readers add them up. */
 public final class Traffic {
   public final Histogram waits = new Histogram();
@@ -18,4 +20,11 @@ public final class Traffic {
   public long poolerErrors;
 
   public long pins;
+
+/** Round trips, by the position of their {@link Rule}. */
+public final long[] tripsSaved = new long[Rule.values().length];
+
+public final long[] tripsMade = new long[Rule.values().length];
+
+
 }

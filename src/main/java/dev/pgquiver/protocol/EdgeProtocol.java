@@ -13,19 +13,36 @@ public final class EdgeProtocol {
   /** The protocol option that gives the pid with which an edge greets its client. */
   public static final String PID_OPTION = "_pq_.pgquiver_pid";
 
-  public static final int MAX_STATE = 32 << 20;
+  /** The protocol option with which an edge says that it can answer more than BEGIN. */
+  public static final String ANSWERS_OPTION = "_pq_.pgquiver_answers";
+
+  /** The bits of an Options message. */
+  public static final int MAY_ANSWER_BEGIN = 1;
+
+  public static final int MAY_ANSWER = 2;
+
+  /** How long an edge may use descriptions without hearing from the appliance. */
+  public static final int LEASE_MS = 3_000;
+
+  public static final int MAX_ANSWERED = 64 * 1024;
+public static final int MAX_STATE = 32 << 20;
 
   // Appliance to edge, on a session's stream.
   public static final char GRANT = 'g';
   public static final char OPTIONS = 'o';
   public static final char BEGIN_STATEMENT = 'b';
   public static final char NO_READY = 'k';
+public static final char STANDING = 'u'; public static final char STATEMENT = 'q';
+
+/** Also on the control stream, where the edge confirms it. */
+public static final char END_EPOCH = 'e';
   public static final char PLEASE_MOVE = 'm';
   public static final char STATE = 'x';
 
   // Edge to appliance, on a session's stream.
   public static final char ANSWERED_BEGIN = 'b';
   public static final char MOVE = 'm';
+public static final char ANSWERED = 'a';
   public static final char RESTORE = 'x';
 
   // On the control stream.
@@ -35,6 +52,7 @@ public final class EdgeProtocol {
   public static final char DRAINING = 'd';
   public static final char RETIRE = 'r';
   public static final char PING = 'p';
+public static final char LEASE = 'l';
 
   private EdgeProtocol() {}
 
@@ -42,7 +60,7 @@ public final class EdgeProtocol {
   public static int maxLength(char type) {
     return switch (type) {
       case ANSWERED_BEGIN, MOVE -> Wire.MAX_SMALL_MESSAGE;
-      case RESTORE -> MAX_STATE;
+      case RESTORE -> MAX_STATE; case ANSWERED -> MAX_ANSWERED;
       default -> Frontend.maxLength(type);
     };
   }

@@ -9,6 +9,7 @@ import dev.pgquiver.protocol.CancelKey;
 import dev.pgquiver.protocol.Opening;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.session.SessionStatus;
+import dev.pgquiver.shortcut.Rule;
 import dev.pgquiver.sql.Redaction;
 import dev.pgquiver.sql.SettingNames;
 import dev.pgquiver.sql.Sql;
@@ -90,6 +91,9 @@ public final class Activity {
   private long finished;
   private long waitedNanos;
   private long ranNanos;
+
+/** For each kind of round trip, how many were made and how many saved. */
+private final int[] trips = new int[2 * Rule.values().length];
 
   Activity(
       ClientRegistry host,
@@ -180,7 +184,11 @@ public final class Activity {
     finish(0, null, now);
   }
 
-  public long id() {
+  void countTrip(Rule kind, boolean saved) { trips[2 * kind.ordinal() + (saved ? 1 : 0)]++; }
+
+  public long trips(Rule kind, boolean saved) { return Integer.toUnsignedLong(trips[2 * kind.ordinal() + (saved ? 1 : 0)]); }
+
+public long id() {
     return id;
   }
 

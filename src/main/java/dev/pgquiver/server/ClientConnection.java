@@ -54,7 +54,10 @@ final class ClientConnection extends ChannelInboundHandlerAdapter {
   /** Whether the peer speaks {@link EdgeProtocol}. */
   boolean edge;
 
-  /** The pid with which its edge greets it, or 0. */
+  /** Whether that edge can answer more than BEGIN. */
+boolean edgeAnswers;
+
+/** The pid with which its edge greets it, or 0. */
   int pidAtEdge;
 
   long received;

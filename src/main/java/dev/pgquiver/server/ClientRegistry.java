@@ -25,6 +25,7 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Predicate;
@@ -134,10 +135,21 @@ public final class ClientRegistry {
     if (loginsChanged) {
       links().forEach(link -> link.tell(EdgeProtocol.FORGET_GRANTS));
     }
-    review(session -> session.pool() == null || changed.test(session.pool()));
+    endEpochs(directory.pools().stream().filter(changed).toList());
+review(session -> session.pool() == null || changed.test(session.pool()));
   }
 
-  /** Turns new clients away, and has each session end or move once its transaction has. */
+  /** Completes, on any thread, when nobody answers from what was learnt in these pools. */
+  CompletableFuture<Void> endEpochs(List<Pool> pools) {
+    pools.forEach(Pool::endEpoch);
+    return CompletableFuture.allOf(
+        links().stream()
+            .filter(link -> pools.stream().anyMatch(pool -> link.lease.pools.contains(pool.id)))
+            .map(link -> link.lease.endEpoch())
+            .toArray(CompletableFuture<?>[]::new));
+  }
+
+/** Turns new clients away, and has each session end or move once its transaction has. */
   public void drain() {
     draining = true;
     links().forEach(link -> link.tell(EdgeProtocol.DRAINING));

@@ -1,5 +1,7 @@
 package dev.pgquiver.server;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.pgquiver.catalog.Catalog;
 import dev.pgquiver.pool.LoginPool;
 import dev.pgquiver.pool.Pool;
@@ -11,8 +13,10 @@ import dev.pgquiver.shortcut.Facts;
 import dev.pgquiver.sql.SettingNames;
 import dev.pgquiver.state.Precaution;
 import dev.pgquiver.state.Reported;
+import dev.pgquiver.state.Sequel;
 import dev.pgquiver.state.Settings;
 import dev.pgquiver.state.StatementCache;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import java.util.Set;
@@ -142,16 +146,33 @@ record LearntFromPool(
   }
 
   @Override
-  public boolean precedesReading(long opening) {
-    return pool.habits.precedesReading(opening);
+  public boolean precedes(Sequel sequel, long opening) { return pool.habits.precedes(sequel, opening); }
+
+  @Override
+  public void noteFollowed(Sequel sequel, long opening, boolean came) { pool.habits.noteFollowed(sequel, opening, came); }
+
+  @Override
+  public boolean isCatalogFresh(int shard) {
+    CatalogWatcher watcher = pool.backends.watcher(shard);
+    return watcher != null && watcher.isFresh();
   }
 
   @Override
-  public void noteFollowed(long opening, boolean byReading) {
-    pool.habits.noteFollowed(opening, byReading);
+  public void doubtFacts() { registry.endEpochs(List.of(pool)); }
+
+  /** After DDL. Completes, on any thread, when nobody answers from what was learnt before it. */
+  CompletableFuture<Void> endEpoch(int shard) {
+    BackendDatabase changed = pool.backends.authority(shard);
+    List<Pool> concerned = new ArrayList<>(List.of(pool));
+    for (Pool other : changed == null ? List.<Pool>of() : registry.directory.pools()) {
+      List<CatalogWatcher> watchers = other.backends.watchersOf(requireNonNull(changed)).toList();
+      watchers.forEach(CatalogWatcher::checkSoon);
+      if (other != pool && !watchers.isEmpty()) { concerned.add(other); }
+    }
+    return registry.endEpochs(concerned);
   }
 
-  @Override
+@Override
   public boolean takes(Precaution precaution) {
     return pool.habits.takes(precaution);
   }

@@ -50,12 +50,11 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter {
   private boolean counted;
   private boolean authenticated;
   private int addressChanges;
-  boolean earlyData;
-  int sessions;
+  final EdgeLease lease; boolean earlyData; int sessions;
 
   QuicConnection(ClientRegistry host, QuicChannel connection) {
     this.host = host;
-    this.connection = connection;
+    this.connection = connection; this.lease = new EdgeLease(connection.eventLoop());
     this.firstAddress = (InetSocketAddress) requireNonNull(connection.remoteSocketAddress());
   }
 
@@ -216,13 +215,13 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter {
     client.listen(
         () -> {
           while (client.in.next() && client.in.isWhole(0)) {
-            client.in.take();
-            if (client.channel.isWritable()) {
+            char type = client.in.type(); client.in.take();
+ if (type == EdgeProtocol.END_EPOCH) { lease.noteConfirmed(); } else if (type == EdgeProtocol.LEASE && client.channel.isWritable()) { lease.renew(client.out); } else if (client.channel.isWritable()) {
               Wire.empty(client.out.buffer(), EdgeProtocol.PING);
             }
           }
         });
-    Wire.message(client.out.buffer(), EdgeProtocol.HELLO, host.resetProbes.get());
+    Wire.message(client.out.buffer(), EdgeProtocol.HELLO, host.resetProbes.get()); lease.attach(client.out);
     if (host.draining) {
       Wire.empty(client.out.buffer(), EdgeProtocol.DRAINING);
     }

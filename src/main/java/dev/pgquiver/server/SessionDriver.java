@@ -17,6 +17,7 @@ import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.routing.Destination;
 import dev.pgquiver.session.Command;
+import dev.pgquiver.session.Identity;
 import dev.pgquiver.session.Policy;
 import dev.pgquiver.session.Server;
 import dev.pgquiver.session.SessionMachine;
@@ -81,7 +82,7 @@ final class SessionDriver
     this.policy = currentPolicy();
     this.machine =
         new SessionMachine(
-            new SessionMachine.Identity(activity.id, activity.key, settings, client.edge),
+            new Identity(activity.id, activity.key, settings, client.edge, client.edgeAnswers),
             client.in,
             client.out,
             policy,
@@ -91,7 +92,7 @@ final class SessionDriver
   }
 
   void start() {
-    client.listen(this);
+    client.listen(this); if (client.edgeAnswers && client.link != null) { client.link.lease.pools.add(pool.id); }
     activity.facts = new PooledSessionFacts(machine, user);
     activity.register();
     machine.start(knowledge.greeting());
@@ -242,7 +243,7 @@ final class SessionDriver
       request(Destination.PRIMARY, now);
     } else if (command instanceof Command.AwaitCatalog) {
       awaitCatalogs();
-    } else if (command instanceof Command.Withdraw) {
+    } else if (command instanceof Command.EndEpoch end) { knowledge.endEpoch(end.shard()).thenRun(() -> later(machine::epochEnded)); } else if (command instanceof Command.Withdraw) {
       withdraw(now);
     } else if (command instanceof Command.SendCancel) {
       sendCancel(requireNonNull(lease));

@@ -4,6 +4,7 @@ import dev.pgquiver.pool.PoolStats;
 import dev.pgquiver.pool.Traffic;
 import dev.pgquiver.pool.backend.ServerConnection;
 import dev.pgquiver.session.SessionObserver;
+import dev.pgquiver.shortcut.Rule;
 import dev.pgquiver.sql.Sql;
 import org.jspecify.annotations.Nullable;
 
@@ -72,5 +73,11 @@ final class SessionRecorder implements SessionObserver {
   @Override
   public void transactionEnded(long nanos) {
     traffic.transactions.record(nanos);
+  }
+
+  @Override
+  public void roundTrip(Rule kind, boolean saved) {
+    (saved ? traffic.tripsSaved : traffic.tripsMade)[kind.ordinal()]++;
+    activity.countTrip(kind, saved);
   }
 }

@@ -1,21 +1,28 @@
 package dev.pgquiver.session;
 
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
 import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.protocol.CancelKey;
 import dev.pgquiver.protocol.EdgeProtocol;
 import dev.pgquiver.protocol.Frontend;
 import dev.pgquiver.protocol.Inbox;
 import dev.pgquiver.protocol.Outlet;
+import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.protocol.Wire;
 import dev.pgquiver.routing.Lookahead;
 import dev.pgquiver.shortcut.Lesson;
+import dev.pgquiver.shortcut.Rule;
 import dev.pgquiver.shortcut.Script;
 import dev.pgquiver.shortcut.SessionView;
+import dev.pgquiver.shortcut.Standing;
 import dev.pgquiver.sql.Dialect;
 import dev.pgquiver.sql.PlainBatch;
 import dev.pgquiver.sql.Sql;
 import dev.pgquiver.sql.SqlCache;
+import dev.pgquiver.state.PendingEffects;
 import dev.pgquiver.state.Reported;
 import dev.pgquiver.state.SessionState;
 import dev.pgquiver.state.Statement;
@@ -25,8 +32,13 @@ import org.jspecify.annotations.Nullable;
 
 /** The client's end of a session: the message at hand, and what goes with each ReadyForQuery. */
 final class Client {
-  final Inbox in;
-  final Outlet out;
+  /** While a batch that the edge has answered is checked, these are that batch's. */
+  Inbox in;
+
+  Outlet out;
+
+  final Inbox wireIn;
+  private final Outlet wireOut;
   final Listening listening;
 
   /** Null unless the peer is an edge. */
@@ -38,26 +50,34 @@ final class Client {
   private final SessionState session;
   private final SqlCache cache;
   private @Nullable Sql sql;
-  private boolean earlyBegin;
+  private final PoolKnowledge pool;
+  private final SessionObserver observer;
+  private int options;
+  private boolean timed;
+  private boolean describes;
+  private Rule trip = Rule.QUERY;
+
+  /** Set while it is being checked. */
+  @Nullable AnsweredBatch answered;
+
+  /** Why the transaction has failed, if the client was told that its statement had succeeded. */
+  private @Nullable PgError owed;
 
   Client(
       Inbox in,
       Outlet out,
-      boolean isEdge,
-      SessionState session,
-      SqlCache cache,
-      Listening listening) {
+      @Nullable EdgeDialogue edge, SessionState session, SqlCache cache, Listening listening, PoolKnowledge pool, SessionObserver observer) { this.wireIn = in; this.wireOut = out; this.pool = pool; this.observer = observer;
     this.in = in;
     this.out = out;
-    this.edge = isEdge ? new EdgeDialogue() : null;
+    this.edge = edge;
     this.session = session;
     this.cache = cache;
     this.listening = listening;
   }
 
   /** Whether a message's header is at hand. Throws if it is none that a client may send. */
-  boolean next() {
-    if (!in.next()) {
+  boolean next() { if (answered != null && answered.isRead()) { endCheck(answered); }
+ if (!in.next()) {
       return false;
     }
     char type = in.type();
@@ -71,13 +91,83 @@ final class Client {
     return true;
   }
 
-  /** Whether enough of the message at hand has arrived to decide on it. */
+  /** Takes the Answered message at hand. Its batch is then at hand, and nothing after it. */
+  AnsweredBatch startCheck() {
+    AnsweredBatch batch = new AnsweredBatch(in.take(), session.reported());
+    observer.roundTrip(batch.rule, true);
+    requireNonNull(edge).noteAnswered();
+    answered = batch;
+    in = batch.messages;
+    out = batch;
+    return batch;
+  }
+
+  /** The batch's reply is complete. Throws if the edge's was wrong, and the session cannot go on. */
+  private void endCheck(AnsweredBatch batch) {
+    abandonCheck();
+    session.noteReported(batch.told);
+    session.changedNames().clear();
+    PgError error = batch.compare(out);
+    if (error == null) {
+      owed = batch.status == Backend.IDLE ? null : owed;
+      return;
+    }
+    PgError cause = requireNonNullElse(owed, error);
+    if (owed == null) { doubtFacts(); }
+    owed = PgError.error(cause.code(), owed != null ? cause.message() : "an earlier " + batch.rule.label() + " statement, which was answered early, has failed: " + cause.message());
+    // A rollback undoes it, as it would have had it succeeded.
+    if (batch.status != Backend.FAILED || batch.toldStatus != Backend.IN_TRANSACTION) {
+      throw new PgException(owed.asFatal());
+    }
+  }
+
+  void abandonCheck() {
+    answered = null;
+    in = wireIn;
+    out = wireOut;
+  }
+
+  /** An answer that was given without a server has proved wrong. */
+  void doubtFacts() {
+    pool.doubtFacts();
+    if (edge != null && edge.answers) {
+      Wire.empty(wireOut.buffer(), EdgeProtocol.END_EPOCH);
+    }
+  }
+
+  boolean isOwedAnError() { return owed != null; }
+
+  /** The error with which the message at hand must be refused, if any. */
+  @Nullable PgError takeOwed() {
+    PgError error = owed;
+    if (error == null || answered != null || "QPBDEF".indexOf(in.type()) < 0) { return null; }
+    owed = null;
+    Sql text = in.type() == 'Q' || in.type() == 'P' ? sql() : in.type() == 'B' ? bound() : null;
+    return text != null && text.ending() == Sql.Ending.ROLLBACK ? null : error;
+  }
+
+  /** The text of the statement that the Bind at hand names. */
+  @Nullable Sql bound() {
+    ByteBuf body = in.body();
+    Wire.readName(body);
+    Statement statement = session.statement(Wire.readName(body));
+    return statement == null ? null : statement.sql();
+  }
+
+  /** Says what the client's next wait for a reply is for. */
+  void noteTrip(Rule kind) { trip = kind; }
+
+  private void countTrip() {
+    if (answered == null && in.size() == 0) { observer.roundTrip(trip, false); }
+  }
+
+/** Whether enough of the message at hand has arrived to decide on it. */
   boolean hasEnough(Policy policy) {
     return in.has(
         switch (in.type()) {
           // Two names and a little more; the values pass as they come.
           case 'B', 'F' -> Wire.MAX_SMALL_MESSAGE;
-          case EdgeProtocol.RESTORE -> EdgeProtocol.MAX_STATE;
+          case EdgeProtocol.RESTORE, EdgeProtocol.ANSWERED -> EdgeProtocol.MAX_STATE;
           default -> policy.textLimit();
         });
   }
@@ -123,10 +213,7 @@ final class Client {
   }
 
   /** Passes the message at hand on. */
-  void pass(Inbox.Sink sink) {
-    sql = null;
-    in.pass(sink);
-  }
+  void pass(Inbox.Sink sink) { boolean waits = Frontend.endsBatch(in.type()) || in.type() == 'H'; sql = null; in.pass(sink); if (waits) { countTrip(); } }
 
   /** The pooler deals with the message at hand itself. */
   void consume() {
@@ -136,7 +223,7 @@ final class Client {
   /** Consumes whole messages. */
   void skip(int length) {
     sql = null;
-    in.bytes().skipBytes(length);
+    in.bytes().skipBytes(length); countTrip();
   }
 
   void unread(byte[] messages) {
@@ -158,8 +245,32 @@ final class Client {
     }
   }
 
-  void allowEarlyBegin(boolean allowed) {
-    earlyBegin = allowed;
+  /** {@code hasIdleLimit} sessions would pass for idle while an older edge holds their BEGIN. */
+  void allowEarlyAnswers(Policy policy, boolean hasIdleLimit) {
+    boolean answers = edge != null && edge.answers;
+    timed = hasIdleLimit;
+    describes = policy.sharesDescriptions();
+    options = (policy.answersBegin() && !hasIdleLimit ? EdgeProtocol.MAY_ANSWER_BEGIN : 0)
+        | (answers && policy.config().earlyAnswers() ? EdgeProtocol.MAY_ANSWER : 0);
+  }
+
+  boolean edgeAnswers() { return (options & EdgeProtocol.MAY_ANSWER) != 0; }
+
+  /**
+   * Call it before a ReadyForQuery.
+   *
+   * @param effects those of the transaction, if it goes on
+   */
+  void vouch(@Nullable PendingEffects effects, boolean mayEnd) {
+    if (edge == null || !edge.answers || answered != null) { return; }
+    boolean free = !session.isPinned();
+    edge.vouch(wireOut,
+        (free && session.channels().isEmpty() ? Standing.HOLDS_NOTHING : 0)
+            | (free && session.hasAmpleRoom() && (effects == null || effects.keepsNames()) ? Standing.NAMES_KNOWN : 0)
+            | (free && describes && (effects == null || effects.keepsScope()) ? Standing.SCOPE_KNOWN : 0)
+            | (mayEnd ? Standing.MAY_END : 0)
+            | (timed ? Standing.TIMED : 0),
+        session);
   }
 
   /** Tells the client of every reported parameter that it does not know. */
@@ -181,15 +292,14 @@ final class Client {
   void catchUp(boolean betweenTransactions) {
     Set<String> changedBegins = session.takeChangedBegins();
     if (edge != null) {
-      edge.update(out, earlyBegin, changedBegins, session);
+      edge.update(wireOut, options, changedBegins, session); if (answered == null) { edge.tellStatements(wireOut, session); }
     }
     if (betweenTransactions) {
-      listening.deliver(out);
+      listening.deliver(wireOut);
     }
   }
 
   void ready(char status) {
-    catchUp(status == Backend.IDLE);
-    Backend.ready(out.buffer(), status);
+    catchUp(status == Backend.IDLE); vouch(null, status == Backend.IN_TRANSACTION); Backend.ready(out.buffer(), status);
   }
 }

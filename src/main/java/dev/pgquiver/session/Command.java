@@ -38,7 +38,10 @@ public sealed interface Command {
   /** Answered by {@code subscribed}, once all earlier notifications have been passed on. */
   record Subscribe(Set<String> channels) implements Command {}
 
-  record Unsubscribe(Set<String> channels) implements Command {}
+  /** Answered by {@code epochEnded}, once no edge can answer from what it had learnt. */
+record EndEpoch(int shard) implements Command {}
+
+record Unsubscribe(Set<String> channels) implements Command {}
 
   /** Asks for a {@code tick} after this long. A session with a server gets them unasked. */
   record Wake(long afterMs) implements Command {}

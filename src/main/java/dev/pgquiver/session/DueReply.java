@@ -38,7 +38,9 @@ record DueReply(char request, Origin origin, @Nullable Subject subject) {
     ABORT(Action.SKIP),
     /** Ours, with rows that say what the transaction left. */
     INSPECTION(Action.SKIP),
-    /** Ours, after the transaction. An error costs only the server. */
+    /** Ours, behind a read in a block. An error fails the transaction, so the client gets it. */
+PROOF(Action.SKIP),
+/** Ours, after the transaction. An error costs only the server. */
     UPKEEP(Action.SKIP);
 
     final Action action;
@@ -81,7 +83,16 @@ record DueReply(char request, Origin origin, @Nullable Subject subject) {
       @Nullable Shape before)
       implements Subject {}
 
-  record SharedBind() implements Subject {}
+  /** A row shows that the transaction had only read after so many steps. */
+  record Proof(int steps) implements Subject {}
+
+  /** A Query whose ReadyForQuery is dropped for that of a Sync behind the pooler's question. */
+  record Questioned() implements Subject {}
+
+  /** Describes the unnamed statement, which the client has had described without a server. */
+  record CheckedDescribe(Shape shape) implements Subject {}
+
+record SharedBind() implements Subject {}
 
   record ForgetSequences() implements Subject {}
 

@@ -11,6 +11,7 @@ import dev.pgquiver.state.OwnStatement;
 import dev.pgquiver.state.PendingEffects;
 import dev.pgquiver.state.PendingEffects.Flag;
 import dev.pgquiver.state.Precaution;
+import dev.pgquiver.state.Sequel;
 import dev.pgquiver.state.SessionState;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
@@ -88,7 +89,7 @@ final class EffectTracker {
 
   /** Whether {@link #beforePlanning} may send something ahead of this statement. */
   boolean mayPrecede(Sql sql) {
-    return effectsOf(sql).has(Effect.READS_SEQUENCES) || pool.precedesReading(sql.opening());
+    return effectsOf(sql).has(Effect.READS_SEQUENCES) || pool.precedes(Sequel.LAST_VALUE,sql.opening());
   }
 
   void note(Effects effects) {
@@ -143,7 +144,7 @@ final class EffectTracker {
       pool.noteDefaultsChanged(transaction.server.shard());
     }
     endChange();
-    pending.conclude();
+    pending.conclude(); transaction.endsEpoch |= pending.has(Flag.ENDS_EPOCH);
   }
 
   private void endChange() {
@@ -155,8 +156,7 @@ final class EffectTracker {
   }
 
   /** The transaction is settled, or given up. */
-  void close() {
-    endChange();
+  void close() { endChange(); if (transaction.effects != null && transaction.effects.has(Flag.ENDS_EPOCH)) { pool.doubtFacts(); }
     pool.forgetNotifier(transaction.server.pid());
   }
 }

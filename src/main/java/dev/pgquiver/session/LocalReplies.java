@@ -1,5 +1,7 @@
 package dev.pgquiver.session;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.protocol.EdgeProtocol;
 import dev.pgquiver.protocol.Frontend;
@@ -8,6 +10,8 @@ import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.protocol.Wire;
 import dev.pgquiver.routing.Routing;
+import dev.pgquiver.shortcut.Answer;
+import dev.pgquiver.shortcut.Rule;
 import dev.pgquiver.sql.PlainBatch;
 import dev.pgquiver.sql.Sql;
 import dev.pgquiver.state.SessionState;
@@ -24,7 +28,7 @@ final class LocalReplies {
   private final Routing routing;
   private final PoolKnowledge pool;
   private final SessionObserver observer;
-  private final Shortcuts shortcuts;
+  final Shortcuts shortcuts;
   private @Nullable HeldBegin held;
 
   /** A batch has been refused, and its Sync has yet to come. */
@@ -80,15 +84,18 @@ final class LocalReplies {
   /** Returns false if the message at hand needs a server. */
   boolean answer(Policy policy, boolean hasServer, long now) {
     client.lesson = null;
-    // Only a server can tell what becomes of a privileged setting when the role changes.
-    if (!hasServer
-        && held == null
-        && startsWithChore()
-        && session.privileged().isEmpty()
-        && shortcuts.answer(now)) {
+    PgError owed = client.takeOwed();
+    if (owed != null) { refuse(owed); return true; }
+    if (client.in.type() == EdgeProtocol.ANSWERED) {
+      shortcuts.startCheck(status(), true, now);
       return true;
     }
-    return switch (client.in.type()) {
+    Answer answer = hasServer || !mayNeedNoServer() ? null : shortcuts.answer(policy, status(), now);
+    if (answer != null) {
+      held = answer.status() == Backend.IDLE ? null : held;
+      return true;
+    }
+return switch (client.in.type()) {
       case 'Q' -> query(announce(client.sql()), policy, now);
       case 'P' ->
           begin(announce(client.sql()), policy, now) || (!hasServer && prepare(client.sql()));
@@ -99,19 +106,19 @@ final class LocalReplies {
     };
   }
 
-  private boolean startsWithChore() {
-    char type = client.in.type();
-    Sql first = type == 'Q' || type == 'P' ? client.sql() : type == 'B' ? bound() : null;
-    return first != null && first.chores() != null;
+  private boolean mayNeedNoServer() {
+    Inbox in = client.in;
+    Sql first = in.type() == 'Q' || in.type() == 'P' ? client.sql() : in.type() == 'B' ? client.bound() : null;
+    return first != null && (first.chores() != null || (in.type() == 'P' && in.size() > Wire.HEADER + in.length() && in.bytes().getByte(in.bodyEnd()) != 'B'));
   }
 
-  /** A transaction has been settled. */
+/** A transaction has been settled. */
   void learn(long now) {
     shortcuts.learn(now);
   }
 
   private Sql announce(Sql sql) {
-    observer.announced(sql);
+    observer.announced(sql); client.noteTrip(Rule.of(sql));
     return sql;
   }
 
@@ -139,16 +146,8 @@ final class LocalReplies {
   }
 
   private boolean bind(Policy policy, long now) {
-    Sql sql = bound();
+    Sql sql = client.bound();
     return sql != null && begin(announce(sql), policy, now);
-  }
-
-  /** The text of the statement that the Bind at hand names. */
-  private @Nullable Sql bound() {
-    ByteBuf body = client.in.body();
-    Wire.readName(body);
-    Statement statement = session.statement(Wire.readName(body));
-    return statement == null ? null : statement.sql();
   }
 
   private boolean begin(Sql first, Policy policy, long now) {
@@ -161,9 +160,7 @@ final class LocalReplies {
             && !isFree(batch.parsed(), statement(batch.sql(), new int[0])))) {
       return false;
     }
-    client.skip(batch.length());
-    hold(batch, now);
-    client.catchUp(false);
+    client.noteTrip(Rule.BEGIN); client.skip(batch.length()); hold(batch, now); client.catchUp(false); client.vouch(null, true);
     batch.answerBegin(client.out.buffer());
     return true;
   }
@@ -175,11 +172,7 @@ final class LocalReplies {
       throw PgException.protocol(
           "the edge answered something other than a BEGIN between transactions");
     }
-    hold(batch, now);
-    return true;
-  }
-
-  private void hold(PlainBatch batch, long now) {
+    observer.roundTrip(Rule.BEGIN, true); requireNonNull(client.edge).noteAnswered(); hold(batch, now); return true; } private void hold(PlainBatch batch, long now) {
     held = new HeldBegin(batch.sql(), false);
     noteAnswered(batch, now);
   }

@@ -27,8 +27,8 @@ sealed interface Phase {
     }
   }
 
-  /** The transaction has ended, and the shared listener is taking over its server's channels. */
-  record Subscribing(Running ended) implements Phase {
+  /** The transaction has ended, and the shared listener or the edges have yet to hear of it. */
+  record Concluding(Running ended) implements Phase {
     @Override
     public Server server() {
       return ended.server();

@@ -47,7 +47,12 @@ public record Policy(
     return config.earlyBegin() && mode != PoolConfig.Mode.STATEMENT;
   }
 
-  /** How much of a Query or Parse is read before anything is decided. */
+  /** Shards number their types apart, and need not have the same tables. */
+  boolean sharesDescriptions() {
+    return config.earlyAnswers() && !sharded;
+  }
+
+/** How much of a Query or Parse is read before anything is decided. */
   int textLimit() {
     return sharded ? Lookahead.MAX_SHARDED_TEXT : Sql.MAX_TEXT;
   }

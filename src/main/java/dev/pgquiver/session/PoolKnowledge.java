@@ -4,6 +4,7 @@ import dev.pgquiver.catalog.Catalog;
 import dev.pgquiver.shortcut.Facts;
 import dev.pgquiver.state.Precaution;
 import dev.pgquiver.state.Reported;
+import dev.pgquiver.state.Sequel;
 import dev.pgquiver.state.StatementCache;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
@@ -43,12 +44,18 @@ public interface PoolKnowledge {
    */
   Runnable changeEffects(int shard, Set<String> settings);
 
-  /** Whether lastval or currval usually follows a statement that opens like this. */
-  boolean precedesReading(long opening);
+  /** Whether this usually follows a statement that opens like that. */
+  boolean precedes(Sequel sequel, long opening);
 
-  void noteFollowed(long opening, boolean byReading);
+  void noteFollowed(Sequel sequel, long opening, boolean came);
 
-  void noteNeeded(Precaution precaution);
+  /** Whether the catalog has been checked since the last DDL through a pool. */
+  boolean isCatalogFresh(int shard);
+
+  /** An answer has proved wrong, so nothing that was learnt before is used. It waits for nobody. */
+  void doubtFacts();
+
+void noteNeeded(Precaution precaution);
 
   /** Whether to take it now. */
   boolean takes(Precaution precaution);

@@ -1,6 +1,7 @@
 package dev.pgquiver.session;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
 
 import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.protocol.Frontend;
@@ -33,7 +34,11 @@ final class Preparer {
   /** No statement has this name, so using it makes the server fail the batch. */
   static final String MISSING = StatementCache.PREFIX + "missing";
 
-  private static final byte[] EMPTY = {};
+  /** The form on which drivers prepare again. */
+  static final PgError STALE = PgError.error(PgError.NOT_SUPPORTED, "cached plan must not change result type");
+
+  static final String STALE_ROUTINE = "RevalidateCachedQuery";
+private static final byte[] EMPTY = {};
 
   private final Transaction transaction;
   private final ServerState server;
@@ -45,6 +50,9 @@ final class Preparer {
   private @Nullable Statement unnamedInBatch;
 
   private @Nullable Statement justPrepared;
+
+/** The server's description of the unnamed statement, until it has been compared. */
+private @Nullable Shape unnamedShape;
   private boolean changedStatements;
 
   Preparer(Transaction transaction, Client client, SessionState session, SessionObserver observer) {
@@ -61,8 +69,7 @@ final class Preparer {
   boolean endBatch() {
     boolean changed = changedStatements;
     changedStatements = false;
-    unnamedInBatch = null;
-    justPrepared = null;
+    unnamedInBatch = null; unnamedShape = null; justPrepared = null;
     return changed;
   }
 
@@ -195,9 +202,8 @@ final class Preparer {
     if (statement != null) {
       aliasNamesIn(statement.sql());
     }
-    if (name.isEmpty()) {
-      return bringUnnamed() ? "" : null;
-    }
+    if (name.isEmpty()) { return bringUnnamed() && isAsDescribed() ? "" : null; }
+    if (statement != null) { noteUse(statement); }
     if (statement == null) {
       return name.startsWith(StatementCache.PREFIX) && session.textOf(name) == null
           ? MISSING
@@ -227,11 +233,8 @@ final class Preparer {
       return SCRATCH;
     }
     if (fresh) {
-      // The client would read the rows by a description that no longer holds.
-      refuse(
-          PgError.error(PgError.NOT_SUPPORTED, "cached plan must not change result type"),
-          "RevalidateCachedQuery");
-      return null;
+      refuseStale();
+return null;
     }
     observer.count(Count.SERVER_PARSE);
     entry = prepare(statement, key, null);
@@ -244,7 +247,32 @@ final class Preparer {
     return null;
   }
 
-  private boolean bringUnnamed() {
+  /** The client would read the rows by a description that no longer holds. */
+  private void refuseStale() {
+    refuse(STALE, STALE_ROUTINE);
+  }
+
+  private void noteUse(Statement statement) {
+    boolean vouched = statement.takeVouched(server.origin());
+    boolean described = vouched && statement.shape() != null;
+    transaction.usesVouched |= vouched;
+    transaction.usesDescription |= described;
+    
+  }
+
+  /** Returns false if the client's message must wait, or has been answered with an error. */
+  private boolean isAsDescribed() {
+    Shape real = unnamedShape;
+    Statement statement = unnamedInBatch;
+    if (real == null || statement == null) { return true; }
+    if (transaction.gate != Transaction.Gate.OPEN) { return false; }
+    unnamedShape = null;
+    if (real.hasColumnsOf(requireNonNull(statement.shape()))) { return true; }
+    refuseStale();
+    return false;
+  }
+
+private boolean bringUnnamed() {
     if (unnamedInBatch != null) {
       return true;
     }
@@ -254,17 +282,18 @@ final class Preparer {
       return false;
     }
     Statement statement = session.statement("");
-    if (server.unnamed() == statement) {
+    if (server.unnamed() == statement && (statement == null || !statement.isVouched())) {
       return true;
     }
     if (statement == null || statement.isOversized()) {
       Frontend.close(transaction.send(unnamed('C', Origin.ASIDE, null)), 'S', "");
-    } else {
-      Frontend.parse(
-          transaction.send(unnamed('P', Origin.ASIDE, statement)),
-          "",
-          statement.sql().text(),
-          statement.types());
+    return true; }
+    noteUse(statement);
+    Frontend.parse(transaction.send(unnamed('P', Origin.ASIDE, statement)), "", statement.sql().text(), statement.typesForParse(server.origin()));
+    if (statement.shape() != null) {
+      unnamedShape = Shape.unknown(server.origin());
+      Frontend.describe(transaction.send(new DueReply('D', Origin.ASIDE, new DueReply.CheckedDescribe(unnamedShape))), 'S', "");
+      transaction.hold();
     }
     return true;
   }

@@ -20,19 +20,25 @@ import dev.pgquiver.state.PendingEffects;
 import dev.pgquiver.state.Reported;
 import dev.pgquiver.state.Residue;
 import dev.pgquiver.state.SessionState;
+import dev.pgquiver.state.Shape;
 import io.netty.buffer.ByteBuf;
 import java.util.List;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** Passes a server's messages to the client, less those that the pooler asked for. */
 final class Replies {
-  private static final String KNOWN = "123CDEGHINSTVZcdnstA";
+  /** The errors that parameters of outdated types cause. */
+private static final Set<String> OF_TYPES = Set.of("42883", "42804", "42P08", "42725", "42846", "42704", "XX000");
+
+private static final String KNOWN = "123CDEGHINSTVZcdnstA";
 
   private final Transaction transaction;
   private final Server server;
   private final Client client;
   private final SessionState session;
   private final EffectTracker tracker;
+private final ReadingProof proof;
   private final PoolKnowledge pool;
   private final SessionObserver observer;
 
@@ -46,10 +52,9 @@ final class Replies {
       Transaction transaction,
       Client client,
       SessionState session,
-      EffectTracker tracker,
-      PoolKnowledge pool,
+      EffectTracker tracker, ReadingProof proof, PoolKnowledge pool,
       SessionObserver observer) {
-    this.tracker = tracker;
+    this.tracker = tracker; this.proof = proof;
     this.transaction = transaction;
     this.server = transaction.server;
     this.client = client;
@@ -102,8 +107,8 @@ final class Replies {
       return correct(type, steps);
     }
     if (type == 'D' && due.origin() != Origin.INSPECTION) {
-      Findings findings = transaction.findings;
-      if (findings != null && findings.awaitsEcho() && sink == client.out) {
+      if (due.subject() instanceof DueReply.Proof question) { proof.noteConfirmed(question); }
+Findings findings = transaction.findings; if (findings != null && findings.awaitsEcho() && sink == client.out) {
         findings.echo(in.body());
       }
       in.pass(sink);
@@ -112,9 +117,8 @@ final class Replies {
     if (KNOWN.indexOf(type) < 0) {
       throw server.misbehaves("sent a message of the unknown type " + (int) type);
     }
-    boolean describes =
-        due.subject() instanceof DueReply.SharedDescribe
-            && (type == 't' || type == 'T' || type == 'n');
+    Shape shape = due.subject() instanceof DueReply.SharedDescribe shared ? shared.entry().shape() : due.subject() instanceof DueReply.CheckedDescribe checked ? checked.shape() : null;
+boolean describes = shape != null && (type == 't' || type == 'T' || type == 'n');
     boolean tags = type == 'C' && transaction.effects != null && due.origin() == Origin.CLIENT;
     boolean readsWhole =
         describes
@@ -134,8 +138,7 @@ final class Replies {
       case 'E' -> error(due, readsWhole ? PgError.read(in.body()) : PgError.error("XX000", ""));
       case 'Z' -> ready(due);
       default -> {
-        if (describes && due.subject() instanceof DueReply.SharedDescribe describe) {
-          describe.entry().shape().describe(type, in.body());
+        if (describes && shape != null) { shape.describe(type, in.body());
         } else if (tags) {
           noteTag(Wire.readText(in.body()), due);
         } else if (type == 'G') {
@@ -266,6 +269,7 @@ final class Replies {
       case INSPECTION -> requireNonNull(transaction.findings).fail();
       case UPKEEP -> server.state().note(Residue.FAILED_UPKEEP);
       case ABORT -> {}
+      case PROOF -> { if (errorCode == null) { tell(due, error); skipRestOfBatch(); return; } }
       default -> {
         tell(due, error);
         skipRestOfBatch();
@@ -298,8 +302,14 @@ final class Replies {
     if (transaction.effects != null) {
       transaction.effects.noteRollback();
     }
-    if (due.subject() instanceof DueReply.Refusal refusal) {
-      errorCode = refusal.error().code();
+    String code = due.subject() instanceof DueReply.Refusal refused ? refused.error().code() : error.code();
+    boolean outdated = transaction.usesVouched && "PBD".indexOf(due.request()) >= 0
+        && (code.equals(PgError.NOT_SUPPORTED) || OF_TYPES.contains(code) || (code.startsWith("42") && !code.equals("42501")));
+    if (outdated) { client.doubtFacts(); }
+    if (outdated && transaction.usesDescription && OF_TYPES.contains(code)) {
+      errorCode = PgError.NOT_SUPPORTED;
+      Preparer.STALE.write(client.out.buffer(), Preparer.STALE_ROUTINE);
+    } else if (due.subject() instanceof DueReply.Refusal refusal) { errorCode = refusal.error().code();
       refusal.error().asError().write(client.out.buffer(), refusal.routine());
     } else if (due.subject() instanceof DueReply.Permission permission
         && error.code().equals("22012")) {
@@ -359,8 +369,7 @@ final class Replies {
     if (!due.isEndedBy('Z')) {
       throw server.misbehaves("sent ReadyForQuery out of turn");
     }
-    complete();
-    if (due.origin() != Origin.CLIENT) {
+    complete(); if (due.origin() != Origin.CLIENT || due.subject() instanceof DueReply.Questioned) {
       in.pass(Inbox.Sink.DISCARD);
       noteOwnReady(due, status);
       return;
@@ -385,6 +394,7 @@ final class Replies {
     } else {
       client.report(server.state().reported());
       client.catchUp(over);
+      client.vouch(over ? null : transaction.effects, status == Backend.IN_TRANSACTION && proof.holds() && server.state().reported() == transaction.expected);
       in.pass(client.out);
     }
   }
@@ -418,8 +428,7 @@ final class Replies {
     long now = transaction.now;
     observer.finished(now - transaction.busySince, errorCode, now);
     transaction.busySince = now;
-    transaction.timeout = null;
-    errorCode = null;
+    transaction.timeout = null; errorCode = null; if (!transaction.isBusy()) { transaction.usesVouched = false; transaction.usesDescription = false; }
     if (transaction.cancel == Transaction.Cancel.LANDED) {
       transaction.cancel = Transaction.Cancel.NONE;
     }

@@ -16,6 +16,7 @@ import dev.pgquiver.protocol.Wire;
 import dev.pgquiver.routing.Routing;
 import dev.pgquiver.session.DueReply.Origin;
 import dev.pgquiver.session.Transaction.Gate;
+import dev.pgquiver.shortcut.Rule;
 import dev.pgquiver.sql.Effects;
 import dev.pgquiver.sql.RoutingCommand;
 import dev.pgquiver.sql.Signal;
@@ -56,6 +57,7 @@ final class Requests {
   private final SessionState session;
   private final Routing routing;
   private final EffectTracker tracker;
+private final ReadingProof proof;
   private final PoolKnowledge pool;
   private final SessionObserver observer;
   private final Preparer preparer;
@@ -72,10 +74,9 @@ final class Requests {
       Client client,
       SessionState session,
       Routing routing,
-      EffectTracker tracker,
-      PoolKnowledge pool,
+      EffectTracker tracker, ReadingProof proof, PoolKnowledge pool,
       SessionObserver observer) {
-    this.tracker = tracker;
+    this.tracker = tracker; this.proof = proof;
     this.transaction = transaction;
     this.client = client;
     this.session = session;
@@ -111,6 +112,12 @@ final class Requests {
     if (!client.hasEnough(transaction.policy)) {
       return Wait.CLIENT;
     }
+    PgError owed = client.takeOwed();
+    if (owed != null) {
+      preparer.refuse(owed, null);
+      transaction.hold();
+      return null;
+    }
     int from = client.in.bytes().readerIndex();
     Wait wait = dispatch(type, current);
     if (rewind != null) {
@@ -129,7 +136,7 @@ final class Requests {
     switch (type) {
       case 'Q' -> query(client.sql(), current);
       case 'P' -> {
-        preparer.aliasNamesIn(client.sql());
+        client.noteTrip(Rule.PREPARE); proof.notePlanned(client.sql()); preparer.aliasNamesIn(client.sql());
         preparer.parse(client.sql());
       }
       case 'B' -> {
@@ -142,7 +149,8 @@ final class Requests {
       case 'C' -> close();
       case 'H' -> client.pass(transaction.server.out());
       case 'S', 'F' -> {
-        if (type == 'F' && !LARGE_OBJECT_FUNCTIONS.contains(Wire.readInt(client.in.body()))) {
+        if (type == 'F') { client.noteTrip(Rule.QUERY); proof.refute(); }
+if (type == 'F' && !LARGE_OBJECT_FUNCTIONS.contains(Wire.readInt(client.in.body()))) {
           tracker.note(Effects.OPAQUE);
         }
         endBatch(DueReply.of(type, Origin.CLIENT), null, current);
@@ -188,10 +196,10 @@ final class Requests {
         !transaction.due.awaitsReady()
             && (reply.request() == 'S' || (batch.isEmpty() && !afterAsides))
             && batch.endsIdle(transaction.status);
-    transaction.expect(reply);
-    if (text == null) {
-      client.pass(transaction.server.out());
-    } else {
+    DueReply.Proof question = mayAsk(reply) ? proof.question() : null;
+    if (question != null) {
+      endBatchWith(question);
+    } else if (text == null) { transaction.expect(reply); client.pass(transaction.server.out()); } else { transaction.expect(reply);
       client.consume();
       Frontend.query(transaction.server.out().buffer(), text);
     }
@@ -214,7 +222,35 @@ final class Requests {
     batch.clear();
   }
 
-  private void query(Sql sql, Policy current) {
+  private boolean mayAsk(DueReply end) {
+    return end.subject() == null
+        && (end.request() == 'S' || batch.isEmpty())
+        && batch.isInBlock(transaction.status)
+        && transaction.status != Backend.FAILED
+        && !transaction.due.awaitsReady()
+        && !transaction.due.isSkipping()
+        && client.answered == null
+        && client.in.size() == Wire.HEADER + client.in.length();
+  }
+
+  /** The question shares the batch's write, and its answer comes before the ReadyForQuery. */
+  private void endBatchWith(DueReply.Proof question) {
+    if (client.in.type() == 'Q') {
+      transaction.expect(new DueReply('Q', Origin.CLIENT, new DueReply.Questioned()));
+      client.pass(transaction.server.out());
+    } else {
+      client.consume();
+    }
+    transaction.runAside(OwnStatement.FIND_READER, Origin.PROOF, question);
+    Frontend.sync(transaction.send('S', Origin.CLIENT));
+  }
+
+  private void noteRun(Sql sql) {
+    client.noteTrip(Rule.of(sql));
+    if (batch.isInBlock(transaction.status)) { proof.noteRun(sql); } else { proof.refute(); }
+  }
+
+private void query(Sql sql, Policy current) {
     if (sql.command() != null && transaction.isBusy()) {
       // The transaction may be about to end, and then the command is in order.
       transaction.hold();
@@ -234,8 +270,7 @@ final class Requests {
       transaction.hold();
       return;
     }
-    batch.note(sql);
-    Effects effects = tracker.effectsOf(sql);
+    batch.note(sql); noteRun(sql); Effects effects = tracker.effectsOf(sql);
     if (!sql.steps().isEmpty()) {
       transaction.effects().noteSteps(sql, session, transaction.server.state());
     }
@@ -368,10 +403,7 @@ final class Requests {
   }
 
   private void noteBound(String portal, @Nullable Sql sql, ByteBuf values) {
-    if (sql == null) {
-      return;
-    }
-    batch.noteBind(portal, sql);
+    if (sql == null) { proof.refute(); return; } batch.noteBind(portal, sql); noteRun(sql);
     observer.started(sql, transaction.now);
     Effects effects = tracker.effectsOf(sql);
     if (tracker.beforePlanning(sql, effects, batch.isInBlock(transaction.status))) {
@@ -437,7 +469,7 @@ final class Requests {
       pass('D');
       return;
     }
-    String serverName = preparer.serverName(Wire.readName(body), true);
+    String name = Wire.readName(body); Statement statement = preparer.lookUp(name); client.noteTrip(Rule.PREPARE); proof.notePlanned(statement == null ? null : statement.sql()); String serverName = preparer.serverName(name, true);
     if (serverName != null) {
       client.consume();
       Frontend.describe(transaction.send('D', Origin.CLIENT), 'S', serverName);
@@ -445,7 +477,7 @@ final class Requests {
   }
 
   private void execute() {
-    batch.noteExecute(client.in);
+    batch.noteExecute(client.in); proof.noteStep();
     Portal portal = portals == null ? null : portals.get(Wire.readName(client.in.body()));
     if (portal == null) {
       pass('E');
@@ -470,7 +502,7 @@ final class Requests {
   private void close() {
     ByteBuf body = client.in.body();
     if (Wire.readByte(body) == 'S') {
-      preparer.close(Wire.readName(body));
+      client.noteTrip(Rule.CLOSE); preparer.close(Wire.readName(body));
     } else {
       pass('C');
     }

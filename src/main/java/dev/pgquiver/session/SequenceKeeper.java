@@ -10,6 +10,7 @@ import dev.pgquiver.sql.Effects;
 import dev.pgquiver.sql.Sql;
 import dev.pgquiver.sql.Step;
 import dev.pgquiver.state.Precaution;
+import dev.pgquiver.state.Sequel;
 import dev.pgquiver.state.ServerState;
 import dev.pgquiver.state.SessionState;
 
@@ -52,7 +53,7 @@ final class SequenceKeeper {
       pool.noteNeeded(Precaution.FORGET_SEQUENCES);
     }
     if (previous != 0 && (reads || readingExpected)) {
-      pool.noteFollowed(previous, reads);
+      pool.noteFollowed(Sequel.LAST_VALUE, previous, reads);
     }
     boolean mayAdvance =
         sql.runs().writes()
@@ -61,7 +62,7 @@ final class SequenceKeeper {
             || !catalog.onlyReads(sql);
     previous = mayAdvance || session.sequenceMark() != null ? sql.opening() : 0;
     previousAt = transaction.now;
-    readingExpected = previous != 0 && pool.precedesReading(previous);
+    readingExpected = previous != 0 && pool.precedes(Sequel.LAST_VALUE,previous);
     ServerState server = transaction.server.state();
     boolean foreign = server.hasSequencesOtherThan(session.sequenceMark());
     // Under a pipeline, the statement would have to wait until it is known whether a block is open.

@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNullElse;
 
 import dev.pgquiver.config.PoolConfig.Mode;
 import dev.pgquiver.protocol.Backend;
-import dev.pgquiver.protocol.CancelKey;
 import dev.pgquiver.protocol.EdgeProtocol;
 import dev.pgquiver.protocol.Inbox;
 import dev.pgquiver.protocol.Outlet;
@@ -14,9 +13,9 @@ import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.routing.Destination;
 import dev.pgquiver.routing.Routing;
 import dev.pgquiver.session.Phase.Closed;
+import dev.pgquiver.session.Phase.Concluding;
 import dev.pgquiver.session.Phase.Idle;
 import dev.pgquiver.session.Phase.Running;
-import dev.pgquiver.session.Phase.Subscribing;
 import dev.pgquiver.session.Phase.Waiting;
 import dev.pgquiver.session.Transaction.Cancel;
 import dev.pgquiver.session.Transaction.Gate;
@@ -24,7 +23,6 @@ import dev.pgquiver.sql.SqlCache;
 import dev.pgquiver.state.Reported;
 import dev.pgquiver.state.Residue;
 import dev.pgquiver.state.SessionState;
-import dev.pgquiver.state.Settings;
 import java.util.ArrayDeque;
 import java.util.Queue;
 import org.jspecify.annotations.Nullable;
@@ -33,8 +31,8 @@ import org.jspecify.annotations.Nullable;
  * The protocol of one logged-in client, and the only class that changes its phase.
  *
  * <pre>
- *         needs a server         granted          the server listens
- *   Idle ───────────────▶ Waiting ──────▶ Running ◀────────────────▶ Subscribing
+ *         needs a server         granted          the server listens, or DDL
+ *   Idle ───────────────▶ Waiting ──────▶ Running ◀────────────────▶ Concluding
  *    ▲ ▲  refused, canceled  │               │         subscribed
  *    │ └─────────────────────┘               │ settled, or the replay failed
  *    └───────────────────────────────────────┘
@@ -57,8 +55,7 @@ public final class SessionMachine {
           "the connection that listened for this session was lost; reconnect, LISTEN again, and"
               + " look for what was missed");
 
-  /** Who the client is. {@code edge} says whether it speaks {@link EdgeProtocol}. */
-  public record Identity(long id, CancelKey key, Settings startup, boolean edge) {}
+  
 
   private final Identity identity;
   private final SessionState state;
@@ -92,9 +89,9 @@ public final class SessionMachine {
       PoolKnowledge pool,
       SessionObserver observer) {
     this.identity = identity;
-    this.state = new SessionState(identity.id, identity.key.pid(), identity.startup);
+    this.state = new SessionState(identity.id(), identity.key().pid(), identity.startup());
     this.sequences = new SequenceKeeper(state, pool);
-    this.client = new Client(in, out, identity.edge, state, cache, new Listening(state, commands));
+    this.client = new Client(in, out, identity.edge() ? new EdgeDialogue(identity.edgeAnswers()) : null, state, cache, new Listening(state, commands), pool, observer);
     this.local = new LocalReplies(client, state, routing, pool, observer);
     this.placement = new Placement(client, state, routing, pool);
     this.idleLimit = new IdleLimit(state, pool);
@@ -105,9 +102,9 @@ public final class SessionMachine {
 
   /** The first event. Without a greeting that is known to fit, a server is asked for one. */
   public void start(@Nullable Reported greeting) {
-    offerEarlyBegin();
+    client.allowEarlyAnswers(policy, idleLimit.isSet());
     if (greeting != null) {
-      client.greet(greeting, identity.key);
+      client.greet(greeting, identity.key());
     }
   }
 
@@ -195,17 +192,12 @@ public final class SessionMachine {
   /** Between transactions, a session can be told things, moved or ended. */
   private Wait betweenMessages(Wait wait, long now) {
     if (local.isIdle() && !client.in.isMidMessage()) {
-      offerEarlyBegin();
+      client.allowEarlyAnswers(policy, idleLimit.isSet());
       client.catchUp(true);
       Departures.arrange(policy, client, state);
       idleLimit.check(now, commands);
     }
     return wait;
-  }
-
-  /** A session whose edge holds its BEGIN would pass for idle. */
-  private void offerEarlyBegin() {
-    client.allowEarlyBegin(policy.answersBegin() && !idleLimit.isSet());
   }
 
   private void startTransaction(@Nullable Server kept) {
@@ -249,7 +241,7 @@ public final class SessionMachine {
         new Transaction(
             server, policy, policy.mode() != Mode.STATEMENT || held != null, state.reported(), now);
     TransactionRunner runner =
-        new TransactionRunner(transaction, client, state, routing, sequences, pool, observer);
+        new TransactionRunner(transaction, client, state, routing, sequences, local.shortcuts, pool, observer);
     if (phase.server() == null && runner.needsUnusedServer()) {
       server.state().note(Residue.TEMP_BUFFERS);
       release(server, null);
@@ -297,8 +289,9 @@ public final class SessionMachine {
       case GOODBYE -> end(null);
       case REPLAY_FAILED ->
           retryElsewhere(running, requireNonNull(running.transaction().replayError));
-      case SUBSCRIBING -> phase = new Subscribing(running);
-      case SETTLED -> finish(running.server(), now);
+      case SUBSCRIBING -> phase = new Concluding(running);
+      case ENDING_EPOCH -> { phase = new Concluding(running); commands.add(new Command.EndEpoch(running.server().shard())); }
+case SETTLED -> finish(running.server(), now);
       default -> {}
     }
     return stop.wait;
@@ -310,7 +303,7 @@ public final class SessionMachine {
     local.learn(now);
     if (!isGreeted()) {
       pool.noteGreeting(server.state().reported());
-      client.greet(server.state().reported(), identity.key);
+      client.greet(server.state().reported(), identity.key());
       release(server, null);
     } else if (mayKeep() || sequences.needs(server.state(), now)) {
       ownsServer = mayKeep();
@@ -337,7 +330,7 @@ public final class SessionMachine {
   }
 
   private void leavePhase() {
-    Phase last = phase instanceof Subscribing subscribing ? subscribing.ended() : phase;
+    Phase last = phase instanceof Concluding subscribing ? subscribing.ended() : phase;
     if (last instanceof Running running) {
       running.runner().close();
     }
@@ -369,7 +362,7 @@ public final class SessionMachine {
 
   /** The answer to the oldest Subscribe. */
   public void subscribed(boolean served) {
-    if (client.listening.confirm(served) && phase instanceof Subscribing subscribing) {
+    if (client.listening.confirm(served) && phase instanceof Concluding subscribing) {
       phase = subscribing.ended();
       if (served) {
         Settlement.stopListening(subscribing.ended().transaction(), state);
@@ -380,7 +373,12 @@ public final class SessionMachine {
     }
   }
 
-  /** Takes the body of a NotificationResponse from the shared listener. */
+  /** The answer to an EndEpoch. */
+  public void epochEnded() {
+    if (phase instanceof Concluding concluding) { phase = concluding.ended(); }
+  }
+
+/** Takes the body of a NotificationResponse from the shared listener. */
   public void notified(String channel, byte[] body) {
     try {
       client.listening.notified(channel, body);
@@ -459,7 +457,7 @@ public final class SessionMachine {
    */
   public void recallServer(boolean outOfService) {
     Server kept = phase.server();
-    if (kept == null || phase instanceof Running || phase instanceof Subscribing) {
+    if (kept == null || phase instanceof Running || phase instanceof Concluding) {
       return;
     }
     if (!state.isPinned()) {
@@ -481,7 +479,7 @@ public final class SessionMachine {
 
   public void policyChanged(Policy next) {
     policy = next;
-    offerEarlyBegin();
+    client.allowEarlyAnswers(policy, idleLimit.isSet());
 
     if (phase instanceof Waiting && next.dismissal() != null) {
       end(PgError.fatal(PgError.ADMIN_SHUTDOWN, next.dismissal()));
@@ -509,12 +507,11 @@ public final class SessionMachine {
   public void clientClosed(long now) {
     if (!isGreeted() || phase instanceof Closed) {
       end(null);
-    } else if (client.in.contains('X')) {
+    } else if (client.wireIn.contains('X')) {
       presence.noteGoodbye();
     } else {
       presence.noteVanished(now);
-      if (!(phase instanceof Idle) || client.in.size() > 0) {
-        commands.add(new Command.Wake(Presence.GRACE_MS));
+      if (!(phase instanceof Idle) || client.wireIn.size() > 0) { commands.add(new Command.Wake(Presence.GRACE_MS));
       }
     }
   }
@@ -524,12 +521,11 @@ public final class SessionMachine {
     if (phase instanceof Closed) {
       return;
     }
-    Server server = phase.server();
-    Phase last = phase instanceof Subscribing subscribing ? subscribing.ended() : phase;
+    boolean answered = client.answered != null; client.abandonCheck(); Server server = phase.server(); Phase last = phase instanceof Concluding subscribing ? subscribing.ended() : phase;
     Transaction unfinished = last instanceof Running running ? running.transaction() : null;
     if (error != null && (server == null || !server.in().isMidMessageTo(client.out))) {
       observer.count(SessionObserver.Count.POOLER_ERROR);
-      if (unfinished != null && unfinished.owesReady) {
+      if (unfinished != null && unfinished.owesReady && !answered) {
         Backend.ready(client.out.buffer(), Backend.IDLE);
       }
       error.asFatal().write(client.out.buffer());

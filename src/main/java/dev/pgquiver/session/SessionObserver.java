@@ -1,5 +1,6 @@
 package dev.pgquiver.session;
 
+import dev.pgquiver.shortcut.Rule;
 import dev.pgquiver.sql.Sql;
 import org.jspecify.annotations.Nullable;
 
@@ -27,4 +28,7 @@ public interface SessionObserver {
   void answered(Sql sql, long now);
 
   void transactionEnded(long nanos);
+
+  /** The client has waited for the appliance or, if that was {@code saved}, only for its edge. */
+  void roundTrip(Rule kind, boolean saved);
 }

@@ -74,7 +74,15 @@ final class Transaction {
   /** The client's ReadyForQuery is held back until the pooler's own queries are over. */
   boolean owesReady;
 
-  @Nullable PgError replayError;
+  /** It has committed DDL, of which the edges must hear before its client does. */
+  boolean endsEpoch;
+
+  /** The batch uses a statement that was answered without a server; and with a description. */
+  boolean usesVouched;
+
+  boolean usesDescription;
+
+@Nullable PgError replayError;
   @Nullable PendingEffects effects;
   @Nullable Findings findings;
 
@@ -125,11 +133,9 @@ final class Transaction {
   }
 
   /** The same inside the client's batch, whose unnamed portal must stay. */
-  void runAside(OwnStatement statement, DueReply.@Nullable Subject subject, String... values) {
-    bind(SCRATCH, statement, Origin.ASIDE, values);
-    Frontend.execute(send(new DueReply('E', Origin.ASIDE, subject)), SCRATCH);
-    Frontend.close(send('C', Origin.ASIDE), 'P', SCRATCH);
-  }
+  void runAside(OwnStatement statement, DueReply.@Nullable Subject subject, String... values) { runAside(statement, Origin.ASIDE, subject, values); }
+
+  void runAside(OwnStatement statement, Origin origin, DueReply.@Nullable Subject subject, String... values) { bind(SCRATCH, statement, origin, values); Frontend.execute(send(new DueReply('E', origin, subject)), SCRATCH); Frontend.close(send('C', origin), 'P', SCRATCH); }
 
   private void bind(
       String portal, OwnStatement statement, Origin origin, @Nullable String... values) {

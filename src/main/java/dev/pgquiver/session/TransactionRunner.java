@@ -2,12 +2,14 @@ package dev.pgquiver.session;
 
 import dev.pgquiver.catalog.Catalog;
 import dev.pgquiver.protocol.Backend;
+import dev.pgquiver.protocol.EdgeProtocol;
 import dev.pgquiver.routing.Routing;
 import dev.pgquiver.session.Transaction.Cancel;
 import dev.pgquiver.session.Transaction.Gate;
 import dev.pgquiver.sql.Effect;
 import dev.pgquiver.sql.Effects;
 import dev.pgquiver.sql.SettingNames;
+import dev.pgquiver.state.PendingEffects;
 import dev.pgquiver.state.Pin;
 import dev.pgquiver.state.Precaution;
 import dev.pgquiver.state.Reported;
@@ -26,7 +28,7 @@ final class TransactionRunner {
     FOR_ROOM(Wait.ROOM),
     GOODBYE(null),
     REPLAY_FAILED(null),
-    SUBSCRIBING(null),
+    SUBSCRIBING(null), ENDING_EPOCH(null),
     SETTLED(null);
 
     final @Nullable Wait wait;
@@ -41,6 +43,7 @@ final class TransactionRunner {
   private final SessionState session;
   private final PoolKnowledge pool;
   private final EffectTracker tracker;
+private final Shortcuts shortcuts;
   private final Requests requests;
   private final Replies replies;
 
@@ -49,16 +52,15 @@ final class TransactionRunner {
       Client client,
       SessionState session,
       Routing routing,
-      SequenceKeeper sequences,
-      PoolKnowledge pool,
+      SequenceKeeper sequences, Shortcuts shortcuts, PoolKnowledge pool,
       SessionObserver observer) {
     this.tracker = new EffectTracker(transaction, session, sequences, pool);
     this.transaction = transaction;
     this.client = client;
     this.session = session;
     this.pool = pool;
-    this.requests = new Requests(transaction, client, session, routing, tracker, pool, observer);
-    this.replies = new Replies(transaction, client, session, tracker, pool, observer);
+    this.shortcuts = shortcuts; ReadingProof proof = new ReadingProof(pool, transaction.server.shard(), client.edgeAnswers()); this.requests = new Requests(transaction, client, session, routing, tracker, proof, pool, observer);
+    this.replies = new Replies(transaction, client, session, tracker, proof, pool, observer);
   }
 
   /** Only learns what the server reports under the startup settings. */
@@ -130,9 +132,8 @@ final class TransactionRunner {
 
   private Stop forward(Policy current) {
     while (transaction.server.out().isWritable()) {
-      if (!client.next()) {
-        return Stop.FOR_CLIENT;
-      }
+      if (client.answered != null && client.answered.isRead() && isHearing()) { return Stop.FOR_SERVER; }
+      if (!client.next()) { return Stop.FOR_CLIENT; }
       if (client.in.type() == 'X') {
         return transaction.gate != Gate.COPY && transaction.due.awaitsReady()
             ? Stop.FOR_SERVER
@@ -141,7 +142,7 @@ final class TransactionRunner {
       if (transaction.cancel == Cancel.IN_FLIGHT) {
         return Stop.FOR_DRIVER;
       }
-      Wait wait = requests.forward(current);
+      Wait wait = client.in.type() == EdgeProtocol.ANSWERED ? startCheck() : requests.forward(current);
       if (wait != null) {
         return wait == Wait.CLIENT ? Stop.FOR_CLIENT : Stop.FOR_SERVER;
       }
@@ -149,7 +150,20 @@ final class TransactionRunner {
     return Stop.FOR_ROOM;
   }
 
-  private Stop settle() {
+  private boolean isHearing() {
+    return transaction.isBusy() || transaction.server.in().isMidMessage();
+  }
+
+  private @Nullable Wait startCheck() {
+    if (isHearing()) { return Wait.SERVER; }
+    if (!client.hasEnough(transaction.policy)) { return Wait.CLIENT; }
+    PendingEffects effects = transaction.effects;
+    transaction.quietSince = transaction.now;
+    shortcuts.startCheck(transaction.status, transaction.isQuiet() && (effects == null || effects.keepsNames()), transaction.now);
+    return null;
+  }
+
+private Stop settle() {
     Server server = transaction.server;
     // After a failed COPY, the rest of a message may still be on its way to the server.
     if (client.in.isMidMessage() && !client.in.next() && client.in.isMidMessage()) {
@@ -172,12 +186,10 @@ final class TransactionRunner {
     if (transaction.isBusy()) {
       return Stop.FOR_SERVER;
     }
-    if (transaction.owesReady) {
-      client.report(server.state().reported());
-      client.ready(Backend.IDLE);
-    }
-    Statement unnamed = session.statement("");
-    session.setPinned(Pin.LARGE_STATEMENT, unnamed != null && unnamed.isOversized());
+    if (transaction.endsEpoch) { transaction.endsEpoch = false; return Stop.ENDING_EPOCH; }
+Statement unnamed = session.statement(""); session.setPinned(Pin.LARGE_STATEMENT, unnamed != null && unnamed.isOversized());
+if (transaction.owesReady) { client.report(server.state().reported());
+      client.ready(Backend.IDLE); }
     return Stop.SETTLED;
   }
 

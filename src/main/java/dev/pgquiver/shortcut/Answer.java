@@ -9,8 +9,15 @@ import java.util.Map;
  *
  * @param reply all of it but ParameterStatus and ReadyForQuery
  * @param reported what the session reports afterwards
+ * @param ready whether the batch ends in a ReadyForQuery, as opposed to a Flush
  * @param runs the texts that it runs
  */
 public record Answer(
-    byte[] reply, Map<String, String> reported, List<Change> changes, List<Sql> runs)
+    Rule rule,
+    byte[] reply,
+    Map<String, String> reported,
+    boolean ready,
+    char status,
+    List<Change> changes,
+    List<Sql> runs)
     implements Verdict {}

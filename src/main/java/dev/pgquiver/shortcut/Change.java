@@ -9,6 +9,15 @@ public sealed interface Change {
 
   record Close(String name) implements Change {}
 
+  record CloseAll() implements Change {}
+
+  /** The client has been given these messages in reply to a Describe; none for a Parse alone. */
+  record Vouch(String name, byte[] description) implements Change {}
+
+  record Savepoint(String name) implements Change {}
+
+  record Release(String name) implements Change {}
+
   /** The value is what {@link SessionView#valueOf} gave. */
   record Assign(String setting, @Nullable String value) implements Change {}
 

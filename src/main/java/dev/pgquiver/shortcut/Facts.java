@@ -23,23 +23,36 @@ public final class Facts {
    */
   record Outcome(Map<String, String> values, Map<String, String> reported, List<byte[]> rows) {}
 
-  private record Entry(Outcome outcome, long learntAt) {}
+  private record Entry(Object fact, int bytes, long learntAt) {}
 
   // Evicting on the caller's thread keeps us out of the common pool of an application's JVM.
   private final Cache<Key, Entry> entries =
       Caffeine.newBuilder()
           .maximumWeight(MAX_BYTES)
           .<Key, Entry>weigher(
-              (key, entry) -> OVERHEAD + key.context.length() + 3 * key.text.length())
+              (key, entry) -> OVERHEAD + key.context.length() + key.text.length() + entry.bytes)
           .executor(Runnable::run)
           .build();
 
   @Nullable Outcome outcome(Key key, long now) {
-    Entry entry = entries.getIfPresent(key);
-    return entry == null || now - entry.learntAt > LIFETIME_NANOS ? null : entry.outcome;
+    return get(key, now, LIFETIME_NANOS) instanceof Outcome outcome ? outcome : null;
   }
 
-  void put(Key key, Outcome outcome, long now) {
-    entries.put(key, new Entry(outcome, now));
+  /** ParameterDescription and what follows it; empty if the statement was only parsed. */
+  byte @Nullable [] description(Key key, long now, long lifetime) {
+    return get(key, now, Math.min(lifetime, LIFETIME_NANOS)) instanceof byte[] bytes ? bytes : null;
+  }
+
+  private @Nullable Object get(Key key, long now, long lifetime) {
+    Entry entry = entries.getIfPresent(key);
+    return entry == null || now - entry.learntAt > lifetime ? null : entry.fact;
+  }
+
+  void put(Key key, byte[] description, long now) {
+    entries.put(key, new Entry(description, description.length, now));
+  }
+
+void put(Key key, Outcome outcome, long now) {
+    entries.put(key, new Entry(outcome, 2 * key.text.length(), now));
   }
 }

@@ -1,26 +1,29 @@
 package dev.pgquiver.shortcut;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.util.Objects.requireNonNull;
 
 import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.protocol.Wire;
 import dev.pgquiver.sql.Chore;
 import dev.pgquiver.sql.Sql;
+import dev.pgquiver.sql.Step;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
 import io.netty.buffer.Unpooled;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The rules by which a batch is answered without a server. It plays the batch through, and changes
- * nothing.
+ * The rules by which a batch is answered without a server. It plays the batch through, and changes nothing. docs/edge.md has the same rules as a table.
  */
 public final class Rehearsal {
   private static final byte[] VOID_ROW = {0, 1, 0, 0, 0, 0};
+private static final byte[] NO_DESCRIPTION = {};
 
   private final SessionView session;
   private final List<Sql> runs;
@@ -29,10 +32,22 @@ public final class Rehearsal {
   private final List<Change> changes = new ArrayList<>(2);
   private final Set<String> parsed = new HashSet<>(0);
   private final int statements;
+private char status;
+  private boolean ready = true;
+  private Rule rule = Rule.CLOSE;
+
+  /** The one statement that is prepared or described and does not run. */
+  private Script.@Nullable Parse subject;
+
+  private boolean described;
+private boolean hasRun;
+
+  /** Where in the reply its description belongs. */
+  private int descriptionAt;
 
   private Rehearsal(Script script, SessionView session, Facts facts, long now) {
     this.session = session;
-    this.runs = script.runs();
+    this.runs = script.runs(); this.status = session.status();
     this.settings = new SettingChanges(session, runs, facts, changes, now);
     this.statements = runs.stream().mapToInt(sql -> requireNonNull(sql.chores()).size()).sum();
   }
@@ -40,23 +55,57 @@ public final class Rehearsal {
   /** Null if the batch needs a server, now and the next time. */
   public static @Nullable Verdict of(Script script, SessionView session, Facts facts, long now) {
     Rehearsal rehearsal = new Rehearsal(script, session, facts, now);
-    if (session.status() != Backend.IDLE || !script.lines.stream().allMatch(rehearsal::play)) {
+    if (!rehearsal.playAll(script)) {
       return null;
     }
-    Lesson lesson = rehearsal.settings.lesson();
-    return lesson != null
-        ? lesson
-        : new Answer(
-            ByteBufUtil.getBytes(rehearsal.reply),
-            rehearsal.settings.reported(),
-            rehearsal.changes,
-            rehearsal.runs);
+    Script.Parse subject = rehearsal.subject;
+    if (subject == null) {
+      Lesson lesson = rehearsal.settings.lesson();
+      return lesson != null ? lesson : rehearsal.answer(NO_DESCRIPTION);
+    }
+    String scope = session.scope();
+    if (scope == null) {
+      return null;
+    }
+    Facts.Key key =
+        new Facts.Key(
+            session.owner(),
+            rehearsal.described + Arrays.toString(subject.types()) + scope,
+            new String(subject.sql().text(), ISO_8859_1));
+    byte[] description = facts.description(key, now, session.descriptionLifetime());
+    return description != null
+        ? rehearsal.answer(description)
+        : new StatementLesson(facts, key, new Change.Prepare(subject.name(), subject.sql(), subject.types()), rehearsal.described, now);
   }
 
-  /** Returns false if no rule covers it. */
+  /** For a batch that only concerns statements, and that an edge has answered with this. */
+  public static @Nullable Answer asTold(Script script, SessionView session, Facts facts, byte[] description, long now) {
+    Rehearsal rehearsal = new Rehearsal(script, session, facts, now);
+    return rehearsal.playAll(script) && rehearsal.rule.needsNoServer()
+        ? rehearsal.answer(rehearsal.described ? description : NO_DESCRIPTION)
+        : null;
+  }
+
+  private boolean playAll(Script script) {
+    // What has run must be committed before a Flush could be answered.
+    return status != Backend.FAILED
+        && script.lines.stream().allMatch(this::play)
+        && (runs.isEmpty() || (ready && subject == null));
+  }
+
+  private Answer answer(byte[] description) {
+    if (subject != null) {
+      changes.add(new Change.Vouch(subject.name(), description));
+    }
+    ByteBuf whole =
+        Unpooled.buffer(reply.writerIndex() + description.length).writeBytes(reply, descriptionAt).writeBytes(description).writeBytes(reply);
+    return new Answer(subject != null ? Rule.PREPARE : rule, ByteBufUtil.getBytes(whole), settings.reported(), ready, status, changes, runs);
+  }
+
+/** Returns false if no rule covers it. */
   private boolean play(Script.Line line) {
-    // The script was read with the statements that DISCARD ALL has dropped.
-    if (changes.contains(new Change.DiscardAll())) {
+    // The script was read with the statements that these have dropped.
+    if (runs.stream().anyMatch(Rehearsal::dropsStatements) && hasRun) {
       return line instanceof Script.Sync;
     }
     if (line instanceof Script.Query query) {
@@ -67,19 +116,25 @@ public final class Rehearsal {
       return parse(parse);
     }
     if (line instanceof Script.Describe describe) {
-      return describe(describe.sql());
+      return describe(describe.statement()); }
+    if (line instanceof Script.Close close) {
+      changes.add(new Change.Close(close.name()));
+      Wire.empty(reply, '3');
+      return subject == null && session.allows(Rule.CLOSE);
     }
     if (line instanceof Script.Run run) {
       Wire.empty(reply, '2');
       if (run.described()) {
         describeRow(requireNonNull(run.sql().chores()), run.binary());
       }
-      return run(run.sql(), Format.PORTAL);
-    }
-    return true;
+      return run(run.sql(), Format.PORTAL); } ready = line instanceof Script.Sync; return true;
   }
 
-  private enum Format {
+  private static boolean dropsStatements(Sql sql) {
+    return sql.has(Step.Kind.DEALLOCATE) || sql.has(Step.Kind.DISCARD_ALL);
+  }
+
+private enum Format {
     QUERY,
     PORTAL
   }
@@ -88,8 +143,8 @@ public final class Rehearsal {
     String name = parse.name();
     changes.add(new Change.Prepare(name, parse.sql(), parse.types()));
     Wire.empty(reply, '1');
-    return isRun(parse.sql())
-        && (name.isEmpty() || (session.isFree(name) && parsed.add(Sql.identifier(name))));
+    boolean isFirst = subject == null; subject = isRun(parse.sql()) ? subject : parse;
+return isFirst && (name.isEmpty() || (session.isFree(name) && parsed.add(Sql.identifier(name))));
   }
 
   /** What runs in this batch is known to be good, or the batch is not answered. */
@@ -97,9 +152,13 @@ public final class Rehearsal {
     return runs.stream().anyMatch(run -> run == sql);
   }
 
-  private boolean describe(Sql sql) {
+  private boolean describe(Script.Parse statement) { Sql sql = statement.sql();
     if (!isRun(sql)) {
-      return false;
+      boolean isOnly = !described && (subject == null || subject == statement);
+      subject = statement;
+      described = true;
+      descriptionAt = reply.writerIndex();
+      return isOnly;
     }
     Wire.message(reply, 't', new byte[2]);
     describeRow(requireNonNull(sql.chores()), false);
@@ -121,8 +180,11 @@ public final class Rehearsal {
 
   private boolean run(Sql sql, Format format) {
     List<Chore> chores = requireNonNull(sql.chores());
-    for (Chore chore : chores) {
-      if (!apply(chore)) {
+    hasRun = true;
+    Rule applied = Rule.of(sql);
+    rule = rule.needsNoServer() ? applied : rule;
+    if (chores.isEmpty()) { Wire.empty(reply, 'I'); }
+    for (Chore chore : chores) { if (!apply(chore)) {
         return false;
       }
       if (chore.returnsRow() && format == Format.QUERY) {
@@ -135,17 +197,32 @@ public final class Rehearsal {
       }
       Backend.commandComplete(reply, chore.tag());
     }
-    return !chores.isEmpty();
+    return session.allows(applied);
   }
 
   private boolean apply(Chore chore) {
+    boolean inBlock = status == Backend.IN_TRANSACTION;
+    String name = chore.names().isEmpty() ? "" : chore.names().get(0);
+    if (chore.changesSettings() && (!session.allows(Rule.SET) || (chore.local() && !inBlock))) {
+      return false;
+    }
     return switch (chore.kind()) {
-      case SET, SET_CONFIG -> !chore.local() && settings.assign(chore.names());
-      case RESET -> !chore.local() && settings.reset(chore.names().get(0));
-      case RESET_ALL -> settings.resetAll();
-      case DISCARD_ALL -> statements == 1 && session.holdsNothing() && settings.discardAll();
-      case DISCARD_SEQUENCES -> changes.add(new Change.ForgetSequences());
-      case LET_GO, UNLOCK_ALL -> session.holdsNothing();
+      case SET, SET_CONFIG -> settings.assign(chore.names());
+      case RESET -> settings.reset(name);
+      case RESET_ALL -> !inBlock && settings.resetAll();
+      case DISCARD_ALL -> statements == 1 && !inBlock && session.holdsNothing() && changes.add(new Change.CloseAll()) && settings.discardAll();
+      case DISCARD_SEQUENCES -> !inBlock && changes.add(new Change.ForgetSequences());
+      case LET_GO, UNLOCK_ALL -> !inBlock && session.holdsNothing();
+      case DEALLOCATE ->
+          statements == 1
+              && (name.isEmpty() || (session.hasStatement(name) && !changes.contains(new Change.Close(name))))
+              && changes.add(name.isEmpty() ? new Change.CloseAll() : new Change.Close(name));
+      case SAVEPOINT -> inBlock && session.allows(Rule.SAVEPOINT) && changes.add(new Change.Savepoint(name));
+      case RELEASE -> statements == 1 && inBlock && session.hasSavepoint(name) && changes.add(new Change.Release(name));
+      case END -> {
+        status = Backend.IDLE;
+        yield statements == 1 && inBlock;
+      }
     };
   }
 }

@@ -10,9 +10,9 @@ import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** One batch of a client's messages, which runs nothing but chores. */
+/** One batch of a client's messages, which prepares, closes, or runs nothing but chores. */
 public final class Script {
-  private static final int MAX_LENGTH = 8 * 1024;
+  public static final int MAX_LENGTH = 8 * 1024;
   private static final int MAX_LINES = 32;
 
   sealed interface Line {}
@@ -21,7 +21,11 @@ public final class Script {
 
   record Parse(String name, Sql sql, int[] types) implements Line {}
 
-  record Describe(String name, Sql sql) implements Line {}
+  record Describe(Parse statement) implements Line {}
+
+record Close(String name) implements Line {}
+
+record Flush() implements Line {}
 
   /** Bind of the unnamed portal, perhaps Describe, and Execute. */
   record Run(Sql sql, boolean described, boolean binary) implements Line {}
@@ -33,6 +37,7 @@ public final class Script {
   private final SessionView session;
   private final int limit;
   private int at;
+private int messages;
   private char type;
 
   private Script(ByteBuf in, SessionView session) {
@@ -44,7 +49,8 @@ public final class Script {
 
   /** Recognises a batch at the reader index, without consuming it. */
   public static @Nullable Script read(ByteBuf in, SqlCache cache, SessionView session) {
-    Script script = new Script(in, session);
+    if (!ChorePrefix.mayStart(in)) { return null; }
+Script script = new Script(in, session);
     try {
       while (script.lines.size() < MAX_LINES) {
         Line line = script.nextLine(cache);
@@ -52,7 +58,7 @@ public final class Script {
           return null;
         }
         script.lines.add(line);
-        if (line instanceof Query || line instanceof Sync) {
+        if (line instanceof Query || line instanceof Sync || line instanceof Flush) {
           return script;
         }
       }
@@ -68,12 +74,14 @@ public final class Script {
     return at - in.readerIndex();
   }
 
-  private @Nullable ByteBuf nextBody() {
+  public int messages() { return messages; }
+
+private @Nullable ByteBuf nextBody() {
     int length = limit - at < Wire.HEADER ? -1 : in.getInt(at + 1) - 4;
     if (length < 0 || length > limit - at - Wire.HEADER) {
       return null;
     }
-    type = (char) in.getByte(at);
+    messages++; type = (char) in.getByte(at);
     at += Wire.HEADER + length;
     return in.slice(at - length, length);
   }
@@ -89,7 +97,7 @@ public final class Script {
           case 'P' -> new Parse(Wire.readName(body), text(body, cache), Wire.readTypes(body));
           case 'D' -> Wire.readByte(body) == 'S' ? describe(Wire.readName(body)) : null;
           case 'B' -> run(body);
-          case 'S' -> new Sync();
+          case 'C' -> Wire.readByte(body) == 'S' ? new Close(Wire.readName(body)) : null; case 'H' -> new Flush(); case 'S' -> new Sync();
           default -> null;
         };
     return body.isReadable() ? null : line;
@@ -107,20 +115,32 @@ public final class Script {
   }
 
   private @Nullable Line describe(String name) {
-    Sql sql = statement(name);
-    return sql == null ? null : new Describe(name, sql);
+    Parse parse = parsed(name);
+    Change.Prepare earlier = lines.isEmpty() ? session.justPrepared() : null;
+    if (parse == null && earlier != null && earlier.name().equals(name)) {
+      parse = new Parse(name, earlier.sql(), earlier.types());
+    }
+    return parse == null ? null : new Describe(parse);
+  }
+
+  private @Nullable Parse parsed(String name) {
+    for (int i = lines.size() - 1; i >= 0 && !(lines.get(i) instanceof Close); i--) {
+      if (lines.get(i) instanceof Parse parse && parse.name.equals(name)) {
+        return parse;
+      }
+    }
+    return null;
   }
 
   private @Nullable Sql statement(String name) {
-    for (int i = lines.size() - 1; i >= 0; i--) {
-      if (lines.get(i) instanceof Parse parse && parse.name.equals(name)) {
-        return parse.types.length == 0 ? parse.sql : null;
-      }
+    Parse parse = parsed(name);
+    if (parse != null) {
+      return parse.types.length == 0 ? parse.sql : null;
     }
-    return session.statement(name);
+    return lines.stream().anyMatch(line -> line instanceof Close || line instanceof Parse) ? null : session.statement(name);
   }
 
-  private @Nullable Line run(ByteBuf bind) {
+private @Nullable Line run(ByteBuf bind) {
     Sql sql = Wire.readName(bind).isEmpty() ? statement(Wire.readName(bind)) : null;
     List<Chore> chores = sql == null ? null : sql.chores();
     if (sql == null || chores == null || chores.size() > 1) {

@@ -14,7 +14,10 @@ public interface SessionView {
   /** That of its last ReadyForQuery. */
   char status();
 
-  /** What it has been told with ParameterStatus. */
+  /** Whether the rule holds just now, as far as that rests on more than the other methods say. */
+boolean allows(Rule rule);
+
+/** What it has been told with ParameterStatus. */
   Map<String, String> reported();
 
   /** What it was told when it began. */
@@ -42,4 +45,17 @@ public interface SessionView {
 
   /** Whether a statement can be prepared under this name. */
   boolean isFree(String name);
+
+  boolean hasStatement(String name);
+
+  /** The statement that it has prepared last, if nothing has run since. */
+  Change.@Nullable Prepare justPrepared();
+
+  boolean hasSavepoint(String name);
+
+  /** Equal for an owner's sessions in which a statement means the same; null if it is not known. */
+  @Nullable String scope();
+
+  /** How old a description may be, in nanoseconds. */
+  long descriptionLifetime();
 }

@@ -47,9 +47,7 @@ final class SettingChanges {
     List<String> names =
         runs.stream()
             .flatMap(sql -> requireNonNull(sql.chores()).stream())
-            .flatMap(
-                chore ->
-                    (chore.kind() == Chore.Kind.RESET_ALL
+            .filter(chore -> chore.changesSettings() || chore.kind() == Chore.Kind.RESET_ALL).flatMap( chore -> (chore.kind() == Chore.Kind.RESET_ALL
                             ? session.customSettings()
                             : chore.names())
                         .stream())
@@ -61,7 +59,7 @@ final class SettingChanges {
     String context =
         String.join(
             "\0",
-            session.valueOf(SettingNames.ROLE),
+            String.valueOf(session.status()), session.valueOf(SettingNames.ROLE),
             session.valueOf(SettingNames.SESSION_USER),
             names.contains("datestyle") ? session.reported().get("DateStyle") : "",
             session.reported().get("standard_conforming_strings"),
@@ -140,6 +138,6 @@ final class SettingChanges {
 
   /** Null unless the batch has yet to be seen to succeed. */
   @Nullable Lesson lesson() {
-    return key != null && outcome == null ? new Lesson(facts, key, assigned, rows) : null;
+    return key != null && outcome == null ? new SettingLesson(facts, key, assigned, rows) : null;
   }
 }

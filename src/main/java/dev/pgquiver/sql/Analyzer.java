@@ -17,7 +17,10 @@ final class Analyzer {
       Set.of(
           "insert", "update", "delete", "merge", "call", "explain", "declare", "copy", "prepare");
 
-  private final byte[] text;
+  /** These neither write nor lock. */
+private static final Set<String> NEUTRAL = Set.of("begin", "start", "set", "reset", "savepoint", "release", "deallocate");
+
+private final byte[] text;
   private final Dialect dialect;
   private final Tokens tokens;
   private final CodeReader runs;
@@ -27,6 +30,7 @@ final class Analyzer {
   private int statementEnd;
   private long opening;
   private boolean opensBlock;
+private boolean onlyReads = true;
   private boolean setsTransaction;
   private Access access = Access.READ;
   private Ending ending = Ending.NONE;
@@ -76,8 +80,7 @@ final class Analyzer {
         runs.settingParameters(),
         List.copyOf(steps),
         opening,
-        setsTransaction,
-        access,
+        setsTransaction, onlyReads && !tokens.endsEarly(), access,
         alone || ending == Ending.NONE ? ending : Ending.OTHER,
         opensBlock,
         alone ? begin : null,
@@ -156,7 +159,8 @@ final class Analyzer {
       case "do" -> anonymousBlock(from, to);
       default -> other(verb, from, to);
     }
-    if (!reads && access == Access.READ) {
+    onlyReads &= reads || NEUTRAL.contains(verb);
+if (!reads && access == Access.READ) {
       access = Access.UNKNOWN;
     }
     if (ending == Ending.NONE) {
@@ -196,7 +200,8 @@ final class Analyzer {
       defines().strings(tokens, from, to, 0);
       defines().noteWrite();
     }
-    // Whatever it does, it is rarely meant for a replica.
+    if (runs.has(Effect.OPAQUE)) { runs.add(Effect.CHANGES_RIGHTS); }
+// Whatever it does, it is rarely meant for a replica.
     access = Access.PRIMARY;
   }
 
@@ -210,7 +215,7 @@ final class Analyzer {
             && !tokens.is(from + 1, '(')
             && IntStream.range(from, to).anyMatch(at -> tokens.is(at, "from")))) {
       runs.noteWrite();
-    } else if (verb.equals("truncate") && tokens.is(to - 1, "cascade")) {
+    } else if (verb.equals("grant") || verb.equals("revoke") || verb.equals("reassign")) { runs.add(Effect.CHANGES_RIGHTS); } else if (verb.equals("truncate") && tokens.is(to - 1, "cascade")) {
       runs.add(Effects.OPAQUE);
     }
     Definition definition = Definition.of(verb, tokens, from, to);

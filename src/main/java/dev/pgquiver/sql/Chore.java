@@ -6,7 +6,7 @@ import java.util.List;
  * A statement that only keeps the session in order, so that its reply can be known in advance.
  *
  * @param tag that of its CommandComplete
- * @param names the settings that it changes
+ * @param names the settings that it changes, or the statement or savepoint
  * @param local whether it does so for the transaction only
  */
 public record Chore(Kind kind, String tag, List<String> names, boolean local) {
@@ -19,8 +19,11 @@ public record Chore(Kind kind, String tag, List<String> names, boolean local) {
     DISCARD_SEQUENCES,
     /** Gives up cursors, channels, plans or temporary tables. */
     LET_GO,
-    UNLOCK_ALL
-  }
+    UNLOCK_ALL,
+/** Of the statement that it names, or of all. */
+DEALLOCATE, SAVEPOINT, RELEASE,
+/** A plain COMMIT or ROLLBACK. */
+END }
 
   Chore(Kind kind, String tag, String... names) {
     this(kind, tag, List.of(names), false);
@@ -29,4 +32,8 @@ public record Chore(Kind kind, String tag, List<String> names, boolean local) {
   public boolean returnsRow() {
     return kind == Kind.SET_CONFIG || kind == Kind.UNLOCK_ALL;
   }
+
+  public boolean changesSettings() {
+ return kind == Kind.SET || kind == Kind.SET_CONFIG || kind == Kind.RESET;
+}
 }

@@ -27,6 +27,11 @@ record ChoreReader(Tokens tokens, int from, int to) {
       case "set" -> set();
       case "reset" -> is("reset", "all") ? new Chore(Kind.RESET_ALL, "RESET") : reset();
       case "discard" -> discard();
+case "deallocate" -> is("deallocate", "all") || is("deallocate", "prepare", "all") ? new Chore(Kind.DEALLOCATE, "DEALLOCATE ALL") : named(Kind.DEALLOCATE, "prepare");
+case "savepoint" -> to == from + 2 ? named(Kind.SAVEPOINT, "") : null;
+case "release" -> named(Kind.RELEASE, "savepoint");
+case "commit", "end" -> ending(verb, "COMMIT");
+case "rollback", "abort" -> ending(verb, "ROLLBACK");
       case "close" -> is("close", "all") ? new Chore(Kind.LET_GO, "CLOSE CURSOR ALL") : null;
       case "unlisten" ->
           to == from + 2 && tokens.is(from + 1, '*') ? new Chore(Kind.LET_GO, "UNLISTEN") : null;
@@ -39,7 +44,27 @@ record ChoreReader(Tokens tokens, int from, int to) {
     return to == from + words.length && tokens.are(from, words);
   }
 
-  private @Nullable Chore discard() {
+  private @Nullable Chore ending(String verb, String tag) {
+    return is(verb) || is(verb, "work") || is(verb, "transaction") ? new Chore(Kind.END, tag) : null;
+  }
+
+  /** A verb, an optional word, and a name that draws neither an error nor a notice. */
+  private @Nullable Chore named(Kind kind, String optional) {
+    int name = to - 1;
+    boolean plain =
+        tokens.kind(name) == Tokens.Kind.WORD
+            ? !Keywords.RESERVED.contains(tokens.word(name))
+            : tokens.kind(name) == Tokens.Kind.QUOTED
+                && tokens.end(name) - tokens.start(name) == tokens.value(name).length() + 2;
+    return (to == from + 2 || (to == from + 3 && tokens.is(from + 1, optional)))
+            && plain
+            && !tokens.value(name).isEmpty()
+            && tokens.end(name) - tokens.start(name) <= Tokens.MAX_IDENTIFIER
+        ? new Chore(kind, kind.name(), tokens.value(name))
+        : null;
+  }
+
+private @Nullable Chore discard() {
     return switch (to == from + 2 ? tokens.word(from + 1) : "") {
       case "all" -> new Chore(Kind.DISCARD_ALL, "DISCARD ALL");
       case "sequences" -> new Chore(Kind.DISCARD_SEQUENCES, "DISCARD SEQUENCES");

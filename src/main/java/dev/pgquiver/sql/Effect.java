@@ -8,7 +8,9 @@ public enum Effect {
   UNNAMED_SETTING,
   /** Changes, if only for the transaction, how later statements are parsed. */
   PARSING,
-  /** May take an advisory lock for the session. */
+  /** Changes, if only for the transaction, what the names in later statements mean. */
+RENAMES,
+/** May take an advisory lock for the session. */
   LOCKS,
   /** May create a temporary object. */
   TEMPORARY,
@@ -43,7 +45,9 @@ public enum Effect {
   PASSES_ON,
   /** Stores code with effects, which the catalog does not show if it is temporary. */
   DEFINES_CODE,
-  /** Changes the settings with which new sessions start. */
+  /** Changes roles or privileges, or is a script that may change anything. */
+CHANGES_RIGHTS,
+/** Changes the settings with which new sessions start. */
   CHANGES_DEFAULTS;
 
   int bit() {

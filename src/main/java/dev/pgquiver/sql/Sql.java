@@ -15,6 +15,7 @@ import org.jspecify.annotations.Nullable;
  * @param opening its first few names as one number, equal for statements that differ in their
  *     values
  * @param setsTransaction whether it holds a SET TRANSACTION
+ * @param reads whether its own words neither write nor take any lock but a reader's
  * @param opensBlock whether it may start a transaction block
  * @param begin set if the text is one plain BEGIN
  * @param command set if the text is one routing command
@@ -30,7 +31,7 @@ public record Sql(
     List<Integer> settingParameters,
     List<Step> steps,
     long opening,
-    boolean setsTransaction,
+    boolean setsTransaction, boolean reads,
     Access access,
     Ending ending,
     boolean opensBlock,
@@ -88,7 +89,7 @@ public record Sql(
         List.of(),
         List.of(),
         seen.opening,
-        seen.setsTransaction,
+        seen.setsTransaction, false,
         Access.PRIMARY,
         Ending.OTHER,
         true,

@@ -69,8 +69,7 @@ public final class PendingEffects {
           Flag.CHANNELS,
           Effect.READS_CHANNELS,
           Flag.CHANNELS,
-          Effect.COMMITS,
-          Flag.MAY_HAVE_COMMITTED,
+          Effect.RENAMES, Flag.RENAMED, Effect.CHANGES_SCHEMA, Flag.ENDS_EPOCH, Effect.CHANGES_RIGHTS, Flag.ENDS_EPOCH, Effect.COMMITS, Flag.MAY_HAVE_COMMITTED,
           Effect.CHANGES_EFFECTS,
           Flag.CHANGES_EFFECTS,
           Effect.CHANGES_DEFAULTS,
@@ -96,9 +95,10 @@ public final class PendingEffects {
     NOTIFIED,
     /** Values may have come as parameters. */
     BOUND,
-    CHANGES_EFFECTS,
-    CHANGES_DEFAULTS,
-    MAY_HAVE_COMMITTED,
+    /** Names may mean something else in this transaction than in others. */
+RENAMED,
+/** What servers have answered so far may not hold once it has committed. */
+ENDS_EPOCH, CHANGES_EFFECTS, CHANGES_DEFAULTS, MAY_HAVE_COMMITTED,
     ROLLED_BACK,
     /** Nothing has succeeded since the last rollback. */
     ENDS_IN_ROLLBACK
@@ -164,7 +164,7 @@ public final class PendingEffects {
 
   /** Whether the session's state is as it was before the transaction. */
   public boolean isEmpty() {
-    return !raisesQuestions() && !has(Flag.NOTIFIED) && reset.isEmpty() && certainPins.isEmpty();
+    return !raisesQuestions() && !has(Flag.NOTIFIED) && !has(Flag.ENDS_EPOCH) && reset.isEmpty() && certainPins.isEmpty();
   }
 
   /** Notes all but the settings that are named. */
@@ -203,7 +203,7 @@ public final class PendingEffects {
           server.note(Residue.CONNECT_QUERY_UNDONE);
           noteReset(name, session);
         }
-        case RESET_LOCAL -> addIf(SettingNames.affectsParsing(name), Flag.PARSING_CHANGED);
+        case RESET_LOCAL -> noteScope(name);
         case UNLISTEN ->
             addIf(
                 !session.channels().isEmpty() || session.pins().contains(Pin.LISTEN),
@@ -238,7 +238,7 @@ public final class PendingEffects {
       // It goes on to exist, with a value.
       noteSetting(name);
     } else if (changed) {
-      addIf(SettingNames.affectsParsing(name), Flag.PARSING_CHANGED);
+      noteScope(name);
       assigned.remove(name);
       reset.add(name);
     }
@@ -251,7 +251,7 @@ public final class PendingEffects {
   }
 
   public void noteSetting(String name) {
-    addIf(SettingNames.affectsParsing(name), Flag.PARSING_CHANGED);
+    noteScope(name);
     if (name.equals("seed")) {
       certainPins.add(Pin.RANDOM_SEED);
     } else if (assigned.size() >= MAX_NAMES) {
@@ -265,7 +265,22 @@ public final class PendingEffects {
     }
   }
 
-  public void suspect(Set<String> settings) {
+  private void noteScope(String name) {
+    addIf(SettingNames.affectsParsing(name), Flag.PARSING_CHANGED);
+    addIf(SettingNames.isInScope(name), Flag.RENAMED);
+  }
+
+  /** Whether a statement still means what it meant before the transaction. */
+  public boolean keepsScope() {
+    return !has(Flag.RENAMED) && !has(Flag.PARSING_CHANGED) && !has(Flag.ANY_SETTING) && !has(Flag.ENDS_EPOCH) && !doubtfulPins.contains(Pin.TEMPORARY_TABLE);
+  }
+
+  /** Whether the server has no statement of the client's under the client's own name. */
+  public boolean keepsNames() {
+    return aliases.isEmpty() && !doubtfulPins.contains(Pin.PREPARED_STATEMENT);
+  }
+
+public void suspect(Set<String> settings) {
     suspected.addAll(settings);
   }
 
@@ -312,7 +327,7 @@ public final class PendingEffects {
     if (isRolledBack()) {
       assigned.clear();
       reset.clear();
-      flags.remove(Flag.ANY_SETTING);
+      flags.remove(Flag.ANY_SETTING); flags.remove(Flag.ENDS_EPOCH);
     } else if (has(Flag.ROLLED_BACK) && !(assigned.isEmpty() && reset.isEmpty())) {
       // Some changes stand and some do not.
       add(Flag.ANY_SETTING);

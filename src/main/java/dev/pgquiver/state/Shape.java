@@ -2,6 +2,7 @@ package dev.pgquiver.state;
 
 import dev.pgquiver.protocol.Wire;
 import io.netty.buffer.ByteBuf;
+import io.netty.buffer.Unpooled;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 
@@ -17,7 +18,7 @@ public final class Shape {
 
   private static final long NO_COLUMNS = 1;
   private static final long PRIME = 1_000_003;
-  private static final long ELSEWHERE = -1;
+  static final long ELSEWHERE = -1;
 
   private final long origin;
   private int[] parameters = {};
@@ -30,7 +31,18 @@ public final class Shape {
     this.origin = origin;
   }
 
-  /** One that another appliance has seen. */
+  public static Shape unknown(long origin) { return new Shape(origin); }
+
+  /** Reads a ParameterDescription and the message after it. */
+  static Shape of(long origin, byte[] messages) {
+    Shape shape = new Shape(origin);
+    for (ByteBuf in = Unpooled.wrappedBuffer(messages); in.isReadable(); ) {
+      shape.describe((char) in.readByte(), Unpooled.wrappedBuffer(Wire.readBytes(in, Wire.readInt(in) - 4)));
+    }
+    return shape;
+  }
+
+/** One that another appliance has seen. */
   public static Shape portable(int[] parameters, long columns) {
     Shape shape = new Shape(ELSEWHERE);
     shape.parameters = parameters;

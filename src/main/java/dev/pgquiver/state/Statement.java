@@ -17,6 +17,9 @@ public final class Statement {
   private final boolean oversized;
   private StatementCache.@Nullable Key key;
   private @Nullable Shape shape;
+
+/** Set from when it is answered without a server until a server has it. */
+private byte @Nullable [] vouched;
   private List<Shape> otherShapes = List.of();
 
   public Statement(Sql sql, int[] types, String scope) {
@@ -57,7 +60,28 @@ public final class Statement {
     shape = described;
   }
 
-  public String scope() {
+  /** The client was given this description, or none, and no server was asked. */
+  public void noteVouched(byte[] description) {
+    vouched = description;
+    if (description.length > 0) {
+      shape = Shape.of(Shape.ELSEWHERE, description);
+      otherShapes = List.of();
+    }
+  }
+
+  public boolean isVouched() { return vouched != null; }
+
+/** It is about to be used there. Returns whether no server has seen it so far. */
+  public boolean takeVouched(long origin) {
+    byte[] description = vouched;
+    vouched = null;
+    if (description != null && description.length > 0) {
+      shape = Shape.of(origin, description);
+    }
+    return description != null;
+  }
+
+public String scope() {
     return scope;
   }
 

@@ -6,6 +6,7 @@ import dev.pgquiver.protocol.CancelKey;
 import dev.pgquiver.protocol.EdgeProtocol;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.Wire;
+import dev.pgquiver.shortcut.Epoch;
 import dev.pgquiver.support.Messages;
 import io.netty.buffer.ByteBuf;
 import java.util.ArrayList;
@@ -75,7 +76,7 @@ final class SimulatedTunnel {
       inEarlyData = early && dialing.mayGoEarly();
       dialing = null;
       appliance = new ModelAppliance(ran, earlyBegin);
-      machine.streamOpened(appliance.down.arrived, appliance.up, inEarlyData ? TICKET : null, now);
+      machine.streamOpened(appliance.down.arrived, appliance.up, new Epoch(), inEarlyData ? TICKET : null, now);
       advance();
     }
   }

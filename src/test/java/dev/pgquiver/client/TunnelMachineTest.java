@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.protocol.PgError;
+import dev.pgquiver.shortcut.Facts;
 import dev.pgquiver.sql.SqlCache;
 import java.util.List;
 import java.util.Random;
@@ -16,7 +17,7 @@ class TunnelMachineTest {
   private final TunnelContext context = newContext();
 
   private static TunnelContext newContext() {
-    return new TunnelContext(new LoginCache(), new SqlCache(), new TunnelCounters());
+    return new TunnelContext(new LoginCache(), new SqlCache(), new Facts(), new TunnelCounters());
   }
 
   private SimulatedTunnel loggedIn() {

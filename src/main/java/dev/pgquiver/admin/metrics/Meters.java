@@ -9,6 +9,7 @@ import dev.pgquiver.engine.Durations;
 import dev.pgquiver.engine.Engine;
 import dev.pgquiver.engine.PoolSnapshot;
 import dev.pgquiver.engine.QuicConnections;
+import dev.pgquiver.engine.RoundTrips;
 import dev.pgquiver.engine.TrafficTotals;
 import io.micrometer.core.instrument.FunctionCounter;
 import io.micrometer.core.instrument.Gauge;
@@ -150,7 +151,11 @@ class Meters extends OncePerRequestFilter {
         "errors", "Errors sent to clients", tags.and("source", "server"), traffic.serverErrors());
     counter(
         "errors", "Errors sent to clients", tags.and("source", "pooler"), traffic.poolerErrors());
-    counter("received.bytes", "Bytes from clients", tags, traffic.bytesReceived());
+    for (RoundTrips trips : traffic.roundTrips()) {
+      counter("round.trips", "Waits of clients for the appliance", tags.and("kind", trips.kind()), trips.made());
+      counter("round.trips.saved", "Waits that an edge ended by itself", tags.and("kind", trips.kind()), trips.saved());
+    }
+counter("received.bytes", "Bytes from clients", tags, traffic.bytesReceived());
     counter("sent.bytes", "Bytes to clients", tags, traffic.bytesSent());
     counter("mirror.drops", "Transactions that a mirror missed", tags, status.mirrorDrops());
     for (PoolStatus.BackendStatus backend : status.backends()) {

@@ -8,6 +8,7 @@ import dev.pgquiver.protocol.EdgeProtocol;
 import dev.pgquiver.protocol.Inbox;
 import dev.pgquiver.protocol.Opening;
 import dev.pgquiver.protocol.Wire;
+import dev.pgquiver.shortcut.Epoch;
 import dev.pgquiver.transport.Faults;
 import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.Outbox;
@@ -55,7 +56,8 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
     void restarted();
   }
 
-  private final DialContext context;
+  final Epoch epoch = new Epoch();
+private final DialContext context;
   private final InetSocketAddress address;
   private final Owner owner;
   private final Inbox in = new Inbox();
@@ -225,15 +227,14 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
     return stream;
   }
 
-  void tick(long now, boolean watchful) {
+  void tick(long now, boolean watchful) { if (control != null && epoch.renews(now)) { send(EdgeProtocol.LEASE); }
     if (control != null && now - pingedAt > (watchful ? WATCHFUL_PING_NANOS : RELAXED_PING_NANOS)) {
       pingedAt = now;
       if (!awaitsAnswer) {
         askedAt = now;
       }
       awaitsAnswer = true;
-      Wire.empty(control.buffer(), EdgeProtocol.PING);
-      control.flush();
+      send(EdgeProtocol.PING);
     }
     if (isLate(now) && now - probedAt > SILENCE_NANOS / 4) {
       probedAt = now;
@@ -241,7 +242,9 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
     }
   }
 
-  void sendProbe() {
+  private void send(char type) { Wire.empty(requireNonNull(control).buffer(), type); control.flush(); }
+
+void sendProbe() {
     if (probe != null && awaitsAnswer) {
       probe.send(address);
     }
@@ -282,7 +285,7 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
                     });
         case EdgeProtocol.TICKET -> owner.ticketReceived(body);
         case EdgeProtocol.FORGET_GRANTS -> context.events().grantsRevoked();
-        case EdgeProtocol.RETIRE -> retired = true;
+        case EdgeProtocol.LEASE -> epoch.noteLeased(); case EdgeProtocol.END_EPOCH -> { epoch.end(); send(EdgeProtocol.END_EPOCH); } case EdgeProtocol.RETIRE -> retired = true;
         case EdgeProtocol.DRAINING -> {
           draining = true;
           owner.draining();

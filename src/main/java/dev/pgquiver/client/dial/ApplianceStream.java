@@ -1,6 +1,7 @@
 package dev.pgquiver.client.dial;
 
 import dev.pgquiver.protocol.PgError;
+import dev.pgquiver.shortcut.Epoch;
 import dev.pgquiver.transport.HostPort;
 import io.netty.channel.Channel;
 import java.net.InetSocketAddress;
@@ -31,7 +32,10 @@ public final class ApplianceStream {
     return channel;
   }
 
-  public boolean isOverTcp() {
+  /** Over TCP there is no control stream, and so never a lease. */
+public Epoch epoch() { return connection == null ? new Epoch() : connection.epoch; }
+
+public boolean isOverTcp() {
     return connection == null;
   }
 

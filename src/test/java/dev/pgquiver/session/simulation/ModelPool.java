@@ -15,6 +15,7 @@ import dev.pgquiver.shortcut.Facts;
 import dev.pgquiver.state.Disposal;
 import dev.pgquiver.state.Precaution;
 import dev.pgquiver.state.Reported;
+import dev.pgquiver.state.Sequel;
 import dev.pgquiver.state.ServerState;
 import dev.pgquiver.state.Statement;
 import dev.pgquiver.state.StatementCache;
@@ -211,12 +212,14 @@ final class ModelPool implements PoolKnowledge {
   }
 
   @Override
-  public boolean precedesReading(long opening) {
-    return false;
-  }
+  public boolean precedes(Sequel sequel, long opening) { return false; }
+
+@Override public boolean isCatalogFresh(int shard) { return true; }
+
+@Override public void doubtFacts() {}
 
   @Override
-  public void noteFollowed(long opening, boolean byReading) {}
+  public void noteFollowed(Sequel sequel, long opening, boolean came) {}
 
   @Override
   public boolean takes(Precaution precaution) {

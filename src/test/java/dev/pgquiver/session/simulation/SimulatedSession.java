@@ -7,9 +7,11 @@ import dev.pgquiver.protocol.Inbox;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.Wire;
 import dev.pgquiver.session.Command;
+import dev.pgquiver.session.Identity;
 import dev.pgquiver.session.Policy;
 import dev.pgquiver.session.SessionMachine;
 import dev.pgquiver.session.SessionObserver;
+import dev.pgquiver.shortcut.Rule;
 import dev.pgquiver.sql.Sql;
 import dev.pgquiver.sql.SqlCache;
 import dev.pgquiver.state.Disposal;
@@ -48,8 +50,8 @@ final class SimulatedSession implements SessionObserver {
     client = new ModelClient(id, random);
     machine =
         new SessionMachine(
-            new SessionMachine.Identity(
-                id, new CancelKey(1, 1), Settings.of(client.startup), false),
+            new Identity(
+                id, new CancelKey(1, 1), Settings.of(client.startup), false, false),
             in,
             down,
             policy,
@@ -184,4 +186,6 @@ final class SimulatedSession implements SessionObserver {
 
   @Override
   public void transactionEnded(long nanos) {}
+
+@Override public void roundTrip(Rule kind, boolean saved) {}
 }

@@ -14,11 +14,8 @@ import java.util.Map;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
-/**
- * Answers the messages whose reply is known without asking, which is a plain BEGIN, and holds them
- * until they can travel with the client's next one.
- */
-final class EarlyAnswers {
+/** Answers a plain BEGIN, and holds it until it can travel with the client's next message. */
+final class EarlyBegin {
   private static final int MAX_BEGIN_NAMES = 100;
 
   private final TunnelContext context;
@@ -27,13 +24,8 @@ final class EarlyAnswers {
   private boolean allowed;
   private byte @Nullable [] held;
 
-  EarlyAnswers(TunnelContext context) {
+  EarlyBegin(TunnelContext context) {
     this.context = context;
-  }
-
-  /** Reads the body of an Options message. */
-  static boolean allowsBegin(ByteBuf options) {
-    return (Wire.readByte(options) & 1) != 0;
   }
 
   void allow(boolean earlyBegin) {

@@ -1,0 +1,264 @@
+package dev.pgquiver.client;
+
+import dev.pgquiver.protocol.Backend;
+import dev.pgquiver.protocol.Wire;
+import dev.pgquiver.shortcut.Answer;
+import dev.pgquiver.shortcut.Change;
+import dev.pgquiver.shortcut.Epoch;
+import dev.pgquiver.shortcut.Rule;
+import dev.pgquiver.shortcut.SessionView;
+import dev.pgquiver.shortcut.Standing;
+import dev.pgquiver.sql.Dialect;
+import dev.pgquiver.sql.SettingNames;
+import dev.pgquiver.sql.Sql;
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.ByteBufUtil;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
+
+/** What an edge knows of a session: what the appliance has said, and what it has answered since. */
+final class SessionMirror implements SessionView {
+  /** With the limit on a batch, this keeps within the room that the appliance has vouched for. */
+  private static final int MAX_NAMES = 1_000;
+
+  private static final int MAX_SAVEPOINTS = 100;
+
+  /** The tags after which a savepoint may be gone, or hidden by another. */
+  private static final Set<String> SAVEPOINT_TAGS =
+      Set.of("SAVEPOINT", "RELEASE", "ROLLBACK", "COMMIT", "PREPARE TRANSACTION");
+
+  /** Each named statement, with its text if that is a chore. */
+  private final Map<String, Optional<Sql>> statements = new HashMap<>(0);
+
+  private final List<String> savepoints = new ArrayList<>(0);
+  private Map<String, String> login = Map.of();
+  private Map<String, String> greeting = Map.of();
+  private Map<String, String> reported = Map.of();
+  private Standing standing = Standing.FRESH;
+  private Change.@Nullable Prepare latest;
+
+  Epoch epoch = new Epoch();
+  char status = Backend.IDLE;
+  boolean leased;
+
+  /** {@code parameters} are the startup's, less a plain application name. */
+  void noteGreeted(Map<String, String> parameters, Map<String, String> told) {
+    if (login.isEmpty()) {
+      reported = told;
+    }
+    login = parameters;
+    greeting = told;
+  }
+
+  void noteReported(String name, String value) {
+    reported = new HashMap<>(reported);
+    reported.put(name, value);
+  }
+
+  void noteStanding(Standing vouched) {
+    standing = vouched;
+  }
+
+  /** Reads the body of a Statement message. */
+  void noteStatement(ByteBuf body) {
+    String name = Wire.readName(body);
+    if (Wire.readByte(body) == 0) {
+      statements.remove(name);
+    } else {
+      statements.put(
+          name,
+          body.isReadable()
+              ? Optional.of(Sql.of(ByteBufUtil.getBytes(body), dialect()))
+              : Optional.empty());
+    }
+  }
+
+  /** A message has gone to the appliance unanswered. {@code parses} is known if it is a Parse. */
+  void noteCrossing(Change.@Nullable Prepare parses) {
+    standing = standing.with(Standing.MAY_END, false);
+    latest = parses;
+  }
+
+  void noteBegin() {
+    standing = standing.with(Standing.MAY_END, true);
+    savepoints.clear();
+    latest = null;
+  }
+
+  boolean hasSavepoints() {
+    return !savepoints.isEmpty();
+  }
+
+  void noteTag(String tag) {
+    if (SAVEPOINT_TAGS.contains(tag)) {
+      savepoints.clear();
+    }
+  }
+
+  boolean isTimed() {
+    return standing.has(Standing.TIMED);
+  }
+
+  void apply(Answer answer) {
+    if (answer.reported() != reported) {
+      // The transaction's end might take the change back.
+      standing = standing.with(Standing.MAY_END, false);
+      reported = answer.reported();
+    }
+    answer.changes().forEach(this::apply);
+    if (answer.status() == Backend.IDLE) {
+      savepoints.clear();
+    }
+  }
+
+  private void apply(Change change) {
+    if (change instanceof Change.Prepare prepare) {
+      latest = prepare;
+      if (!prepare.name().isEmpty()) {
+        statements.put(
+            Sql.identifier(prepare.name()),
+            Optional.of(prepare.sql())
+                .filter(sql -> sql.chores() != null && prepare.types().length == 0));
+      }
+    } else if (change instanceof Change.Close close) {
+      statements.remove(Sql.identifier(close.name()));
+      latest = null;
+    } else if (change instanceof Change.CloseAll) {
+      statements.clear();
+      latest = null;
+    } else if (change instanceof Change.Assign assign) {
+      changeScope(assign.setting(), assign.value());
+    } else if (change instanceof Change.Reset reset) {
+      changeScope(reset.setting(), null);
+    } else if (change instanceof Change.ResetAll || change instanceof Change.DiscardAll) {
+      standing.scope().keySet().stream()
+          .filter(name -> change instanceof Change.DiscardAll || !SettingNames.isIdentity(name))
+          .forEach(name -> changeScope(name, null));
+    } else if (change instanceof Change.Savepoint savepoint) {
+      savepoints.add(savepoint.name());
+    } else if (change instanceof Change.Release release) {
+      savepoints.subList(savepoints.lastIndexOf(release.name()), savepoints.size()).clear();
+    }
+  }
+
+  private void changeScope(String name, @Nullable String value) {
+    if (!SettingNames.isInScope(name)) {
+      return;
+    }
+    latest = null;
+    if (status != Backend.IDLE) {
+      standing = standing.with(Standing.SCOPE_KNOWN, false);
+      return;
+    }
+    Map<String, String> scope = new HashMap<>(standing.scope());
+    scope.compute(name, (key, before) -> value);
+    standing = new Standing(standing.flags(), scope);
+  }
+
+  @Override
+  public Object owner() {
+    return List.of(epoch.token(), login);
+  }
+
+  @Override
+  public char status() {
+    return status;
+  }
+
+  @Override
+  public boolean allows(Rule rule) {
+    return switch (rule) {
+      case PING -> leased;
+      case SAVEPOINT -> savepoints.size() < MAX_SAVEPOINTS;
+      case END -> standing.has(Standing.MAY_END);
+      case CLOSE -> standing.has(Standing.NAMES_KNOWN);
+      // Outside a transaction, what a RESET leads to is known only if the scope is.
+      case SET, RESET -> status != Backend.IDLE || standing.has(Standing.SCOPE_KNOWN);
+      default -> true;
+    };
+  }
+
+  @Override
+  public Map<String, String> reported() {
+    return reported;
+  }
+
+  @Override
+  public Map<String, String> greeting() {
+    return greeting;
+  }
+
+  @Override
+  public Dialect dialect() {
+    return Dialect.of(reported.get("standard_conforming_strings"), reported.get("client_encoding"));
+  }
+
+  @Override
+  public boolean holdsNothing() {
+    return standing.has(Standing.HOLDS_NOTHING);
+  }
+
+  /** The appliance tries it on a server if it has any doubt. */
+  @Override
+  public boolean mayAssign(String setting) {
+    return true;
+  }
+
+  @Override
+  public boolean overrides(String setting) {
+    return standing.scope().containsKey(setting);
+  }
+
+  @Override
+  public List<String> customSettings() {
+    return List.of();
+  }
+
+  @Override
+  public @Nullable String valueOf(String setting) {
+    return standing.scope().get(setting);
+  }
+
+  @Override
+  public @Nullable String scope() {
+    return standing.has(Standing.SCOPE_KNOWN) ? new TreeMap<>(standing.scope()).toString() : null;
+  }
+
+  @Override
+  public long descriptionLifetime() {
+    return leased ? Long.MAX_VALUE : -1;
+  }
+
+  @Override
+  public @Nullable Sql statement(String name) {
+    return statements.getOrDefault(Sql.identifier(name), Optional.empty()).orElse(null);
+  }
+
+  @Override
+  public Change.@Nullable Prepare justPrepared() {
+    return latest;
+  }
+
+  @Override
+  public boolean hasStatement(String name) {
+    return statements.containsKey(Sql.identifier(name));
+  }
+
+  @Override
+  public boolean isFree(String name) {
+    return standing.has(Standing.NAMES_KNOWN)
+        && statements.size() < MAX_NAMES
+        && !hasStatement(name);
+  }
+
+  @Override
+  public boolean hasSavepoint(String name) {
+    return savepoints.contains(name);
+  }
+}
