@@ -43,7 +43,13 @@ public final class Catalog {
 
   /** What DDL does by itself, as opposed to what it can pass on to other statements. */
   private static final Effects DEFINING =
-      Effects.of(Effect.CHANGES_SCHEMA, Effect.CHANGES_DEFAULTS, Effect.CHANGES_RIGHTS, Effect.RENAMES, Effect.TEMPORARY, Effect.RELEASES);
+      Effects.of(
+          Effect.CHANGES_SCHEMA,
+          Effect.CHANGES_DEFAULTS,
+          Effect.CHANGES_RIGHTS,
+          Effect.RENAMES,
+          Effect.TEMPORARY,
+          Effect.RELEASES);
 
   private static final Effects DEFINES_CODE = Effects.OPAQUE.plus(Effects.of(Effect.DEFINES_CODE));
 
@@ -54,17 +60,21 @@ public final class Catalog {
   private final NameMap<Effects> mentions;
   private final NameMap<Effects> writes;
 
-/** The use of each name by which it may write, or take a lock that a reader does not. */
-private final NameMap<Use> lockers;
+  /** The use of each name by which it may write, or take a lock that a reader does not. */
+  private final NameMap<Use> lockers;
+
   private final Set<String> customSettings;
   private final Set<String> privilegedSettings;
   private final boolean current;
 
   Catalog(
       NameMap<Boolean> callable,
-      Map<Use, Map<Long, Effects>> effects, NameMap<Use> lockers, Set<String> customSettings,
+      Map<Use, Map<Long, Effects>> effects,
+      NameMap<Use> lockers,
+      Set<String> customSettings,
       Set<String> privilegedSettings) {
-    this.callable = callable; this.lockers = lockers;
+    this.callable = callable;
+    this.lockers = lockers;
     this.calls = new NameMap<>(effects.getOrDefault(Use.CALL, Map.of()));
     this.mentions = new NameMap<>(effects.getOrDefault(Use.MENTION, Map.of()));
     this.writes = new NameMap<>(effects.getOrDefault(Use.WRITE, Map.of()));
@@ -74,7 +84,8 @@ private final NameMap<Use> lockers;
   }
 
   private Catalog(Catalog last, Set<String> customSettings) {
-    this.callable = last.callable; this.lockers = last.lockers;
+    this.callable = last.callable;
+    this.lockers = last.lockers;
     this.calls = last.calls;
     this.mentions = last.mentions;
     this.writes = last.writes;
@@ -172,10 +183,11 @@ private final NameMap<Use> lockers;
     Code code = sql.runs();
     return current
         && Arrays.stream(code.mentions()).noneMatch(name -> lockers.get(name) == Use.MENTION)
-        && LongStream.concat(Arrays.stream(code.calls()), Arrays.stream(code.likeCalls())).allMatch(name -> lockers.get(name) == null);
+        && LongStream.concat(Arrays.stream(code.calls()), Arrays.stream(code.likeCalls()))
+            .allMatch(name -> lockers.get(name) == null);
   }
 
-/** What a statement asks of a server. In doubt, it is a write. */
+  /** What a statement asks of a server. In doubt, it is a write. */
   public Access accessOf(Sql sql) {
     Effects effects = effectsOf(sql);
     // What is only unknown can still go where the client has declared that it only reads.

@@ -54,11 +54,16 @@ public final class CatalogBuilder {
           "exit");
   private static final Effects DDL =
       Effects.of(
-          Effect.CHANGES_SCHEMA, Effect.CHANGES_EFFECTS, Effect.PASSES_ON, Effect.CHANGES_RIGHTS, Effect.CHANGES_DEFAULTS);
+          Effect.CHANGES_SCHEMA,
+          Effect.CHANGES_EFFECTS,
+          Effect.PASSES_ON,
+          Effect.CHANGES_RIGHTS,
+          Effect.CHANGES_DEFAULTS);
 
-  private static final Set<Long> LOCKING_WORDS = Stream.of("lock", "share", "update", "copy").map(Names::hash).collect(Collectors.toSet());
+  private static final Set<Long> LOCKING_WORDS =
+      Stream.of("lock", "share", "update", "copy").map(Names::hash).collect(Collectors.toSet());
 
-private record Node(Use use, long name) {
+  private record Node(Use use, long name) {
     static Node of(String letter, String name) {
       return new Node(Use.of(letter), Names.hash(name));
     }
@@ -76,9 +81,10 @@ private record Node(Use use, long name) {
   private final Map<Node, Set<Node>> users = new HashMap<>();
   private final List<Body> bodies = new ArrayList<>();
 
-/** The names that may write, or take a lock that a reader does not. */
-private final Set<Node> lockers = new HashSet<>();
-private final Set<Long> lockingBuiltIns = new HashSet<>();
+  /** The names that may write, or take a lock that a reader does not. */
+  private final Set<Node> lockers = new HashSet<>();
+
+  private final Set<Long> lockingBuiltIns = new HashSet<>();
 
   /** Takes the rows of {@link CatalogQueries#BUILT_INS}. */
   public CatalogBuilder builtIns(List<List<String>> rows) {
@@ -88,8 +94,12 @@ private final Set<Long> lockingBuiltIns = new HashSet<>();
       switch (row.get(0)) {
         case "setting" -> privileged.add(name.toLowerCase(Locale.ROOT));
         case "reads" -> callable.putIfAbsent(Names.hash(name), true);
-        default -> { callable.put(Names.hash(name), READING.contains(name));
- if (mayLock(name)) { lockingBuiltIns.add(Names.hash(name)); } }
+        default -> {
+          callable.put(Names.hash(name), READING.contains(name));
+          if (mayLock(name)) {
+            lockingBuiltIns.add(Names.hash(name));
+          }
+        }
       }
     }
     return this;
@@ -102,7 +112,9 @@ private final Set<Long> lockingBuiltIns = new HashSet<>();
 
   /** Takes the rows of {@link CatalogQueries#LOCKERS}. */
   public CatalogBuilder lockers(List<List<String>> rows) {
-    rows.stream().filter(row -> mayLock(row.get(1))).forEach(row -> lockers.add(Node.of("M", row.get(0))));
+    rows.stream()
+        .filter(row -> mayLock(row.get(1)))
+        .forEach(row -> lockers.add(Node.of("M", row.get(0))));
     return this;
   }
 
@@ -111,10 +123,11 @@ private final Set<Long> lockingBuiltIns = new HashSet<>();
     return code.writes()
         || code.effects().has(Effect.OPAQUE)
         || Arrays.stream(code.mentions()).anyMatch(LOCKING_WORDS::contains)
-        || LongStream.concat(Arrays.stream(code.calls()), Arrays.stream(code.likeCalls())).anyMatch(lockingBuiltIns::contains);
+        || LongStream.concat(Arrays.stream(code.calls()), Arrays.stream(code.likeCalls()))
+            .anyMatch(lockingBuiltIns::contains);
   }
 
-/** Takes the rows of {@link CatalogQueries#FUNCTIONS}. */
+  /** Takes the rows of {@link CatalogQueries#FUNCTIONS}. */
   public CatalogBuilder functions(List<List<String>> rows) {
     for (List<String> row : rows) {
       Node function = Node.of("C", row.get(0));
@@ -143,9 +156,13 @@ private final Set<Long> lockingBuiltIns = new HashSet<>();
     return this;
   }
 
-  /** Whether anything has effects or locks, so that {@link CatalogQueries#LINKS} is worth its cost. */
+  /**
+   * Whether anything has effects or locks, so that {@link CatalogQueries#LINKS} is worth its cost.
+   */
   public boolean needsLinks() {
-    return !effects.isEmpty() || !lockers.isEmpty() || bodies.stream().anyMatch(body -> locks(body) || !ownEffects(body).isEmpty());
+    return !effects.isEmpty()
+        || !lockers.isEmpty()
+        || bodies.stream().anyMatch(body -> locks(body) || !ownEffects(body).isEmpty());
   }
 
   private Effects ownEffects(Body body) {
@@ -181,7 +198,10 @@ private final Set<Long> lockingBuiltIns = new HashSet<>();
     for (Body body : bodies) {
       Node function = body.function;
       Code code = body.code;
-      effects.merge(function, ownEffects(body), Effects::plus); if (locks(body)) { lockers.add(function); }
+      effects.merge(function, ownEffects(body), Effects::plus);
+      if (locks(body)) {
+        lockers.add(function);
+      }
       LongStream.concat(Arrays.stream(code.calls()), Arrays.stream(code.likeCalls()))
           .forEach(name -> link(function, new Node(Use.CALL, name)));
       Arrays.stream(code.mentions())
@@ -201,23 +221,30 @@ private final Set<Long> lockingBuiltIns = new HashSet<>();
             .distinct()
             .limit(MAX_CUSTOM_SETTINGS)
             .collect(Collectors.toUnmodifiableSet());
-    return new Catalog(new NameMap<>(callable), byUse, lockingNames(), custom, Set.copyOf(privileged));
+    return new Catalog(
+        new NameMap<>(callable), byUse, lockingNames(), custom, Set.copyOf(privileged));
   }
 
   /** The lockers, and all that use one, however indirectly. */
   private NameMap<Use> lockingNames() {
     Deque<Node> fresh = new ArrayDeque<>(lockers);
     while (!fresh.isEmpty()) {
-      users.getOrDefault(fresh.remove(), Set.of()).stream().filter(lockers::add).forEach(fresh::add);
+      users.getOrDefault(fresh.remove(), Set.of()).stream()
+          .filter(lockers::add)
+          .forEach(fresh::add);
     }
     Map<Long, Use> names = new HashMap<>();
     lockingBuiltIns.forEach(name -> names.put(name, Use.CALL));
     // A name that locks when it is mentioned does so when it is called.
-    lockers.stream().filter(node -> node.use != Use.WRITE).forEach(node -> names.merge(node.name, node.use, (one, other) -> one == other ? one : Use.MENTION));
+    lockers.stream()
+        .filter(node -> node.use != Use.WRITE)
+        .forEach(
+            node ->
+                names.merge(node.name, node.use, (one, other) -> one == other ? one : Use.MENTION));
     return new NameMap<>(names);
   }
 
-/** Gives each name the effects of all that it uses, however indirectly. */
+  /** Gives each name the effects of all that it uses, however indirectly. */
   private void spread() {
     Set<Node> changed = new LinkedHashSet<>(effects.keySet());
     while (!changed.isEmpty()) {

@@ -102,7 +102,8 @@ public final class CatalogQueries {
         JOIN pg_proc p ON p.oid = called.id[1]::oid WHERE p.oid < 16384 AND (p.provolatile = 'v' OR p.proparallel = 'u')\
       """;
 
-/** * One value that changes with any function, view, rule or policy, and with the newest of the
+  /**
+   * * One value that changes with any function, view, rule or policy, and with the newest of the
    * rest.
    */
   public static final String GLANCE =
@@ -112,7 +113,7 @@ public final class CatalogQueries {
           "SELECT xmin FROM pg_policy",
           "SELECT xmin FROM pg_event_trigger",
           "SELECT xmin FROM pg_cast",
-"SELECT xmin FROM pg_foreign_table",
+          "SELECT xmin FROM pg_foreign_table",
           "SELECT xmin FROM pg_operator WHERE oid >= 16384",
           newest("pg_trigger", "x.tgrelid"),
           newest("pg_attrdef", "x.adrelid"),

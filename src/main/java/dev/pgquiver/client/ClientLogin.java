@@ -36,7 +36,7 @@ final class ClientLogin {
   private final Opening.Startup startup;
   private final Outlet client;
   private final CancelKey key;
-private final SessionMirror session;
+  private final SessionMirror session;
   private @Nullable Grant grant;
   private @Nullable ScramServer exchange;
   private @Nullable List<byte[]> watched;
@@ -51,7 +51,13 @@ private final SessionMirror session;
   private boolean clientIsIn;
 
   ClientLogin(
-      TunnelContext context, Opening.Startup startup, Outlet client, CancelKey key, SessionMirror session, long now) { this.session = session;
+      TunnelContext context,
+      Opening.Startup startup,
+      Outlet client,
+      CancelKey key,
+      SessionMirror session,
+      long now) {
+    this.session = session;
     this.context = context;
     this.startup = startup;
     this.client = client;
@@ -158,11 +164,15 @@ private final SessionMirror session;
 
   /** The appliance must know the session by the pid that its client is told. */
   private void sendStartup(Outlet appliance) {
-    startup.with(EdgeProtocol.PID_OPTION, Integer.toString(key.pid())).with(EdgeProtocol.ANSWERS_OPTION, "1").write(appliance.buffer());
+    startup
+        .with(EdgeProtocol.PID_OPTION, Integer.toString(key.pid()))
+        .with(EdgeProtocol.ANSWERS_OPTION, "1")
+        .write(appliance.buffer());
   }
 
   private void letIn(Map<String, String> status) {
-    clientIsIn = true; session.noteGreeted(LoginCache.parameters(startup), status);
+    clientIsIn = true;
+    session.noteGreeted(LoginCache.parameters(startup), status);
     Backend.greeting(client.buffer(), status, key);
     context.counters().sessions().incrementAndGet();
   }
@@ -198,13 +208,15 @@ private final SessionMirror session;
       letIn(greeting.status());
       context.counters().remoteLogins().increment();
     } else if (assumed != null) {
-      Map<String, String> told = assumed; session.noteGreeted(LoginCache.parameters(startup), greeting.status());
+      Map<String, String> told = assumed;
+      session.noteGreeted(LoginCache.parameters(startup), greeting.status());
       greeting
           .status()
           .forEach(
               (name, value) -> {
                 if (!value.equals(told.get(name))) {
-                  Backend.parameterStatus(client.buffer(), name, value); session.noteReported(name, value);
+                  Backend.parameterStatus(client.buffer(), name, value);
+                  session.noteReported(name, value);
                 }
               });
     }

@@ -52,7 +52,7 @@ public final class Connector implements AutoCloseable {
     public final LongAdder localLogins = new LongAdder();
     public final LongAdder remoteLogins = new LongAdder();
     public final LongAdder earlyBegins = new LongAdder();
-public final LongAdder earlyAnswers = new LongAdder();
+    public final LongAdder earlyAnswers = new LongAdder();
     public final LongAdder moves = new LongAdder();
     public final LongAdder unreachable = new LongAdder();
   }
@@ -60,7 +60,7 @@ public final LongAdder earlyAnswers = new LongAdder();
   public final Counters counters = new Counters();
   private final Settings settings;
   private final LoginCache logins = new LoginCache();
-private final Facts facts = new Facts();
+  private final Facts facts = new Facts();
   private final Map<CancelKey, TunnelDriver> tunnels = new ConcurrentHashMap<>();
   private final ScheduledExecutorService helper =
       Executors.newSingleThreadScheduledExecutor(
@@ -83,7 +83,8 @@ private final Facts facts = new Facts();
             counters.sessions,
             counters.localLogins,
             counters.remoteLogins,
-            counters.earlyBegins, counters.earlyAnswers,
+            counters.earlyBegins,
+            counters.earlyAnswers,
             counters.moves);
     DialEvents events = dialEvents(notices);
     loops = new Loops("pgquiver-link", settings.threads);

@@ -36,9 +36,7 @@ public final class LoginCache {
     return user == null || now - user.until > 0 || startup.isReplication() ? null : user.grant;
   }
 
-  /**
-   * The bits of the last Options that any session of this user got.
-   */
+  /** The bits of the last Options that any session of this user got. */
   int options(Opening.Startup startup) {
     User user = users.get(user(startup));
     return user == null ? 0 : user.options;
@@ -56,19 +54,14 @@ public final class LoginCache {
   }
 
   void remember(
-      Opening.Startup startup,
-      Grant grant,
-      Map<String, String> status,
-      int options,
-      long now) {
+      Opening.Startup startup, Grant grant, Map<String, String> status, int options, long now) {
     users.put(
         user(startup), new User(grant, now + MILLISECONDS.toNanos(grant.lifetimeMs()), options));
     greetings.put(parameters(startup), Map.copyOf(status));
   }
 
   void rememberOptions(Opening.Startup startup, int options) {
-    users.computeIfPresent(
-        user(startup), (key, user) -> new User(user.grant, user.until, options));
+    users.computeIfPresent(user(startup), (key, user) -> new User(user.grant, user.until, options));
   }
 
   void forget(Opening.Startup startup) {

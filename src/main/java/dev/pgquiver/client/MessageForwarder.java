@@ -16,7 +16,8 @@ final class MessageForwarder {
   private final Outlet client;
   private final ApplianceWriter appliance;
   private final TransactionTracker transaction;
-  private final EarlyBegin begin; private final Shortcuts answers;
+  private final EarlyBegin begin;
+  private final Shortcuts answers;
   private @Nullable ByteArrayOutputStream heldNotifications;
   private boolean endIsExplained;
 
@@ -24,7 +25,9 @@ final class MessageForwarder {
       Outlet client,
       ApplianceWriter appliance,
       TransactionTracker transaction,
-      EarlyBegin begin, Shortcuts answers) { this.begin = begin;
+      EarlyBegin begin,
+      Shortcuts answers) {
+    this.begin = begin;
     this.client = client;
     this.appliance = appliance;
     this.transaction = transaction;
@@ -52,7 +55,11 @@ final class MessageForwarder {
       transaction.readyOmitted();
       return true;
     }
-    if (type == EdgeProtocol.BEGIN_STATEMENT || type == EdgeProtocol.STATEMENT || type == EdgeProtocol.STANDING || type == EdgeProtocol.END_EPOCH) { if (!in.isWhole(EdgeProtocol.MAX_STATE)) {
+    if (type == EdgeProtocol.BEGIN_STATEMENT
+        || type == EdgeProtocol.STATEMENT
+        || type == EdgeProtocol.STANDING
+        || type == EdgeProtocol.END_EPOCH) {
+      if (!in.isWhole(EdgeProtocol.MAX_STATE)) {
         return false;
       }
       answers.read(type, in.take());
@@ -61,8 +68,11 @@ final class MessageForwarder {
     if (type == 'A' && (begin.holdsBegin() || transaction.isInTransaction())) {
       return holdNotification(in);
     }
-    if (!answers.observe(in, now)) { return false; }
-if (type == 'Z') { if (!in.isWhole(1)) {
+    if (!answers.observe(in, now)) {
+      return false;
+    }
+    if (type == 'Z') {
+      if (!in.isWhole(1)) {
         return false;
       }
       transaction.ready((char) in.bytes().getByte(in.bodyStart()));
@@ -73,9 +83,14 @@ if (type == 'Z') { if (!in.isWhole(1)) {
     return true;
   }
 
-  void releaseNotifications() { if (heldNotifications != null && !transaction.isInTransaction() && !begin.holdsBegin()) { client.buffer().writeBytes(heldNotifications.toByteArray()); heldNotifications = null; } }
+  void releaseNotifications() {
+    if (heldNotifications != null && !transaction.isInTransaction() && !begin.holdsBegin()) {
+      client.buffer().writeBytes(heldNotifications.toByteArray());
+      heldNotifications = null;
+    }
+  }
 
-/** The appliance may not know yet that the client is in a transaction, where none may arrive. */
+  /** The appliance may not know yet that the client is in a transaction, where none may arrive. */
   private boolean holdNotification(Inbox in) {
     if (!in.isWhole(MAX_HELD_BYTES)) {
       return false;

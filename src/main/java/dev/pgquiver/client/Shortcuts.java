@@ -39,8 +39,8 @@ final class Shortcuts {
   private boolean allowed;
   private @Nullable Lesson lesson;
 
-/** How many of the lesson's messages have yet to cross, if it is about a statement. */
-private int lessonMessages;
+  /** How many of the lesson's messages have yet to cross, if it is about a statement. */
+  private int lessonMessages;
 
   Shortcuts(
       TunnelContext context,
@@ -64,7 +64,9 @@ private int lessonMessages;
     if (transaction.awaitsReply()) {
       return false;
     }
-    lesson = null; lessonMessages = 0; if (begin.answer(in, client, transaction)) {
+    lesson = null;
+    lessonMessages = 0;
+    if (begin.answer(in, client, transaction)) {
       session.noteBegin();
       if (session.isTimed()) {
         sendHeld();
@@ -79,7 +81,9 @@ private int lessonMessages;
     Script script = Script.read(in.bytes(), context.sqlCache(), session);
     Verdict verdict = script == null ? null : Rehearsal.of(script, session, context.facts(), now);
     if (script == null || !(verdict instanceof Answer answer)) {
-      lesson = verdict instanceof Lesson taught ? taught : null; lessonMessages = script == null ? 0 : script.messages(); return false;
+      lesson = verdict instanceof Lesson taught ? taught : null;
+      lessonMessages = script == null ? 0 : script.messages();
+      return false;
     }
     give(answer, Wire.readBytes(in.bytes(), script.length()), client);
     return true;
@@ -91,7 +95,9 @@ private int lessonMessages;
     int replyStart = body.writerIndex();
     body.writeBytes(answer.reply());
     if (answer.reported() != session.reported()) {
-      answer.reported().forEach(
+      answer
+          .reported()
+          .forEach(
               (name, value) -> {
                 if (!value.equals(session.reported().get(name))) {
                   Backend.parameterStatus(body, name, value);
@@ -133,7 +139,8 @@ private int lessonMessages;
   /** The client's message at hand is about to go to the appliance. */
   void noteCrossing() {
     sendHeld();
-    boolean taught = lessonMessages > 0; lessonMessages -= taught ? 1 : 0;
+    boolean taught = lessonMessages > 0;
+    lessonMessages -= taught ? 1 : 0;
     session.noteCrossing(
         taught && lesson instanceof StatementLesson statement ? statement.statement() : null);
   }
@@ -151,8 +158,10 @@ private int lessonMessages;
   /** Looks at a reply that is about to go to the client. Returns false if more of it must come. */
   boolean observe(Inbox in, long now) {
     char type = in.type();
-    if (type == 'E') { session.noteCrossing(null); }
-if (lesson == null && type != 'S' && !(type == 'C' && session.hasSavepoints())) {
+    if (type == 'E') {
+      session.noteCrossing(null);
+    }
+    if (lesson == null && type != 'S' && !(type == 'C' && session.hasSavepoints())) {
       return true;
     }
     if (type != 'S' && in.length() > Lesson.MAX_MESSAGE) {

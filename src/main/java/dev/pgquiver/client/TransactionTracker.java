@@ -22,13 +22,15 @@ final class TransactionTracker {
     status = Backend.IN_TRANSACTION;
   }
 
-  void answered(char told) { status = told; }
+  void answered(char told) {
+    status = told;
+  }
 
-char status() { return status; }
+  char status() {
+    return status;
+  }
 
-
-
-void ready(char reported) {
+  void ready(char reported) {
     readyDue--;
     status = reported;
   }

@@ -8,9 +8,16 @@ public record TunnelCounters(
     AtomicInteger sessions,
     LongAdder localLogins,
     LongAdder remoteLogins,
-    LongAdder earlyBegins, LongAdder earlyAnswers,
+    LongAdder earlyBegins,
+    LongAdder earlyAnswers,
     LongAdder moves) {
   public TunnelCounters() {
-    this(new AtomicInteger(), new LongAdder(), new LongAdder(), new LongAdder(), new LongAdder(), new LongAdder());
+    this(
+        new AtomicInteger(),
+        new LongAdder(),
+        new LongAdder(),
+        new LongAdder(),
+        new LongAdder(),
+        new LongAdder());
   }
 }

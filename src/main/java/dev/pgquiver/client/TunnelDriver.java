@@ -185,7 +185,8 @@ final class TunnelDriver extends ChannelInboundHandlerAdapter {
     StreamHandler handler = new StreamHandler(stream);
     current = handler;
     stream.channel().pipeline().addLast(handler);
-    machine.streamOpened(handler.in, handler.out, stream.epoch(), stream.ticket(), System.nanoTime());
+    machine.streamOpened(
+        handler.in, handler.out, stream.epoch(), stream.ticket(), System.nanoTime());
     if (stream.ticket() != null) {
       stream.afterHandshake(() -> handler.report(machine::handshakeCompleted));
     }

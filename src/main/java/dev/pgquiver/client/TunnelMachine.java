@@ -60,7 +60,8 @@ public final class TunnelMachine {
   private final Outlet client;
   private final ApplianceWriter appliance = new ApplianceWriter();
   private final TransactionTracker transaction = new TransactionTracker();
-  private final EarlyBegin begin; private final Shortcuts answers;
+  private final EarlyBegin begin;
+  private final Shortcuts answers;
   private final MessageForwarder forwarder;
   private final Queue<TunnelCommand> commands = new ArrayDeque<>(4);
   private TunnelPhase phase = new AwaitingStartup(0);
@@ -76,7 +77,8 @@ public final class TunnelMachine {
     this.key = key;
     this.requests = requests;
     this.client = client;
-    this.begin = new EarlyBegin(context); this.answers = new Shortcuts(context, appliance, transaction, begin);
+    this.begin = new EarlyBegin(context);
+    this.answers = new Shortcuts(context, appliance, transaction, begin);
     this.forwarder = new MessageForwarder(client, appliance, transaction, begin, answers);
   }
 
@@ -88,14 +90,17 @@ public final class TunnelMachine {
    * Answers {@link TunnelCommand.OpenStream}. Each stream needs an inbox of its own.
    *
    * @param epoch that of the stream's connection
- * @param ticket set for a stream in early data, which lasts until {@link #handshakeCompleted}
+   * @param ticket set for a stream in early data, which lasts until {@link #handshakeCompleted}
    */
-  public void streamOpened(Inbox replies, Outlet stream, Epoch epoch, byte @Nullable [] ticket, long now) { if (!(phase instanceof Dialing dialing)) {
+  public void streamOpened(
+      Inbox replies, Outlet stream, Epoch epoch, byte @Nullable [] ticket, long now) {
+    if (!(phase instanceof Dialing dialing)) {
       commands.add(new TunnelCommand.CloseStream());
       return;
     }
     phase = new LoggingIn(dialing.login(), replies, stream, ticket, new ApplianceGreeting());
-    answers.session.epoch = epoch; dialing.login().begin(stream, ticket, now);
+    answers.session.epoch = epoch;
+    dialing.login().begin(stream, ticket, now);
     appliance.attach(stream, ticket != null);
   }
 
@@ -188,7 +193,8 @@ public final class TunnelMachine {
       }
       if (opening instanceof Opening.Startup startup) {
         ClientLogin login =
-            new ClientLogin(context, startup.negotiate(client::buffer), client, key, answers.session, now);
+            new ClientLogin(
+                context, startup.negotiate(client::buffer), client, key, answers.session, now);
         dial(login, new TunnelCommand.OpenStream(login.isLocal(), false));
       } else if (opening instanceof Opening.Cancel request) {
         phase = new ForwardingCancel();
@@ -251,11 +257,17 @@ public final class TunnelMachine {
     if (!in.isWhole(Wire.MAX_SMALL_MESSAGE)) {
       return false;
     }
-    int options = Wire.readByte(in.take()); follow(options); context.logins().rememberOptions(connected.login().startup(), options); return true; }
+    int options = Wire.readByte(in.take());
+    follow(options);
+    context.logins().rememberOptions(connected.login().startup(), options);
+    return true;
+  }
 
   private void follow(int options) {
     answers.allow(options);
-    if ((options & EdgeProtocol.MAY_ANSWER) != 0) { answers.session.epoch.noteOffered(); }
+    if ((options & EdgeProtocol.MAY_ANSWER) != 0) {
+      answers.session.epoch.noteOffered();
+    }
   }
 
   private boolean readGreeting(LoggingIn loggingIn, long now) {
@@ -389,7 +401,8 @@ public final class TunnelMachine {
       answers.sendHeld();
     }
     if (wantsToMove(forwarding) && transaction.isAtRest() && cancel == Cancel.NONE) {
-      answers.sendAnswered(); appliance.message(EdgeProtocol.MOVE, NO_BODY);
+      answers.sendAnswered();
+      appliance.message(EdgeProtocol.MOVE, NO_BODY);
       phase = new Moving(forwarding.login(), forwarding.replies(), forwarding.applianceKey());
     }
   }
@@ -418,15 +431,24 @@ public final class TunnelMachine {
       throw PgException.protocol(
           "invalid frontend message: type " + (int) type + " with " + requests.length() + " bytes");
     }
-    if (isDueToStop()) { return false; } boolean awaitedReply = transaction.awaitsReply();
-    if (!isMidReply() && answers.answer(requests, client, now)) { forwarder.releaseNotifications(); return true;
+    if (isDueToStop()) {
+      return false;
+    }
+    boolean awaitedReply = transaction.awaitsReply();
+    if (!isMidReply() && answers.answer(requests, client, now)) {
+      forwarder.releaseNotifications();
+      return true;
     }
     // A client that never stops pipelining is held at the end of a batch, so that it comes to rest.
     if (!appliance.hasRoomFor(requests.length())
         || ((stopping || wantsToMove(connected)) && transaction.wouldPipeline(type))) {
       return false;
     }
-    forwarder.forwardRequest(requests); if (type == 'X' && !awaitedReply && !appliance.isEarly()) { close(null); } return true;
+    forwarder.forwardRequest(requests);
+    if (type == 'X' && !awaitedReply && !appliance.isEarly()) {
+      close(null);
+    }
+    return true;
   }
 
   private void close(@Nullable PgError error) {

@@ -21,7 +21,8 @@ public record PoolConfig(
     Boolean primaryReads,
     Long maxReplicaLagMs,
     Boolean strict,
-    Boolean earlyBegin, Boolean earlyAnswers,
+    Boolean earlyBegin,
+    Boolean earlyAnswers,
     Boolean showQueries,
     Integer maxClients,
     Integer maxServerConnections,
@@ -47,7 +48,7 @@ public record PoolConfig(
     maxReplicaLagMs = Defaults.or(maxReplicaLagMs, 10_000L);
     strict = Defaults.or(strict, false);
     earlyBegin = Defaults.or(earlyBegin, true);
-earlyAnswers = Defaults.or(earlyAnswers, true);
+    earlyAnswers = Defaults.or(earlyAnswers, true);
     showQueries = Defaults.or(showQueries, true);
     maxClients = Defaults.or(maxClients, 120_000);
     maxServerConnections = Defaults.or(maxServerConnections, 1_000);
@@ -142,7 +143,9 @@ earlyAnswers = Defaults.or(earlyAnswers, true);
         serverRole,
         primaryReads,
         maxReplicaLagMs,
-        strict, earlyBegin, earlyAnswers,
+        strict,
+        earlyBegin,
+        earlyAnswers,
         showQueries,
         maxClients,
         maxServerConnections,

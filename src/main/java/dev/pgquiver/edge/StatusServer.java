@@ -57,7 +57,9 @@ final class StatusServer implements AutoCloseable {
             "local_logins_total", "Logins that the edge finished by itself.", counters.localLogins)
         + metric(
             "remote_logins_total", "Logins that waited for the appliance.", counters.remoteLogins)
-        + metric("early_begins_total", "BEGINs that the edge answered.", counters.earlyBegins) + metric("early_answers_total", "Other batches that the edge answered.", counters.earlyAnswers)
+        + metric("early_begins_total", "BEGINs that the edge answered.", counters.earlyBegins)
+        + metric(
+            "early_answers_total", "Other batches that the edge answered.", counters.earlyAnswers)
         + metric(
             "moves_total",
             "Sessions that moved to another appliance or connection.",

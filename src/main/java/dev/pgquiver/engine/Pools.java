@@ -238,7 +238,8 @@ final class Pools implements Directory {
                         pool.getKey(),
                         pool.getValue().access(),
                         pool.getValue().authQuery(),
-                        pool.getValue().earlyBegin(), pool.getValue().earlyAnswers(),
+                        pool.getValue().earlyBegin(),
+                        pool.getValue().earlyAnswers(),
                         pool.getValue().mode(),
                         pool.getValue().users().stream()
                             .map(user -> Arrays.asList(user.mayLogIn(), user.mode()))

@@ -119,7 +119,8 @@ public record SessionSnapshot(
       Map<String, String> preparedStatements,
       List<String> channels,
       Map<String, String> routing,
-      List<Run> trail, List<RoundTrips> roundTrips) {
+      List<Run> trail,
+      List<RoundTrips> roundTrips) {
 
     static CompletableFuture<Details> of(Activity session) {
       return session.onItsLoop(
@@ -129,7 +130,9 @@ public record SessionSnapshot(
                   session.shownStatements(),
                   session.facts().channels().stream().sorted().toList(),
                   session.facts().routing(),
-                  session.trail(Run::new), RoundTrips.of(rule -> session.trips(rule, false), rule -> session.trips(rule, true))));
+                  session.trail(Run::new),
+                  RoundTrips.of(
+                      rule -> session.trips(rule, false), rule -> session.trips(rule, true))));
     }
   }
 }

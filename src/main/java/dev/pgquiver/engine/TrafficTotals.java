@@ -22,7 +22,8 @@ public record TrafficTotals(
     long binds,
     long serverErrors,
     long poolerErrors,
-    long pins, List<RoundTrips> roundTrips) {
+    long pins,
+    List<RoundTrips> roundTrips) {
   public static final TrafficTotals NONE = of(new Traffic());
 
   static TrafficTotals of(PoolStats stats) {
@@ -41,7 +42,9 @@ public record TrafficTotals(
         traffic.binds,
         traffic.serverErrors,
         traffic.poolerErrors,
-        traffic.pins, RoundTrips.of(rule -> traffic.tripsMade[rule.ordinal()], rule -> traffic.tripsSaved[rule.ordinal()]));
+        traffic.pins,
+        RoundTrips.of(
+            rule -> traffic.tripsMade[rule.ordinal()], rule -> traffic.tripsSaved[rule.ordinal()]));
   }
 
   public TrafficTotals plus(TrafficTotals other) {
@@ -64,8 +67,13 @@ public record TrafficTotals(
         binds + sign * other.binds,
         serverErrors + sign * other.serverErrors,
         poolerErrors + sign * other.poolerErrors,
-        pins + sign * other.pins, RoundTrips.of(rule -> trips(rule).made() + sign * other.trips(rule).made(), rule -> trips(rule).saved() + sign * other.trips(rule).saved()));
+        pins + sign * other.pins,
+        RoundTrips.of(
+            rule -> trips(rule).made() + sign * other.trips(rule).made(),
+            rule -> trips(rule).saved() + sign * other.trips(rule).saved()));
   }
 
-  private RoundTrips trips(Rule rule) { return roundTrips.get(rule.ordinal()); }
+  private RoundTrips trips(Rule rule) {
+    return roundTrips.get(rule.ordinal());
+  }
 }

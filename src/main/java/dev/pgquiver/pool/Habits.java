@@ -27,12 +27,18 @@ public final class Habits {
           .asMap();
   private final AtomicIntegerArray precautions = new AtomicIntegerArray(Precaution.values().length);
 
-  /** Whether this usually follows a statement that opens like that. */ public boolean precedes(Sequel sequel, long opening) { return !credits.isEmpty() && credits.containsKey(opening + sequel.ordinal()); }
+  /** Whether this usually follows a statement that opens like that. */
+  public boolean precedes(Sequel sequel, long opening) {
+    return !credits.isEmpty() && credits.containsKey(opening + sequel.ordinal());
+  }
 
-  public void noteFollowed(Sequel sequel, long opening, boolean came) { if (came) {
-      credits.merge(opening + sequel.ordinal(), CREDIT, (left, more) -> Math.min(MAX_CREDIT, left + more));
+  public void noteFollowed(Sequel sequel, long opening, boolean came) {
+    if (came) {
+      credits.merge(
+          opening + sequel.ordinal(), CREDIT, (left, more) -> Math.min(MAX_CREDIT, left + more));
     } else {
-      credits.computeIfPresent(opening + sequel.ordinal(), (key, left) -> left == 1 ? null : left - 1);
+      credits.computeIfPresent(
+          opening + sequel.ordinal(), (key, left) -> left == 1 ? null : left - 1);
     }
   }
 

@@ -106,9 +106,11 @@ public final class Pool {
     return epoch;
   }
 
-  public void endEpoch() { epoch = new Object(); }
+  public void endEpoch() {
+    epoch = new Object();
+  }
 
-public int shards() {
+  public int shards() {
     return shards;
   }
 

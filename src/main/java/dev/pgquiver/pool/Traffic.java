@@ -21,10 +21,8 @@ public final class Traffic {
 
   public long pins;
 
-/** Round trips, by the position of their {@link Rule}. */
-public final long[] tripsSaved = new long[Rule.values().length];
+  /** Round trips, by the position of their {@link Rule}. */
+  public final long[] tripsSaved = new long[Rule.values().length];
 
-public final long[] tripsMade = new long[Rule.values().length];
-
-
+  public final long[] tripsMade = new long[Rule.values().length];
 }

@@ -25,24 +25,26 @@ public final class EdgeProtocol {
   public static final int LEASE_MS = 3_000;
 
   public static final int MAX_ANSWERED = 64 * 1024;
-public static final int MAX_STATE = 32 << 20;
+  public static final int MAX_STATE = 32 << 20;
 
   // Appliance to edge, on a session's stream.
   public static final char GRANT = 'g';
   public static final char OPTIONS = 'o';
   public static final char BEGIN_STATEMENT = 'b';
   public static final char NO_READY = 'k';
-public static final char STANDING = 'u'; public static final char STATEMENT = 'q';
+  public static final char STANDING = 'u';
+  public static final char STATEMENT = 'q';
 
-/** Also on the control stream, where the edge confirms it. */
-public static final char END_EPOCH = 'e';
+  /** Also on the control stream, where the edge confirms it. */
+  public static final char END_EPOCH = 'e';
+
   public static final char PLEASE_MOVE = 'm';
   public static final char STATE = 'x';
 
   // Edge to appliance, on a session's stream.
   public static final char ANSWERED_BEGIN = 'b';
   public static final char MOVE = 'm';
-public static final char ANSWERED = 'a';
+  public static final char ANSWERED = 'a';
   public static final char RESTORE = 'x';
 
   // On the control stream.
@@ -52,7 +54,7 @@ public static final char ANSWERED = 'a';
   public static final char DRAINING = 'd';
   public static final char RETIRE = 'r';
   public static final char PING = 'p';
-public static final char LEASE = 'l';
+  public static final char LEASE = 'l';
 
   private EdgeProtocol() {}
 
@@ -60,7 +62,8 @@ public static final char LEASE = 'l';
   public static int maxLength(char type) {
     return switch (type) {
       case ANSWERED_BEGIN, MOVE -> Wire.MAX_SMALL_MESSAGE;
-      case RESTORE -> MAX_STATE; case ANSWERED -> MAX_ANSWERED;
+      case RESTORE -> MAX_STATE;
+      case ANSWERED -> MAX_ANSWERED;
       default -> Frontend.maxLength(type);
     };
   }

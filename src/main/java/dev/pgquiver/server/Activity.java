@@ -92,8 +92,8 @@ public final class Activity {
   private long waitedNanos;
   private long ranNanos;
 
-/** For each kind of round trip, how many were made and how many saved. */
-private final int[] trips = new int[2 * Rule.values().length];
+  /** For each kind of round trip, how many were made and how many saved. */
+  private final int[] trips = new int[2 * Rule.values().length];
 
   Activity(
       ClientRegistry host,
@@ -184,11 +184,15 @@ private final int[] trips = new int[2 * Rule.values().length];
     finish(0, null, now);
   }
 
-  void countTrip(Rule kind, boolean saved) { trips[2 * kind.ordinal() + (saved ? 1 : 0)]++; }
+  void countTrip(Rule kind, boolean saved) {
+    trips[2 * kind.ordinal() + (saved ? 1 : 0)]++;
+  }
 
-  public long trips(Rule kind, boolean saved) { return Integer.toUnsignedLong(trips[2 * kind.ordinal() + (saved ? 1 : 0)]); }
+  public long trips(Rule kind, boolean saved) {
+    return Integer.toUnsignedLong(trips[2 * kind.ordinal() + (saved ? 1 : 0)]);
+  }
 
-public long id() {
+  public long id() {
     return id;
   }
 

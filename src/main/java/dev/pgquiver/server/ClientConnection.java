@@ -55,9 +55,9 @@ final class ClientConnection extends ChannelInboundHandlerAdapter {
   boolean edge;
 
   /** Whether that edge can answer more than BEGIN. */
-boolean edgeAnswers;
+  boolean edgeAnswers;
 
-/** The pid with which its edge greets it, or 0. */
+  /** The pid with which its edge greets it, or 0. */
   int pidAtEdge;
 
   long received;

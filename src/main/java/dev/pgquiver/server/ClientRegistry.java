@@ -136,7 +136,7 @@ public final class ClientRegistry {
       links().forEach(link -> link.tell(EdgeProtocol.FORGET_GRANTS));
     }
     endEpochs(directory.pools().stream().filter(changed).toList());
-review(session -> session.pool() == null || changed.test(session.pool()));
+    review(session -> session.pool() == null || changed.test(session.pool()));
   }
 
   /** Completes, on any thread, when nobody answers from what was learnt in these pools. */
@@ -149,7 +149,7 @@ review(session -> session.pool() == null || changed.test(session.pool()));
             .toArray(CompletableFuture<?>[]::new));
   }
 
-/** Turns new clients away, and has each session end or move once its transaction has. */
+  /** Turns new clients away, and has each session end or move once its transaction has. */
   public void drain() {
     draining = true;
     links().forEach(link -> link.tell(EdgeProtocol.DRAINING));

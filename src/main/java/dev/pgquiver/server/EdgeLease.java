@@ -41,7 +41,8 @@ final class EdgeLease {
     }
   }
 
-  void renew(Outbox out) { attach(out);
+  void renew(Outbox out) {
+    attach(out);
     until = System.nanoTime() + MILLISECONDS.toNanos(EdgeProtocol.LEASE_MS);
     Wire.empty(out.buffer(), EdgeProtocol.LEASE);
   }

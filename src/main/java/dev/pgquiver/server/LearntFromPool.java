@@ -146,10 +146,14 @@ record LearntFromPool(
   }
 
   @Override
-  public boolean precedes(Sequel sequel, long opening) { return pool.habits.precedes(sequel, opening); }
+  public boolean precedes(Sequel sequel, long opening) {
+    return pool.habits.precedes(sequel, opening);
+  }
 
   @Override
-  public void noteFollowed(Sequel sequel, long opening, boolean came) { pool.habits.noteFollowed(sequel, opening, came); }
+  public void noteFollowed(Sequel sequel, long opening, boolean came) {
+    pool.habits.noteFollowed(sequel, opening, came);
+  }
 
   @Override
   public boolean isCatalogFresh(int shard) {
@@ -158,7 +162,9 @@ record LearntFromPool(
   }
 
   @Override
-  public void doubtFacts() { registry.endEpochs(List.of(pool)); }
+  public void doubtFacts() {
+    registry.endEpochs(List.of(pool));
+  }
 
   /** After DDL. Completes, on any thread, when nobody answers from what was learnt before it. */
   CompletableFuture<Void> endEpoch(int shard) {
@@ -167,12 +173,14 @@ record LearntFromPool(
     for (Pool other : changed == null ? List.<Pool>of() : registry.directory.pools()) {
       List<CatalogWatcher> watchers = other.backends.watchersOf(requireNonNull(changed)).toList();
       watchers.forEach(CatalogWatcher::checkSoon);
-      if (other != pool && !watchers.isEmpty()) { concerned.add(other); }
+      if (other != pool && !watchers.isEmpty()) {
+        concerned.add(other);
+      }
     }
     return registry.endEpochs(concerned);
   }
 
-@Override
+  @Override
   public boolean takes(Precaution precaution) {
     return pool.habits.takes(precaution);
   }

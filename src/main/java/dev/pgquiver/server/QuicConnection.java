@@ -50,11 +50,14 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter {
   private boolean counted;
   private boolean authenticated;
   private int addressChanges;
-  final EdgeLease lease; boolean earlyData; int sessions;
+  final EdgeLease lease;
+  boolean earlyData;
+  int sessions;
 
   QuicConnection(ClientRegistry host, QuicChannel connection) {
     this.host = host;
-    this.connection = connection; this.lease = new EdgeLease(connection.eventLoop());
+    this.connection = connection;
+    this.lease = new EdgeLease(connection.eventLoop());
     this.firstAddress = (InetSocketAddress) requireNonNull(connection.remoteSocketAddress());
   }
 
@@ -215,13 +218,19 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter {
     client.listen(
         () -> {
           while (client.in.next() && client.in.isWhole(0)) {
-            char type = client.in.type(); client.in.take();
- if (type == EdgeProtocol.END_EPOCH) { lease.noteConfirmed(); } else if (type == EdgeProtocol.LEASE && client.channel.isWritable()) { lease.renew(client.out); } else if (client.channel.isWritable()) {
+            char type = client.in.type();
+            client.in.take();
+            if (type == EdgeProtocol.END_EPOCH) {
+              lease.noteConfirmed();
+            } else if (type == EdgeProtocol.LEASE && client.channel.isWritable()) {
+              lease.renew(client.out);
+            } else if (client.channel.isWritable()) {
               Wire.empty(client.out.buffer(), EdgeProtocol.PING);
             }
           }
         });
-    Wire.message(client.out.buffer(), EdgeProtocol.HELLO, host.resetProbes.get()); lease.attach(client.out);
+    Wire.message(client.out.buffer(), EdgeProtocol.HELLO, host.resetProbes.get());
+    lease.attach(client.out);
     if (host.draining) {
       Wire.empty(client.out.buffer(), EdgeProtocol.DRAINING);
     }

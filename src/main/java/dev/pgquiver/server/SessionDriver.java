@@ -92,7 +92,10 @@ final class SessionDriver
   }
 
   void start() {
-    client.listen(this); if (client.edgeAnswers && client.link != null) { client.link.lease.pools.add(pool.id); }
+    client.listen(this);
+    if (client.edgeAnswers && client.link != null) {
+      client.link.lease.pools.add(pool.id);
+    }
     activity.facts = new PooledSessionFacts(machine, user);
     activity.register();
     machine.start(knowledge.greeting());
@@ -243,7 +246,9 @@ final class SessionDriver
       request(Destination.PRIMARY, now);
     } else if (command instanceof Command.AwaitCatalog) {
       awaitCatalogs();
-    } else if (command instanceof Command.EndEpoch end) { knowledge.endEpoch(end.shard()).thenRun(() -> later(machine::epochEnded)); } else if (command instanceof Command.Withdraw) {
+    } else if (command instanceof Command.EndEpoch end) {
+      knowledge.endEpoch(end.shard()).thenRun(() -> later(machine::epochEnded));
+    } else if (command instanceof Command.Withdraw) {
       withdraw(now);
     } else if (command instanceof Command.SendCancel) {
       sendCancel(requireNonNull(lease));

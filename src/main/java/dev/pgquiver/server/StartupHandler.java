@@ -214,9 +214,12 @@ final class StartupHandler implements ClientConnection.Listener {
     String pid = startup.parameters().get(EdgeProtocol.PID_OPTION);
     boolean givesPid = client.edge && pid != null && pid.matches("\\d{1,10}");
     client.pidAtEdge = givesPid ? (int) Long.parseLong(pid) : 0;
-    client.edgeAnswers = client.edge && startup.parameters().containsKey(EdgeProtocol.ANSWERS_OPTION);
-    Opening.Startup rest = client.edgeAnswers ? startup.with(EdgeProtocol.ANSWERS_OPTION, null) : startup;
-    authentication = new Authentication(
+    client.edgeAnswers =
+        client.edge && startup.parameters().containsKey(EdgeProtocol.ANSWERS_OPTION);
+    Opening.Startup rest =
+        client.edgeAnswers ? startup.with(EdgeProtocol.ANSWERS_OPTION, null) : startup;
+    authentication =
+        new Authentication(
             host,
             client,
             (givesPid ? rest.with(EdgeProtocol.PID_OPTION, null) : rest)

@@ -66,7 +66,16 @@ final class Client {
   Client(
       Inbox in,
       Outlet out,
-      @Nullable EdgeDialogue edge, SessionState session, SqlCache cache, Listening listening, PoolKnowledge pool, SessionObserver observer) { this.wireIn = in; this.wireOut = out; this.pool = pool; this.observer = observer;
+      @Nullable EdgeDialogue edge,
+      SessionState session,
+      SqlCache cache,
+      Listening listening,
+      PoolKnowledge pool,
+      SessionObserver observer) {
+    this.wireIn = in;
+    this.wireOut = out;
+    this.pool = pool;
+    this.observer = observer;
     this.in = in;
     this.out = out;
     this.edge = edge;
@@ -76,8 +85,11 @@ final class Client {
   }
 
   /** Whether a message's header is at hand. Throws if it is none that a client may send. */
-  boolean next() { if (answered != null && answered.isRead()) { endCheck(answered); }
- if (!in.next()) {
+  boolean next() {
+    if (answered != null && answered.isRead()) {
+      endCheck(answered);
+    }
+    if (!in.next()) {
       return false;
     }
     char type = in.type();
@@ -102,7 +114,9 @@ final class Client {
     return batch;
   }
 
-  /** The batch's reply is complete. Throws if the edge's was wrong, and the session cannot go on. */
+  /**
+   * The batch's reply is complete. Throws if the edge's was wrong, and the session cannot go on.
+   */
   private void endCheck(AnsweredBatch batch) {
     abandonCheck();
     session.noteReported(batch.told);
@@ -113,8 +127,18 @@ final class Client {
       return;
     }
     PgError cause = requireNonNullElse(owed, error);
-    if (owed == null) { doubtFacts(); }
-    owed = PgError.error(cause.code(), owed != null ? cause.message() : "an earlier " + batch.rule.label() + " statement, which was answered early, has failed: " + cause.message());
+    if (owed == null) {
+      doubtFacts();
+    }
+    owed =
+        PgError.error(
+            cause.code(),
+            owed != null
+                ? cause.message()
+                : "an earlier "
+                    + batch.rule.label()
+                    + " statement, which was answered early, has failed: "
+                    + cause.message());
     // A rollback undoes it, as it would have had it succeeded.
     if (batch.status != Backend.FAILED || batch.toldStatus != Backend.IN_TRANSACTION) {
       throw new PgException(owed.asFatal());
@@ -135,12 +159,16 @@ final class Client {
     }
   }
 
-  boolean isOwedAnError() { return owed != null; }
+  boolean isOwedAnError() {
+    return owed != null;
+  }
 
   /** The error with which the message at hand must be refused, if any. */
   @Nullable PgError takeOwed() {
     PgError error = owed;
-    if (error == null || answered != null || "QPBDEF".indexOf(in.type()) < 0) { return null; }
+    if (error == null || answered != null || "QPBDEF".indexOf(in.type()) < 0) {
+      return null;
+    }
     owed = null;
     Sql text = in.type() == 'Q' || in.type() == 'P' ? sql() : in.type() == 'B' ? bound() : null;
     return text != null && text.ending() == Sql.Ending.ROLLBACK ? null : error;
@@ -155,13 +183,17 @@ final class Client {
   }
 
   /** Says what the client's next wait for a reply is for. */
-  void noteTrip(Rule kind) { trip = kind; }
-
-  private void countTrip() {
-    if (answered == null && in.size() == 0) { observer.roundTrip(trip, false); }
+  void noteTrip(Rule kind) {
+    trip = kind;
   }
 
-/** Whether enough of the message at hand has arrived to decide on it. */
+  private void countTrip() {
+    if (answered == null && in.size() == 0) {
+      observer.roundTrip(trip, false);
+    }
+  }
+
+  /** Whether enough of the message at hand has arrived to decide on it. */
   boolean hasEnough(Policy policy) {
     return in.has(
         switch (in.type()) {
@@ -213,7 +245,14 @@ final class Client {
   }
 
   /** Passes the message at hand on. */
-  void pass(Inbox.Sink sink) { boolean waits = Frontend.endsBatch(in.type()) || in.type() == 'H'; sql = null; in.pass(sink); if (waits) { countTrip(); } }
+  void pass(Inbox.Sink sink) {
+    boolean waits = Frontend.endsBatch(in.type()) || in.type() == 'H';
+    sql = null;
+    in.pass(sink);
+    if (waits) {
+      countTrip();
+    }
+  }
 
   /** The pooler deals with the message at hand itself. */
   void consume() {
@@ -223,7 +262,8 @@ final class Client {
   /** Consumes whole messages. */
   void skip(int length) {
     sql = null;
-    in.bytes().skipBytes(length); countTrip();
+    in.bytes().skipBytes(length);
+    countTrip();
   }
 
   void unread(byte[] messages) {
@@ -250,11 +290,14 @@ final class Client {
     boolean answers = edge != null && edge.answers;
     timed = hasIdleLimit;
     describes = policy.sharesDescriptions();
-    options = (policy.answersBegin() && !hasIdleLimit ? EdgeProtocol.MAY_ANSWER_BEGIN : 0)
-        | (answers && policy.config().earlyAnswers() ? EdgeProtocol.MAY_ANSWER : 0);
+    options =
+        (policy.answersBegin() && !hasIdleLimit ? EdgeProtocol.MAY_ANSWER_BEGIN : 0)
+            | (answers && policy.config().earlyAnswers() ? EdgeProtocol.MAY_ANSWER : 0);
   }
 
-  boolean edgeAnswers() { return (options & EdgeProtocol.MAY_ANSWER) != 0; }
+  boolean edgeAnswers() {
+    return (options & EdgeProtocol.MAY_ANSWER) != 0;
+  }
 
   /**
    * Call it before a ReadyForQuery.
@@ -262,12 +305,19 @@ final class Client {
    * @param effects those of the transaction, if it goes on
    */
   void vouch(@Nullable PendingEffects effects, boolean mayEnd) {
-    if (edge == null || !edge.answers || answered != null) { return; }
+    if (edge == null || !edge.answers || answered != null) {
+      return;
+    }
     boolean free = !session.isPinned();
-    edge.vouch(wireOut,
+    edge.vouch(
+        wireOut,
         (free && session.channels().isEmpty() ? Standing.HOLDS_NOTHING : 0)
-            | (free && session.hasAmpleRoom() && (effects == null || effects.keepsNames()) ? Standing.NAMES_KNOWN : 0)
-            | (free && describes && (effects == null || effects.keepsScope()) ? Standing.SCOPE_KNOWN : 0)
+            | (free && session.hasAmpleRoom() && (effects == null || effects.keepsNames())
+                ? Standing.NAMES_KNOWN
+                : 0)
+            | (free && describes && (effects == null || effects.keepsScope())
+                ? Standing.SCOPE_KNOWN
+                : 0)
             | (mayEnd ? Standing.MAY_END : 0)
             | (timed ? Standing.TIMED : 0),
         session);
@@ -292,7 +342,10 @@ final class Client {
   void catchUp(boolean betweenTransactions) {
     Set<String> changedBegins = session.takeChangedBegins();
     if (edge != null) {
-      edge.update(wireOut, options, changedBegins, session); if (answered == null) { edge.tellStatements(wireOut, session); }
+      edge.update(wireOut, options, changedBegins, session);
+      if (answered == null) {
+        edge.tellStatements(wireOut, session);
+      }
     }
     if (betweenTransactions) {
       listening.deliver(wireOut);
@@ -300,6 +353,8 @@ final class Client {
   }
 
   void ready(char status) {
-    catchUp(status == Backend.IDLE); vouch(null, status == Backend.IN_TRANSACTION); Backend.ready(out.buffer(), status);
+    catchUp(status == Backend.IDLE);
+    vouch(null, status == Backend.IN_TRANSACTION);
+    Backend.ready(out.buffer(), status);
   }
 }

@@ -39,9 +39,9 @@ public sealed interface Command {
   record Subscribe(Set<String> channels) implements Command {}
 
   /** Answered by {@code epochEnded}, once no edge can answer from what it had learnt. */
-record EndEpoch(int shard) implements Command {}
+  record EndEpoch(int shard) implements Command {}
 
-record Unsubscribe(Set<String> channels) implements Command {}
+  record Unsubscribe(Set<String> channels) implements Command {}
 
   /** Asks for a {@code tick} after this long. A session with a server gets them unasked. */
   record Wake(long afterMs) implements Command {}

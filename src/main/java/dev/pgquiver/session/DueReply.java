@@ -39,8 +39,8 @@ record DueReply(char request, Origin origin, @Nullable Subject subject) {
     /** Ours, with rows that say what the transaction left. */
     INSPECTION(Action.SKIP),
     /** Ours, behind a read in a block. An error fails the transaction, so the client gets it. */
-PROOF(Action.SKIP),
-/** Ours, after the transaction. An error costs only the server. */
+    PROOF(Action.SKIP),
+    /** Ours, after the transaction. An error costs only the server. */
     UPKEEP(Action.SKIP);
 
     final Action action;
@@ -92,7 +92,7 @@ PROOF(Action.SKIP),
   /** Describes the unnamed statement, which the client has had described without a server. */
   record CheckedDescribe(Shape shape) implements Subject {}
 
-record SharedBind() implements Subject {}
+  record SharedBind() implements Subject {}
 
   record ForgetSequences() implements Subject {}
 

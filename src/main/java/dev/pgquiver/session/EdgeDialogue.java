@@ -20,9 +20,9 @@ final class EdgeDialogue {
   private static final int MAX_BEGIN_TEXT = 400;
 
   /** Whether the edge can answer more than BEGIN. */
-final boolean answers;
+  final boolean answers;
 
-private int noReady;
+  private int noReady;
   private int toldOptions = -1;
 
   /** Null while it is not known what the edge takes the session's standing to be. */
@@ -32,9 +32,11 @@ private int noReady;
   private Map<String, String> scope = Map.of();
   private boolean askedToMove;
 
-  EdgeDialogue(boolean answers) { this.answers = answers; }
+  EdgeDialogue(boolean answers) {
+    this.answers = answers;
+  }
 
-/** The edge counts the ReadyForQuery that are due, and must learn of one that will not come. */
+  /** The edge counts the ReadyForQuery that are due, and must learn of one that will not come. */
   void noteNoReady() {
     noReady++;
   }
@@ -48,7 +50,7 @@ private int noReady;
       toldOptions = options;
       Wire.message(out.buffer(), EdgeProtocol.OPTIONS, new byte[] {(byte) options});
     }
-for (String name : changedBegins) {
+    for (String name : changedBegins) {
       Statement statement = session.statement(name);
       ByteBuf message = out.buffer();
       int start = Wire.begin(message, EdgeProtocol.BEGIN_STATEMENT);
@@ -65,7 +67,9 @@ for (String name : changedBegins) {
 
   /** Tells the edge of the statements that have come or gone without its knowing. */
   void tellStatements(Outlet out, SessionState session) {
-    if (!answers || session.changedNames().isEmpty()) { return; }
+    if (!answers || session.changedNames().isEmpty()) {
+      return;
+    }
     for (String name : session.changedNames()) {
       Statement statement = session.statement(name);
       ByteBuf message = out.buffer();
@@ -81,24 +85,34 @@ for (String name : changedBegins) {
   }
 
   /** The edge has answered something, and drawn its own conclusions. */
-  void noteAnswered() { toldStanding = null; }
+  void noteAnswered() {
+    toldStanding = null;
+  }
 
   /** Call it before a ReadyForQuery that the client is waiting for. */
   void vouch(Outlet out, int flags, SessionState session) {
     if (scopeOf != session.settings()) {
       scopeOf = session.settings();
-      scope = scopeOf.values().entrySet().stream()
-          .filter(setting -> SettingNames.isInScope(setting.getKey()) && !setting.getValue().equals(session.startup().values().get(setting.getKey())))
-          .collect(Collectors.toUnmodifiableMap(Map.Entry::getKey, Map.Entry::getValue));
+      scope =
+          scopeOf.values().entrySet().stream()
+              .filter(
+                  setting ->
+                      SettingNames.isInScope(setting.getKey())
+                          && !setting
+                              .getValue()
+                              .equals(session.startup().values().get(setting.getKey())))
+              .collect(Collectors.toUnmodifiableMap(Map.Entry::getKey, Map.Entry::getValue));
     }
-    if (toldStanding == null || toldStanding.flags() != flags || !toldStanding.scope().equals(scope)) {
+    if (toldStanding == null
+        || toldStanding.flags() != flags
+        || !toldStanding.scope().equals(scope)) {
       Standing standing = new Standing(flags, scope);
       standing.write(out.buffer());
       toldStanding = standing.with(Standing.MAY_END, false);
     }
   }
 
-void askToMove(Outlet out) {
+  void askToMove(Outlet out) {
     if (!askedToMove) {
       Wire.empty(out.buffer(), EdgeProtocol.PLEASE_MOVE);
     }

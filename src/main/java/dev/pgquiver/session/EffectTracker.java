@@ -89,7 +89,8 @@ final class EffectTracker {
 
   /** Whether {@link #beforePlanning} may send something ahead of this statement. */
   boolean mayPrecede(Sql sql) {
-    return effectsOf(sql).has(Effect.READS_SEQUENCES) || pool.precedes(Sequel.LAST_VALUE,sql.opening());
+    return effectsOf(sql).has(Effect.READS_SEQUENCES)
+        || pool.precedes(Sequel.LAST_VALUE, sql.opening());
   }
 
   void note(Effects effects) {
@@ -144,7 +145,8 @@ final class EffectTracker {
       pool.noteDefaultsChanged(transaction.server.shard());
     }
     endChange();
-    pending.conclude(); transaction.endsEpoch |= pending.has(Flag.ENDS_EPOCH);
+    pending.conclude();
+    transaction.endsEpoch |= pending.has(Flag.ENDS_EPOCH);
   }
 
   private void endChange() {
@@ -156,7 +158,11 @@ final class EffectTracker {
   }
 
   /** The transaction is settled, or given up. */
-  void close() { endChange(); if (transaction.effects != null && transaction.effects.has(Flag.ENDS_EPOCH)) { pool.doubtFacts(); }
+  void close() {
+    endChange();
+    if (transaction.effects != null && transaction.effects.has(Flag.ENDS_EPOCH)) {
+      pool.doubtFacts();
+    }
     pool.forgetNotifier(transaction.server.pid());
   }
 }

@@ -9,4 +9,5 @@ import dev.pgquiver.state.Settings;
  * @param edge whether it comes through an edge
  * @param edgeAnswers whether that edge can answer more than BEGIN
  */
-public record Identity(long id, CancelKey key, Settings startup, boolean edge, boolean edgeAnswers) {}
+public record Identity(
+    long id, CancelKey key, Settings startup, boolean edge, boolean edgeAnswers) {}

@@ -85,17 +85,21 @@ final class LocalReplies {
   boolean answer(Policy policy, boolean hasServer, long now) {
     client.lesson = null;
     PgError owed = client.takeOwed();
-    if (owed != null) { refuse(owed); return true; }
+    if (owed != null) {
+      refuse(owed);
+      return true;
+    }
     if (client.in.type() == EdgeProtocol.ANSWERED) {
       shortcuts.startCheck(status(), true, now);
       return true;
     }
-    Answer answer = hasServer || !mayNeedNoServer() ? null : shortcuts.answer(policy, status(), now);
+    Answer answer =
+        hasServer || !mayNeedNoServer() ? null : shortcuts.answer(policy, status(), now);
     if (answer != null) {
       held = answer.status() == Backend.IDLE ? null : held;
       return true;
     }
-return switch (client.in.type()) {
+    return switch (client.in.type()) {
       case 'Q' -> query(announce(client.sql()), policy, now);
       case 'P' ->
           begin(announce(client.sql()), policy, now) || (!hasServer && prepare(client.sql()));
@@ -108,17 +112,25 @@ return switch (client.in.type()) {
 
   private boolean mayNeedNoServer() {
     Inbox in = client.in;
-    Sql first = in.type() == 'Q' || in.type() == 'P' ? client.sql() : in.type() == 'B' ? client.bound() : null;
-    return first != null && (first.chores() != null || (in.type() == 'P' && in.size() > Wire.HEADER + in.length() && in.bytes().getByte(in.bodyEnd()) != 'B'));
+    Sql first =
+        in.type() == 'Q' || in.type() == 'P'
+            ? client.sql()
+            : in.type() == 'B' ? client.bound() : null;
+    return first != null
+        && (first.chores() != null
+            || (in.type() == 'P'
+                && in.size() > Wire.HEADER + in.length()
+                && in.bytes().getByte(in.bodyEnd()) != 'B'));
   }
 
-/** A transaction has been settled. */
+  /** A transaction has been settled. */
   void learn(long now) {
     shortcuts.learn(now);
   }
 
   private Sql announce(Sql sql) {
-    observer.announced(sql); client.noteTrip(Rule.of(sql));
+    observer.announced(sql);
+    client.noteTrip(Rule.of(sql));
     return sql;
   }
 
@@ -160,7 +172,11 @@ return switch (client.in.type()) {
             && !isFree(batch.parsed(), statement(batch.sql(), new int[0])))) {
       return false;
     }
-    client.noteTrip(Rule.BEGIN); client.skip(batch.length()); hold(batch, now); client.catchUp(false); client.vouch(null, true);
+    client.noteTrip(Rule.BEGIN);
+    client.skip(batch.length());
+    hold(batch, now);
+    client.catchUp(false);
+    client.vouch(null, true);
     batch.answerBegin(client.out.buffer());
     return true;
   }
@@ -172,7 +188,13 @@ return switch (client.in.type()) {
       throw PgException.protocol(
           "the edge answered something other than a BEGIN between transactions");
     }
-    observer.roundTrip(Rule.BEGIN, true); requireNonNull(client.edge).noteAnswered(); hold(batch, now); return true; } private void hold(PlainBatch batch, long now) {
+    observer.roundTrip(Rule.BEGIN, true);
+    requireNonNull(client.edge).noteAnswered();
+    hold(batch, now);
+    return true;
+  }
+
+  private void hold(PlainBatch batch, long now) {
     held = new HeldBegin(batch.sql(), false);
     noteAnswered(batch, now);
   }

@@ -52,7 +52,7 @@ public record Policy(
     return config.earlyAnswers() && !sharded;
   }
 
-/** How much of a Query or Parse is read before anything is decided. */
+  /** How much of a Query or Parse is read before anything is decided. */
   int textLimit() {
     return sharded ? Lookahead.MAX_SHARDED_TEXT : Sql.MAX_TEXT;
   }

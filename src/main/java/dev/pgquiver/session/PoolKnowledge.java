@@ -55,7 +55,7 @@ public interface PoolKnowledge {
   /** An answer has proved wrong, so nothing that was learnt before is used. It waits for nobody. */
   void doubtFacts();
 
-void noteNeeded(Precaution precaution);
+  void noteNeeded(Precaution precaution);
 
   /** Whether to take it now. */
   boolean takes(Precaution precaution);

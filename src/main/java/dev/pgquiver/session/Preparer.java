@@ -35,10 +35,11 @@ final class Preparer {
   static final String MISSING = StatementCache.PREFIX + "missing";
 
   /** The form on which drivers prepare again. */
-  static final PgError STALE = PgError.error(PgError.NOT_SUPPORTED, "cached plan must not change result type");
+  static final PgError STALE =
+      PgError.error(PgError.NOT_SUPPORTED, "cached plan must not change result type");
 
   static final String STALE_ROUTINE = "RevalidateCachedQuery";
-private static final byte[] EMPTY = {};
+  private static final byte[] EMPTY = {};
 
   private final Transaction transaction;
   private final ServerState server;
@@ -51,8 +52,9 @@ private static final byte[] EMPTY = {};
 
   private @Nullable Statement justPrepared;
 
-/** The server's description of the unnamed statement, until it has been compared. */
-private @Nullable Shape unnamedShape;
+  /** The server's description of the unnamed statement, until it has been compared. */
+  private @Nullable Shape unnamedShape;
+
   private boolean changedStatements;
 
   Preparer(Transaction transaction, Client client, SessionState session, SessionObserver observer) {
@@ -69,7 +71,9 @@ private @Nullable Shape unnamedShape;
   boolean endBatch() {
     boolean changed = changedStatements;
     changedStatements = false;
-    unnamedInBatch = null; unnamedShape = null; justPrepared = null;
+    unnamedInBatch = null;
+    unnamedShape = null;
+    justPrepared = null;
     return changed;
   }
 
@@ -202,8 +206,12 @@ private @Nullable Shape unnamedShape;
     if (statement != null) {
       aliasNamesIn(statement.sql());
     }
-    if (name.isEmpty()) { return bringUnnamed() && isAsDescribed() ? "" : null; }
-    if (statement != null) { noteUse(statement); }
+    if (name.isEmpty()) {
+      return bringUnnamed() && isAsDescribed() ? "" : null;
+    }
+    if (statement != null) {
+      noteUse(statement);
+    }
     if (statement == null) {
       return name.startsWith(StatementCache.PREFIX) && session.textOf(name) == null
           ? MISSING
@@ -234,7 +242,7 @@ private @Nullable Shape unnamedShape;
     }
     if (fresh) {
       refuseStale();
-return null;
+      return null;
     }
     observer.count(Count.SERVER_PARSE);
     entry = prepare(statement, key, null);
@@ -257,22 +265,27 @@ return null;
     boolean described = vouched && statement.shape() != null;
     transaction.usesVouched |= vouched;
     transaction.usesDescription |= described;
-    
   }
 
   /** Returns false if the client's message must wait, or has been answered with an error. */
   private boolean isAsDescribed() {
     Shape real = unnamedShape;
     Statement statement = unnamedInBatch;
-    if (real == null || statement == null) { return true; }
-    if (transaction.gate != Transaction.Gate.OPEN) { return false; }
+    if (real == null || statement == null) {
+      return true;
+    }
+    if (transaction.gate != Transaction.Gate.OPEN) {
+      return false;
+    }
     unnamedShape = null;
-    if (real.hasColumnsOf(requireNonNull(statement.shape()))) { return true; }
+    if (real.hasColumnsOf(requireNonNull(statement.shape()))) {
+      return true;
+    }
     refuseStale();
     return false;
   }
 
-private boolean bringUnnamed() {
+  private boolean bringUnnamed() {
     if (unnamedInBatch != null) {
       return true;
     }
@@ -287,12 +300,21 @@ private boolean bringUnnamed() {
     }
     if (statement == null || statement.isOversized()) {
       Frontend.close(transaction.send(unnamed('C', Origin.ASIDE, null)), 'S', "");
-    return true; }
+      return true;
+    }
     noteUse(statement);
-    Frontend.parse(transaction.send(unnamed('P', Origin.ASIDE, statement)), "", statement.sql().text(), statement.typesForParse(server.origin()));
+    Frontend.parse(
+        transaction.send(unnamed('P', Origin.ASIDE, statement)),
+        "",
+        statement.sql().text(),
+        statement.typesForParse(server.origin()));
     if (statement.shape() != null) {
       unnamedShape = Shape.unknown(server.origin());
-      Frontend.describe(transaction.send(new DueReply('D', Origin.ASIDE, new DueReply.CheckedDescribe(unnamedShape))), 'S', "");
+      Frontend.describe(
+          transaction.send(
+              new DueReply('D', Origin.ASIDE, new DueReply.CheckedDescribe(unnamedShape))),
+          'S',
+          "");
       transaction.hold();
     }
     return true;

@@ -29,16 +29,17 @@ import org.jspecify.annotations.Nullable;
 /** Passes a server's messages to the client, less those that the pooler asked for. */
 final class Replies {
   /** The errors that parameters of outdated types cause. */
-private static final Set<String> OF_TYPES = Set.of("42883", "42804", "42P08", "42725", "42846", "42704", "XX000");
+  private static final Set<String> OF_TYPES =
+      Set.of("42883", "42804", "42P08", "42725", "42846", "42704", "XX000");
 
-private static final String KNOWN = "123CDEGHINSTVZcdnstA";
+  private static final String KNOWN = "123CDEGHINSTVZcdnstA";
 
   private final Transaction transaction;
   private final Server server;
   private final Client client;
   private final SessionState session;
   private final EffectTracker tracker;
-private final ReadingProof proof;
+  private final ReadingProof proof;
   private final PoolKnowledge pool;
   private final SessionObserver observer;
 
@@ -52,9 +53,12 @@ private final ReadingProof proof;
       Transaction transaction,
       Client client,
       SessionState session,
-      EffectTracker tracker, ReadingProof proof, PoolKnowledge pool,
+      EffectTracker tracker,
+      ReadingProof proof,
+      PoolKnowledge pool,
       SessionObserver observer) {
-    this.tracker = tracker; this.proof = proof;
+    this.tracker = tracker;
+    this.proof = proof;
     this.transaction = transaction;
     this.server = transaction.server;
     this.client = client;
@@ -107,8 +111,11 @@ private final ReadingProof proof;
       return correct(type, steps);
     }
     if (type == 'D' && due.origin() != Origin.INSPECTION) {
-      if (due.subject() instanceof DueReply.Proof question) { proof.noteConfirmed(question); }
-Findings findings = transaction.findings; if (findings != null && findings.awaitsEcho() && sink == client.out) {
+      if (due.subject() instanceof DueReply.Proof question) {
+        proof.noteConfirmed(question);
+      }
+      Findings findings = transaction.findings;
+      if (findings != null && findings.awaitsEcho() && sink == client.out) {
         findings.echo(in.body());
       }
       in.pass(sink);
@@ -117,8 +124,11 @@ Findings findings = transaction.findings; if (findings != null && findings.await
     if (KNOWN.indexOf(type) < 0) {
       throw server.misbehaves("sent a message of the unknown type " + (int) type);
     }
-    Shape shape = due.subject() instanceof DueReply.SharedDescribe shared ? shared.entry().shape() : due.subject() instanceof DueReply.CheckedDescribe checked ? checked.shape() : null;
-boolean describes = shape != null && (type == 't' || type == 'T' || type == 'n');
+    Shape shape =
+        due.subject() instanceof DueReply.SharedDescribe shared
+            ? shared.entry().shape()
+            : due.subject() instanceof DueReply.CheckedDescribe checked ? checked.shape() : null;
+    boolean describes = shape != null && (type == 't' || type == 'T' || type == 'n');
     boolean tags = type == 'C' && transaction.effects != null && due.origin() == Origin.CLIENT;
     boolean readsWhole =
         describes
@@ -138,7 +148,8 @@ boolean describes = shape != null && (type == 't' || type == 'T' || type == 'n')
       case 'E' -> error(due, readsWhole ? PgError.read(in.body()) : PgError.error("XX000", ""));
       case 'Z' -> ready(due);
       default -> {
-        if (describes && shape != null) { shape.describe(type, in.body());
+        if (describes && shape != null) {
+          shape.describe(type, in.body());
         } else if (tags) {
           noteTag(Wire.readText(in.body()), due);
         } else if (type == 'G') {
@@ -269,7 +280,13 @@ boolean describes = shape != null && (type == 't' || type == 'T' || type == 'n')
       case INSPECTION -> requireNonNull(transaction.findings).fail();
       case UPKEEP -> server.state().note(Residue.FAILED_UPKEEP);
       case ABORT -> {}
-      case PROOF -> { if (errorCode == null) { tell(due, error); skipRestOfBatch(); return; } }
+      case PROOF -> {
+        if (errorCode == null) {
+          tell(due, error);
+          skipRestOfBatch();
+          return;
+        }
+      }
       default -> {
         tell(due, error);
         skipRestOfBatch();
@@ -302,14 +319,22 @@ boolean describes = shape != null && (type == 't' || type == 'T' || type == 'n')
     if (transaction.effects != null) {
       transaction.effects.noteRollback();
     }
-    String code = due.subject() instanceof DueReply.Refusal refused ? refused.error().code() : error.code();
-    boolean outdated = transaction.usesVouched && "PBD".indexOf(due.request()) >= 0
-        && (code.equals(PgError.NOT_SUPPORTED) || OF_TYPES.contains(code) || (code.startsWith("42") && !code.equals("42501")));
-    if (outdated) { client.doubtFacts(); }
+    String code =
+        due.subject() instanceof DueReply.Refusal refused ? refused.error().code() : error.code();
+    boolean outdated =
+        transaction.usesVouched
+            && "PBD".indexOf(due.request()) >= 0
+            && (code.equals(PgError.NOT_SUPPORTED)
+                || OF_TYPES.contains(code)
+                || (code.startsWith("42") && !code.equals("42501")));
+    if (outdated) {
+      client.doubtFacts();
+    }
     if (outdated && transaction.usesDescription && OF_TYPES.contains(code)) {
       errorCode = PgError.NOT_SUPPORTED;
       Preparer.STALE.write(client.out.buffer(), Preparer.STALE_ROUTINE);
-    } else if (due.subject() instanceof DueReply.Refusal refusal) { errorCode = refusal.error().code();
+    } else if (due.subject() instanceof DueReply.Refusal refusal) {
+      errorCode = refusal.error().code();
       refusal.error().asError().write(client.out.buffer(), refusal.routine());
     } else if (due.subject() instanceof DueReply.Permission permission
         && error.code().equals("22012")) {
@@ -369,7 +394,8 @@ boolean describes = shape != null && (type == 't' || type == 'T' || type == 'n')
     if (!due.isEndedBy('Z')) {
       throw server.misbehaves("sent ReadyForQuery out of turn");
     }
-    complete(); if (due.origin() != Origin.CLIENT || due.subject() instanceof DueReply.Questioned) {
+    complete();
+    if (due.origin() != Origin.CLIENT || due.subject() instanceof DueReply.Questioned) {
       in.pass(Inbox.Sink.DISCARD);
       noteOwnReady(due, status);
       return;
@@ -394,7 +420,11 @@ boolean describes = shape != null && (type == 't' || type == 'T' || type == 'n')
     } else {
       client.report(server.state().reported());
       client.catchUp(over);
-      client.vouch(over ? null : transaction.effects, status == Backend.IN_TRANSACTION && proof.holds() && server.state().reported() == transaction.expected);
+      client.vouch(
+          over ? null : transaction.effects,
+          status == Backend.IN_TRANSACTION
+              && proof.holds()
+              && server.state().reported() == transaction.expected);
       in.pass(client.out);
     }
   }
@@ -428,7 +458,12 @@ boolean describes = shape != null && (type == 't' || type == 'T' || type == 'n')
     long now = transaction.now;
     observer.finished(now - transaction.busySince, errorCode, now);
     transaction.busySince = now;
-    transaction.timeout = null; errorCode = null; if (!transaction.isBusy()) { transaction.usesVouched = false; transaction.usesDescription = false; }
+    transaction.timeout = null;
+    errorCode = null;
+    if (!transaction.isBusy()) {
+      transaction.usesVouched = false;
+      transaction.usesDescription = false;
+    }
     if (transaction.cancel == Transaction.Cancel.LANDED) {
       transaction.cancel = Transaction.Cancel.NONE;
     }

@@ -57,7 +57,7 @@ final class Requests {
   private final SessionState session;
   private final Routing routing;
   private final EffectTracker tracker;
-private final ReadingProof proof;
+  private final ReadingProof proof;
   private final PoolKnowledge pool;
   private final SessionObserver observer;
   private final Preparer preparer;
@@ -74,9 +74,12 @@ private final ReadingProof proof;
       Client client,
       SessionState session,
       Routing routing,
-      EffectTracker tracker, ReadingProof proof, PoolKnowledge pool,
+      EffectTracker tracker,
+      ReadingProof proof,
+      PoolKnowledge pool,
       SessionObserver observer) {
-    this.tracker = tracker; this.proof = proof;
+    this.tracker = tracker;
+    this.proof = proof;
     this.transaction = transaction;
     this.client = client;
     this.session = session;
@@ -136,7 +139,9 @@ private final ReadingProof proof;
     switch (type) {
       case 'Q' -> query(client.sql(), current);
       case 'P' -> {
-        client.noteTrip(Rule.PREPARE); proof.notePlanned(client.sql()); preparer.aliasNamesIn(client.sql());
+        client.noteTrip(Rule.PREPARE);
+        proof.notePlanned(client.sql());
+        preparer.aliasNamesIn(client.sql());
         preparer.parse(client.sql());
       }
       case 'B' -> {
@@ -149,8 +154,11 @@ private final ReadingProof proof;
       case 'C' -> close();
       case 'H' -> client.pass(transaction.server.out());
       case 'S', 'F' -> {
-        if (type == 'F') { client.noteTrip(Rule.QUERY); proof.refute(); }
-if (type == 'F' && !LARGE_OBJECT_FUNCTIONS.contains(Wire.readInt(client.in.body()))) {
+        if (type == 'F') {
+          client.noteTrip(Rule.QUERY);
+          proof.refute();
+        }
+        if (type == 'F' && !LARGE_OBJECT_FUNCTIONS.contains(Wire.readInt(client.in.body()))) {
           tracker.note(Effects.OPAQUE);
         }
         endBatch(DueReply.of(type, Origin.CLIENT), null, current);
@@ -199,7 +207,11 @@ if (type == 'F' && !LARGE_OBJECT_FUNCTIONS.contains(Wire.readInt(client.in.body(
     DueReply.Proof question = mayAsk(reply) ? proof.question() : null;
     if (question != null) {
       endBatchWith(question);
-    } else if (text == null) { transaction.expect(reply); client.pass(transaction.server.out()); } else { transaction.expect(reply);
+    } else if (text == null) {
+      transaction.expect(reply);
+      client.pass(transaction.server.out());
+    } else {
+      transaction.expect(reply);
       client.consume();
       Frontend.query(transaction.server.out().buffer(), text);
     }
@@ -247,10 +259,14 @@ if (type == 'F' && !LARGE_OBJECT_FUNCTIONS.contains(Wire.readInt(client.in.body(
 
   private void noteRun(Sql sql) {
     client.noteTrip(Rule.of(sql));
-    if (batch.isInBlock(transaction.status)) { proof.noteRun(sql); } else { proof.refute(); }
+    if (batch.isInBlock(transaction.status)) {
+      proof.noteRun(sql);
+    } else {
+      proof.refute();
+    }
   }
 
-private void query(Sql sql, Policy current) {
+  private void query(Sql sql, Policy current) {
     if (sql.command() != null && transaction.isBusy()) {
       // The transaction may be about to end, and then the command is in order.
       transaction.hold();
@@ -270,7 +286,9 @@ private void query(Sql sql, Policy current) {
       transaction.hold();
       return;
     }
-    batch.note(sql); noteRun(sql); Effects effects = tracker.effectsOf(sql);
+    batch.note(sql);
+    noteRun(sql);
+    Effects effects = tracker.effectsOf(sql);
     if (!sql.steps().isEmpty()) {
       transaction.effects().noteSteps(sql, session, transaction.server.state());
     }
@@ -403,7 +421,12 @@ private void query(Sql sql, Policy current) {
   }
 
   private void noteBound(String portal, @Nullable Sql sql, ByteBuf values) {
-    if (sql == null) { proof.refute(); return; } batch.noteBind(portal, sql); noteRun(sql);
+    if (sql == null) {
+      proof.refute();
+      return;
+    }
+    batch.noteBind(portal, sql);
+    noteRun(sql);
     observer.started(sql, transaction.now);
     Effects effects = tracker.effectsOf(sql);
     if (tracker.beforePlanning(sql, effects, batch.isInBlock(transaction.status))) {
@@ -469,7 +492,11 @@ private void query(Sql sql, Policy current) {
       pass('D');
       return;
     }
-    String name = Wire.readName(body); Statement statement = preparer.lookUp(name); client.noteTrip(Rule.PREPARE); proof.notePlanned(statement == null ? null : statement.sql()); String serverName = preparer.serverName(name, true);
+    String name = Wire.readName(body);
+    Statement statement = preparer.lookUp(name);
+    client.noteTrip(Rule.PREPARE);
+    proof.notePlanned(statement == null ? null : statement.sql());
+    String serverName = preparer.serverName(name, true);
     if (serverName != null) {
       client.consume();
       Frontend.describe(transaction.send('D', Origin.CLIENT), 'S', serverName);
@@ -477,7 +504,8 @@ private void query(Sql sql, Policy current) {
   }
 
   private void execute() {
-    batch.noteExecute(client.in); proof.noteStep();
+    batch.noteExecute(client.in);
+    proof.noteStep();
     Portal portal = portals == null ? null : portals.get(Wire.readName(client.in.body()));
     if (portal == null) {
       pass('E');
@@ -502,7 +530,8 @@ private void query(Sql sql, Policy current) {
   private void close() {
     ByteBuf body = client.in.body();
     if (Wire.readByte(body) == 'S') {
-      client.noteTrip(Rule.CLOSE); preparer.close(Wire.readName(body));
+      client.noteTrip(Rule.CLOSE);
+      preparer.close(Wire.readName(body));
     } else {
       pass('C');
     }

@@ -62,7 +62,7 @@ final class SequenceKeeper {
             || !catalog.onlyReads(sql);
     previous = mayAdvance || session.sequenceMark() != null ? sql.opening() : 0;
     previousAt = transaction.now;
-    readingExpected = previous != 0 && pool.precedes(Sequel.LAST_VALUE,previous);
+    readingExpected = previous != 0 && pool.precedes(Sequel.LAST_VALUE, previous);
     ServerState server = transaction.server.state();
     boolean foreign = server.hasSequencesOtherThan(session.sequenceMark());
     // Under a pipeline, the statement would have to wait until it is known whether a block is open.

@@ -55,8 +55,6 @@ public final class SessionMachine {
           "the connection that listened for this session was lost; reconnect, LISTEN again, and"
               + " look for what was missed");
 
-  
-
   private final Identity identity;
   private final SessionState state;
   private final Routing routing = new Routing();
@@ -91,7 +89,16 @@ public final class SessionMachine {
     this.identity = identity;
     this.state = new SessionState(identity.id(), identity.key().pid(), identity.startup());
     this.sequences = new SequenceKeeper(state, pool);
-    this.client = new Client(in, out, identity.edge() ? new EdgeDialogue(identity.edgeAnswers()) : null, state, cache, new Listening(state, commands), pool, observer);
+    this.client =
+        new Client(
+            in,
+            out,
+            identity.edge() ? new EdgeDialogue(identity.edgeAnswers()) : null,
+            state,
+            cache,
+            new Listening(state, commands),
+            pool,
+            observer);
     this.local = new LocalReplies(client, state, routing, pool, observer);
     this.placement = new Placement(client, state, routing, pool);
     this.idleLimit = new IdleLimit(state, pool);
@@ -241,7 +248,8 @@ public final class SessionMachine {
         new Transaction(
             server, policy, policy.mode() != Mode.STATEMENT || held != null, state.reported(), now);
     TransactionRunner runner =
-        new TransactionRunner(transaction, client, state, routing, sequences, local.shortcuts, pool, observer);
+        new TransactionRunner(
+            transaction, client, state, routing, sequences, local.shortcuts, pool, observer);
     if (phase.server() == null && runner.needsUnusedServer()) {
       server.state().note(Residue.TEMP_BUFFERS);
       release(server, null);
@@ -290,8 +298,11 @@ public final class SessionMachine {
       case REPLAY_FAILED ->
           retryElsewhere(running, requireNonNull(running.transaction().replayError));
       case SUBSCRIBING -> phase = new Concluding(running);
-      case ENDING_EPOCH -> { phase = new Concluding(running); commands.add(new Command.EndEpoch(running.server().shard())); }
-case SETTLED -> finish(running.server(), now);
+      case ENDING_EPOCH -> {
+        phase = new Concluding(running);
+        commands.add(new Command.EndEpoch(running.server().shard()));
+      }
+      case SETTLED -> finish(running.server(), now);
       default -> {}
     }
     return stop.wait;
@@ -375,10 +386,12 @@ case SETTLED -> finish(running.server(), now);
 
   /** The answer to an EndEpoch. */
   public void epochEnded() {
-    if (phase instanceof Concluding concluding) { phase = concluding.ended(); }
+    if (phase instanceof Concluding concluding) {
+      phase = concluding.ended();
+    }
   }
 
-/** Takes the body of a NotificationResponse from the shared listener. */
+  /** Takes the body of a NotificationResponse from the shared listener. */
   public void notified(String channel, byte[] body) {
     try {
       client.listening.notified(channel, body);
@@ -511,7 +524,8 @@ case SETTLED -> finish(running.server(), now);
       presence.noteGoodbye();
     } else {
       presence.noteVanished(now);
-      if (!(phase instanceof Idle) || client.wireIn.size() > 0) { commands.add(new Command.Wake(Presence.GRACE_MS));
+      if (!(phase instanceof Idle) || client.wireIn.size() > 0) {
+        commands.add(new Command.Wake(Presence.GRACE_MS));
       }
     }
   }
@@ -521,7 +535,10 @@ case SETTLED -> finish(running.server(), now);
     if (phase instanceof Closed) {
       return;
     }
-    boolean answered = client.answered != null; client.abandonCheck(); Server server = phase.server(); Phase last = phase instanceof Concluding subscribing ? subscribing.ended() : phase;
+    boolean answered = client.answered != null;
+    client.abandonCheck();
+    Server server = phase.server();
+    Phase last = phase instanceof Concluding subscribing ? subscribing.ended() : phase;
     Transaction unfinished = last instanceof Running running ? running.transaction() : null;
     if (error != null && (server == null || !server.in().isMidMessageTo(client.out))) {
       observer.count(SessionObserver.Count.POOLER_ERROR);

@@ -37,10 +37,7 @@ final class Shortcuts implements SessionView {
   /** The terms of the batch at hand. */
   private char status = Backend.IDLE;
 
-  
   private boolean describes;
-
-
 
   Shortcuts(Client client, SessionState session, PoolKnowledge pool, SessionObserver observer) {
     this.client = client;
@@ -52,7 +49,7 @@ final class Shortcuts implements SessionView {
   /** Null if the batch at hand needs a server, from whose reply it may then learn. */
   @Nullable Answer answer(Policy policy, char before, long now) {
     status = before;
-    
+
     // What an edge sends unanswered it will learn from, so that must be fresh.
     describes = policy.sharesDescriptions() && !client.edgeAnswers();
     Script script = policy.config().earlyAnswers() ? client.script(this) : null;
@@ -74,8 +71,12 @@ final class Shortcuts implements SessionView {
   void startCheck(char before, boolean mayTake, long now) {
     AnsweredBatch batch = client.startCheck();
     status = client.isOwedAnError() ? Backend.IN_TRANSACTION : before;
-    Script script = batch.rule.needsNoServer() && mayTake && !session.isPinned() ? client.script(this) : null;
-    Answer answer = script == null ? null : Rehearsal.asTold(script, this, pool.facts(), batch.description(), now);
+    Script script =
+        batch.rule.needsNoServer() && mayTake && !session.isPinned() ? client.script(this) : null;
+    Answer answer =
+        script == null
+            ? null
+            : Rehearsal.asTold(script, this, pool.facts(), batch.description(), now);
     if (script != null && answer != null) {
       give(script, answer, now);
     }
@@ -95,7 +96,7 @@ final class Shortcuts implements SessionView {
     }
   }
 
-/** A transaction has been settled. */
+  /** A transaction has been settled. */
   void learn(long now) {
     Lesson lesson = client.lesson;
     client.lesson = null;
@@ -105,15 +106,18 @@ final class Shortcuts implements SessionView {
   }
 
   private void apply(Change change) {
-    if (change instanceof Change.Prepare prepare) { observer.count(SessionObserver.Count.CLIENT_PARSE); 
+    if (change instanceof Change.Prepare prepare) {
+      observer.count(SessionObserver.Count.CLIENT_PARSE);
       session.put(
           prepare.name(),
           new Statement(prepare.sql(), prepare.types(), session.settings().parseScope()));
     } else if (change instanceof Change.Close close) {
       session.put(close.name(), null);
-    } else if (change instanceof Change.CloseAll) { session.removeNamedStatements();
- } else if (change instanceof Change.Vouch vouch) { requireNonNull(session.statement(vouch.name())).noteVouched(vouch.description());
- } else if (change instanceof Change.Assign assign) {
+    } else if (change instanceof Change.CloseAll) {
+      session.removeNamedStatements();
+    } else if (change instanceof Change.Vouch vouch) {
+      requireNonNull(session.statement(vouch.name())).noteVouched(vouch.description());
+    } else if (change instanceof Change.Assign assign) {
       session.assign(assign.setting(), assign.value());
     } else if (change instanceof Change.Reset reset) {
       session.reset(reset.setting());
@@ -132,7 +136,9 @@ final class Shortcuts implements SessionView {
   }
 
   @Override
-  public char status() { return status; }
+  public char status() {
+    return status;
+  }
 
   /** A held BEGIN has no server, and nothing is held with it. */
   @Override
@@ -146,25 +152,35 @@ final class Shortcuts implements SessionView {
   }
 
   @Override
-  public boolean hasStatement(String name) { return session.statement(name) != null; }
+  public boolean hasStatement(String name) {
+    return session.statement(name) != null;
+  }
 
   @Override
   public Change.@Nullable Prepare justPrepared() {
     // Only an edge knows when nothing has run; it has answered the Describe at hand.
-    if (client.answered == null || client.in.type() != 'D') { return null; }
+    if (client.answered == null || client.in.type() != 'D') {
+      return null;
+    }
     String name = Wire.readName(client.in.body().skipBytes(1));
     Statement statement = session.statement(name);
     return statement == null ? null : new Change.Prepare(name, statement.sql(), statement.types());
   }
 
   @Override
-  public boolean hasSavepoint(String name) { return false; }
+  public boolean hasSavepoint(String name) {
+    return false;
+  }
 
   @Override
-  public @Nullable String scope() { return describes ? session.settings().parseScope() : null; }
+  public @Nullable String scope() {
+    return describes ? session.settings().parseScope() : null;
+  }
 
   @Override
-  public long descriptionLifetime() { return pool.isExhausted() ? Long.MAX_VALUE : DESCRIPTION_NANOS; }
+  public long descriptionLifetime() {
+    return pool.isExhausted() ? Long.MAX_VALUE : DESCRIPTION_NANOS;
+  }
 
   @Override
   public Map<String, String> reported() {
@@ -217,6 +233,9 @@ final class Shortcuts implements SessionView {
 
   @Override
   public boolean isFree(String name) {
-    return session.textOf(name) == null && (client.answered != null ? session.hasRoomFor(Script.MAX_LENGTH) : session.hasAmpleRoom());
+    return session.textOf(name) == null
+        && (client.answered != null
+            ? session.hasRoomFor(Script.MAX_LENGTH)
+            : session.hasAmpleRoom());
   }
 }

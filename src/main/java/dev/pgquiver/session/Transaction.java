@@ -82,7 +82,7 @@ final class Transaction {
 
   boolean usesDescription;
 
-@Nullable PgError replayError;
+  @Nullable PgError replayError;
   @Nullable PendingEffects effects;
   @Nullable Findings findings;
 
@@ -133,9 +133,16 @@ final class Transaction {
   }
 
   /** The same inside the client's batch, whose unnamed portal must stay. */
-  void runAside(OwnStatement statement, DueReply.@Nullable Subject subject, String... values) { runAside(statement, Origin.ASIDE, subject, values); }
+  void runAside(OwnStatement statement, DueReply.@Nullable Subject subject, String... values) {
+    runAside(statement, Origin.ASIDE, subject, values);
+  }
 
-  void runAside(OwnStatement statement, Origin origin, DueReply.@Nullable Subject subject, String... values) { bind(SCRATCH, statement, origin, values); Frontend.execute(send(new DueReply('E', origin, subject)), SCRATCH); Frontend.close(send('C', origin), 'P', SCRATCH); }
+  void runAside(
+      OwnStatement statement, Origin origin, DueReply.@Nullable Subject subject, String... values) {
+    bind(SCRATCH, statement, origin, values);
+    Frontend.execute(send(new DueReply('E', origin, subject)), SCRATCH);
+    Frontend.close(send('C', origin), 'P', SCRATCH);
+  }
 
   private void bind(
       String portal, OwnStatement statement, Origin origin, @Nullable String... values) {

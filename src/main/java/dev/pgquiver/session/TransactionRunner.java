@@ -28,7 +28,8 @@ final class TransactionRunner {
     FOR_ROOM(Wait.ROOM),
     GOODBYE(null),
     REPLAY_FAILED(null),
-    SUBSCRIBING(null), ENDING_EPOCH(null),
+    SUBSCRIBING(null),
+    ENDING_EPOCH(null),
     SETTLED(null);
 
     final @Nullable Wait wait;
@@ -43,7 +44,7 @@ final class TransactionRunner {
   private final SessionState session;
   private final PoolKnowledge pool;
   private final EffectTracker tracker;
-private final Shortcuts shortcuts;
+  private final Shortcuts shortcuts;
   private final Requests requests;
   private final Replies replies;
 
@@ -52,14 +53,19 @@ private final Shortcuts shortcuts;
       Client client,
       SessionState session,
       Routing routing,
-      SequenceKeeper sequences, Shortcuts shortcuts, PoolKnowledge pool,
+      SequenceKeeper sequences,
+      Shortcuts shortcuts,
+      PoolKnowledge pool,
       SessionObserver observer) {
     this.tracker = new EffectTracker(transaction, session, sequences, pool);
     this.transaction = transaction;
     this.client = client;
     this.session = session;
     this.pool = pool;
-    this.shortcuts = shortcuts; ReadingProof proof = new ReadingProof(pool, transaction.server.shard(), client.edgeAnswers()); this.requests = new Requests(transaction, client, session, routing, tracker, proof, pool, observer);
+    this.shortcuts = shortcuts;
+    ReadingProof proof = new ReadingProof(pool, transaction.server.shard(), client.edgeAnswers());
+    this.requests =
+        new Requests(transaction, client, session, routing, tracker, proof, pool, observer);
     this.replies = new Replies(transaction, client, session, tracker, proof, pool, observer);
   }
 
@@ -132,8 +138,12 @@ private final Shortcuts shortcuts;
 
   private Stop forward(Policy current) {
     while (transaction.server.out().isWritable()) {
-      if (client.answered != null && client.answered.isRead() && isHearing()) { return Stop.FOR_SERVER; }
-      if (!client.next()) { return Stop.FOR_CLIENT; }
+      if (client.answered != null && client.answered.isRead() && isHearing()) {
+        return Stop.FOR_SERVER;
+      }
+      if (!client.next()) {
+        return Stop.FOR_CLIENT;
+      }
       if (client.in.type() == 'X') {
         return transaction.gate != Gate.COPY && transaction.due.awaitsReady()
             ? Stop.FOR_SERVER
@@ -142,7 +152,8 @@ private final Shortcuts shortcuts;
       if (transaction.cancel == Cancel.IN_FLIGHT) {
         return Stop.FOR_DRIVER;
       }
-      Wait wait = client.in.type() == EdgeProtocol.ANSWERED ? startCheck() : requests.forward(current);
+      Wait wait =
+          client.in.type() == EdgeProtocol.ANSWERED ? startCheck() : requests.forward(current);
       if (wait != null) {
         return wait == Wait.CLIENT ? Stop.FOR_CLIENT : Stop.FOR_SERVER;
       }
@@ -155,15 +166,22 @@ private final Shortcuts shortcuts;
   }
 
   private @Nullable Wait startCheck() {
-    if (isHearing()) { return Wait.SERVER; }
-    if (!client.hasEnough(transaction.policy)) { return Wait.CLIENT; }
+    if (isHearing()) {
+      return Wait.SERVER;
+    }
+    if (!client.hasEnough(transaction.policy)) {
+      return Wait.CLIENT;
+    }
     PendingEffects effects = transaction.effects;
     transaction.quietSince = transaction.now;
-    shortcuts.startCheck(transaction.status, transaction.isQuiet() && (effects == null || effects.keepsNames()), transaction.now);
+    shortcuts.startCheck(
+        transaction.status,
+        transaction.isQuiet() && (effects == null || effects.keepsNames()),
+        transaction.now);
     return null;
   }
 
-private Stop settle() {
+  private Stop settle() {
     Server server = transaction.server;
     // After a failed COPY, the rest of a message may still be on its way to the server.
     if (client.in.isMidMessage() && !client.in.next() && client.in.isMidMessage()) {
@@ -186,10 +204,16 @@ private Stop settle() {
     if (transaction.isBusy()) {
       return Stop.FOR_SERVER;
     }
-    if (transaction.endsEpoch) { transaction.endsEpoch = false; return Stop.ENDING_EPOCH; }
-Statement unnamed = session.statement(""); session.setPinned(Pin.LARGE_STATEMENT, unnamed != null && unnamed.isOversized());
-if (transaction.owesReady) { client.report(server.state().reported());
-      client.ready(Backend.IDLE); }
+    if (transaction.endsEpoch) {
+      transaction.endsEpoch = false;
+      return Stop.ENDING_EPOCH;
+    }
+    Statement unnamed = session.statement("");
+    session.setPinned(Pin.LARGE_STATEMENT, unnamed != null && unnamed.isOversized());
+    if (transaction.owesReady) {
+      client.report(server.state().reported());
+      client.ready(Backend.IDLE);
+    }
     return Stop.SETTLED;
   }
 

@@ -29,6 +29,8 @@ final class ChorePrefix {
     } else if (in.getByte(at) != 'Q') {
       return true;
     }
-    return !ORDINARY.matcher(in.toString(text, Math.min(LOOKED_AT, next - text), ISO_8859_1)).lookingAt();
+    return !ORDINARY
+        .matcher(in.toString(text, Math.min(LOOKED_AT, next - text), ISO_8859_1))
+        .lookingAt();
   }
 }

@@ -52,7 +52,7 @@ public final class Facts {
     entries.put(key, new Entry(description, description.length, now));
   }
 
-void put(Key key, Outcome outcome, long now) {
+  void put(Key key, Outcome outcome, long now) {
     entries.put(key, new Entry(outcome, 2 * key.text.length(), now));
   }
 }

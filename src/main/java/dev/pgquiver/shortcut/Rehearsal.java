@@ -19,11 +19,12 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The rules by which a batch is answered without a server. It plays the batch through, and changes nothing. docs/edge.md has the same rules as a table.
+ * The rules by which a batch is answered without a server. It plays the batch through, and changes
+ * nothing. docs/edge.md has the same rules as a table.
  */
 public final class Rehearsal {
   private static final byte[] VOID_ROW = {0, 1, 0, 0, 0, 0};
-private static final byte[] NO_DESCRIPTION = {};
+  private static final byte[] NO_DESCRIPTION = {};
 
   private final SessionView session;
   private final List<Sql> runs;
@@ -32,7 +33,7 @@ private static final byte[] NO_DESCRIPTION = {};
   private final List<Change> changes = new ArrayList<>(2);
   private final Set<String> parsed = new HashSet<>(0);
   private final int statements;
-private char status;
+  private char status;
   private boolean ready = true;
   private Rule rule = Rule.CLOSE;
 
@@ -40,14 +41,15 @@ private char status;
   private Script.@Nullable Parse subject;
 
   private boolean described;
-private boolean hasRun;
+  private boolean hasRun;
 
   /** Where in the reply its description belongs. */
   private int descriptionAt;
 
   private Rehearsal(Script script, SessionView session, Facts facts, long now) {
     this.session = session;
-    this.runs = script.runs(); this.status = session.status();
+    this.runs = script.runs();
+    this.status = session.status();
     this.settings = new SettingChanges(session, runs, facts, changes, now);
     this.statements = runs.stream().mapToInt(sql -> requireNonNull(sql.chores()).size()).sum();
   }
@@ -75,11 +77,17 @@ private boolean hasRun;
     byte[] description = facts.description(key, now, session.descriptionLifetime());
     return description != null
         ? rehearsal.answer(description)
-        : new StatementLesson(facts, key, new Change.Prepare(subject.name(), subject.sql(), subject.types()), rehearsal.described, now);
+        : new StatementLesson(
+            facts,
+            key,
+            new Change.Prepare(subject.name(), subject.sql(), subject.types()),
+            rehearsal.described,
+            now);
   }
 
   /** For a batch that only concerns statements, and that an edge has answered with this. */
-  public static @Nullable Answer asTold(Script script, SessionView session, Facts facts, byte[] description, long now) {
+  public static @Nullable Answer asTold(
+      Script script, SessionView session, Facts facts, byte[] description, long now) {
     Rehearsal rehearsal = new Rehearsal(script, session, facts, now);
     return rehearsal.playAll(script) && rehearsal.rule.needsNoServer()
         ? rehearsal.answer(rehearsal.described ? description : NO_DESCRIPTION)
@@ -98,11 +106,21 @@ private boolean hasRun;
       changes.add(new Change.Vouch(subject.name(), description));
     }
     ByteBuf whole =
-        Unpooled.buffer(reply.writerIndex() + description.length).writeBytes(reply, descriptionAt).writeBytes(description).writeBytes(reply);
-    return new Answer(subject != null ? Rule.PREPARE : rule, ByteBufUtil.getBytes(whole), settings.reported(), ready, status, changes, runs);
+        Unpooled.buffer(reply.writerIndex() + description.length)
+            .writeBytes(reply, descriptionAt)
+            .writeBytes(description)
+            .writeBytes(reply);
+    return new Answer(
+        subject != null ? Rule.PREPARE : rule,
+        ByteBufUtil.getBytes(whole),
+        settings.reported(),
+        ready,
+        status,
+        changes,
+        runs);
   }
 
-/** Returns false if no rule covers it. */
+  /** Returns false if no rule covers it. */
   private boolean play(Script.Line line) {
     // The script was read with the statements that these have dropped.
     if (runs.stream().anyMatch(Rehearsal::dropsStatements) && hasRun) {
@@ -116,7 +134,8 @@ private boolean hasRun;
       return parse(parse);
     }
     if (line instanceof Script.Describe describe) {
-      return describe(describe.statement()); }
+      return describe(describe.statement());
+    }
     if (line instanceof Script.Close close) {
       changes.add(new Change.Close(close.name()));
       Wire.empty(reply, '3');
@@ -127,14 +146,17 @@ private boolean hasRun;
       if (run.described()) {
         describeRow(requireNonNull(run.sql().chores()), run.binary());
       }
-      return run(run.sql(), Format.PORTAL); } ready = line instanceof Script.Sync; return true;
+      return run(run.sql(), Format.PORTAL);
+    }
+    ready = line instanceof Script.Sync;
+    return true;
   }
 
   private static boolean dropsStatements(Sql sql) {
     return sql.has(Step.Kind.DEALLOCATE) || sql.has(Step.Kind.DISCARD_ALL);
   }
 
-private enum Format {
+  private enum Format {
     QUERY,
     PORTAL
   }
@@ -143,8 +165,10 @@ private enum Format {
     String name = parse.name();
     changes.add(new Change.Prepare(name, parse.sql(), parse.types()));
     Wire.empty(reply, '1');
-    boolean isFirst = subject == null; subject = isRun(parse.sql()) ? subject : parse;
-return isFirst && (name.isEmpty() || (session.isFree(name) && parsed.add(Sql.identifier(name))));
+    boolean isFirst = subject == null;
+    subject = isRun(parse.sql()) ? subject : parse;
+    return isFirst
+        && (name.isEmpty() || (session.isFree(name) && parsed.add(Sql.identifier(name))));
   }
 
   /** What runs in this batch is known to be good, or the batch is not answered. */
@@ -152,7 +176,8 @@ return isFirst && (name.isEmpty() || (session.isFree(name) && parsed.add(Sql.ide
     return runs.stream().anyMatch(run -> run == sql);
   }
 
-  private boolean describe(Script.Parse statement) { Sql sql = statement.sql();
+  private boolean describe(Script.Parse statement) {
+    Sql sql = statement.sql();
     if (!isRun(sql)) {
       boolean isOnly = !described && (subject == null || subject == statement);
       subject = statement;
@@ -183,8 +208,11 @@ return isFirst && (name.isEmpty() || (session.isFree(name) && parsed.add(Sql.ide
     hasRun = true;
     Rule applied = Rule.of(sql);
     rule = rule.needsNoServer() ? applied : rule;
-    if (chores.isEmpty()) { Wire.empty(reply, 'I'); }
-    for (Chore chore : chores) { if (!apply(chore)) {
+    if (chores.isEmpty()) {
+      Wire.empty(reply, 'I');
+    }
+    for (Chore chore : chores) {
+      if (!apply(chore)) {
         return false;
       }
       if (chore.returnsRow() && format == Format.QUERY) {
@@ -210,15 +238,26 @@ return isFirst && (name.isEmpty() || (session.isFree(name) && parsed.add(Sql.ide
       case SET, SET_CONFIG -> settings.assign(chore.names());
       case RESET -> settings.reset(name);
       case RESET_ALL -> !inBlock && settings.resetAll();
-      case DISCARD_ALL -> statements == 1 && !inBlock && session.holdsNothing() && changes.add(new Change.CloseAll()) && settings.discardAll();
+      case DISCARD_ALL ->
+          statements == 1
+              && !inBlock
+              && session.holdsNothing()
+              && changes.add(new Change.CloseAll())
+              && settings.discardAll();
       case DISCARD_SEQUENCES -> !inBlock && changes.add(new Change.ForgetSequences());
       case LET_GO, UNLOCK_ALL -> !inBlock && session.holdsNothing();
       case DEALLOCATE ->
           statements == 1
-              && (name.isEmpty() || (session.hasStatement(name) && !changes.contains(new Change.Close(name))))
+              && (name.isEmpty()
+                  || (session.hasStatement(name) && !changes.contains(new Change.Close(name))))
               && changes.add(name.isEmpty() ? new Change.CloseAll() : new Change.Close(name));
-      case SAVEPOINT -> inBlock && session.allows(Rule.SAVEPOINT) && changes.add(new Change.Savepoint(name));
-      case RELEASE -> statements == 1 && inBlock && session.hasSavepoint(name) && changes.add(new Change.Release(name));
+      case SAVEPOINT ->
+          inBlock && session.allows(Rule.SAVEPOINT) && changes.add(new Change.Savepoint(name));
+      case RELEASE ->
+          statements == 1
+              && inBlock
+              && session.hasSavepoint(name)
+              && changes.add(new Change.Release(name));
       case END -> {
         status = Backend.IDLE;
         yield statements == 1 && inBlock;

@@ -23,9 +23,9 @@ public final class Script {
 
   record Describe(Parse statement) implements Line {}
 
-record Close(String name) implements Line {}
+  record Close(String name) implements Line {}
 
-record Flush() implements Line {}
+  record Flush() implements Line {}
 
   /** Bind of the unnamed portal, perhaps Describe, and Execute. */
   record Run(Sql sql, boolean described, boolean binary) implements Line {}
@@ -37,7 +37,7 @@ record Flush() implements Line {}
   private final SessionView session;
   private final int limit;
   private int at;
-private int messages;
+  private int messages;
   private char type;
 
   private Script(ByteBuf in, SessionView session) {
@@ -49,8 +49,10 @@ private int messages;
 
   /** Recognises a batch at the reader index, without consuming it. */
   public static @Nullable Script read(ByteBuf in, SqlCache cache, SessionView session) {
-    if (!ChorePrefix.mayStart(in)) { return null; }
-Script script = new Script(in, session);
+    if (!ChorePrefix.mayStart(in)) {
+      return null;
+    }
+    Script script = new Script(in, session);
     try {
       while (script.lines.size() < MAX_LINES) {
         Line line = script.nextLine(cache);
@@ -74,14 +76,17 @@ Script script = new Script(in, session);
     return at - in.readerIndex();
   }
 
-  public int messages() { return messages; }
+  public int messages() {
+    return messages;
+  }
 
-private @Nullable ByteBuf nextBody() {
+  private @Nullable ByteBuf nextBody() {
     int length = limit - at < Wire.HEADER ? -1 : in.getInt(at + 1) - 4;
     if (length < 0 || length > limit - at - Wire.HEADER) {
       return null;
     }
-    messages++; type = (char) in.getByte(at);
+    messages++;
+    type = (char) in.getByte(at);
     at += Wire.HEADER + length;
     return in.slice(at - length, length);
   }
@@ -97,7 +102,9 @@ private @Nullable ByteBuf nextBody() {
           case 'P' -> new Parse(Wire.readName(body), text(body, cache), Wire.readTypes(body));
           case 'D' -> Wire.readByte(body) == 'S' ? describe(Wire.readName(body)) : null;
           case 'B' -> run(body);
-          case 'C' -> Wire.readByte(body) == 'S' ? new Close(Wire.readName(body)) : null; case 'H' -> new Flush(); case 'S' -> new Sync();
+          case 'C' -> Wire.readByte(body) == 'S' ? new Close(Wire.readName(body)) : null;
+          case 'H' -> new Flush();
+          case 'S' -> new Sync();
           default -> null;
         };
     return body.isReadable() ? null : line;
@@ -137,10 +144,12 @@ private @Nullable ByteBuf nextBody() {
     if (parse != null) {
       return parse.types.length == 0 ? parse.sql : null;
     }
-    return lines.stream().anyMatch(line -> line instanceof Close || line instanceof Parse) ? null : session.statement(name);
+    return lines.stream().anyMatch(line -> line instanceof Close || line instanceof Parse)
+        ? null
+        : session.statement(name);
   }
 
-private @Nullable Line run(ByteBuf bind) {
+  private @Nullable Line run(ByteBuf bind) {
     Sql sql = Wire.readName(bind).isEmpty() ? statement(Wire.readName(bind)) : null;
     List<Chore> chores = sql == null ? null : sql.chores();
     if (sql == null || chores == null || chores.size() > 1) {

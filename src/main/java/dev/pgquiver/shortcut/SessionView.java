@@ -15,9 +15,9 @@ public interface SessionView {
   char status();
 
   /** Whether the rule holds just now, as far as that rests on more than the other methods say. */
-boolean allows(Rule rule);
+  boolean allows(Rule rule);
 
-/** What it has been told with ParameterStatus. */
+  /** What it has been told with ParameterStatus. */
   Map<String, String> reported();
 
   /** What it was told when it began. */

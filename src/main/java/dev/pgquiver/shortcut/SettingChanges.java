@@ -47,7 +47,10 @@ final class SettingChanges {
     List<String> names =
         runs.stream()
             .flatMap(sql -> requireNonNull(sql.chores()).stream())
-            .filter(chore -> chore.changesSettings() || chore.kind() == Chore.Kind.RESET_ALL).flatMap( chore -> (chore.kind() == Chore.Kind.RESET_ALL
+            .filter(chore -> chore.changesSettings() || chore.kind() == Chore.Kind.RESET_ALL)
+            .flatMap(
+                chore ->
+                    (chore.kind() == Chore.Kind.RESET_ALL
                             ? session.customSettings()
                             : chore.names())
                         .stream())
@@ -59,7 +62,8 @@ final class SettingChanges {
     String context =
         String.join(
             "\0",
-            String.valueOf(session.status()), session.valueOf(SettingNames.ROLE),
+            String.valueOf(session.status()),
+            session.valueOf(SettingNames.ROLE),
             session.valueOf(SettingNames.SESSION_USER),
             names.contains("datestyle") ? session.reported().get("DateStyle") : "",
             session.reported().get("standard_conforming_strings"),

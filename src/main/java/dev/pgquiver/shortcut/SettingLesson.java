@@ -11,7 +11,7 @@ import java.util.Set;
 
 /** Learns what a batch of SETs leads to. */
 final class SettingLesson implements Lesson {
-private final Facts facts;
+  private final Facts facts;
   private final Facts.Key key;
   private final Set<String> assigned;
   private final int rowsDue;

@@ -18,9 +18,10 @@ final class Analyzer {
           "insert", "update", "delete", "merge", "call", "explain", "declare", "copy", "prepare");
 
   /** These neither write nor lock. */
-private static final Set<String> NEUTRAL = Set.of("begin", "start", "set", "reset", "savepoint", "release", "deallocate");
+  private static final Set<String> NEUTRAL =
+      Set.of("begin", "start", "set", "reset", "savepoint", "release", "deallocate");
 
-private final byte[] text;
+  private final byte[] text;
   private final Dialect dialect;
   private final Tokens tokens;
   private final CodeReader runs;
@@ -30,7 +31,7 @@ private final byte[] text;
   private int statementEnd;
   private long opening;
   private boolean opensBlock;
-private boolean onlyReads = true;
+  private boolean onlyReads = true;
   private boolean setsTransaction;
   private Access access = Access.READ;
   private Ending ending = Ending.NONE;
@@ -80,7 +81,9 @@ private boolean onlyReads = true;
         runs.settingParameters(),
         List.copyOf(steps),
         opening,
-        setsTransaction, onlyReads && !tokens.endsEarly(), access,
+        setsTransaction,
+        onlyReads && !tokens.endsEarly(),
+        access,
         alone || ending == Ending.NONE ? ending : Ending.OTHER,
         opensBlock,
         alone ? begin : null,
@@ -160,7 +163,7 @@ private boolean onlyReads = true;
       default -> other(verb, from, to);
     }
     onlyReads &= reads || NEUTRAL.contains(verb);
-if (!reads && access == Access.READ) {
+    if (!reads && access == Access.READ) {
       access = Access.UNKNOWN;
     }
     if (ending == Ending.NONE) {
@@ -200,8 +203,10 @@ if (!reads && access == Access.READ) {
       defines().strings(tokens, from, to, 0);
       defines().noteWrite();
     }
-    if (runs.has(Effect.OPAQUE)) { runs.add(Effect.CHANGES_RIGHTS); }
-// Whatever it does, it is rarely meant for a replica.
+    if (runs.has(Effect.OPAQUE)) {
+      runs.add(Effect.CHANGES_RIGHTS);
+    }
+    // Whatever it does, it is rarely meant for a replica.
     access = Access.PRIMARY;
   }
 
@@ -215,7 +220,9 @@ if (!reads && access == Access.READ) {
             && !tokens.is(from + 1, '(')
             && IntStream.range(from, to).anyMatch(at -> tokens.is(at, "from")))) {
       runs.noteWrite();
-    } else if (verb.equals("grant") || verb.equals("revoke") || verb.equals("reassign")) { runs.add(Effect.CHANGES_RIGHTS); } else if (verb.equals("truncate") && tokens.is(to - 1, "cascade")) {
+    } else if (verb.equals("grant") || verb.equals("revoke") || verb.equals("reassign")) {
+      runs.add(Effect.CHANGES_RIGHTS);
+    } else if (verb.equals("truncate") && tokens.is(to - 1, "cascade")) {
       runs.add(Effects.OPAQUE);
     }
     Definition definition = Definition.of(verb, tokens, from, to);

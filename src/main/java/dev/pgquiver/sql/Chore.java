@@ -20,10 +20,13 @@ public record Chore(Kind kind, String tag, List<String> names, boolean local) {
     /** Gives up cursors, channels, plans or temporary tables. */
     LET_GO,
     UNLOCK_ALL,
-/** Of the statement that it names, or of all. */
-DEALLOCATE, SAVEPOINT, RELEASE,
-/** A plain COMMIT or ROLLBACK. */
-END }
+    /** Of the statement that it names, or of all. */
+    DEALLOCATE,
+    SAVEPOINT,
+    RELEASE,
+    /** A plain COMMIT or ROLLBACK. */
+    END
+  }
 
   Chore(Kind kind, String tag, String... names) {
     this(kind, tag, List.of(names), false);
@@ -34,6 +37,6 @@ END }
   }
 
   public boolean changesSettings() {
- return kind == Kind.SET || kind == Kind.SET_CONFIG || kind == Kind.RESET;
-}
+    return kind == Kind.SET || kind == Kind.SET_CONFIG || kind == Kind.RESET;
+  }
 }

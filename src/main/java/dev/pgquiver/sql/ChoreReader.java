@@ -27,11 +27,14 @@ record ChoreReader(Tokens tokens, int from, int to) {
       case "set" -> set();
       case "reset" -> is("reset", "all") ? new Chore(Kind.RESET_ALL, "RESET") : reset();
       case "discard" -> discard();
-case "deallocate" -> is("deallocate", "all") || is("deallocate", "prepare", "all") ? new Chore(Kind.DEALLOCATE, "DEALLOCATE ALL") : named(Kind.DEALLOCATE, "prepare");
-case "savepoint" -> to == from + 2 ? named(Kind.SAVEPOINT, "") : null;
-case "release" -> named(Kind.RELEASE, "savepoint");
-case "commit", "end" -> ending(verb, "COMMIT");
-case "rollback", "abort" -> ending(verb, "ROLLBACK");
+      case "deallocate" ->
+          is("deallocate", "all") || is("deallocate", "prepare", "all")
+              ? new Chore(Kind.DEALLOCATE, "DEALLOCATE ALL")
+              : named(Kind.DEALLOCATE, "prepare");
+      case "savepoint" -> to == from + 2 ? named(Kind.SAVEPOINT, "") : null;
+      case "release" -> named(Kind.RELEASE, "savepoint");
+      case "commit", "end" -> ending(verb, "COMMIT");
+      case "rollback", "abort" -> ending(verb, "ROLLBACK");
       case "close" -> is("close", "all") ? new Chore(Kind.LET_GO, "CLOSE CURSOR ALL") : null;
       case "unlisten" ->
           to == from + 2 && tokens.is(from + 1, '*') ? new Chore(Kind.LET_GO, "UNLISTEN") : null;
@@ -45,7 +48,9 @@ case "rollback", "abort" -> ending(verb, "ROLLBACK");
   }
 
   private @Nullable Chore ending(String verb, String tag) {
-    return is(verb) || is(verb, "work") || is(verb, "transaction") ? new Chore(Kind.END, tag) : null;
+    return is(verb) || is(verb, "work") || is(verb, "transaction")
+        ? new Chore(Kind.END, tag)
+        : null;
   }
 
   /** A verb, an optional word, and a name that draws neither an error nor a notice. */
@@ -64,7 +69,7 @@ case "rollback", "abort" -> ending(verb, "ROLLBACK");
         : null;
   }
 
-private @Nullable Chore discard() {
+  private @Nullable Chore discard() {
     return switch (to == from + 2 ? tokens.word(from + 1) : "") {
       case "all" -> new Chore(Kind.DISCARD_ALL, "DISCARD ALL");
       case "sequences" -> new Chore(Kind.DISCARD_SEQUENCES, "DISCARD SEQUENCES");

@@ -101,7 +101,9 @@ final class CodeReader {
   }
 
   void changes(String name, boolean local) {
-    if (SettingNames.isInScope(name)) { add(SettingNames.affectsParsing(name) ? Effect.PARSING : Effect.RENAMES); }
+    if (SettingNames.isInScope(name)) {
+      add(SettingNames.affectsParsing(name) ? Effect.PARSING : Effect.RENAMES);
+    }
     if (name.equals("seed")) {
       add(Effect.SEEDS_RANDOM);
     } else if (!local && SettingNames.outlivesTransaction(name)) {

@@ -60,7 +60,8 @@ record Definition(Effects effects, boolean runs, boolean links, boolean hasBody)
       case "role", "user", "database" ->
           new Definition(
               verb.equals("alter") && setsDefaults(tokens, at, to)
-                  ? Effects.of(Effect.CHANGES_DEFAULTS, Effect.CHANGES_RIGHTS) : Effects.of(Effect.CHANGES_RIGHTS),
+                  ? Effects.of(Effect.CHANGES_DEFAULTS, Effect.CHANGES_RIGHTS)
+                  : Effects.of(Effect.CHANGES_RIGHTS),
               false,
               false,
               false);

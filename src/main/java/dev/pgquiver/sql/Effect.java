@@ -9,8 +9,8 @@ public enum Effect {
   /** Changes, if only for the transaction, how later statements are parsed. */
   PARSING,
   /** Changes, if only for the transaction, what the names in later statements mean. */
-RENAMES,
-/** May take an advisory lock for the session. */
+  RENAMES,
+  /** May take an advisory lock for the session. */
   LOCKS,
   /** May create a temporary object. */
   TEMPORARY,
@@ -46,8 +46,8 @@ RENAMES,
   /** Stores code with effects, which the catalog does not show if it is temporary. */
   DEFINES_CODE,
   /** Changes roles or privileges, or is a script that may change anything. */
-CHANGES_RIGHTS,
-/** Changes the settings with which new sessions start. */
+  CHANGES_RIGHTS,
+  /** Changes the settings with which new sessions start. */
   CHANGES_DEFAULTS;
 
   int bit() {

@@ -29,7 +29,10 @@ public enum OwnStatement {
           + " AND (me.rolsuper OR NOT other.rolsuper AND (pg_catalog.pg_has_role(other.oid,'USAGE')"
           + " OR pg_catalog.pg_has_role('pg_signal_backend','USAGE')))"),
   /** Finds a row if the transaction has written nothing, and is not serializable. */
-  FIND_READER("SELECT WHERE pg_catalog.pg_current_xact_id_if_assigned() IS NULL AND pg_catalog.current_setting('transaction_isolation') OPERATOR(pg_catalog.<>) 'serializable'"),
+  FIND_READER(
+      "SELECT WHERE pg_catalog.pg_current_xact_id_if_assigned() IS NULL AND"
+          + " pg_catalog.current_setting('transaction_isolation') OPERATOR(pg_catalog.<>)"
+          + " 'serializable'"),
   UNLISTEN("UNLISTEN *"),
   ASSIGN("SELECT pg_catalog.set_config(" + text("$1") + "," + text("$2") + ",false) IS NULL"),
   READ_SETTING("SELECT 'setting',$1::pg_catalog.bytea," + valueOfSetting(text("$1"))),

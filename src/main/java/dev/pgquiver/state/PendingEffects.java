@@ -69,7 +69,14 @@ public final class PendingEffects {
           Flag.CHANNELS,
           Effect.READS_CHANNELS,
           Flag.CHANNELS,
-          Effect.RENAMES, Flag.RENAMED, Effect.CHANGES_SCHEMA, Flag.ENDS_EPOCH, Effect.CHANGES_RIGHTS, Flag.ENDS_EPOCH, Effect.COMMITS, Flag.MAY_HAVE_COMMITTED,
+          Effect.RENAMES,
+          Flag.RENAMED,
+          Effect.CHANGES_SCHEMA,
+          Flag.ENDS_EPOCH,
+          Effect.CHANGES_RIGHTS,
+          Flag.ENDS_EPOCH,
+          Effect.COMMITS,
+          Flag.MAY_HAVE_COMMITTED,
           Effect.CHANGES_EFFECTS,
           Flag.CHANGES_EFFECTS,
           Effect.CHANGES_DEFAULTS,
@@ -96,9 +103,12 @@ public final class PendingEffects {
     /** Values may have come as parameters. */
     BOUND,
     /** Names may mean something else in this transaction than in others. */
-RENAMED,
-/** What servers have answered so far may not hold once it has committed. */
-ENDS_EPOCH, CHANGES_EFFECTS, CHANGES_DEFAULTS, MAY_HAVE_COMMITTED,
+    RENAMED,
+    /** What servers have answered so far may not hold once it has committed. */
+    ENDS_EPOCH,
+    CHANGES_EFFECTS,
+    CHANGES_DEFAULTS,
+    MAY_HAVE_COMMITTED,
     ROLLED_BACK,
     /** Nothing has succeeded since the last rollback. */
     ENDS_IN_ROLLBACK
@@ -164,7 +174,11 @@ ENDS_EPOCH, CHANGES_EFFECTS, CHANGES_DEFAULTS, MAY_HAVE_COMMITTED,
 
   /** Whether the session's state is as it was before the transaction. */
   public boolean isEmpty() {
-    return !raisesQuestions() && !has(Flag.NOTIFIED) && !has(Flag.ENDS_EPOCH) && reset.isEmpty() && certainPins.isEmpty();
+    return !raisesQuestions()
+        && !has(Flag.NOTIFIED)
+        && !has(Flag.ENDS_EPOCH)
+        && reset.isEmpty()
+        && certainPins.isEmpty();
   }
 
   /** Notes all but the settings that are named. */
@@ -272,7 +286,11 @@ ENDS_EPOCH, CHANGES_EFFECTS, CHANGES_DEFAULTS, MAY_HAVE_COMMITTED,
 
   /** Whether a statement still means what it meant before the transaction. */
   public boolean keepsScope() {
-    return !has(Flag.RENAMED) && !has(Flag.PARSING_CHANGED) && !has(Flag.ANY_SETTING) && !has(Flag.ENDS_EPOCH) && !doubtfulPins.contains(Pin.TEMPORARY_TABLE);
+    return !has(Flag.RENAMED)
+        && !has(Flag.PARSING_CHANGED)
+        && !has(Flag.ANY_SETTING)
+        && !has(Flag.ENDS_EPOCH)
+        && !doubtfulPins.contains(Pin.TEMPORARY_TABLE);
   }
 
   /** Whether the server has no statement of the client's under the client's own name. */
@@ -280,7 +298,7 @@ ENDS_EPOCH, CHANGES_EFFECTS, CHANGES_DEFAULTS, MAY_HAVE_COMMITTED,
     return aliases.isEmpty() && !doubtfulPins.contains(Pin.PREPARED_STATEMENT);
   }
 
-public void suspect(Set<String> settings) {
+  public void suspect(Set<String> settings) {
     suspected.addAll(settings);
   }
 
@@ -327,7 +345,8 @@ public void suspect(Set<String> settings) {
     if (isRolledBack()) {
       assigned.clear();
       reset.clear();
-      flags.remove(Flag.ANY_SETTING); flags.remove(Flag.ENDS_EPOCH);
+      flags.remove(Flag.ANY_SETTING);
+      flags.remove(Flag.ENDS_EPOCH);
     } else if (has(Flag.ROLLED_BACK) && !(assigned.isEmpty() && reset.isEmpty())) {
       // Some changes stand and some do not.
       add(Flag.ANY_SETTING);

@@ -50,7 +50,7 @@ public final class SessionState {
   private int namedBytes;
   private @Nullable Map<String, Sql> onServer;
   private @Nullable Set<String> changedBegins;
-private @Nullable Set<String> changedNames;
+  private @Nullable Set<String> changedNames;
 
   public SessionState(long id, int pid, Settings startup) {
     this.pid = pid;
@@ -253,9 +253,13 @@ private @Nullable Set<String> changedNames;
     return named == null ? Map.of() : Collections.unmodifiableMap(named);
   }
 
-  public boolean hasRoomFor(Statement statement) { return hasRoomFor(statement.key().size()); }
+  public boolean hasRoomFor(Statement statement) {
+    return hasRoomFor(statement.key().size());
+  }
 
-public boolean hasRoomFor(int bytes) { return (named == null || named.size() < MAX_STATEMENTS) && namedBytes + bytes <= MAX_STATEMENT_BYTES;
+  public boolean hasRoomFor(int bytes) {
+    return (named == null || named.size() < MAX_STATEMENTS)
+        && namedBytes + bytes <= MAX_STATEMENT_BYTES;
   }
 
   /** Whether it is far from the limits on statements. */
@@ -275,8 +279,10 @@ public boolean hasRoomFor(int bytes) { return (named == null || named.size() < M
     String key = Sql.identifier(name);
     Statement before = statement == null ? named.remove(key) : named.put(key, statement);
     namedBytes += sizeOf(statement) - sizeOf(before);
-    if (changedNames != null) { changedNames.add(key); }
-if (isBegin(statement) || isBegin(before)) {
+    if (changedNames != null) {
+      changedNames.add(key);
+    }
+    if (isBegin(statement) || isBegin(before)) {
       if (changedBegins == null) {
         changedBegins = new HashSet<>();
       }
@@ -301,11 +307,13 @@ if (isBegin(statement) || isBegin(before)) {
 
   /** From the first call on, the names that were set or removed. The caller clears it. */
   public Set<String> changedNames() {
-    if (changedNames == null) { changedNames = new HashSet<>(0); }
+    if (changedNames == null) {
+      changedNames = new HashSet<>(0);
+    }
     return changedNames;
   }
 
-/** Notes or, with null, forgets a name that the pinned server itself may know. */
+  /** Notes or, with null, forgets a name that the pinned server itself may know. */
   public void putOnServer(String name, @Nullable Sql sql) {
     if (onServer == null) {
       onServer = new HashMap<>();

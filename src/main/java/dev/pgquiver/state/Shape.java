@@ -31,18 +31,21 @@ public final class Shape {
     this.origin = origin;
   }
 
-  public static Shape unknown(long origin) { return new Shape(origin); }
+  public static Shape unknown(long origin) {
+    return new Shape(origin);
+  }
 
   /** Reads a ParameterDescription and the message after it. */
   static Shape of(long origin, byte[] messages) {
     Shape shape = new Shape(origin);
     for (ByteBuf in = Unpooled.wrappedBuffer(messages); in.isReadable(); ) {
-      shape.describe((char) in.readByte(), Unpooled.wrappedBuffer(Wire.readBytes(in, Wire.readInt(in) - 4)));
+      shape.describe(
+          (char) in.readByte(), Unpooled.wrappedBuffer(Wire.readBytes(in, Wire.readInt(in) - 4)));
     }
     return shape;
   }
 
-/** One that another appliance has seen. */
+  /** One that another appliance has seen. */
   public static Shape portable(int[] parameters, long columns) {
     Shape shape = new Shape(ELSEWHERE);
     shape.parameters = parameters;

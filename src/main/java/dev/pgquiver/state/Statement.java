@@ -18,8 +18,9 @@ public final class Statement {
   private StatementCache.@Nullable Key key;
   private @Nullable Shape shape;
 
-/** Set from when it is answered without a server until a server has it. */
-private byte @Nullable [] vouched;
+  /** Set from when it is answered without a server until a server has it. */
+  private byte @Nullable [] vouched;
+
   private List<Shape> otherShapes = List.of();
 
   public Statement(Sql sql, int[] types, String scope) {
@@ -69,9 +70,11 @@ private byte @Nullable [] vouched;
     }
   }
 
-  public boolean isVouched() { return vouched != null; }
+  public boolean isVouched() {
+    return vouched != null;
+  }
 
-/** It is about to be used there. Returns whether no server has seen it so far. */
+  /** It is about to be used there. Returns whether no server has seen it so far. */
   public boolean takeVouched(long origin) {
     byte[] description = vouched;
     vouched = null;
@@ -81,7 +84,7 @@ private byte @Nullable [] vouched;
     return description != null;
   }
 
-public String scope() {
+  public String scope() {
     return scope;
   }
 

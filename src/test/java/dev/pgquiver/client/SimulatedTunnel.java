@@ -76,7 +76,8 @@ final class SimulatedTunnel {
       inEarlyData = early && dialing.mayGoEarly();
       dialing = null;
       appliance = new ModelAppliance(ran, earlyBegin);
-      machine.streamOpened(appliance.down.arrived, appliance.up, new Epoch(), inEarlyData ? TICKET : null, now);
+      machine.streamOpened(
+          appliance.down.arrived, appliance.up, new Epoch(), inEarlyData ? TICKET : null, now);
       advance();
     }
   }

@@ -152,10 +152,18 @@ class Meters extends OncePerRequestFilter {
     counter(
         "errors", "Errors sent to clients", tags.and("source", "pooler"), traffic.poolerErrors());
     for (RoundTrips trips : traffic.roundTrips()) {
-      counter("round.trips", "Waits of clients for the appliance", tags.and("kind", trips.kind()), trips.made());
-      counter("round.trips.saved", "Waits that an edge ended by itself", tags.and("kind", trips.kind()), trips.saved());
+      counter(
+          "round.trips",
+          "Waits of clients for the appliance",
+          tags.and("kind", trips.kind()),
+          trips.made());
+      counter(
+          "round.trips.saved",
+          "Waits that an edge ended by itself",
+          tags.and("kind", trips.kind()),
+          trips.saved());
     }
-counter("received.bytes", "Bytes from clients", tags, traffic.bytesReceived());
+    counter("received.bytes", "Bytes from clients", tags, traffic.bytesReceived());
     counter("sent.bytes", "Bytes to clients", tags, traffic.bytesSent());
     counter("mirror.drops", "Transactions that a mirror missed", tags, status.mirrorDrops());
     for (PoolStatus.BackendStatus backend : status.backends()) {

@@ -57,7 +57,7 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
   }
 
   final Epoch epoch = new Epoch();
-private final DialContext context;
+  private final DialContext context;
   private final InetSocketAddress address;
   private final Owner owner;
   private final Inbox in = new Inbox();
@@ -227,7 +227,10 @@ private final DialContext context;
     return stream;
   }
 
-  void tick(long now, boolean watchful) { if (control != null && epoch.renews(now)) { send(EdgeProtocol.LEASE); }
+  void tick(long now, boolean watchful) {
+    if (control != null && epoch.renews(now)) {
+      send(EdgeProtocol.LEASE);
+    }
     if (control != null && now - pingedAt > (watchful ? WATCHFUL_PING_NANOS : RELAXED_PING_NANOS)) {
       pingedAt = now;
       if (!awaitsAnswer) {
@@ -242,9 +245,12 @@ private final DialContext context;
     }
   }
 
-  private void send(char type) { Wire.empty(requireNonNull(control).buffer(), type); control.flush(); }
+  private void send(char type) {
+    Wire.empty(requireNonNull(control).buffer(), type);
+    control.flush();
+  }
 
-void sendProbe() {
+  void sendProbe() {
     if (probe != null && awaitsAnswer) {
       probe.send(address);
     }
@@ -285,7 +291,12 @@ void sendProbe() {
                     });
         case EdgeProtocol.TICKET -> owner.ticketReceived(body);
         case EdgeProtocol.FORGET_GRANTS -> context.events().grantsRevoked();
-        case EdgeProtocol.LEASE -> epoch.noteLeased(); case EdgeProtocol.END_EPOCH -> { epoch.end(); send(EdgeProtocol.END_EPOCH); } case EdgeProtocol.RETIRE -> retired = true;
+        case EdgeProtocol.LEASE -> epoch.noteLeased();
+        case EdgeProtocol.END_EPOCH -> {
+          epoch.end();
+          send(EdgeProtocol.END_EPOCH);
+        }
+        case EdgeProtocol.RETIRE -> retired = true;
         case EdgeProtocol.DRAINING -> {
           draining = true;
           owner.draining();

@@ -33,9 +33,11 @@ public final class ApplianceStream {
   }
 
   /** Over TCP there is no control stream, and so never a lease. */
-public Epoch epoch() { return connection == null ? new Epoch() : connection.epoch; }
+  public Epoch epoch() {
+    return connection == null ? new Epoch() : connection.epoch;
+  }
 
-public boolean isOverTcp() {
+  public boolean isOverTcp() {
     return connection == null;
   }
 

@@ -87,7 +87,10 @@ final class CatalogReader {
         .thenCompose(done -> feed(server, CatalogQueries.FUNCTIONS, builder::functions))
         .thenCompose(
             done -> feed(server, CatalogQueries.definitions(version), builder::definitions))
-        .thenCompose(done -> feed(server, CatalogQueries.LOCKERS, builder::lockers)).thenCompose( done -> builder.needsLinks()
+        .thenCompose(done -> feed(server, CatalogQueries.LOCKERS, builder::lockers))
+        .thenCompose(
+            done ->
+                builder.needsLinks()
                     ? feed(server, CatalogQueries.LINKS, builder::links)
                     : CompletableFuture.completedFuture(null))
         .thenApplyAsync(done -> builder.build(), threads.workers())

@@ -47,7 +47,8 @@ public final class CatalogWatcher {
   private int openChanges;
   private long changes;
   private long changesRead;
-private volatile long doubts; private volatile long doubtsChecked;
+  private volatile long doubts;
+  private volatile long doubtsChecked;
   private boolean checking;
   private boolean asleep = true;
   private boolean failing;
@@ -107,7 +108,9 @@ private volatile long doubts; private volatile long doubtsChecked;
 
   /** Other DDL has been committed, after which a name may write or lock that did not. */
   public void checkSoon() {
-    synchronized (this) { doubts++; }
+    synchronized (this) {
+      doubts++;
+    }
     hurry();
   }
 
@@ -116,7 +119,7 @@ private volatile long doubts; private volatile long doubtsChecked;
     return doubts == doubtsChecked;
   }
 
-private void hurry() {
+  private void hurry() {
     threads.monitorLoop().execute(() -> tick(System.nanoTime()));
   }
 
@@ -149,20 +152,27 @@ private void hurry() {
     boolean changed = changes != changesRead && openChanges == 0;
     if (!checking
         && monitor.backend.isInService()
-        && ((changed && !failing) || (!isFresh() && !failing && now - checkedAt >= CHECK_NANOS / 10) || now - checkedAt >= CHECK_NANOS)) {
+        && ((changed && !failing)
+            || (!isFresh() && !failing && now - checkedAt >= CHECK_NANOS / 10)
+            || now - checkedAt >= CHECK_NANOS)) {
       check(changed, now);
     }
   }
 
   private void check(boolean changed, long now) {
-    long seen = changes; long doubted = doubts;
+    long seen = changes;
+    long doubted = doubts;
     checking = true;
     checkedAt = now;
     monitor
         .get()
         .thenCompose(server -> reader.read(server, changed, now))
         .whenCompleteAsync(
-            (catalog, failure) -> { checked(catalog, failure, seen, now); doubtsChecked = doubted; }, threads.monitorLoop());
+            (catalog, failure) -> {
+              checked(catalog, failure, seen, now);
+              doubtsChecked = doubted;
+            },
+            threads.monitorLoop());
   }
 
   /** Without a catalog or a failure, there is a change that it is too soon to read. */

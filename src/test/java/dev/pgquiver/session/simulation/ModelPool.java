@@ -212,11 +212,17 @@ final class ModelPool implements PoolKnowledge {
   }
 
   @Override
-  public boolean precedes(Sequel sequel, long opening) { return false; }
+  public boolean precedes(Sequel sequel, long opening) {
+    return false;
+  }
 
-@Override public boolean isCatalogFresh(int shard) { return true; }
+  @Override
+  public boolean isCatalogFresh(int shard) {
+    return true;
+  }
 
-@Override public void doubtFacts() {}
+  @Override
+  public void doubtFacts() {}
 
   @Override
   public void noteFollowed(Sequel sequel, long opening, boolean came) {}

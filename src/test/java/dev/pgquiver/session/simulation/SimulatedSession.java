@@ -50,8 +50,7 @@ final class SimulatedSession implements SessionObserver {
     client = new ModelClient(id, random);
     machine =
         new SessionMachine(
-            new Identity(
-                id, new CancelKey(1, 1), Settings.of(client.startup), false, false),
+            new Identity(id, new CancelKey(1, 1), Settings.of(client.startup), false, false),
             in,
             down,
             policy,
@@ -187,5 +186,6 @@ final class SimulatedSession implements SessionObserver {
   @Override
   public void transactionEnded(long nanos) {}
 
-@Override public void roundTrip(Rule kind, boolean saved) {}
+  @Override
+  public void roundTrip(Rule kind, boolean saved) {}
 }
