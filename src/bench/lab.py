@@ -58,7 +58,9 @@ class Run:
 
 
 class Lab(contextlib.ExitStack):
-    def __init__(self, out, rtt_ms, java_options=(), side_by_side=False):
+    def __init__(
+        self, out, rtt_ms, java_options=(), side_by_side=False, pgbouncer_mode="transaction"
+    ):
         """Side by side, pgbench runs beside the poolers, and the link costs no CPU."""
         super().__init__()
         self.pgbench_side = "db" if side_by_side else "app"
@@ -70,7 +72,7 @@ class Lab(contextlib.ExitStack):
         try:
             self._join_sides()
             self._start_postgres()
-            self._start_pgbouncer()
+            self._start_pgbouncer(pgbouncer_mode)
             self._start_pgquiver(java_options)
         except BaseException:
             self.close()
@@ -152,7 +154,7 @@ class Lab(contextlib.ExitStack):
             signal.SIGQUIT,
         )
 
-    def _start_pgbouncer(self):
+    def _start_pgbouncer(self, mode):
         self.run(
             "db",
             "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes".split()
@@ -168,7 +170,7 @@ class Lab(contextlib.ExitStack):
             "unix_socket_dir": "",
             "auth_type": "scram-sha-256",
             "auth_file": "users.txt",
-            "pool_mode": "transaction",
+            "pool_mode": mode,
             "default_pool_size": 10,
             "max_client_conn": 15000,
             "log_connections": 0,

@@ -323,7 +323,9 @@ final class Replies {
         due.subject() instanceof DueReply.Refusal refused ? refused.error().code() : error.code();
     boolean outdated =
         transaction.usesVouched
-            && "PBD".indexOf(due.request()) >= 0
+            && (due.request() == 'P'
+                ? due.origin() == Origin.ASIDE
+                : due.request() == 'B' || due.request() == 'D')
             && (code.equals(PgError.NOT_SUPPORTED)
                 || OF_TYPES.contains(code)
                 || (code.startsWith("42") && !code.equals("42501")));

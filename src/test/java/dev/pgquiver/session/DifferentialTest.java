@@ -36,7 +36,9 @@ class DifferentialTest {
 
   @AfterAll
   static void stop() {
+    long answered = rig.edge == null ? -1 : rig.edge.counters().earlyAnswers.sum();
     rig.close();
+    assertThat(answered).as("batches that the edge answered").isNotZero();
   }
 
   static LongStream seeds() {

@@ -47,6 +47,8 @@ final class RandomTurn {
           "ROLLBACK",
           "SAVEPOINT s",
           "ROLLBACK TO s",
+          "RELEASE s",
+          "SELECT pg_advisory_unlock_all()",
           "COMMIT AND CHAIN",
           "SET work_mem = '5MB'",
           "SET LOCAL work_mem = '6MB'",
@@ -74,6 +76,10 @@ final class RandomTurn {
           "LISTEN news",
           "UNLISTEN news",
           "UNLISTEN *");
+
+  /** Few enough that an edge comes to know them. */
+  private static final List<String> HABITS = List.of("SELECT * FROM item ORDER BY n", "SELECT 1");
+
   private static final List<String> PINNING =
       List.of(
           "SELECT pg_advisory_lock(1)",
@@ -115,6 +121,13 @@ final class RandomTurn {
     this.random = random;
     this.client = client;
     for (int batches = random.nextInt(4) == 0 ? 2 + random.nextInt(2) : 1; batches > 0; batches--) {
+      if (random.nextInt(8) == 0) {
+        String name = pick(NAMES);
+        addParse(name, pick(HABITS));
+        add("Describe '" + name + "'", describe(name));
+        add("Sync", SYNC);
+        continue;
+      }
       if (random.nextBoolean()) {
         addQuery(random.nextInt(16));
         continue;

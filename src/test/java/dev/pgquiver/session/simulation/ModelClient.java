@@ -120,6 +120,9 @@ final class ModelClient {
           query("COPY t FROM STDIN"),
           message('d', "1\n"),
           random.nextBoolean() ? message('c', "") : message('f', "\0"));
+    } else if (kind == 1) {
+      String name = NAMES.get(random.nextInt(NAMES.size()));
+      send("Prepare '" + name + "'", parse(name, "SHOW work_mem"), describe(name), SYNC);
     } else if (kind < 10) {
       sendQuery(
           kind < 8

@@ -2,6 +2,7 @@ package dev.pgquiver.session.simulation;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.pgquiver.client.TunnelContext;
 import dev.pgquiver.protocol.CancelKey;
 import dev.pgquiver.protocol.Inbox;
 import dev.pgquiver.protocol.PgError;
@@ -11,6 +12,7 @@ import dev.pgquiver.session.Identity;
 import dev.pgquiver.session.Policy;
 import dev.pgquiver.session.SessionMachine;
 import dev.pgquiver.session.SessionObserver;
+import dev.pgquiver.shortcut.Epoch;
 import dev.pgquiver.shortcut.Rule;
 import dev.pgquiver.sql.Sql;
 import dev.pgquiver.sql.SqlCache;
@@ -38,19 +40,24 @@ final class SimulatedSession implements SessionObserver {
 
   private final Random random;
   private final ModelPool pool;
+  private final SimulatedEdge edge;
   private final Inbox in = new Inbox();
   private final Pipe down = new Pipe();
   private final Set<String> channels = new HashSet<>();
   private final Queue<Set<String>> subscribing = new ArrayDeque<>();
   private boolean cancelSent;
 
-  SimulatedSession(long id, Policy policy, ModelPool pool, Random random) {
+  /** Without {@code edges}, the client connects to the appliance itself. */
+  SimulatedSession(
+      long id, Policy policy, ModelPool pool, TunnelContext edges, Epoch epoch, Random random) {
     this.random = random;
     this.pool = pool;
     client = new ModelClient(id, random);
+    edge = edges == null ? null : new SimulatedEdge(edges, epoch, client.startup, random);
     machine =
         new SessionMachine(
-            new Identity(id, new CancelKey(1, 1), Settings.of(client.startup), false, false),
+            new Identity(
+                id, new CancelKey(1, 1), Settings.of(client.startup), edge != null, edge != null),
             in,
             down,
             policy,
@@ -112,8 +119,8 @@ final class SimulatedSession implements SessionObserver {
   boolean step(int choice, long now) {
     boolean happened =
         switch (choice) {
-          case 0 -> !clientGone && !closed && client.out.deliver(in, random);
-          case 1 -> readReplies();
+          case 0 -> !clientGone && !closed && sendRequests(now);
+          case 1 -> readReplies(now);
           case 2 -> connection != null && connection.up().deliver(connection.model.in, random);
           case 3, 4 -> connection != null && connection.model.step();
           case 5 ->
@@ -128,8 +135,21 @@ final class SimulatedSession implements SessionObserver {
     return happened;
   }
 
-  private boolean readReplies() {
-    boolean any = down.deliver(client.in, random);
+  private boolean sendRequests(long now) {
+    if (edge == null) {
+      return client.out.deliver(in, random);
+    }
+    boolean any = client.out.deliver(edge.fromClient, random);
+    edge.advance(now);
+    return any | edge.toAppliance.deliver(in, random);
+  }
+
+  private boolean readReplies(long now) {
+    boolean any = down.deliver(edge == null ? client.in : edge.fromAppliance, random);
+    if (edge != null) {
+      edge.advance(now);
+      any |= edge.toClient.deliver(client.in, random);
+    }
     client.read();
     return any;
   }

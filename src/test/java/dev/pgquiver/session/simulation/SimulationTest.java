@@ -3,12 +3,18 @@ package dev.pgquiver.session.simulation;
 import static java.util.concurrent.TimeUnit.SECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.pgquiver.client.LoginCache;
+import dev.pgquiver.client.TunnelContext;
+import dev.pgquiver.client.TunnelCounters;
 import dev.pgquiver.config.Documents;
 import dev.pgquiver.config.PoolConfig;
 import dev.pgquiver.config.PoolConfig.Mode;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.session.Policy;
 import dev.pgquiver.session.SessionMachine;
+import dev.pgquiver.shortcut.Epoch;
+import dev.pgquiver.shortcut.Facts;
+import dev.pgquiver.sql.SqlCache;
 import dev.pgquiver.state.Disposal;
 import java.util.ArrayList;
 import java.util.EnumMap;
@@ -30,6 +36,9 @@ class SimulationTest {
   private Random random;
   private ModelPool pool;
   private Policy policy;
+  private TunnelContext edges;
+  private Epoch epoch;
+  private final TunnelCounters counters = new TunnelCounters();
   private final List<SimulatedSession> sessions = new ArrayList<>();
   private final Map<Disposal, Integer> disposals = new EnumMap<>(Disposal.class);
   private long now;
@@ -48,6 +57,9 @@ class SimulationTest {
       }
     }
     assertThat(disposals).as("the ways in which leases ended").containsOnlyKeys(Disposal.values());
+    assertThat(counters.earlyAnswers().sum())
+        .as("batches that an edge answered")
+        .isGreaterThan(seeds);
     assertThat(compared)
         .as("batches compared with a direct connection")
         .isGreaterThan((int) seeds * 20);
@@ -57,11 +69,16 @@ class SimulationTest {
     random = new Random(seed);
     pool = new ModelPool(2 + random.nextInt(2), random);
     sessions.clear();
+    edges =
+        seed % 3 == 0
+            ? null
+            : new TunnelContext(new LoginCache(), new SqlCache(), new Facts(), counters);
+    epoch = new Epoch();
     changePolicy();
     for (int step = 0; step < STEPS; step++) {
       now += 100_000;
       if (sessions.stream().filter(session -> !session.closed).count() < CLIENTS) {
-        sessions.add(new SimulatedSession(++ids, policy, pool, random));
+        sessions.add(new SimulatedSession(++ids, policy, pool, edges, epoch, random));
         sessions.get(sessions.size() - 1).drive(now);
       }
       List<SimulatedSession> open = sessions.stream().filter(session -> !session.closed).toList();
@@ -89,6 +106,8 @@ class SimulationTest {
                     Map.of(
                         "earlyBegin",
                         random.nextInt(4) > 0,
+                        "earlyAnswers",
+                        random.nextInt(8) > 0,
                         "strict",
                         random.nextInt(8) == 0,
                         "maxPreparedStatements",
