@@ -4,6 +4,7 @@ STROKES = (
     "stroke='#3b5bdb'",
     "stroke='#e8590c' stroke-dasharray='6 4'",
     "stroke='#2b8a3e' stroke-dasharray='2 3'",
+    "stroke='#862e9c' stroke-dasharray='10 3 2 3'",
 )
 PANELS = (
     ("mean_ms_of_due", "Mean latency of the queries due, ms"),

@@ -113,8 +113,8 @@ public final class CatalogBuilder {
   /** Takes the rows of {@link CatalogQueries#LOCKERS}. */
   public CatalogBuilder lockers(List<List<String>> rows) {
     rows.stream()
-        .filter(row -> mayLock(row.get(1)))
-        .forEach(row -> lockers.add(Node.of("M", row.get(0))));
+        .filter(row -> mayLock(row.get(2)))
+        .forEach(row -> lockers.add(Node.of(row.get(0), row.get(1))));
     return this;
   }
 

@@ -87,18 +87,22 @@ public final class CatalogQueries {
       """;
 
   /**
-   * The relations whose reading does more than read, with the built-in function that may be the
-   * cause: views and policies that lock rows or call a volatile one, and foreign tables.
+   * The use and name of what does more than read, and the built-in function that may be the cause:
+   * foreign tables, and stored trees that write, lock rows or call a volatile one.
    */
   public static final String LOCKERS =
       """
       WITH RECURSIVE remote (oid) AS (SELECT ftrelid FROM pg_foreign_table
         UNION SELECT inhparent FROM pg_inherits JOIN remote ON remote.oid = inhrelid),
-      trees (oid, tree) AS (SELECT ev_class, ev_action::text FROM pg_rewrite WHERE oid >= 16384 AND ev_type = '1'
-        UNION ALL SELECT polrelid, polqual::text FROM pg_policy)
-      SELECT relname, '' FROM remote JOIN pg_class USING (oid)
-      UNION SELECT relname, '' FROM trees JOIN pg_class USING (oid) WHERE strpos(tree, ':hasForUpdate true') > 0
-      UNION SELECT relname, p.proname FROM trees JOIN pg_class USING (oid), regexp_matches(tree, ':funcid ([0-9]+)', 'g') called (id)
+      trees (use, name, tree) AS (
+        SELECT 'M', relname, ev_action::text FROM pg_rewrite r JOIN pg_class c ON c.oid = ev_class WHERE r.oid >= 16384 AND ev_type = '1'
+        UNION ALL SELECT 'M', relname, polqual::text FROM pg_policy JOIN pg_class c ON c.oid = polrelid
+        UNION ALL SELECT 'M', typname, conbin::text FROM pg_constraint JOIN pg_type t ON t.oid = contypid WHERE t.oid >= 16384
+        UNION ALL SELECT 'C', proname, concat(proargdefaults, CASE WHEN prosrc = '' THEN to_jsonb(p) ->> 'prosqlbody' END)
+          FROM pg_proc p WHERE oid >= 16384)
+      SELECT 'M', relname, '' FROM remote JOIN pg_class USING (oid)
+      UNION SELECT use, name, '' FROM trees WHERE tree ~ ':hasForUpdate true|:commandType [2-9]'
+      UNION SELECT use, name, p.proname FROM trees, regexp_matches(tree, ':funcid ([0-9]+)', 'g') called (id)
         JOIN pg_proc p ON p.oid = called.id[1]::oid WHERE p.oid < 16384 AND (p.provolatile = 'v' OR p.proparallel = 'u')\
       """;
 

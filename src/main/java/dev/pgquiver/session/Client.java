@@ -63,6 +63,9 @@ final class Client {
   /** Why the transaction has failed, if the client was told that its statement had succeeded. */
   private @Nullable PgError owed;
 
+  /** The error for a request that was canceled while it stood behind an answered batch. */
+  private @Nullable PgError canceled;
+
   Client(
       Inbox in,
       Outlet out,
@@ -127,7 +130,7 @@ final class Client {
       return;
     }
     PgError cause = requireNonNullElse(owed, error);
-    if (owed == null) {
+    if (owed == null && !cause.code().matches("5[37].*")) {
       doubtFacts();
     }
     owed =
@@ -159,17 +162,29 @@ final class Client {
     }
   }
 
+  /** A batch that was answered must not be canceled. Returns whether one is being checked. */
+  boolean defersCancel(PgError error) {
+    canceled = answered != null && wireIn.size() > 0 ? error : canceled;
+    return answered != null;
+  }
+
+  /** Whether the client waits for nothing, and so cannot have waited too long. */
+  boolean isAhead() {
+    return answered != null && wireIn.size() == 0;
+  }
+
   boolean isOwedAnError() {
     return owed != null;
   }
 
   /** The error with which the message at hand must be refused, if any. */
   @Nullable PgError takeOwed() {
-    PgError error = owed;
+    PgError error = owed != null ? owed : canceled;
     if (error == null || answered != null || "QPBDEF".indexOf(in.type()) < 0) {
       return null;
     }
     owed = null;
+    canceled = null;
     Sql text = in.type() == 'Q' || in.type() == 'P' ? sql() : in.type() == 'B' ? bound() : null;
     return text != null && text.ending() == Sql.Ending.ROLLBACK ? null : error;
   }

@@ -90,7 +90,7 @@ final class LocalReplies {
       return true;
     }
     if (client.in.type() == EdgeProtocol.ANSWERED) {
-      shortcuts.startCheck(status(), true, now);
+      shortcuts.startCheck(status(), hasServer, true, now);
       return true;
     }
     Answer answer =

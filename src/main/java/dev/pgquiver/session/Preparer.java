@@ -1,7 +1,6 @@
 package dev.pgquiver.session;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.util.Objects.requireNonNull;
 
 import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.protocol.Frontend;
@@ -34,11 +33,6 @@ final class Preparer {
   /** No statement has this name, so using it makes the server fail the batch. */
   static final String MISSING = StatementCache.PREFIX + "missing";
 
-  /** The form on which drivers prepare again. */
-  static final PgError STALE =
-      PgError.error(PgError.NOT_SUPPORTED, "cached plan must not change result type");
-
-  static final String STALE_ROUTINE = "RevalidateCachedQuery";
   private static final byte[] EMPTY = {};
 
   private final Transaction transaction;
@@ -52,8 +46,8 @@ final class Preparer {
 
   private @Nullable Statement justPrepared;
 
-  /** The server's description of the unnamed statement, until it has been compared. */
-  private @Nullable Shape unnamedShape;
+  /** The server's description of the statement at hand, until it is set against the client's. */
+  private @Nullable Shape unchecked;
 
   private boolean changedStatements;
 
@@ -72,7 +66,7 @@ final class Preparer {
     boolean changed = changedStatements;
     changedStatements = false;
     unnamedInBatch = null;
-    unnamedShape = null;
+    unchecked = null;
     justPrepared = null;
     return changed;
   }
@@ -138,7 +132,7 @@ final class Preparer {
     }
     client.consume();
     session.put(name, statement);
-    statement.setShape(prepare(statement, statement.key(), name).shape());
+    statement.setShape(prepare(statement, statement.key(), name, statement.types()).shape());
   }
 
   /**
@@ -165,7 +159,7 @@ final class Preparer {
 
   /** {@code newName} is given if the client asked for this Parse. */
   private StatementCache.Entry prepare(
-      Statement statement, StatementCache.Key key, @Nullable String newName) {
+      Statement statement, StatementCache.Key key, @Nullable String newName, int[] types) {
     StatementCache statements = server.statements();
     StatementCache.Entry entry =
         statements.add(key, transaction.policy.config().maxPreparedStatements(), server.origin());
@@ -185,7 +179,7 @@ final class Preparer {
                 new DueReply.SharedParse(key))),
         entry.name(),
         statement.sql().text(),
-        statement.typesForParse(server.origin()));
+        types);
     Frontend.describe(
         transaction.send(
             new DueReply(
@@ -207,10 +201,17 @@ final class Preparer {
       aliasNamesIn(statement.sql());
     }
     if (name.isEmpty()) {
-      return bringUnnamed() && isAsDescribed() ? "" : null;
+      return bringUnnamed() && isAsDescribed(statement) ? "" : null;
     }
-    if (statement != null) {
-      noteUse(statement);
+    if (statement != null && noteUse(statement) && statement.hasInferredTypes()) {
+      // A statement that the server has already would go on taking the old types.
+      observer.count(Count.SERVER_PARSE);
+      unchecked = prepare(statement, statement.key().in(scope()), null, statement.types()).shape();
+      transaction.hold();
+      return null;
+    }
+    if (statement != null && !isAsDescribed(statement)) {
+      return null;
     }
     if (statement == null) {
       return name.startsWith(StatementCache.PREFIX) && session.textOf(name) == null
@@ -245,7 +246,7 @@ final class Preparer {
       return null;
     }
     observer.count(Count.SERVER_PARSE);
-    entry = prepare(statement, key, null);
+    entry = prepare(statement, key, null, statement.typesForParse(server.origin()));
     if (shape == null) {
       statement.setShape(entry.shape());
       return entry.name();
@@ -257,28 +258,30 @@ final class Preparer {
 
   /** The client would read the rows by a description that no longer holds. */
   private void refuseStale() {
-    refuse(STALE, STALE_ROUTINE);
+    refuse(
+        PgError.error(PgError.NOT_SUPPORTED, "cached plan must not change result type"),
+        "RevalidateCachedQuery");
   }
 
-  private void noteUse(Statement statement) {
+  /** Returns whether it was described without a server, and none has seen it since. */
+  private boolean noteUse(Statement statement) {
     boolean vouched = statement.takeVouched(server.origin());
-    boolean described = vouched && statement.shape() != null;
     transaction.usesVouched |= vouched;
-    transaction.usesDescription |= described;
+    return vouched && statement.shape() != null;
   }
 
   /** Returns false if the client's message must wait, or has been answered with an error. */
-  private boolean isAsDescribed() {
-    Shape real = unnamedShape;
-    Statement statement = unnamedInBatch;
-    if (real == null || statement == null) {
+  private boolean isAsDescribed(@Nullable Statement statement) {
+    Shape real = unchecked;
+    Shape told = statement == null ? null : statement.shapeAt(server.origin());
+    if (real == null || told == null) {
       return true;
     }
     if (transaction.gate != Transaction.Gate.OPEN) {
       return false;
     }
-    unnamedShape = null;
-    if (real.hasColumnsOf(requireNonNull(statement.shape()))) {
+    unchecked = null;
+    if (told.holdsAt(server.origin()) ? real.fits(told) : real.hasColumnsOf(told)) {
       return true;
     }
     refuseStale();
@@ -302,17 +305,14 @@ final class Preparer {
       Frontend.close(transaction.send(unnamed('C', Origin.ASIDE, null)), 'S', "");
       return true;
     }
-    noteUse(statement);
+    int[] types = noteUse(statement) ? statement.types() : statement.typesForParse(server.origin());
     Frontend.parse(
-        transaction.send(unnamed('P', Origin.ASIDE, statement)),
-        "",
-        statement.sql().text(),
-        statement.typesForParse(server.origin()));
+        transaction.send(unnamed('P', Origin.ASIDE, statement)), "", statement.sql().text(), types);
     if (statement.shape() != null) {
-      unnamedShape = Shape.unknown(server.origin());
+      unchecked = Shape.unknown(server.origin());
       Frontend.describe(
           transaction.send(
-              new DueReply('D', Origin.ASIDE, new DueReply.CheckedDescribe(unnamedShape))),
+              new DueReply('D', Origin.ASIDE, new DueReply.CheckedDescribe(unchecked))),
           'S',
           "");
       transaction.hold();

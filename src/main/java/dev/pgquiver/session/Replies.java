@@ -28,9 +28,8 @@ import org.jspecify.annotations.Nullable;
 
 /** Passes a server's messages to the client, less those that the pooler asked for. */
 final class Replies {
-  /** The errors that parameters of outdated types cause. */
-  private static final Set<String> OF_TYPES =
-      Set.of("42883", "42804", "42P08", "42725", "42846", "42704", "XX000");
+  /** At a statement's first use, these show that its tables have changed. */
+  private static final Set<String> OUTDATED = Set.of(PgError.NOT_SUPPORTED, "42P01", "42703");
 
   private static final String KNOWN = "123CDEGHINSTVZcdnstA";
 
@@ -47,6 +46,7 @@ final class Replies {
   private int completed;
 
   private int deallocated;
+  private boolean committed;
   private @Nullable String errorCode;
 
   Replies(
@@ -245,6 +245,7 @@ final class Replies {
                   });
         }
       }
+      case "COMMIT" -> committed = true;
       case "DEALLOCATE ALL" -> {
         session.removeNamedStatements();
         server.state().noteStatementsDropped();
@@ -321,21 +322,13 @@ final class Replies {
     }
     String code =
         due.subject() instanceof DueReply.Refusal refused ? refused.error().code() : error.code();
-    boolean outdated =
-        transaction.usesVouched
-            && (due.request() == 'P'
-                ? due.origin() == Origin.ASIDE
-                : due.request() == 'B' || due.request() == 'D')
-            && (code.equals(PgError.NOT_SUPPORTED)
-                || OF_TYPES.contains(code)
-                || (code.startsWith("42") && !code.equals("42501")));
-    if (outdated) {
+    if (transaction.usesVouched
+        && (due.request() == 'P'
+            ? due.origin() == Origin.ASIDE && code.startsWith("42")
+            : OUTDATED.contains(code))) {
       client.doubtFacts();
     }
-    if (outdated && transaction.usesDescription && OF_TYPES.contains(code)) {
-      errorCode = PgError.NOT_SUPPORTED;
-      Preparer.STALE.write(client.out.buffer(), Preparer.STALE_ROUTINE);
-    } else if (due.subject() instanceof DueReply.Refusal refusal) {
+    if (due.subject() instanceof DueReply.Refusal refusal) {
       errorCode = refusal.error().code();
       refusal.error().asError().write(client.out.buffer(), refusal.routine());
     } else if (due.subject() instanceof DueReply.Permission permission
@@ -412,6 +405,11 @@ final class Replies {
     }
     boolean over =
         status == Backend.IDLE && (transaction.isQuiet() || transaction.findings != null);
+    // DDL has been committed, and another transaction has begun.
+    if (!over && committed && transaction.effects().has(PendingEffects.Flag.ENDS_EPOCH)) {
+      client.doubtFacts();
+    }
+    committed = false;
     if (over) {
       transaction.gate = Gate.SHUT;
       conclude();
@@ -464,7 +462,6 @@ final class Replies {
     errorCode = null;
     if (!transaction.isBusy()) {
       transaction.usesVouched = false;
-      transaction.usesDescription = false;
     }
     if (transaction.cancel == Transaction.Cancel.LANDED) {
       transaction.cancel = Transaction.Cancel.NONE;

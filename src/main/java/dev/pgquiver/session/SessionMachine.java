@@ -18,7 +18,6 @@ import dev.pgquiver.session.Phase.Idle;
 import dev.pgquiver.session.Phase.Running;
 import dev.pgquiver.session.Phase.Waiting;
 import dev.pgquiver.session.Transaction.Cancel;
-import dev.pgquiver.session.Transaction.Gate;
 import dev.pgquiver.sql.SqlCache;
 import dev.pgquiver.state.Reported;
 import dev.pgquiver.state.Residue;
@@ -279,7 +278,9 @@ public final class SessionMachine {
   /** The answer to a Borrow or a Resume. */
   public void refused(PgError error) {
     phase = new Idle(phase.server());
-    refuse(error);
+    if (!client.isAhead() || !error.code().equals(PgError.TOO_MANY_CONNECTIONS)) {
+      refuse(error);
+    }
   }
 
   private void refuse(PgError error) {
@@ -406,7 +407,7 @@ public final class SessionMachine {
   }
 
   public void cancelRequested() {
-    if (!isGreeted()) {
+    if (!isGreeted() || client.defersCancel(CANCELED)) {
       return;
     }
     if (phase instanceof Waiting) {
@@ -414,9 +415,7 @@ public final class SessionMachine {
       refused(CANCELED);
     } else if (phase instanceof Running running) {
       Transaction transaction = running.transaction();
-      if (transaction.gate == Gate.SHUT
-          || transaction.cancel == Cancel.IN_FLIGHT
-          || !transaction.isBusy()) {
+      if (!transaction.isCancelable()) {
         return;
       }
       if (!transaction.runsOnlyOwnQueries()) {
@@ -586,9 +585,7 @@ public final class SessionMachine {
     if (phase instanceof Idle) {
       return local.isIdle() ? SessionStatus.IDLE : SessionStatus.IDLE_IN_TRANSACTION;
     }
-    if (phase instanceof Running running
-        && !running.transaction().isBusy()
-        && running.transaction().gate != Gate.SHUT) {
+    if (phase instanceof Running running && running.transaction().awaitsClient()) {
       return SessionStatus.IDLE_IN_TRANSACTION;
     }
     return phase instanceof Waiting ? SessionStatus.WAITING : SessionStatus.ACTIVE;

@@ -68,11 +68,12 @@ final class Shortcuts implements SessionView {
    *
    * @param mayTake whether the server, if there is one, need not see such a batch
    */
-  void startCheck(char before, boolean mayTake, long now) {
+  void startCheck(char before, boolean hasServer, boolean mayTake, long now) {
     AnsweredBatch batch = client.startCheck();
     status = client.isOwedAnError() ? Backend.IN_TRANSACTION : before;
-    Script script =
-        batch.rule.needsNoServer() && mayTake && !session.isPinned() ? client.script(this) : null;
+    // A ping restarts the idle limits of a server.
+    boolean needsNoServer = batch.rule.needsNoServer() && !(hasServer && batch.rule == Rule.PING);
+    Script script = needsNoServer && mayTake && !session.isPinned() ? client.script(this) : null;
     Answer answer =
         script == null
             ? null

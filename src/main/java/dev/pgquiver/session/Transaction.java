@@ -77,10 +77,8 @@ final class Transaction {
   /** It has committed DDL, of which the edges must hear before its client does. */
   boolean endsEpoch;
 
-  /** The batch uses a statement that was answered without a server; and with a description. */
+  /** The batch uses a statement that was answered without a server. */
   boolean usesVouched;
-
-  boolean usesDescription;
 
   @Nullable PgError replayError;
   @Nullable PendingEffects effects;
@@ -175,6 +173,14 @@ final class Transaction {
   /** Whether the server has work, as opposed to waiting for the client's next message. */
   boolean isBusy() {
     return !due.isEmpty();
+  }
+
+  boolean awaitsClient() {
+    return !isBusy() && gate != Gate.SHUT;
+  }
+
+  boolean isCancelable() {
+    return gate != Gate.SHUT && cancel != Cancel.IN_FLIGHT && isBusy();
   }
 
   boolean isQuiet() {

@@ -176,6 +176,7 @@ final class TransactionRunner {
     transaction.quietSince = transaction.now;
     shortcuts.startCheck(
         transaction.status,
+        true,
         transaction.isQuiet() && (effects == null || effects.keepsNames()),
         transaction.now);
     return null;

@@ -66,7 +66,7 @@ public final class Rehearsal {
       return lesson != null ? lesson : rehearsal.answer(NO_DESCRIPTION);
     }
     String scope = session.scope();
-    if (scope == null) {
+    if (scope == null || !subject.sql().describedAlike()) {
       return null;
     }
     Facts.Key key =

@@ -17,6 +17,10 @@ final class Analyzer {
       Set.of(
           "insert", "update", "delete", "merge", "call", "explain", "declare", "copy", "prepare");
 
+  /** What others return can rest on a cursor or statement of the session. */
+  private static final Set<String> DESCRIBED_ALIKE =
+      Set.of("select", "with", "values", "table", "insert", "update", "delete", "merge", "show");
+
   /** These neither write nor lock. */
   private static final Set<String> NEUTRAL =
       Set.of("begin", "start", "set", "reset", "savepoint", "release", "deallocate");
@@ -32,6 +36,7 @@ final class Analyzer {
   private long opening;
   private boolean opensBlock;
   private boolean onlyReads = true;
+  private boolean describedAlike;
   private boolean setsTransaction;
   private Access access = Access.READ;
   private Ending ending = Ending.NONE;
@@ -83,6 +88,7 @@ final class Analyzer {
         opening,
         setsTransaction,
         onlyReads && !tokens.endsEarly(),
+        alone && describedAlike,
         access,
         alone || ending == Ending.NONE ? ending : Ending.OTHER,
         opensBlock,
@@ -162,6 +168,7 @@ final class Analyzer {
       case "do" -> anonymousBlock(from, to);
       default -> other(verb, from, to);
     }
+    describedAlike = DESCRIBED_ALIKE.contains(verb) || NEUTRAL.contains(verb) || chores != null;
     onlyReads &= reads || NEUTRAL.contains(verb);
     if (!reads && access == Access.READ) {
       access = Access.UNKNOWN;

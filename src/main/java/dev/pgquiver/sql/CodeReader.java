@@ -133,6 +133,9 @@ final class CodeReader {
           && !code.is(at - 1, "insert")
           && (nesting == 0 || namesTemporary(code, at + 1))) {
         add(Effect.TEMPORARY);
+        if (!namesTemporary(code, at + 1)) {
+          add(Effect.CHANGES_SCHEMA);
+        }
       }
       boolean changesRows = changesRows(code, at);
       writes |= changesRows;

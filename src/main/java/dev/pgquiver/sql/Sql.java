@@ -16,6 +16,7 @@ import org.jspecify.annotations.Nullable;
  *     values
  * @param setsTransaction whether it holds a SET TRANSACTION
  * @param reads whether its own words neither write nor take any lock but a reader's
+ * @param describedAlike whether sessions with the same settings get the same description of it
  * @param opensBlock whether it may start a transaction block
  * @param begin set if the text is one plain BEGIN
  * @param command set if the text is one routing command
@@ -33,6 +34,7 @@ public record Sql(
     long opening,
     boolean setsTransaction,
     boolean reads,
+    boolean describedAlike,
     Access access,
     Ending ending,
     boolean opensBlock,
@@ -91,6 +93,7 @@ public record Sql(
         List.of(),
         seen.opening,
         seen.setsTransaction,
+        false,
         false,
         Access.PRIMARY,
         Ending.OTHER,

@@ -11,6 +11,8 @@ public final class Statement {
   /** How many origins' numbers for its types are remembered, besides the first. */
   private static final int MAX_OTHER_SHAPES = 8;
 
+  private static final int UNKNOWN_TYPE = 705;
+
   private final Sql sql;
   private final int[] types;
   private final String scope;
@@ -68,6 +70,13 @@ public final class Statement {
       shape = Shape.of(Shape.ELSEWHERE, description);
       otherShapes = List.of();
     }
+  }
+
+  /** Whether the server chose the type of any parameter. */
+  public boolean hasInferredTypes() {
+    return shape != null
+        && (shape.portableParameters().length > types.length
+            || Arrays.stream(types).anyMatch(type -> type == 0 || type == UNKNOWN_TYPE));
   }
 
   public boolean isVouched() {

@@ -132,6 +132,8 @@ class EarlyAnswersTest {
         "BEGIN|TABLE locking",
         "BEGIN|TABLE for_update",
         "BEGIN|SELECT takes_lock()",
+        "BEGIN|SELECT by_default()",
+        "BEGIN|SELECT 1::guarded",
         "BEGIN|SELECT pg_advisory_xact_lock(1)",
         "BEGIN|UPDATE item SET n = 0 WHERE false|TABLE item",
         "BEGIN|LOCK item|TABLE item",
@@ -143,10 +145,12 @@ class EarlyAnswersTest {
             rig.connect()
                 .value(
                     """
-                    CREATE FUNCTION writes() RETURNS int LANGUAGE sql AS 'INSERT INTO item VALUES (2) RETURNING n';
-                    CREATE FUNCTION takes_lock() RETURNS void LANGUAGE plpgsql AS 'BEGIN LOCK item; END';
+                                CREATE FUNCTION writes() RETURNS int LANGUAGE sql AS 'INSERT INTO item VALUES (2) RETURNING n';
+                                CREATE FUNCTION takes_lock() RETURNS void LANGUAGE plpgsql AS 'BEGIN LOCK item; END';
+                                CREATE FUNCTION by_default(b bool = pg_try_advisory_xact_lock(1)) RETURNS bool LANGUAGE sql AS 'SELECT b';
+                    CREATE DOMAIN guarded AS int CHECK (pg_try_advisory_xact_lock(1));
                     CREATE VIEW writing AS SELECT writes(); CREATE VIEW inner_one AS SELECT pg_try_advisory_xact_lock(1);
-                    CREATE VIEW locking AS TABLE inner_one; CREATE VIEW for_update AS SELECT * FROM item WHERE false FOR UPDATE
+                                CREATE VIEW locking AS TABLE inner_one; CREATE VIEW for_update AS SELECT * FROM item WHERE false FOR UPDATE
                     """))
         .isEmpty();
     learn(1, client -> play(client, "BEGIN|TABLE item|COMMIT"));
@@ -197,6 +201,54 @@ class EarlyAnswersTest {
     assertThat(client.ask(bindAndRun(name), SYNC)).containsExactly("E 0A000", "Z I");
     assertThat(columns(client, "again", READ)).contains("T n:25");
     assertThat(client.ask(bindAndRun("again"), SYNC)).contains("D 1");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"", "named"})
+  void aParameterIsNotReadAsItsOldType(String name) {
+    Function<RawClient, List<String>> insert =
+        client -> {
+          client.ask(parse(name, "INSERT INTO item VALUES ($1)"), describe(name), SYNC);
+          return client.ask(bindAndRun(name, "007"), SYNC);
+        };
+    learn(1, insert);
+    rig.direct("DELETE FROM item; ALTER TABLE item ALTER n TYPE text");
+
+    assertThat(insert.apply(rig.connect(edge))).containsExactly("E 0A000", "Z I");
+    insert.apply(rig.connect(edge));
+    assertThat(rig.direct("SELECT string_agg(n, ',') FROM item")).isEqualTo("007");
+  }
+
+  @Test
+  void aFetchIsDescribedByItsOwnCursor() {
+    learnRead("");
+    for (String column : List.of("a", "a", "b")) {
+      RawClient client = rig.connect(edge);
+      client.sql("BEGIN; DECLARE c CURSOR FOR SELECT 1 AS " + column);
+      assertThat(columns(client, "f", "FETCH 1 FROM c")).contains("T " + column + ":23");
+      client.ask(SYNC);
+      client.sql("COMMIT");
+    }
+  }
+
+  @Test
+  void aCancelStrikesTheStatementBehindAnAnsweredOne() {
+    RawClient client = rig.connect(edge);
+    client.sql("SELECT 1");
+    RawClient holder = rig.holder();
+    rig.holder();
+    play(client, "BEGIN|SAVEPOINT a");
+    rig.awaitWaiting(1);
+    long received = rig.engine.pool("shop").traffic().bytesReceived();
+    client.send(Messages.query("SELECT pg_sleep(10)"));
+    Attempt.eventually(
+        () ->
+            assertThat(rig.engine.pool("shop").traffic().bytesReceived()).isGreaterThan(received));
+    client.cancel();
+    holder.sql("COMMIT");
+
+    assertThat(client.until('Z')).endsWith("E 57014", "Z E");
+    assertThat(client.sql("ROLLBACK TO a")).endsWith("Z T");
   }
 
   private String learnAndDropRole(Consumer<RawClient> around, int batches) {
