@@ -9,6 +9,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.pgquiver.auth.Grant;
 import dev.pgquiver.auth.ScramServer;
 import dev.pgquiver.auth.ScramVerifier;
+import dev.pgquiver.client.EdgeRules;
 import dev.pgquiver.config.Config;
 import dev.pgquiver.config.DatabaseUrl;
 import dev.pgquiver.config.Documents;
@@ -47,6 +48,9 @@ public class ParserFuzzTest {
               Stream.of(
                   Messages.of(new Opening.Startup(0, Map.of("user", "a"))::write),
                   Messages.join(parse("", "BEGIN"), bindAndRun(""), SYNC),
+                  Messages.join(
+                      parse("s", "RESET ALL"), Messages.describe("s"), bindAndRun("s"), SYNC),
+                  Messages.query("SET a.b = 1; SELECT set_config('c.d', 'e', false)"),
                   Messages.of(PgError.error("XX000", "m")::write)),
               Stream.of(
                       "DO $$BEGIN PERFORM set_config($1, E'\\'', false); SET a.\"b\" TO 1; END$$;"
@@ -87,6 +91,7 @@ public class ParserFuzzTest {
         List.of(
             () -> Opening.read(bytes.get()),
             () -> PlainBatch.match(bytes.get(), CACHE, name -> null),
+            () -> EdgeRules.rehearse(bytes.get(), CACHE),
             () -> PgError.read(bytes.get()),
             () -> Backend.readRow(bytes.get()),
             () -> Grant.read(bytes.get()),

@@ -5,6 +5,7 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.auth.Credential;
+import dev.pgquiver.client.Connector;
 import dev.pgquiver.protocol.CancelKey;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
@@ -43,6 +44,7 @@ public final class Generator {
   private final Credential credential;
   private final List<byte[]> trips;
   private final @Nullable QuicDialer quic;
+  private final @Nullable Connector edge;
   private final Handshake.@Nullable Tls tls;
   private final Queue<WireClient> free = new ArrayDeque<>();
   private final Results results = new Results();
@@ -57,8 +59,10 @@ public final class Generator {
   private long tickedAt;
   private long latest;
 
-  private Generator(Plan plan, EventLoop loop, Consumer<String> progress) {
+  private Generator(
+      Plan plan, EventLoop loop, @Nullable Connector edge, Consumer<String> progress) {
     this.plan = plan;
+    this.edge = edge;
     this.loop = loop;
     this.progress = progress;
     this.address = plan.server().resolve();
@@ -76,8 +80,10 @@ public final class Generator {
 
   /** Blocks until the run is over, or until {@code stop} completes. */
   public static Results run(Plan plan, Consumer<String> progress, CompletableFuture<?> stop) {
-    try (Loops loops = new Loops("pgquiver-bench", 1)) {
-      Generator generator = new Generator(plan, loops.get(0), progress);
+    Connector edge = plan.edge() ? startEdge(plan, progress) : null;
+    try (Loops loops = edge != null ? edge.loops() : new Loops("pgquiver-bench", 1);
+        edge) {
+      Generator generator = new Generator(plan, loops.get(0), edge, progress);
       stop.thenRunAsync(generator::finish, generator.loop);
       generator.loop.execute(generator::openAll);
       return generator.finished.join();
@@ -85,6 +91,12 @@ public final class Generator {
       throw new SetupException(
           "cannot log in at " + plan.server() + ": " + PgException.errorOf(failure).message());
     }
+  }
+
+  private static Connector startEdge(Plan plan, Consumer<String> notices) {
+    return new Connector(
+        new Connector.Settings(List.of(plan.server()), new ClientTls(plan.ca(), null, null), 0, 1),
+        notices);
   }
 
   private void openAll() {
@@ -116,6 +128,9 @@ public final class Generator {
 
   /** Opens one connection, and logs in each of its clients. */
   private CompletableFuture<List<WireClient>> connect() {
+    if (edge != null) {
+      return logIn(Pipe.to(loop, edge::accept)).thenApply(List::of);
+    }
     if (quic == null) {
       return Handshake.of(Loops.connect(loop, address, 30_000))
           .thenCompose(this::logIn)

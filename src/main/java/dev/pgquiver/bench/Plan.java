@@ -12,12 +12,14 @@ import org.jspecify.annotations.Nullable;
  * What a run does.
  *
  * @param streams how many clients share each QUIC connection; 0 for TCP
+ * @param edge whether the clients go through an edge inside this process
  * @param reconnect whether each query logs in anew, which then counts in its latency
  */
 public record Plan(
     HostPort server,
     int connections,
     int streams,
+    boolean edge,
     boolean tls,
     @Nullable Path ca,
     String user,
@@ -70,9 +72,11 @@ public record Plan(
 
   @Override
   public String toString() {
-    return (streams == 0
-            ? connections + (tls ? " TLS" : " TCP") + " connections"
-            : connections + " QUIC connections of " + streams + " streams")
+    return (edge
+            ? connections + " clients of an edge"
+            : streams == 0
+                ? connections + (tls ? " TLS" : " TCP") + " connections"
+                : connections + " QUIC connections of " + streams + " streams")
         + " to "
         + server
         + ", "

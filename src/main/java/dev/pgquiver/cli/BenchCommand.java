@@ -44,6 +44,13 @@ final class BenchCommand implements Callable<Integer> {
       description = "Use QUIC, with so many clients on each connection.")
   int streams;
 
+  @Option(
+      names = "--edge",
+      description =
+          "Use QUIC and the edge's protocol, as the JDBC socket factory does. --connections then"
+              + " counts clients.")
+  boolean edge;
+
   @Option(names = "--ca", paramLabel = "FILE", description = "The certificate to trust over QUIC.")
   @Nullable Path ca;
 
@@ -62,7 +69,7 @@ final class BenchCommand implements Callable<Integer> {
   @Option(names = "--protocol", description = "simple, extended, or prepare for two round trips.")
   Plan.Protocol protocol = Plan.Protocol.SIMPLE;
 
-  @Option(names = "--reconnect", description = "Log in anew for each query (TCP).")
+  @Option(names = "--reconnect", description = "Log in anew for each query.")
   boolean reconnect;
 
   @Option(names = "--rate", paramLabel = "N", description = "Queries a second.")
@@ -111,7 +118,10 @@ final class BenchCommand implements Callable<Integer> {
         "--seconds must be from 1 to 86400, and --drain-seconds and --burst-ms not negative");
     require(
         !reconnect || streams == 0,
-        "--reconnect works over TCP; to measure logins over QUIC, point it at an edge");
+        "--reconnect does not work with --streams; to measure logins over QUIC, use --edge");
+    require(
+        !edge || (streams == 0 && !tls),
+        "--edge opens its own streams, always encrypted; leave out --streams and --tls");
     require(
         out == null
             || Files.isDirectory(Path.of(out + ".csv").toAbsolutePath().resolveSibling(".")),
@@ -122,6 +132,7 @@ final class BenchCommand implements Callable<Integer> {
             server,
             connections,
             streams,
+            edge,
             tls,
             ca,
             user,

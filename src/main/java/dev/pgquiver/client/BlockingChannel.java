@@ -3,52 +3,37 @@ package dev.pgquiver.client;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
+import dev.pgquiver.transport.SocketlessChannel;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
 import io.netty.buffer.Unpooled;
-import io.netty.channel.AbstractChannel;
-import io.netty.channel.ChannelConfig;
-import io.netty.channel.ChannelMetadata;
 import io.netty.channel.ChannelOutboundBuffer;
-import io.netty.channel.ChannelPromise;
-import io.netty.channel.DefaultChannelConfig;
-import io.netty.channel.EventLoop;
 import java.io.IOException;
-import java.net.SocketAddress;
 import java.net.SocketException;
 import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.Queue;
-import org.jspecify.annotations.Nullable;
 
 /**
  * A Netty channel whose peer is a thread of this process that reads and writes with blocking calls.
  */
-final class BlockingChannel extends AbstractChannel {
+final class BlockingChannel extends SocketlessChannel {
   /** How many bytes may wait in each direction. */
   static final int WINDOW = 256 * 1024;
 
-  private static final ChannelMetadata METADATA = new ChannelMetadata(false);
-
-  private final ChannelConfig config = new DefaultChannelConfig(this);
   private final Object lock = new Object();
   private final Queue<ByteBuffer> unread = new ArrayDeque<>();
   private int unreadBytes;
   private int unsentBytes;
   private boolean stalled;
-  private volatile boolean open = true;
-
-  BlockingChannel() {
-    super(null);
-  }
 
   /** Returns -1 at the end. A timeout of 0 waits for ever. */
   int take(byte[] bytes, int offset, int length, int timeoutMs) throws IOException {
     synchronized (lock) {
       long deadline = System.nanoTime() + MILLISECONDS.toNanos(timeoutMs);
       while (unread.isEmpty()) {
-        if (!open) {
+        if (!isOpen()) {
           return -1;
         }
         long left = deadline - System.nanoTime();
@@ -82,10 +67,10 @@ final class BlockingChannel extends AbstractChannel {
     for (int sent = 0; sent < length; sent += WINDOW) {
       int count = Math.min(WINDOW, length - sent);
       synchronized (lock) {
-        while (open && (unsentBytes >= WINDOW || !config.isAutoRead())) {
+        while (isOpen() && (unsentBytes >= WINDOW || !config().isAutoRead())) {
           await(0);
         }
-        if (!open) {
+        if (!isOpen()) {
           throw new SocketException("Socket closed");
         }
         unsentBytes += count;
@@ -145,63 +130,7 @@ final class BlockingChannel extends AbstractChannel {
   }
 
   @Override
-  protected void doClose() {
-    open = false;
+  protected void closed() {
     doBeginRead();
-  }
-
-  @Override
-  protected void doDisconnect() {
-    doClose();
-  }
-
-  @Override
-  protected void doBind(SocketAddress address) {
-    throw new UnsupportedOperationException();
-  }
-
-  @Override
-  protected AbstractUnsafe newUnsafe() {
-    return new AbstractUnsafe() {
-      @Override
-      public void connect(SocketAddress remote, SocketAddress local, ChannelPromise promise) {
-        promise.setFailure(new UnsupportedOperationException());
-      }
-    };
-  }
-
-  @Override
-  protected boolean isCompatible(EventLoop loop) {
-    return true;
-  }
-
-  @Override
-  protected @Nullable SocketAddress localAddress0() {
-    return null;
-  }
-
-  @Override
-  protected @Nullable SocketAddress remoteAddress0() {
-    return null;
-  }
-
-  @Override
-  public ChannelConfig config() {
-    return config;
-  }
-
-  @Override
-  public boolean isOpen() {
-    return open;
-  }
-
-  @Override
-  public boolean isActive() {
-    return open;
-  }
-
-  @Override
-  public ChannelMetadata metadata() {
-    return METADATA;
   }
 }

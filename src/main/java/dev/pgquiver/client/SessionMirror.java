@@ -1,5 +1,7 @@
 package dev.pgquiver.client;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.protocol.Wire;
 import dev.pgquiver.shortcut.Answer;
@@ -42,6 +44,7 @@ final class SessionMirror implements SessionView {
   private Map<String, String> reported = Map.of();
   private Standing standing = Standing.FRESH;
   private Change.@Nullable Prepare latest;
+  private boolean justBegun;
 
   Epoch epoch = new Epoch();
   char status = Backend.IDLE;
@@ -83,12 +86,14 @@ final class SessionMirror implements SessionView {
   void noteCrossing(Change.@Nullable Prepare parses) {
     standing = standing.with(Standing.MAY_END, false);
     latest = parses;
+    justBegun = false;
   }
 
   void noteBegin() {
     standing = standing.with(Standing.MAY_END, true);
     savepoints.clear();
     latest = null;
+    justBegun = true;
   }
 
   boolean hasSavepoints() {
@@ -112,6 +117,11 @@ final class SessionMirror implements SessionView {
       reported = answer.reported();
     }
     answer.changes().forEach(this::apply);
+    justBegun &=
+        answer.rule() == Rule.SET
+            && answer.runs().stream()
+                .flatMap(sql -> requireNonNull(sql.chores()).stream())
+                .allMatch(chore -> chore.changesSettings() && !chore.returnsRow());
     if (answer.status() == Backend.IDLE) {
       savepoints.clear();
     }
@@ -260,5 +270,10 @@ final class SessionMirror implements SessionView {
   @Override
   public boolean hasSavepoint(String name) {
     return savepoints.contains(name);
+  }
+
+  @Override
+  public boolean hasJustBegun() {
+    return justBegun;
   }
 }

@@ -95,14 +95,7 @@ final class Shortcuts {
     int replyStart = body.writerIndex();
     body.writeBytes(answer.reply());
     if (answer.reported() != session.reported()) {
-      answer
-          .reported()
-          .forEach(
-              (name, value) -> {
-                if (!value.equals(session.reported().get(name))) {
-                  Backend.parameterStatus(body, name, value);
-                }
-              });
+      Backend.parameterChanges(body, session.reported(), answer.reported());
     }
     if (answer.ready()) {
       Backend.ready(body, answer.status());

@@ -44,6 +44,17 @@ public final class Backend {
     ready(out, IDLE);
   }
 
+  /** Tells a client that knows {@code before} of each parameter that differs. */
+  public static void parameterChanges(
+      ByteBuf out, Map<String, String> before, Map<String, String> now) {
+    now.forEach(
+        (name, value) -> {
+          if (!value.equals(before.get(name))) {
+            parameterStatus(out, name, value);
+          }
+        });
+  }
+
   public static void parameterStatus(ByteBuf out, String name, String value) {
     int start = Wire.begin(out, 'S');
     Wire.writeText(out, name);

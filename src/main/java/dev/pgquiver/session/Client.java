@@ -183,10 +183,35 @@ final class Client {
     if (error == null || answered != null || "QPBDEF".indexOf(in.type()) < 0) {
       return null;
     }
+    Sql.Ending ending = ending();
+    if (ending == Sql.Ending.COMMIT && onlyParses()) {
+      // It is the COMMIT itself that must fail, and a failed transaction lets it be parsed.
+      return null;
+    }
     owed = null;
     canceled = null;
-    Sql text = in.type() == 'Q' || in.type() == 'P' ? sql() : in.type() == 'B' ? bound() : null;
-    return text != null && text.ending() == Sql.Ending.ROLLBACK ? null : error;
+    return ending == Sql.Ending.ROLLBACK ? null : error;
+  }
+
+  /** Whether the message at hand runs a plain COMMIT, which ends a transaction even by failing. */
+  boolean commits() {
+    return ending() == Sql.Ending.COMMIT;
+  }
+
+  /** Whether the message at hand is a Parse with no Bind behind it. */
+  boolean onlyParses() {
+    return in.type() == 'P'
+        && (in.size() <= Wire.HEADER + in.length() || in.bytes().getByte(in.bodyEnd()) != 'B');
+  }
+
+  private Sql.Ending ending() {
+    Sql text = text();
+    return text == null ? Sql.Ending.NONE : text.ending();
+  }
+
+  /** What the message at hand would parse, bind or run. */
+  @Nullable Sql text() {
+    return in.type() == 'Q' || in.type() == 'P' ? sql() : in.type() == 'B' ? bound() : null;
   }
 
   /** The text of the statement that the Bind at hand names. */
@@ -245,14 +270,8 @@ final class Client {
   }
 
   /** The messages at this buffer's reader index, if they only run a plain BEGIN. */
-  @Nullable PlainBatch match(ByteBuf bytes) {
-    return PlainBatch.match(
-        bytes,
-        cache,
-        name -> {
-          Statement statement = session.statement(name);
-          return statement == null || statement.types().length > 0 ? null : statement.sql();
-        });
+  @Nullable PlainBatch match(ByteBuf bytes, SessionView view) {
+    return PlainBatch.match(bytes, cache, view::statement);
   }
 
   @Nullable Script script(SessionView view) {
@@ -341,8 +360,7 @@ final class Client {
   /** Tells the client of every reported parameter that it does not know. */
   void report(Reported current) {
     if (current != session.reported()) {
-      current.forEachChangeFrom(
-          session.reported(), (name, value) -> Backend.parameterStatus(out.buffer(), name, value));
+      Backend.parameterChanges(out.buffer(), session.reported().values(), current.values());
       session.noteReported(current);
     }
   }

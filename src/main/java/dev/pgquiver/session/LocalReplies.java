@@ -86,6 +86,7 @@ final class LocalReplies {
     client.lesson = null;
     PgError owed = client.takeOwed();
     if (owed != null) {
+      held = client.commits() ? null : held;
       refuse(owed);
       return true;
     }
@@ -112,15 +113,10 @@ final class LocalReplies {
 
   private boolean mayNeedNoServer() {
     Inbox in = client.in;
-    Sql first =
-        in.type() == 'Q' || in.type() == 'P'
-            ? client.sql()
-            : in.type() == 'B' ? client.bound() : null;
+    Sql first = client.text();
     return first != null
         && (first.chores() != null
-            || (in.type() == 'P'
-                && in.size() > Wire.HEADER + in.length()
-                && in.bytes().getByte(in.bodyEnd()) != 'B'));
+            || (client.onlyParses() && in.size() > Wire.HEADER + in.length()));
   }
 
   /** A transaction has been settled. */
@@ -166,7 +162,7 @@ final class LocalReplies {
     if (first.begin() == null || held != null || !policy.answersBegin()) {
       return false;
     }
-    PlainBatch batch = client.match(client.in.bytes());
+    PlainBatch batch = client.match(client.in.bytes(), shortcuts);
     if (batch == null
         || (batch.parsed() != null
             && !isFree(batch.parsed(), statement(batch.sql(), new int[0])))) {
@@ -183,7 +179,7 @@ final class LocalReplies {
 
   /** The edge has answered already, so this is held even if the pool has stopped doing so. */
   private boolean answeredBegin(long now) {
-    PlainBatch batch = client.match(client.in.take());
+    PlainBatch batch = client.match(client.in.take(), shortcuts);
     if (batch == null || held != null || (batch.parsed() != null && !batch.parsed().isEmpty())) {
       throw PgException.protocol(
           "the edge answered something other than a BEGIN between transactions");

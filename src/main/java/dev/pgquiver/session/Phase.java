@@ -27,7 +27,7 @@ sealed interface Phase {
     }
   }
 
-  /** The transaction has ended, and the shared listener or the edges have yet to hear of it. */
+  /** A transaction has ended, and the shared listener or the edges have yet to hear of it. */
   record Concluding(Running ended) implements Phase {
     @Override
     public Server server() {
@@ -40,5 +40,10 @@ sealed interface Phase {
     public @Nullable Server server() {
       return null;
     }
+  }
+
+  /** Whether its server's next message belongs to a transaction that has paused. */
+  default boolean expectsReply() {
+    return this instanceof Concluding paused && paused.ended().transaction().isBusy();
   }
 }

@@ -141,6 +141,11 @@ final class Replies {
     if (readsWhole && !in.isWhole(Server.MAX_READ)) {
       return false;
     }
+    if (type == 'Z' && chainsAfterDdl()) {
+      committed = false;
+      transaction.endsEpoch = true;
+      return false;
+    }
     switch (type) {
       case 'S' -> server.state().report(in.take());
       case 'A' -> client.listening.fromServer(in.take(), server.pid(), client.out);
@@ -162,6 +167,14 @@ final class Replies {
       }
     }
     return true;
+  }
+
+  /** Whether DDL has been committed, and the ReadyForQuery at hand is that of a new transaction. */
+  private boolean chainsAfterDdl() {
+    return committed
+        && transaction.effects().has(PendingEffects.Flag.ENDS_EPOCH)
+        && server.in().length() == 1
+        && server.in().body().getByte(0) != Backend.IDLE;
   }
 
   /** Returns false if more of the message must come. */
@@ -405,7 +418,7 @@ final class Replies {
     }
     boolean over =
         status == Backend.IDLE && (transaction.isQuiet() || transaction.findings != null);
-    // DDL has been committed, and another transaction has begun.
+    // DDL has been committed, and more batches are on their way.
     if (!over && committed && transaction.effects().has(PendingEffects.Flag.ENDS_EPOCH)) {
       client.doubtFacts();
     }

@@ -117,6 +117,9 @@ final class Requests {
     }
     PgError owed = client.takeOwed();
     if (owed != null) {
+      if (client.commits()) {
+        rollBack();
+      }
       preparer.refuse(owed, null);
       transaction.hold();
       return null;
@@ -127,6 +130,11 @@ final class Requests {
       rewind.add(client.in.bytes(), from);
     }
     return wait;
+  }
+
+  private void rollBack() {
+    transaction.effects().noteRollback();
+    transaction.runAside(OwnStatement.ROLLBACK, null);
   }
 
   private @Nullable Wait dispatch(char type, Policy current) {

@@ -130,7 +130,7 @@ public final class SessionMachine {
         } else if (phase instanceof Closed) {
           return Wait.NOTHING;
         } else {
-          readUnasked(phase.server());
+          readUnasked(phase.expectsReply() ? null : phase.server());
           return Wait.DRIVER;
         }
       }

@@ -174,6 +174,11 @@ final class Shortcuts implements SessionView {
   }
 
   @Override
+  public boolean hasJustBegun() {
+    return false;
+  }
+
+  @Override
   public @Nullable String scope() {
     return describes ? session.settings().parseScope() : null;
   }

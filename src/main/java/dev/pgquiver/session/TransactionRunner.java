@@ -124,6 +124,9 @@ final class TransactionRunner {
       if (transaction.gate == Gate.SHUT) {
         return settle();
       }
+      if (transaction.endsEpoch) {
+        return endEpoch();
+      }
       Stop stop = forward(current);
       DueReply due = transaction.due.head();
       // Only a reply that is made up can be read before the server has spoken again.
@@ -206,8 +209,7 @@ final class TransactionRunner {
       return Stop.FOR_SERVER;
     }
     if (transaction.endsEpoch) {
-      transaction.endsEpoch = false;
-      return Stop.ENDING_EPOCH;
+      return endEpoch();
     }
     Statement unnamed = session.statement("");
     session.setPinned(Pin.LARGE_STATEMENT, unnamed != null && unnamed.isOversized());
@@ -216,6 +218,11 @@ final class TransactionRunner {
       client.ready(Backend.IDLE);
     }
     return Stop.SETTLED;
+  }
+
+  private Stop endEpoch() {
+    transaction.endsEpoch = false;
+    return Stop.ENDING_EPOCH;
   }
 
   /** Whether the client is due a reply that it need send nothing more to get. */

@@ -236,6 +236,7 @@ public final class Rehearsal {
     }
     return switch (chore.kind()) {
       case SET, SET_CONFIG -> settings.assign(chore.names());
+      case SET_TRANSACTION -> statements == 1 && session.hasJustBegun();
       case RESET -> settings.reset(name);
       case RESET_ALL -> !inBlock && settings.resetAll();
       case DISCARD_ALL ->

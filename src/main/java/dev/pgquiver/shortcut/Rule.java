@@ -24,7 +24,7 @@ public enum Rule {
       return PING;
     }
     return switch (sql.chores().get(0).kind()) {
-      case SET, SET_CONFIG, RESET -> SET;
+      case SET, SET_CONFIG, SET_TRANSACTION, RESET -> SET;
       case RESET_ALL, DISCARD_ALL, DISCARD_SEQUENCES, LET_GO, UNLOCK_ALL -> RESET;
       case DEALLOCATE -> CLOSE;
       case SAVEPOINT, RELEASE -> SAVEPOINT;

@@ -53,6 +53,9 @@ public interface SessionView {
 
   boolean hasSavepoint(String name);
 
+  /** Whether its transaction is known to have neither a snapshot nor a savepoint yet. */
+  boolean hasJustBegun();
+
   /** Equal for an owner's sessions in which a statement means the same; null if it is not known. */
   @Nullable String scope();
 

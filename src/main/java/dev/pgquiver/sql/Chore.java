@@ -14,6 +14,8 @@ public record Chore(Kind kind, String tag, List<String> names, boolean local) {
     SET,
     SET_CONFIG,
     RESET,
+    /** Of modes, not of a snapshot. */
+    SET_TRANSACTION,
     RESET_ALL,
     DISCARD_ALL,
     DISCARD_SEQUENCES,
@@ -37,6 +39,9 @@ public record Chore(Kind kind, String tag, List<String> names, boolean local) {
   }
 
   public boolean changesSettings() {
-    return kind == Kind.SET || kind == Kind.SET_CONFIG || kind == Kind.RESET;
+    return kind == Kind.SET
+        || kind == Kind.SET_CONFIG
+        || kind == Kind.RESET
+        || kind == Kind.SET_TRANSACTION;
   }
 }

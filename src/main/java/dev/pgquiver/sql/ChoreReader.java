@@ -84,6 +84,11 @@ record ChoreReader(Tokens tokens, int from, int to) {
 
   private @Nullable Chore set() {
     SetStatement set = SetStatement.read(tokens, from + 1);
+    if (set.names().isEmpty()
+        && tokens.is(set.nameAt(), "transaction")
+        && !tokens.is(set.nameAt() + 1, "snapshot")) {
+      return new Chore(Kind.SET_TRANSACTION, "SET", List.of("transaction_isolation"), true);
+    }
     if (set.names().isEmpty() || tokens.are(to - 2, "from", "current")) {
       return null;
     }

@@ -126,6 +126,7 @@ class DashboardIT {
     page.click(".cell.active");
     see("pre").containsText("<script>");
     see("main").containsText(HOSTILE);
+    see("main").containsText("Round trips");
     press("Cancel the query");
     assertThat(client.until('Z')).contains("E 57014");
     page.click("nav >> text=Sessions");

@@ -20,6 +20,7 @@ class GeneratorTest {
         new HostPort("localhost", streams == 0 ? rig.engine.tcpPort() : rig.engine.quicPort()),
         2,
         streams,
+        false,
         true,
         rig.trust().ca(),
         Postgres.USER,
@@ -54,6 +55,29 @@ class GeneratorTest {
         .contains("1 &lt; 2", "<polyline")
         .doesNotContain("http");
     assertThat(rig.directory.resolve("run.csv")).content().startsWith("second,due,completed");
+  }
+
+  @Test
+  void throughItsOwnEdgeAPrepareCrossesOnlyUntilItIsLearnt() {
+    Plan plan =
+        new Plan(
+            new HostPort("localhost", rig.engine.quicPort()),
+            2,
+            0,
+            true,
+            false,
+            rig.trust().ca(),
+            Postgres.USER,
+            Postgres.PASSWORD,
+            "shop",
+            "SELECT 1",
+            Plan.Protocol.PREPARE,
+            false,
+            new Schedule(20, 20, 2, 0),
+            20);
+    assertThat(run(plan).summary()).contains("40 queries done, 0 errors");
+    assertThat(rig.engine.pools().get(0).traffic().roundTrips())
+        .anyMatch(trips -> trips.kind().equals("prepare") && trips.saved() > 0);
   }
 
   @Test

@@ -7,7 +7,9 @@ import static dev.pgquiver.support.Messages.closing;
 import static dev.pgquiver.support.Messages.describe;
 import static dev.pgquiver.support.Messages.parse;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import dev.pgquiver.engine.ClientState;
 import dev.pgquiver.engine.RoundTrips;
 import dev.pgquiver.support.Attempt;
 import dev.pgquiver.support.Messages;
@@ -23,6 +25,7 @@ import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** What an edge answers by itself, and what that must never cost. */
@@ -112,6 +115,36 @@ class EarlyAnswersTest {
                     + " UNLISTEN *; RESET ALL|SHOW timezone|DISCARD ALL"));
   }
 
+  @Test
+  void aTransactionsModesAreAnsweredOnlyBeforeItsSnapshot() {
+    String set = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ";
+    isLikeDirect(
+        4,
+        client ->
+            play(
+                client,
+                String.join(
+                    "|",
+                    "BEGIN",
+                    set,
+                    "SHOW transaction_isolation",
+                    "UPDATE item SET n = n",
+                    "COMMIT",
+                    "BEGIN",
+                    "SELECT set_config('app.x', 'y', true)",
+                    set,
+                    "ROLLBACK",
+                    "BEGIN",
+                    "SAVEPOINT a",
+                    set,
+                    "ROLLBACK",
+                    "BEGIN",
+                    "SET LOCAL work_mem = 1000",
+                    "UPDATE item SET n = n",
+                    set,
+                    "ROLLBACK")));
+  }
+
   @ParameterizedTest
   @ValueSource(strings = {"COMMIT", "ROLLBACK"})
   void theEndOfATransactionThatHasOnlyReadIsAnswered(String end) {
@@ -163,17 +196,35 @@ class EarlyAnswersTest {
     assertThat(answered()).isEqualTo(before);
   }
 
+  @Test
+  void aLockInAnAtomicBodyKeepsTheEndFromBeingAnswered() {
+    assumeTrue(Integer.parseInt(rig.direct("SHOW server_version_num")) >= 140_000);
+    rig.connect()
+        .sql(
+            "CREATE FUNCTION in_body() RETURNS bool BEGIN ATOMIC SELECT"
+                + " pg_try_advisory_xact_lock(1); END");
+    anyOtherEndCrosses("BEGIN|SELECT in_body()");
+  }
+
   private void learnRead(String name) {
     learn(1, client -> List.of(columns(client, name, READ), client.ask(bindAndRun(name), SYNC)));
   }
 
-  @Test
-  void afterDdlThroughThePoolTheNextParseIsFresh() {
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "ALTER TABLE item ALTER n TYPE text",
+        "BEGIN|ALTER TABLE item ALTER n TYPE text|COMMIT",
+        "BEGIN|ALTER TABLE item ALTER n TYPE text|COMMIT AND CHAIN",
+        "SELECT text 'x' AS n INTO nearer.item"
+      })
+  void afterDdlThroughThePoolTheNextParseIsFresh(String statements) {
+    rig.direct("CREATE SCHEMA nearer");
+    rig.direct("ALTER DATABASE " + rig.database + " SET search_path = nearer, public");
     learnRead("");
     RawClient client = rig.connect(edge);
     link.delayMs = 100;
-
-    rig.connect().sql("ALTER TABLE item ALTER n TYPE text");
+    play(rig.connect(), statements);
     assertThat(columns(client, "", READ)).contains("T n:25");
   }
 
@@ -217,6 +268,59 @@ class EarlyAnswersTest {
     assertThat(insert.apply(rig.connect(edge))).containsExactly("E 0A000", "Z I");
     insert.apply(rig.connect(edge));
     assertThat(rig.direct("SELECT string_agg(n, ',') FROM item")).isEqualTo("007");
+  }
+
+  @Test
+  void anErrorOfTheStatementsOwnIsNotTakenForAStaleOne() {
+    String divide = "SELECT 1 / n FROM item";
+    learn(1, client -> List.of(columns(client, "s", divide), client.ask(bindAndRun("s"), SYNC)));
+    rig.direct("UPDATE item SET n = 0");
+    RawClient client = rig.connect(edge);
+    columns(client, "s", divide);
+    assertThat(client.ask(bindAndRun("s"), SYNC)).endsWith("E 22012", "Z I");
+  }
+
+  @Test
+  void aPingInATransactionRestartsTheServersIdleLimit() {
+    learn(1, client -> client.sql(""));
+    RawClient client = rig.connect(edge);
+    client.sql("BEGIN; SELECT 1");
+    String changed =
+        "SELECT max(state_change) FROM pg_stat_activity WHERE datname = current_database() AND"
+            + " state = 'idle in transaction'";
+    String before = rig.direct(changed);
+    assertThat(client.sql("")).containsExactly("I", "Z T");
+    Attempt.eventually(() -> assertThat(rig.direct(changed)).isGreaterThan(before));
+  }
+
+  @Test
+  void anAnsweredStatementWaitsForAServerAsLongAsItsClientIsIdle() {
+    rig.pool(1, "'timeouts':{'waitMs':100}");
+    RawClient client = rig.connect(edge);
+    client.sql("SELECT 1");
+    RawClient holder = rig.holder();
+    play(client, "BEGIN|SAVEPOINT a");
+    rig.awaitWaiting(1);
+    for (int limit = 0; limit < 3; limit++) {
+      assertThat(rig.connect().value("SELECT 1")).isEqualTo("E 53300");
+    }
+    holder.sql("COMMIT");
+    Attempt.eventually(
+        () ->
+            assertThat(rig.engine.sessions())
+                .noneMatch(session -> session.state() == ClientState.WAITING));
+    assertThat(client.sql("ROLLBACK TO a")).containsExactly("C ROLLBACK", "Z T");
+  }
+
+  @Test
+  void overTcpAKnownParseNeedsNoServer() {
+    byte[] batch = Messages.join(parse("", READ), describe(""), SYNC);
+    RawClient client = rig.connect();
+    List<String> described = client.ask(batch);
+    client.ask(batch);
+    rig.holder();
+    rig.holder();
+    assertThat(client.ask(batch)).isEqualTo(described).contains("T n:23");
   }
 
   @Test
@@ -276,14 +380,16 @@ class EarlyAnswersTest {
     assertThat(rig.direct("SELECT count(*) FROM item")).isEqualTo("1");
   }
 
-  @Test
-  void aWrongAnswerInATransactionFailsOnlyThat() {
+  @ParameterizedTest
+  @CsvSource({"COMMIT,true,I", "COMMIT,false,I", "SELECT 1,true,E", "SELECT 1,false,E"})
+  void aWrongAnswerInATransactionFailsOnlyThat(String next, boolean simple, String status) {
     String set = learnAndDropRole(client -> client.sql("BEGIN"), 1);
     RawClient client = rig.connect(edge);
     play(client, "BEGIN|DELETE FROM item");
 
     assertThat(client.sql(set)).containsExactly("C SET", "Z T");
-    assertThat(client.sql("COMMIT")).containsExactly("E 22023", "Z E");
+    assertThat(simple ? client.sql(next) : client.ask(parse("", next), bindAndRun(""), SYNC))
+        .endsWith("E 22023", "Z " + status);
     assertThat(client.sql("ROLLBACK")).endsWith("Z I");
     assertThat(client.value("SELECT count(*) FROM item")).isEqualTo("1");
   }

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.zaxxer.hikari.HikariDataSource;
+import dev.pgquiver.engine.RoundTrips;
 import dev.pgquiver.support.Attempt;
 import dev.pgquiver.support.Postgres;
 import dev.pgquiver.support.Rig;
@@ -119,6 +120,27 @@ class JavaClientsTest {
       plain.setQueryTimeout(1);
       assertThatThrownBy(() -> plain.execute("SELECT pg_sleep(20)"))
           .hasMessageContaining("canceling statement");
+    }
+  }
+
+  @Test
+  void theSocketFactoryAnswersEarly() throws SQLException {
+    try (Connection connection = connections(true).getConnection();
+        Statement plain = connection.createStatement()) {
+      connection.setAutoCommit(false);
+      Attempt.eventually(
+          () -> {
+            Attempt.run(
+                () -> {
+                  plain.execute("SELECT count(*) FROM pg_class");
+                  connection.commit();
+                  connection.isValid(5);
+                });
+            assertThat(rig.engine.pool("shop").traffic().roundTrips())
+                .filteredOn(trips -> trips.saved() > 0)
+                .extracting(RoundTrips::kind)
+                .contains("ping", "end");
+          });
     }
   }
 }
