@@ -312,6 +312,7 @@
                   <artifact>dev.pgquiver:pgquiver</artifact>
                   <includes>
                     <include>dev/pgquiver/protocol/**</include>
+                    <include>dev/pgquiver/memory/**</include>
                     <include>dev/pgquiver/sql/**</include>
                     <include>dev/pgquiver/shortcut/**</include>
                     <include>dev/pgquiver/auth/**</include>

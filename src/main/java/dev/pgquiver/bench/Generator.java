@@ -6,13 +6,17 @@ import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.auth.Credential;
 import dev.pgquiver.client.Connector;
+import dev.pgquiver.memory.MemoryBudget;
 import dev.pgquiver.protocol.CancelKey;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.transport.ChannelDuplex;
 import dev.pgquiver.transport.ClientTls;
+import dev.pgquiver.transport.Duplex;
 import dev.pgquiver.transport.Handshake;
 import dev.pgquiver.transport.Loops;
 import dev.pgquiver.transport.QuicDialer;
+import dev.pgquiver.transport.QuicStreams;
 import dev.pgquiver.transport.SetupException;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
@@ -71,7 +75,10 @@ public final class Generator {
     this.quic =
         plan.streams() == 0
             ? null
-            : new QuicDialer(loop, new ClientTls(plan.ca(), null, null).quic("postgresql"));
+            : new QuicDialer(
+                loop,
+                new ClientTls(plan.ca(), null, null).quic("postgresql"),
+                MemoryBudget.UNLIMITED);
     this.tls =
         plan.tls() && quic == null
             ? new Handshake.Tls(ClientTls.forPostgres(null, false, false), plan.server(), true)
@@ -155,7 +162,7 @@ public final class Generator {
                       () ->
                           logIn(
                               requireNonNull(
-                                  QuicDialer.openStream(channel),
+                                  QuicStreams.of(channel).open(),
                                   "the server allows fewer streams")))
                   .limit(plan.streams())
                   .toList();
@@ -172,9 +179,9 @@ public final class Generator {
           ctx.executor()
               .scheduleWithFixedDelay(
                   () -> {
-                    Channel stream = QuicDialer.openStream((QuicChannel) ctx.channel());
+                    Duplex stream = QuicStreams.of((QuicChannel) ctx.channel()).open();
                     if (stream != null) {
-                      stream.writeAndFlush(
+                      stream.write(
                           Unpooled.wrappedBuffer(
                               WireClient.bytes(new CancelKey(0, 0)::writeRequest)));
                     }
@@ -187,6 +194,10 @@ public final class Generator {
   }
 
   private CompletableFuture<WireClient> logIn(Channel channel) {
+    return logIn(new ChannelDuplex(channel, MemoryBudget.UNLIMITED));
+  }
+
+  private CompletableFuture<WireClient> logIn(Duplex channel) {
     return WireClient.logIn(channel, tls, credential, plan.database(), "pgquiver bench");
   }
 

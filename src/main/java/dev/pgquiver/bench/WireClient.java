@@ -7,14 +7,12 @@ import dev.pgquiver.protocol.Inbox;
 import dev.pgquiver.protocol.Opening;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.transport.Duplex;
 import dev.pgquiver.transport.Handshake;
 import dev.pgquiver.transport.Outbox;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
 import io.netty.buffer.Unpooled;
-import io.netty.channel.Channel;
-import io.netty.channel.ChannelHandlerContext;
-import io.netty.channel.ChannelInboundHandlerAdapter;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ForkJoinPool;
@@ -22,24 +20,24 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** A logged-in client that sends prepared bytes, and learns only whether an error came back. */
-public final class WireClient extends ChannelInboundHandlerAdapter {
+public final class WireClient implements Duplex.Reader {
   private static final long LOGIN_LIMIT_MS = 60_000;
 
-  private final Channel channel;
+  private final Duplex channel;
   private final Inbox in = new Inbox();
   private final Outbox out;
   private @Nullable Consumer<@Nullable PgError> waiting;
   private @Nullable PgError error;
 
-  private WireClient(Channel channel) {
+  private WireClient(Duplex channel) {
     this.channel = channel;
     this.out = new Outbox(channel);
-    channel.pipeline().addLast(this);
+    channel.readWith(this);
   }
 
   /** Call it on the channel's loop. */
   public static CompletableFuture<WireClient> logIn(
-      Channel channel,
+      Duplex channel,
       Handshake.@Nullable Tls tls,
       Credential credential,
       String database,
@@ -105,8 +103,8 @@ public final class WireClient extends ChannelInboundHandlerAdapter {
   }
 
   @Override
-  public void channelRead(ChannelHandlerContext ctx, Object data) {
-    in.add((ByteBuf) data);
+  public void received(ByteBuf data) {
+    in.add(data);
     while (in.next()) {
       char type = in.type();
       if ((type == 'E' || type == 'Z') && !in.isWhole(1 << 20)) {
@@ -139,13 +137,8 @@ public final class WireClient extends ChannelInboundHandlerAdapter {
   }
 
   @Override
-  public void channelInactive(ChannelHandlerContext ctx) {
+  public void closed() {
     in.clear();
     lost();
-  }
-
-  @Override
-  public void exceptionCaught(ChannelHandlerContext ctx, Throwable cause) {
-    ctx.close();
   }
 }

@@ -6,10 +6,12 @@ import dev.pgquiver.client.dial.ApplianceDialer;
 import dev.pgquiver.client.dial.DialCounters;
 import dev.pgquiver.client.dial.DialEvents;
 import dev.pgquiver.client.dial.TcpFallback;
+import dev.pgquiver.memory.MemoryBudget;
 import dev.pgquiver.protocol.CancelKey;
 import dev.pgquiver.protocol.EdgeProtocol;
 import dev.pgquiver.shortcut.Facts;
 import dev.pgquiver.sql.SqlCache;
+import dev.pgquiver.transport.ChannelDuplex;
 import dev.pgquiver.transport.ClientTls;
 import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.Loops;
@@ -58,6 +60,8 @@ public final class Connector implements AutoCloseable {
   }
 
   public final Counters counters = new Counters();
+  public final MemoryBudget budget =
+      new MemoryBudget("the pgquiver edge", MemoryBudget.defaultLimit());
   private final Settings settings;
   private final LoginCache logins = new LoginCache();
   private final Facts facts = new Facts();
@@ -91,7 +95,7 @@ public final class Connector implements AutoCloseable {
     for (int index = 0; index < loops.count(); index++) {
       dialers.add(
           new ApplianceDialer(
-              loops.get(index), settings.servers, tls, fallback, dialCounters, events));
+              loops.get(index), settings.servers, tls, budget, fallback, dialCounters, events));
       contexts.add(new TunnelContext(logins, new SqlCache(), facts, tunnelCounters));
     }
     dialers.forEach(ApplianceDialer::start);
@@ -142,8 +146,10 @@ public final class Connector implements AutoCloseable {
 
   /** Serves a client's channel, which must be on one of {@link #loops}. Call it there. */
   public void accept(Channel client) {
-    int loop = loops.indexOf(client);
-    TunnelDriver tunnel = new TunnelDriver(client, contexts.get(loop), dialers.get(loop), tunnels);
+    int loop = loops.indexOf(client.eventLoop());
+    TunnelDriver tunnel =
+        new TunnelDriver(
+            new ChannelDuplex(client, budget), contexts.get(loop), dialers.get(loop), tunnels);
     tunnel.start();
     if (stopping) {
       tunnel.stop();

@@ -9,13 +9,10 @@ import dev.pgquiver.protocol.CancelKey;
 import dev.pgquiver.protocol.Inbox;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.transport.Duplex;
 import dev.pgquiver.transport.Faults;
-import dev.pgquiver.transport.Handshake;
 import dev.pgquiver.transport.Outbox;
 import io.netty.buffer.ByteBuf;
-import io.netty.channel.Channel;
-import io.netty.channel.ChannelHandlerContext;
-import io.netty.channel.ChannelInboundHandlerAdapter;
 import io.netty.util.concurrent.Future;
 import java.util.ArrayDeque;
 import java.util.Map;
@@ -24,14 +21,14 @@ import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /** Runs one client's {@link TunnelMachine} on its loop, and owns its channels and its timer. */
-final class TunnelDriver extends ChannelInboundHandlerAdapter {
+final class TunnelDriver implements Duplex.Reader {
   private static final int READ_AHEAD = 16 * 1024;
   private static final int LOGIN_LIMIT_SECONDS = 60;
 
   /** A session that was handed back waits this long for an appliance, so it outlives a restart. */
   private static final long RESUME_PATIENCE_MS = 30_000;
 
-  private final Channel client;
+  private final Duplex client;
   private final ApplianceDialer dialer;
   private final Map<CancelKey, TunnelDriver> tunnels;
   private final CancelKey key = CancelKey.random();
@@ -50,7 +47,7 @@ final class TunnelDriver extends ChannelInboundHandlerAdapter {
 
   /** The tunnel is in {@code tunnels} for as long as its client is connected. */
   TunnelDriver(
-      Channel client,
+      Duplex client,
       TunnelContext context,
       ApplianceDialer dialer,
       Map<CancelKey, TunnelDriver> tunnels) {
@@ -67,7 +64,7 @@ final class TunnelDriver extends ChannelInboundHandlerAdapter {
         client
             .eventLoop()
             .schedule(() -> deliver(this::endIfNotLoggedIn), LOGIN_LIMIT_SECONDS, SECONDS);
-    client.pipeline().addLast(this);
+    client.readWith(this);
   }
 
   private void endIfNotLoggedIn() {
@@ -166,7 +163,7 @@ final class TunnelDriver extends ChannelInboundHandlerAdapter {
     } else {
       requireNonNull(loginLimit).cancel(false);
       out.flushAndClose();
-      client.closeFuture().addListener(closed -> tunnels.remove(key));
+      client.whenClosed(() -> tunnels.remove(key));
     }
   }
 
@@ -184,7 +181,7 @@ final class TunnelDriver extends ChannelInboundHandlerAdapter {
   private void use(ApplianceStream stream) {
     StreamHandler handler = new StreamHandler(stream);
     current = handler;
-    stream.channel().pipeline().addLast(handler);
+    stream.channel().readWith(handler);
     machine.streamOpened(
         handler.in, handler.out, stream.epoch(), stream.ticket(), System.nanoTime());
     if (stream.ticket() != null) {
@@ -209,7 +206,9 @@ final class TunnelDriver extends ChannelInboundHandlerAdapter {
               Outbox request = new Outbox(stream.channel());
               applianceKey.writeRequest(request.buffer());
               request.flush();
-              return Handshake.of(stream.channel().closeFuture());
+              CompletableFuture<Boolean> ended = new CompletableFuture<>();
+              stream.channel().whenClosed(() -> ended.complete(true));
+              return ended;
             })
         .whenComplete((closed, failure) -> deliver(machine::cancelSettled));
   }
@@ -232,33 +231,25 @@ final class TunnelDriver extends ChannelInboundHandlerAdapter {
   }
 
   @Override
-  public void channelRead(ChannelHandlerContext ctx, Object data) {
-    in.add((ByteBuf) data);
+  public void received(ByteBuf data) {
+    in.add(data);
     run();
   }
 
   @Override
-  public void channelWritabilityChanged(ChannelHandlerContext ctx) {
-    if (client.isWritable()) {
-      run();
-    }
+  public void writable() {
+    run();
   }
 
   @Override
-  public void exceptionCaught(ChannelHandlerContext ctx, Throwable cause) {
-    Faults.log(cause);
-    ctx.close();
-  }
-
-  @Override
-  public void channelInactive(ChannelHandlerContext ctx) {
+  public void closed() {
     deliver(machine::clientClosed);
   }
 
   /**
    * The appliance's side of the tunnel. Once the machine has left its stream, it reports nothing.
    */
-  private final class StreamHandler extends ChannelInboundHandlerAdapter {
+  private final class StreamHandler implements Duplex.Reader {
     final ApplianceStream stream;
     final Inbox in = new Inbox();
     final Outbox out;
@@ -278,31 +269,23 @@ final class TunnelDriver extends ChannelInboundHandlerAdapter {
     }
 
     @Override
-    public void channelRead(ChannelHandlerContext ctx, Object data) {
+    public void received(ByteBuf data) {
       if (current == this) {
-        in.add((ByteBuf) data);
+        in.add(data);
         run();
       } else {
-        ((ByteBuf) data).release();
+        data.release();
       }
     }
 
     @Override
-    public void channelWritabilityChanged(ChannelHandlerContext ctx) {
+    public void writable() {
       // QUIC says so from inside its own sending.
-      if (ctx.channel().isWritable()) {
-        ctx.executor().execute(TunnelDriver.this::run);
-      }
+      client.eventLoop().execute(TunnelDriver.this::run);
     }
 
     @Override
-    public void exceptionCaught(ChannelHandlerContext ctx, Throwable cause) {
-      Faults.log(cause);
-      ctx.close();
-    }
-
-    @Override
-    public void channelInactive(ChannelHandlerContext ctx) {
+    public void closed() {
       report(() -> machine.streamLost(stream.lossError()));
     }
   }

@@ -12,6 +12,7 @@ import dev.pgquiver.config.Config;
 import dev.pgquiver.config.PoolConfig;
 import dev.pgquiver.config.Timeouts;
 import dev.pgquiver.config.Validation;
+import dev.pgquiver.memory.MemoryBudget;
 import dev.pgquiver.pool.Pool;
 import dev.pgquiver.pool.PooledServer;
 import dev.pgquiver.pool.backend.BackendDatabase;
@@ -69,6 +70,7 @@ public final class Engine implements AutoCloseable {
   private final Threads threads;
   private final LoginSecret secret;
   private final ServerTls tls;
+  private final MemoryBudget budget;
   final Pools pools;
   private final ClientRegistry host;
   private @Nullable Channel tcp;
@@ -78,6 +80,7 @@ public final class Engine implements AutoCloseable {
   public Engine(EngineSettings settings) {
     this.settings = settings;
     tls = new ServerTls(settings.tls());
+    budget = new MemoryBudget("the pgquiver appliance", MemoryBudget.defaultLimit());
     loops = new Loops("pgquiver-loop", settings.threads());
     threads = new Threads(loops, workers);
     secret = new LoginSecret(tls.authority().secret("logins"));
@@ -89,6 +92,7 @@ public final class Engine implements AutoCloseable {
             pools,
             tls,
             settings.limits(),
+            budget,
             settings.trustedProxies(),
             Crypto.hmac(settings.secret(), "id"));
     for (int index = 0; index < loops.count(); index++) {
@@ -120,8 +124,8 @@ public final class Engine implements AutoCloseable {
             tls,
             Crypto.hmac(settings.secret(), "resets"),
             host::isFlooded,
-            host::acceptQuic,
-            host::acceptStream);
+            budget,
+            host::acceptQuic);
     host.useResetProbes(quic::resetProbe);
     accepting = true;
   }

@@ -52,7 +52,7 @@ public record ServerSnapshot(
               pooled.freedAt(),
               pooled.isStale(),
               server.pid(),
-              ServerTls.versionOf(server.channel),
+              ServerTls.versionOf(server.socket),
               server.state.reported().values().getOrDefault(SettingNames.APPLICATION, ""),
               server.state.statements().size()));
     }

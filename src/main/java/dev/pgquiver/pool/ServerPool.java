@@ -168,7 +168,7 @@ public final class ServerPool {
 
   private void closed(PooledServer server) {
     server.mirror.close();
-    int loop = pool.loops().indexOf(server.connection.channel);
+    int loop = pool.loops().indexOf(server.connection.channel.eventLoop());
     if (server.isOn(loop)) {
       backend.requestCheck();
       lanes.lost(loop, server);

@@ -13,6 +13,7 @@ public record PgError(String severity, String code, String message) {
   public static final String NOT_AUTHORIZED = "28000";
   public static final String WRONG_PASSWORD = "28P01";
   public static final String UNKNOWN_DATABASE = "3D000";
+  public static final String OUT_OF_MEMORY = "53200";
   public static final String TOO_MANY_CONNECTIONS = "53300";
   public static final String LIMIT_EXCEEDED = "54000";
   public static final String CANCELED = "57014";

@@ -13,8 +13,8 @@ import dev.pgquiver.shortcut.Rule;
 import dev.pgquiver.sql.Redaction;
 import dev.pgquiver.sql.SettingNames;
 import dev.pgquiver.sql.Sql;
+import dev.pgquiver.transport.NumberedStream;
 import dev.pgquiver.transport.ServerTls;
-import io.netty.handler.codec.quic.QuicStreamChannel;
 import java.net.InetSocketAddress;
 import java.time.Instant;
 import java.util.ArrayList;
@@ -230,7 +230,7 @@ public final class Activity {
   }
 
   public @Nullable Long streamId() {
-    return client.channel instanceof QuicStreamChannel stream ? stream.streamId() : null;
+    return client.channel instanceof NumberedStream stream ? stream.id() : null;
   }
 
   public long bytesReceived() {

@@ -4,12 +4,12 @@ import dev.pgquiver.pool.Traffic;
 import dev.pgquiver.protocol.Inbox;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.transport.ChannelDuplex;
+import dev.pgquiver.transport.Duplex;
 import dev.pgquiver.transport.Faults;
 import dev.pgquiver.transport.Outbox;
 import io.netty.buffer.ByteBuf;
-import io.netty.channel.Channel;
-import io.netty.channel.ChannelHandlerContext;
-import io.netty.channel.ChannelInboundHandlerAdapter;
+import io.netty.channel.ChannelPipeline;
 import io.netty.handler.codec.haproxy.HAProxyMessage;
 import io.netty.util.NetUtil;
 import java.net.InetAddress;
@@ -19,7 +19,7 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** One client's channel, TCP or QUIC alike. It only moves bytes; a {@link Listener} reads them. */
-final class ClientConnection extends ChannelInboundHandlerAdapter {
+final class ClientConnection implements Duplex.Reader {
   /** With so much unread, nothing more is taken from a client that has to wait. */
   private static final int READ_AHEAD = 16 * 1024;
 
@@ -43,7 +43,7 @@ final class ClientConnection extends ChannelInboundHandlerAdapter {
     }
   }
 
-  final Channel channel;
+  final Duplex channel;
   final int loop;
   final @Nullable QuicConnection link;
   final Inbox in = new Inbox();
@@ -66,14 +66,14 @@ final class ClientConnection extends ChannelInboundHandlerAdapter {
   private long countedOut;
 
   ClientConnection(
-      Channel channel, int loop, InetSocketAddress address, @Nullable QuicConnection link) {
+      Duplex channel, int loop, InetSocketAddress address, @Nullable QuicConnection link) {
     this.channel = channel;
     this.loop = loop;
     this.address = address;
     this.link = link;
     this.encrypted = link != null;
     this.out = new Outbox(channel);
-    channel.pipeline().addLast(this);
+    channel.readWith(this);
   }
 
   /** Adds what has passed since the last call. */
@@ -140,44 +140,41 @@ final class ClientConnection extends ChannelInboundHandlerAdapter {
   }
 
   @Override
-  public void channelRead(ChannelHandlerContext ctx, Object message) {
-    if (message instanceof ByteBuf data) {
-      received += data.readableBytes();
-      in.add(data);
-      try {
-        listener.clientSpoke();
-      } catch (RuntimeException failure) {
-        fail(failure);
-      }
-      out.flush();
-      in.trim();
-    } else if (message instanceof HAProxyMessage header) {
-      InetAddress source =
-          header.sourceAddress() == null
-              ? null
-              : NetUtil.createInetAddressFromIpAddressString(header.sourceAddress());
-      InetSocketAddress origin =
-          source == null ? address : new InetSocketAddress(source, header.sourcePort());
-      header.release();
-      guard(() -> listener.proxied(origin));
+  public void received(ByteBuf data) {
+    received += data.readableBytes();
+    in.add(data);
+    try {
+      listener.clientSpoke();
+    } catch (RuntimeException failure) {
+      fail(failure);
     }
+    out.flush();
+    in.trim();
+  }
+
+  /** A balancer has said whose connection this is. */
+  void proxied(HAProxyMessage header) {
+    InetAddress source =
+        header.sourceAddress() == null
+            ? null
+            : NetUtil.createInetAddressFromIpAddressString(header.sourceAddress());
+    InetSocketAddress origin =
+        source == null ? address : new InetSocketAddress(source, header.sourcePort());
+    guard(() -> listener.proxied(origin));
+  }
+
+  /** Only a TCP client has one. */
+  ChannelPipeline pipeline() {
+    return ((ChannelDuplex) channel).channel().pipeline();
   }
 
   @Override
-  public void channelWritabilityChanged(ChannelHandlerContext ctx) {
-    if (channel.isWritable()) {
-      listener.clientWritable();
-    }
+  public void writable() {
+    listener.clientWritable();
   }
 
   @Override
-  public void exceptionCaught(ChannelHandlerContext ctx, Throwable cause) {
-    Faults.log(cause);
-    channel.close();
-  }
-
-  @Override
-  public void channelInactive(ChannelHandlerContext ctx) {
+  public void closed() {
     listener.clientGone();
     if (!listener.readsAfterClose()) {
       in.clear();

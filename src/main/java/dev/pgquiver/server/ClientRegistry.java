@@ -6,17 +6,21 @@ import dev.pgquiver.auth.LoginSecret;
 import dev.pgquiver.auth.LoginThrottle;
 import dev.pgquiver.config.AddressRange;
 import dev.pgquiver.config.Limits;
+import dev.pgquiver.memory.MemoryBudget;
 import dev.pgquiver.pool.Pool;
 import dev.pgquiver.pool.backend.Threads;
 import dev.pgquiver.protocol.EdgeProtocol;
 import dev.pgquiver.shortcut.Facts;
 import dev.pgquiver.sql.SqlCache;
+import dev.pgquiver.transport.ChannelDuplex;
+import dev.pgquiver.transport.Duplex;
 import dev.pgquiver.transport.ServerTls;
 import io.netty.channel.Channel;
+import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.SimpleChannelInboundHandler;
+import io.netty.handler.codec.haproxy.HAProxyMessage;
 import io.netty.handler.codec.haproxy.HAProxyMessageDecoder;
 import io.netty.handler.codec.quic.QuicChannel;
-import io.netty.handler.codec.quic.QuicStreamChannel;
-import io.netty.handler.codec.quic.QuicStreamType;
 import java.net.InetSocketAddress;
 import java.util.Arrays;
 import java.util.Collection;
@@ -28,6 +32,7 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
@@ -39,6 +44,7 @@ public final class ClientRegistry {
   final Directory directory;
   final ServerTls tls;
   final Limits limits;
+  final MemoryBudget budget;
   final EarlyTickets tickets;
   final Facts facts = new Facts();
   final LoginThrottle brake = new LoginThrottle();
@@ -61,6 +67,7 @@ public final class ClientRegistry {
       Directory directory,
       ServerTls tls,
       Limits limits,
+      MemoryBudget budget,
       List<AddressRange> proxies,
       byte[] applianceId) {
     this.threads = threads;
@@ -68,6 +75,7 @@ public final class ClientRegistry {
     this.directory = directory;
     this.tls = tls;
     this.limits = limits;
+    this.budget = budget;
     this.proxies = proxies;
     this.tickets = new EarlyTickets(applianceId);
     this.sqlCaches = new SqlCache[threads.loops().count()];
@@ -84,28 +92,36 @@ public final class ClientRegistry {
     if (proxied) {
       channel.pipeline().addLast(new HAProxyMessageDecoder(4096));
     }
-    new StartupHandler(
-            this,
-            new ClientConnection(channel, threads.loops().indexOf(channel), peer, null),
-            proxied)
-        .open();
-  }
-
-  public void acceptQuic(QuicChannel connection) {
-    new QuicConnection(this, connection).open();
-  }
-
-  public void acceptStream(Channel channel) {
-    QuicStreamChannel stream = (QuicStreamChannel) channel;
-    QuicConnection link = QuicConnection.of(stream.parent());
-    // With no handler, Netty discards what an HTTP/3 library sends on its own streams.
-    if (stream.type() == QuicStreamType.BIDIRECTIONAL) {
-      new StartupHandler(
-              this,
-              new ClientConnection(stream, threads.loops().indexOf(stream), link.address(), link),
-              false)
-          .open();
+    ClientConnection client =
+        new ClientConnection(
+            new ChannelDuplex(channel, budget),
+            threads.loops().indexOf(channel.eventLoop()),
+            peer,
+            null);
+    if (proxied) {
+      channel
+          .pipeline()
+          .addBefore(
+              channel.pipeline().context(ChannelDuplex.class).name(),
+              null,
+              new SimpleChannelInboundHandler<HAProxyMessage>() {
+                @Override
+                protected void channelRead0(ChannelHandlerContext ctx, HAProxyMessage header) {
+                  client.proxied(header);
+                }
+              });
     }
+    new StartupHandler(this, client, proxied).open();
+  }
+
+  /** Returns what takes the connection's streams. */
+  public Consumer<Duplex> acceptQuic(QuicChannel connection) {
+    QuicConnection link = new QuicConnection(this, connection);
+    link.open();
+    int loop = threads.loops().indexOf(connection.eventLoop());
+    return stream ->
+        new StartupHandler(this, new ClientConnection(stream, loop, link.address(), link), false)
+            .open();
   }
 
   public void useResetProbes(Supplier<byte[]> probes) {

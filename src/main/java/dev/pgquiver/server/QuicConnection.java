@@ -61,10 +61,6 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter {
     this.firstAddress = (InetSocketAddress) requireNonNull(connection.remoteSocketAddress());
   }
 
-  static QuicConnection of(QuicChannel connection) {
-    return connection.pipeline().get(QuicConnection.class);
-  }
-
   public long id() {
     return id;
   }
@@ -127,12 +123,6 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter {
     }
   }
 
-  /** Without this, the codec would leave early data unread until the handshake is over. */
-  @Override
-  public void channelRegistered(ChannelHandlerContext ctx) {
-    ctx.read();
-  }
-
   @Override
   public void channelActive(ChannelHandlerContext ctx) {
     endHandshake();
@@ -152,13 +142,6 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter {
     }
     List.copyOf(afterHandshake).forEach(Runnable::run);
     afterHandshake.clear();
-  }
-
-  @Override
-  public void channelRead(ChannelHandlerContext ctx, Object stream) {
-    ctx.fireChannelRead(stream);
-    // Or no stream would be read until the end of this read, which is held back to pack packets.
-    ctx.read();
   }
 
   @Override

@@ -7,8 +7,10 @@ import dev.pgquiver.protocol.EdgeProtocol;
 import dev.pgquiver.protocol.Opening;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.transport.ChannelDuplex;
 import dev.pgquiver.transport.ServerTls;
 import io.netty.buffer.ByteBuf;
+import io.netty.buffer.ByteBufAllocator;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelPipeline;
 import io.netty.handler.codec.haproxy.HAProxyMessageDecoder;
@@ -87,10 +89,9 @@ final class StartupHandler implements ClientConnection.Listener {
         ByteBuf hello = bytes.retain();
         client.in.clear();
         startTls();
-        ChannelHandlerContext proxyHeader =
-            client.channel.pipeline().context(HAProxyMessageDecoder.class);
+        ChannelHandlerContext proxyHeader = client.pipeline().context(HAProxyMessageDecoder.class);
         if (proxyHeader == null) {
-          client.channel.pipeline().fireChannelRead(hello);
+          client.pipeline().fireChannelRead(hello);
         } else {
           proxyHeader.fireChannelRead(hello);
         }
@@ -179,10 +180,10 @@ final class StartupHandler implements ClientConnection.Listener {
   }
 
   private void startTls() {
-    tls = host.tls.newTcpHandler(client.channel.alloc());
+    tls = host.tls.newTcpHandler(ByteBufAllocator.DEFAULT);
     client.encrypted = true;
-    ChannelPipeline pipeline = client.channel.pipeline();
-    pipeline.addBefore(pipeline.context(client).name(), null, tls);
+    ChannelPipeline pipeline = client.pipeline();
+    pipeline.addBefore(pipeline.context(ChannelDuplex.class).name(), null, tls);
   }
 
   private boolean isEdge() {

@@ -12,8 +12,6 @@ import dev.pgquiver.protocol.Wire;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFuture;
-import io.netty.channel.ChannelHandlerContext;
-import io.netty.channel.ChannelInboundHandlerAdapter;
 import io.netty.handler.ssl.SslContext;
 import io.netty.util.concurrent.Future;
 import java.io.IOException;
@@ -22,18 +20,18 @@ import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
-/** Logs in to a server over a channel, then leaves its pipeline. */
-public final class Handshake extends ChannelInboundHandlerAdapter {
+/** Logs in to a server over a channel. Its caller then puts another reader in its place. */
+public final class Handshake implements Duplex.Reader {
   private static final int MAX_MESSAGE = 64 * 1024;
   private static final int MAX_PARAMETERS = 200;
 
   /** A channel that is ready for queries. */
-  public record Result(Channel channel, Map<String, String> status, CancelKey key) {}
+  public record Result(Duplex peer, Map<String, String> status, CancelKey key) {}
 
   /** Asks for TLS with an SSLRequest first. */
   public record Tls(SslContext context, HostPort server, boolean required) {}
 
-  private final Channel channel;
+  private final Duplex peer;
   private final Opening.Startup startup;
   private final Login login;
   private final CompletableFuture<Result> result = new CompletableFuture<>();
@@ -43,21 +41,20 @@ public final class Handshake extends ChannelInboundHandlerAdapter {
   private CancelKey key = new CancelKey(0, 0);
   private @Nullable Tls asked;
 
-  private Handshake(Channel channel, Opening.Startup startup, Login login) {
-    this.channel = channel;
+  private Handshake(Duplex peer, Opening.Startup startup, Login login) {
+    this.peer = peer;
     this.startup = startup;
     this.login = login;
-    this.out = new Outbox(channel);
+    this.out = new Outbox(peer);
   }
 
   /** Call it on the channel's loop, where the result also arrives. A failure closes the channel. */
   public static CompletableFuture<Result> start(
-      Channel channel, @Nullable Tls tls, Opening.Startup startup, Login login, long timeoutMs) {
-    Handshake handshake = new Handshake(channel, startup, login);
-    channel.pipeline().addLast(handshake);
+      Duplex peer, @Nullable Tls tls, Opening.Startup startup, Login login, long timeoutMs) {
+    Handshake handshake = new Handshake(peer, startup, login);
+    peer.readWith(handshake);
     Future<?> limit =
-        channel
-            .eventLoop()
+        peer.eventLoop()
             .schedule(
                 () -> handshake.fail(new IOException("no login within " + timeoutMs + " ms")),
                 timeoutMs,
@@ -74,8 +71,8 @@ public final class Handshake extends ChannelInboundHandlerAdapter {
   }
 
   @Override
-  public void channelRead(ChannelHandlerContext ctx, Object data) {
-    in.add((ByteBuf) data);
+  public void received(ByteBuf data) {
+    in.add(data);
     if (asked != null) {
       secure(asked);
     }
@@ -83,7 +80,7 @@ public final class Handshake extends ChannelInboundHandlerAdapter {
       char type = in.type();
       ByteBuf body = in.take();
       switch (type) {
-        case 'R' -> login.answer(body).whenCompleteAsync(this::reply, channel.eventLoop());
+        case 'R' -> login.answer(body).whenCompleteAsync(this::reply, peer.eventLoop());
         case 'S' -> status.put(Wire.readText(body), Wire.readText(body));
         case 'K' -> key = CancelKey.read(body);
         case 'E' -> throw new PgException(PgError.read(body));
@@ -101,8 +98,7 @@ public final class Handshake extends ChannelInboundHandlerAdapter {
       throw PgException.protocol("unexpected message during login; is this a PostgreSQL server?");
     }
     in.clear();
-    channel.pipeline().remove(this);
-    result.complete(new Result(channel, Map.copyOf(status), key));
+    result.complete(new Result(peer, Map.copyOf(status), key));
   }
 
   private void secure(Tls tls) {
@@ -110,9 +106,10 @@ public final class Handshake extends ChannelInboundHandlerAdapter {
     // Bytes that follow the answer were not encrypted, and could be anyone's.
     int answer = in.size() == 1 ? in.bytes().readByte() : -1;
     if (answer == 'S') {
-      channel
+      Channel socket = ((ChannelDuplex) peer).channel();
+      socket
           .pipeline()
-          .addFirst(tls.context.newHandler(channel.alloc(), tls.server.host(), tls.server.port()));
+          .addFirst(tls.context.newHandler(socket.alloc(), tls.server.host(), tls.server.port()));
     } else if (answer != 'N') {
       throw PgException.protocol(
           "unexpected answer to an SSLRequest; is this a PostgreSQL server?");
@@ -136,19 +133,19 @@ public final class Handshake extends ChannelInboundHandlerAdapter {
   }
 
   @Override
-  public void channelInactive(ChannelHandlerContext ctx) {
+  public void closed() {
     in.clear();
     fail(new IOException("the server closed the connection during login"));
   }
 
   @Override
-  public void exceptionCaught(ChannelHandlerContext ctx, Throwable cause) {
+  public void failed(Throwable cause) {
     fail(cause);
   }
 
   private void fail(Throwable cause) {
     if (result.completeExceptionally(cause)) {
-      channel.close();
+      peer.close();
     }
   }
 

@@ -65,8 +65,8 @@ public final class Loops implements AutoCloseable {
     return loops.get(index);
   }
 
-  public int indexOf(Channel channel) {
-    return loops.indexOf(channel.eventLoop());
+  public int indexOf(EventLoop loop) {
+    return loops.indexOf(loop);
   }
 
   /** Listens for TCP connections, which are spread over the loops. */

@@ -1,16 +1,9 @@
 package dev.pgquiver.transport;
 
-import static java.util.concurrent.TimeUnit.SECONDS;
-
 import dev.pgquiver.protocol.Outlet;
 import dev.pgquiver.protocol.PgError;
 import io.netty.buffer.ByteBuf;
-import io.netty.buffer.Unpooled;
-import io.netty.channel.Channel;
-import io.netty.channel.ChannelFuture;
-import io.netty.channel.ChannelFutureListener;
-import io.netty.handler.codec.quic.QuicStreamChannel;
-import io.netty.util.concurrent.Future;
+import io.netty.buffer.ByteBufAllocator;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -21,8 +14,7 @@ import org.jspecify.annotations.Nullable;
 public final class Outbox implements Outlet {
   private static final int WORTH_A_SLICE = 1024;
 
-  private final Channel channel;
-  private final PacketBatcher.@Nullable Batch batch;
+  private final Duplex peer;
   private @Nullable ByteBuf own;
   private @Nullable ByteBuf source;
   private int from;
@@ -31,10 +23,8 @@ public final class Outbox implements Outlet {
   private long written;
   private @Nullable Consumer<ByteBuf> tap;
 
-  public Outbox(Channel channel) {
-    this.channel = channel;
-    this.batch =
-        channel instanceof QuicStreamChannel stream ? PacketBatcher.of(stream.parent()) : null;
+  public Outbox(Duplex peer) {
+    this.peer = peer;
   }
 
   @Override
@@ -45,19 +35,17 @@ public final class Outbox implements Outlet {
 
   @Override
   public boolean isWritable() {
-    return channel.isWritable();
+    return peer.isWritable();
   }
 
   /** Starts or stops reading from the same peer, which is how back-pressure reaches it. */
   public void setReading(boolean read) {
-    if (channel.config().isAutoRead() != read) {
-      channel.config().setAutoRead(read);
-    }
+    peer.setReading(read);
   }
 
   private ByteBuf own() {
     if (own == null) {
-      own = channel.alloc().ioBuffer();
+      own = ByteBufAllocator.DEFAULT.ioBuffer();
     }
     return own;
   }
@@ -102,20 +90,12 @@ public final class Outbox implements Outlet {
     if (tap != null) {
       tap.accept(bytes);
     }
-    if (!channel.isActive()) {
+    if (peer.isActive()) {
+      unflushed = true;
+      peer.write(bytes);
+    } else {
       bytes.release();
-      return;
     }
-    if (batch != null) {
-      batch.join(bytes.readableBytes());
-    }
-    unflushed = batch == null;
-    // A stream's void promise hides failures, and a peer that stops reading must end the stream.
-    channel.write(
-        bytes,
-        batch == null
-            ? channel.voidPromise()
-            : channel.newPromise().addListener(ChannelFutureListener.CLOSE_ON_FAILURE));
   }
 
   public void flush() {
@@ -123,22 +103,13 @@ public final class Outbox implements Outlet {
     writeOwn();
     if (unflushed) {
       unflushed = false;
-      channel.flush();
+      peer.flush();
     }
   }
 
-  /** Closes the channel once all has been sent, or after five seconds if the peer does not read. */
   public void flushAndClose() {
     flush();
-    if (batch != null) {
-      batch.join(0);
-    }
-    ChannelFuture sent =
-        channel.writeAndFlush(Unpooled.EMPTY_BUFFER).addListener(ChannelFutureListener.CLOSE);
-    if (!sent.isDone()) {
-      Future<?> limit = channel.eventLoop().schedule(() -> channel.close(), 5, SECONDS);
-      sent.addListener(done -> limit.cancel(false));
-    }
+    peer.closeWhenSent();
   }
 
   public void closeWith(PgError error) {

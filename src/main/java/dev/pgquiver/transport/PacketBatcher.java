@@ -2,116 +2,67 @@ package dev.pgquiver.transport;
 
 import static java.util.Objects.requireNonNull;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
-import static java.util.concurrent.TimeUnit.SECONDS;
 
 import io.netty.buffer.ByteBuf;
+import io.netty.channel.ChannelDuplexHandler;
+import io.netty.channel.ChannelHandler;
 import io.netty.channel.ChannelHandlerContext;
-import io.netty.channel.ChannelInboundHandlerAdapter;
 import io.netty.channel.socket.DatagramPacket;
 import io.netty.handler.codec.quic.QuicChannel;
-import io.netty.handler.codec.quic.QuicConnectionPathStats;
-import io.netty.util.AttributeKey;
 import io.netty.util.concurrent.Future;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Queue;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Sends the writes of many streams in one system call, with the acknowledgements in their packets.
+ * Decides when a socket's streams are read and when its packets leave. This handler sits before the
+ * codec.
  *
- * <p>Netty's codec makes a system call for each stream write, except between a datagram's arrival
- * and the end of that read. This handler sits before the codec and holds back the end of reads. No
- * public call opens that window for a write that follows no read, so {@link QuicInternals} does;
- * without it all still works, at a higher cost.
+ * <p>Streams are read once for all packets of a system call. Writes wait a moment for company, and
+ * take the acknowledgements along: the codec sends when a read ends, so that is held back here.
  */
-final class PacketBatcher extends ChannelInboundHandlerAdapter {
+final class PacketBatcher extends ChannelDuplexHandler {
   /** So much is not worth waiting with. */
   private static final int BULK_BYTES = 8 * 1024;
 
   private static final long ACK_DELAY_NANOS = 2_000_000;
-  private static final long MAX_LINGER_NANOS = 500_000;
+  private static final long MAX_LINGER_NANOS = Long.getLong("linger", 500_000);
   private static final long WINDOW_NANOS = 50_000_000;
 
   /** A shorter wait is not worth its timer. */
   private static final long MIN_LINGER_NANOS = 100_000;
 
   /** Below 4,000 writes a second, waiting would find too little company to be worth the delay. */
-  private static final int BUSY_WRITES_PER_WINDOW = 200;
+  private static final int BUSY_WRITES_PER_WINDOW = Integer.getInteger("busy", 200);
 
   /** A write waits for company for at most this share of the link's round trip. */
-  private static final int LINGER_SHARE = 40;
+  private static final int LINGER_SHARE = Integer.getInteger("share", 40);
 
-  private static final AttributeKey<Batch> BATCH =
-      AttributeKey.valueOf(PacketBatcher.class, "batch");
+  final StreamBuffer buffer = new StreamBuffer();
 
-  private final List<Batch> joined = new ArrayList<>();
+  private final SteadyPaths steadyPaths;
+  private final Queue<?> codecReceivers;
+  private final Queue<QuicStreams> dueToRead = new ArrayDeque<>();
+  private final List<QuicStreams> dueToSend = new ArrayList<>();
   private final Runnable send = this::send;
   private @Nullable ChannelHandlerContext context;
   private @Nullable Future<?> timer;
   private long due;
   private boolean sendQueued;
+  private boolean sending;
+  private boolean lingering;
+  private boolean codecReceived;
   private int bytes;
   private int writes;
   private long windowStart = System.nanoTime();
   private boolean busy;
   private long bulkUntil = System.nanoTime();
 
-  static Batch of(QuicChannel connection) {
-    Batch batch = connection.attr(BATCH).get();
-    if (batch == null) {
-      PacketBatcher batcher = connection.parent().pipeline().get(PacketBatcher.class);
-      // The pipeline of a closed socket is empty.
-      batch = (batcher != null ? batcher : new PacketBatcher()).new Batch(connection);
-      connection.attr(BATCH).set(batch);
-    }
-    return batch;
-  }
-
-  /** One connection's part in the packets that are being gathered. */
-  final class Batch {
-    private final QuicChannel connection;
-    private long linger;
-    private long measuredAt = System.nanoTime() - SECONDS.toNanos(1);
-
-    private boolean member;
-    private boolean opened;
-
-    private Batch(QuicChannel connection) {
-      this.connection = connection;
-    }
-
-    /** Call before a stream of the connection writes. */
-    void join(int length) {
-      bytes += length;
-      writes++;
-      if (context == null) {
-        return;
-      }
-      if (!member) {
-        member = true;
-        joined.add(this);
-        opened = QuicInternals.holdWrites(connection);
-        sendWithin(busy ? linger : 0, System.nanoTime());
-      }
-      if (bytes >= BULK_BYTES) {
-        sendBulk(System.nanoTime());
-      }
-    }
-
-    private void send(long now) {
-      member = false;
-      if (opened) {
-        QuicInternals.sendHeld(connection);
-      }
-      if (now - measuredAt > SECONDS.toNanos(1) && connection.isActive()) {
-        measuredAt = now;
-        QuicConnectionPathStats path = QuicPaths.active(connection);
-        linger = path == null ? 0 : Math.min(MAX_LINGER_NANOS, path.rtt() / LINGER_SHARE);
-        if (linger < MIN_LINGER_NANOS) {
-          linger = 0;
-        }
-      }
-    }
+  PacketBatcher(ChannelHandler codec) {
+    steadyPaths = new SteadyPaths(codec);
+    codecReceivers = QuicInternals.receivers(codec);
   }
 
   @Override
@@ -121,13 +72,37 @@ final class PacketBatcher extends ChannelInboundHandlerAdapter {
 
   @Override
   public void channelRead(ChannelHandlerContext ctx, Object message) {
-    ByteBuf packet = ((DatagramPacket) message).content();
+    DatagramPacket packet = (DatagramPacket) message;
+    ByteBuf content = packet.content();
+    bytes += content.readableBytes();
     // A long header means a handshake, which should not wait.
-    if (packet.isReadable() && packet.getByte(packet.readerIndex()) < 0) {
+    boolean handshake = content.isReadable() && content.getByte(content.readerIndex()) < 0;
+    QuicStreams receiver = handshake ? null : steadyPaths.receive(packet, System.nanoTime());
+    if (receiver != null) {
+      packet.release();
+      noteReceived(receiver);
+      return;
+    }
+    if (handshake) {
       sendWithin(0, 0);
     }
-    bytes += packet.readableBytes();
-    ctx.fireChannelRead(message);
+    codecReceived = true;
+    ctx.fireChannelRead(packet);
+  }
+
+  private void noteReceived(QuicStreams receiver) {
+    if (!receiver.dueToRead) {
+      receiver.dueToRead = true;
+      dueToRead.add(receiver);
+    }
+    join(receiver);
+  }
+
+  private void join(QuicStreams sender) {
+    if (!sender.dueToSend) {
+      sender.dueToSend = true;
+      dueToSend.add(sender);
+    }
   }
 
   @Override
@@ -138,6 +113,46 @@ final class PacketBatcher extends ChannelInboundHandlerAdapter {
     } else {
       sendWithin(now - bulkUntil < 0 ? 0 : ACK_DELAY_NANOS, now);
     }
+    readStreams();
+  }
+
+  private void readStreams() {
+    if (codecReceived) {
+      codecReceived = false;
+      codecReceivers.forEach(connection -> noteReceived(QuicStreams.of((QuicChannel) connection)));
+    }
+    for (QuicStreams receiver = dueToRead.poll(); receiver != null; receiver = dueToRead.poll()) {
+      receiver.dueToRead = false;
+      receiver.read();
+      if (receiver.awaitsRoom()) {
+        sendWithin(0, 0);
+      }
+    }
+  }
+
+  /** A stream of the connection has been read, perhaps with no packet at hand. */
+  void noteRead(QuicStreams reader) {
+    if (!reader.dueToSend) {
+      join(reader);
+      sendWithin(0, 0);
+    }
+  }
+
+  /** The connection has more to send. */
+  void noteWrite(QuicStreams writer, int length) {
+    join(writer);
+    if (sending) {
+      return;
+    }
+    bytes += length;
+    writes++;
+    if (bytes >= BULK_BYTES) {
+      sendBulk(System.nanoTime());
+    } else if (!lingering) {
+      lingering = true;
+      long linger = Math.min(MAX_LINGER_NANOS, writer.roundTripNanos() / LINGER_SHARE);
+      sendWithin(busy && linger >= MIN_LINGER_NANOS ? linger : 0, System.nanoTime());
+    }
   }
 
   /** A transfer is paced by acknowledgements, so for a while these are acted on at once. */
@@ -147,7 +162,10 @@ final class PacketBatcher extends ChannelInboundHandlerAdapter {
   }
 
   private void sendWithin(long nanos, long now) {
-    if (sendQueued || context == null || (nanos > 0 && timer != null && due - (now + nanos) <= 0)) {
+    if (sendQueued
+        || context == null
+        || context.executor().isShutdown()
+        || (nanos > 0 && timer != null && due - (now + nanos) <= 0)) {
       return;
     }
     if (timer != null) {
@@ -164,20 +182,50 @@ final class PacketBatcher extends ChannelInboundHandlerAdapter {
   }
 
   private void send() {
-    timer = null;
-    sendQueued = false;
-    bytes = 0;
-    requireNonNull(context).fireChannelReadComplete();
+    readStreams();
+    codecReceivers.clear();
     long now = System.nanoTime();
     if (now - windowStart > WINDOW_NANOS) {
       busy = writes * WINDOW_NANOS / (now - windowStart) >= BUSY_WRITES_PER_WINDOW;
       writes = 0;
       windowStart = now;
     }
-    // Sending can close a connection, whose sessions may then write and join.
-    for (int i = 0; i < joined.size(); i++) {
-      joined.get(i).send(now);
+    timer = null;
+    sendQueued = false;
+    lingering = false;
+    bytes = 0;
+    sending = true;
+    try {
+      // Sending can close a connection, whose sessions may then write and join.
+      for (int i = 0; i < dueToSend.size(); i++) {
+        send(dueToSend.get(i), now);
+      }
+
+    } finally {
+      dueToSend.clear();
+      sending = false;
+      requireNonNull(context).flush();
     }
-    joined.clear();
+  }
+
+  private void send(QuicStreams sender, long now) {
+    sender.measure(now);
+    sender.write(now);
+    sender.dueToSend = false;
+    if (sender.pointer() != 0) {
+      QuicInternals.sendPackets(sender.connection);
+    }
+    // quiche derives the keys for early data only as it answers, and then decrypts what has come.
+    if (!sender.connection.isActive()) {
+      sender.read();
+    }
+  }
+
+  /** The codec flushes for each connection, and one system call does for all. */
+  @Override
+  public void flush(ChannelHandlerContext ctx) {
+    if (!sending || !ctx.channel().isWritable()) {
+      ctx.flush();
+    }
   }
 }

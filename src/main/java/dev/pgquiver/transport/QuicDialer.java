@@ -1,5 +1,6 @@
 package dev.pgquiver.transport;
 
+import dev.pgquiver.memory.MemoryBudget;
 import dev.pgquiver.protocol.EdgeProtocol;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
@@ -13,8 +14,6 @@ import io.netty.channel.socket.DatagramPacket;
 import io.netty.handler.codec.quic.QuicChannel;
 import io.netty.handler.codec.quic.QuicClientCodecBuilder;
 import io.netty.handler.codec.quic.QuicSslContext;
-import io.netty.handler.codec.quic.QuicStreamChannel;
-import io.netty.handler.codec.quic.QuicStreamType;
 import io.netty.util.AttributeKey;
 import io.netty.util.concurrent.Future;
 import java.net.InetSocketAddress;
@@ -22,7 +21,6 @@ import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
 
 /** One UDP socket from which QUIC connections are opened. Use it on its loop. */
 public final class QuicDialer {
@@ -30,14 +28,14 @@ public final class QuicDialer {
       AttributeKey.valueOf(QuicDialer.class, "server");
 
   private final Channel socket;
+  private final MemoryBudget budget;
   private final Map<ByteBuffer, Runnable> resetTokens = new HashMap<>();
 
   /** Blocks until the socket is bound. It is not connected, so it follows the host's address. */
-  public QuicDialer(EventLoop loop, QuicSslContext tls) {
+  public QuicDialer(EventLoop loop, QuicSslContext tls, MemoryBudget budget) {
+    this.budget = budget;
     ChannelHandler codec =
         QuicTuning.apply(new QuicClientCodecBuilder())
-            // Unused, but with none to give, the peer's codec asks again after every packet.
-            .initialMaxStreamsUnidirectional(1)
             .sslEngineProvider(
                 connection -> {
                   HostPort server = connection.attr(SERVER).get();
@@ -53,7 +51,7 @@ public final class QuicDialer {
                         channel ->
                             channel
                                 .pipeline()
-                                .addLast(new ResetWatcher(), new PacketBatcher(), codec)))
+                                .addLast(new ResetWatcher(), new PacketBatcher(codec), codec)))
                 .bind(any),
             "UDP",
             any);
@@ -65,19 +63,15 @@ public final class QuicDialer {
     return QuicChannel.newBootstrap(socket)
         .attr(SERVER, server)
         .option(ChannelOption.CONNECT_TIMEOUT_MILLIS, EdgeProtocol.HANDSHAKE_LIMIT_MS)
-        .handler(events)
-        .streamHandler(Loops.initializer(Channel::close))
+        .option(ChannelOption.AUTO_READ, false)
+        .handler(
+            Loops.initializer(
+                connection -> {
+                  QuicStreams.attach((QuicChannel) connection, budget, null);
+                  connection.pipeline().addLast(events);
+                }))
         .remoteAddress(address)
         .connect();
-  }
-
-  /** Opens a stream that ends when either side ends it. Null if the connection takes no more. */
-  public static @Nullable Channel openStream(QuicChannel connection) {
-    QuicStreamChannel stream = connection.createStream(QuicStreamType.BIDIRECTIONAL, null).getNow();
-    if (stream != null) {
-      stream.config().setAllowHalfClosure(false);
-    }
-    return stream;
   }
 
   /** A packet that a restarted appliance answers with a stateless reset. */

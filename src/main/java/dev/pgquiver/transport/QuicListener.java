@@ -1,7 +1,9 @@
 package dev.pgquiver.transport;
 
+import dev.pgquiver.memory.MemoryBudget;
 import io.netty.bootstrap.Bootstrap;
 import io.netty.channel.Channel;
+import io.netty.channel.ChannelHandler;
 import io.netty.channel.ChannelInboundHandlerAdapter;
 import io.netty.channel.ChannelOption;
 import io.netty.channel.epoll.EpollChannelOption;
@@ -14,6 +16,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
+import java.util.function.Function;
 
 /** The UDP port: one socket for each loop where the system can share a port, else one. */
 public final class QuicListener implements AutoCloseable {
@@ -23,6 +26,7 @@ public final class QuicListener implements AutoCloseable {
   /**
    * @param resetKey must outlive the process, so that edges recognise a restart
    * @param flooded says when new peers must prove their address first
+   * @param connected takes a connection, and returns what takes its streams
    */
   public QuicListener(
       Loops loops,
@@ -30,8 +34,8 @@ public final class QuicListener implements AutoCloseable {
       ServerTls tls,
       byte[] resetKey,
       BooleanSupplier flooded,
-      Consumer<QuicChannel> connected,
-      Consumer<Channel> streamOpened) {
+      MemoryBudget budget,
+      Function<QuicChannel, Consumer<Duplex>> connected) {
     QuicTuning.requireNativeLibrary();
     resets = new StatelessResets(resetKey);
     RetryTokens tokens = new RetryTokens(flooded);
@@ -46,36 +50,31 @@ public final class QuicListener implements AutoCloseable {
           protected void initChannel(Channel channel, int idLength, QuicConnectionIdGenerator ids) {
             FailedPaths failedPaths = new FailedPaths();
             StrandedPackets strandedPackets = new StrandedPackets();
+            ChannelHandler setUp =
+                Loops.initializer(
+                    opened -> {
+                      QuicChannel connection = (QuicChannel) opened;
+                      connection
+                          .pipeline()
+                          .addLast(
+                              failedPaths.newWatcher(connection),
+                              strandedPackets.newWatcher(connection));
+                      QuicStreams.attach(connection, budget, connected.apply(connection));
+                    });
+            ChannelHandler codec =
+                QuicTuning.apply(new QuicServerCodecBuilder())
+                    .sslEngineProvider(connection -> tls.quic().newEngine(connection.alloc()))
+                    .initialMaxStreamsBidirectional(QuicTuning.MAX_STREAMS)
+                    .activeConnectionIdLimit(QuicTuning.MAX_PATHS)
+                    .connectionIdAddressGenerator(ids)
+                    .resetTokenGenerator(resets)
+                    .tokenHandler(tokens)
+                    .option(ChannelOption.AUTO_READ, false)
+                    .handler(setUp)
+                    .build();
             channel
                 .pipeline()
-                .addLast(
-                    failedPaths,
-                    strandedPackets,
-                    new PacketBatcher(),
-                    new FirstFlights(),
-                    QuicTuning.apply(new QuicServerCodecBuilder())
-                        .sslEngineProvider(connection -> tls.quic().newEngine(connection.alloc()))
-                        .initialMaxStreamsBidirectional(QuicTuning.MAX_STREAMS)
-                        // HTTP/3 libraries open three of these unasked.
-                        .initialMaxStreamsUnidirectional(3)
-                        .initialMaxStreamDataUnidirectional(1024)
-                        .activeConnectionIdLimit(QuicTuning.MAX_PATHS)
-                        .connectionIdAddressGenerator(ids)
-                        .resetTokenGenerator(resets)
-                        .tokenHandler(tokens)
-                        .handler(
-                            Loops.initializer(
-                                connection -> {
-                                  connection
-                                      .pipeline()
-                                      .addLast(
-                                          failedPaths.newWatcher((QuicChannel) connection),
-                                          strandedPackets.newWatcher((QuicChannel) connection));
-                                  connected.accept((QuicChannel) connection);
-                                }))
-                        .streamOption(ChannelOption.ALLOW_HALF_CLOSURE, false)
-                        .streamHandler(Loops.initializer(streamOpened))
-                        .build());
+                .addLast(failedPaths, strandedPackets, new PacketBatcher(codec), codec);
           }
         };
     boolean shared = Loops.isNative() && loops.count() > 1;

@@ -21,7 +21,7 @@ public final class QuicTuning {
   static final int MAX_SENT = 1200;
   static final int MAX_RECEIVED = 1536;
   static final int ID_LENGTH = 14;
-  private static final int STREAM_WINDOW = 256 * 1024;
+  static final int STREAM_WINDOW = 256 * 1024;
 
   private QuicTuning() {}
 
@@ -41,6 +41,9 @@ public final class QuicTuning {
         .initialMaxData(1L << 60)
         .initialMaxStreamDataBidirectionalLocal(STREAM_WINDOW)
         .initialMaxStreamDataBidirectionalRemote(STREAM_WINDOW)
+        // These carry bundles. To offer so many tells an edge that it may send them.
+        .initialMaxStreamsUnidirectional(MAX_STREAMS)
+        .initialMaxStreamDataUnidirectional(2 * STREAM_WINDOW)
         .flushStrategy(FlushStrategy.afterNumPackets(32));
   }
 

@@ -3,10 +3,8 @@ package dev.pgquiver.transport;
 import dev.pgquiver.auth.Crypto;
 import dev.pgquiver.protocol.EdgeProtocol;
 import io.netty.buffer.ByteBufAllocator;
-import io.netty.channel.Channel;
 import io.netty.handler.codec.quic.QuicSslContext;
 import io.netty.handler.codec.quic.QuicSslContextBuilder;
-import io.netty.handler.codec.quic.QuicStreamChannel;
 import io.netty.handler.ssl.ApplicationProtocolConfig;
 import io.netty.handler.ssl.ApplicationProtocolConfig.Protocol;
 import io.netty.handler.ssl.ApplicationProtocolConfig.SelectedListenerFailureBehavior;
@@ -147,12 +145,13 @@ public final class ServerTls {
     return source.certificate == null;
   }
 
-  /** The TLS version of any channel, or the empty string if it is not encrypted. */
-  public static String versionOf(Channel channel) {
-    SslHandler handler = channel.pipeline().get(SslHandler.class);
-    return channel instanceof QuicStreamChannel
-        ? "TLSv1.3"
-        : handler == null ? "" : handler.engine().getSession().getProtocol();
+  /** The TLS version of any duplex, or the empty string if it is not encrypted. */
+  public static String versionOf(Duplex peer) {
+    if (!(peer instanceof ChannelDuplex socket)) {
+      return "TLSv1.3";
+    }
+    SslHandler handler = socket.channel().pipeline().get(SslHandler.class);
+    return handler == null ? "" : handler.engine().getSession().getProtocol();
   }
 
   /** Whether a TLS peer may act as an edge. */

@@ -1,4 +1,4 @@
-/** QUIC, TCP and TLS set-up and certificates; hands out Netty channels. */
+/** QUIC, TCP and TLS set-up and certificates, and streams of bytes over them. */
 @NullMarked
 package dev.pgquiver.transport;
 

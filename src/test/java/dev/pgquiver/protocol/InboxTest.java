@@ -2,6 +2,8 @@ package dev.pgquiver.protocol;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.pgquiver.memory.MemoryBudget;
+import dev.pgquiver.transport.ChannelDuplex;
 import dev.pgquiver.transport.Outbox;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
@@ -29,7 +31,7 @@ class InboxTest {
       }
     }
     EmbeddedChannel peer = new EmbeddedChannel();
-    Outbox out = new Outbox(peer);
+    Outbox out = new Outbox(new ChannelDuplex(peer, MemoryBudget.UNLIMITED));
     Inbox in = new Inbox();
     List<ByteBuf> pieces = new ArrayList<>();
     while (stream.isReadable()) {

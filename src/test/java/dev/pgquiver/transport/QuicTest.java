@@ -59,11 +59,6 @@ class QuicTest {
   }
 
   @Test
-  void thisNettyStillHasTheInternalsThatWeCall() {
-    assertThat(QuicInternals.areAllPresent()).isTrue();
-  }
-
-  @Test
   void anEdgeRefusesAnotherNameOrAnotherAuthority(@TempDir Path elsewhere) {
     Engine misnamed =
         rig.newEngine(

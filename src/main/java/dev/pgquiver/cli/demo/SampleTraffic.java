@@ -5,6 +5,8 @@ import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.auth.Credential;
 import dev.pgquiver.bench.WireClient;
+import dev.pgquiver.memory.MemoryBudget;
+import dev.pgquiver.transport.ChannelDuplex;
 import dev.pgquiver.transport.Handshake;
 import dev.pgquiver.transport.Loops;
 import io.netty.channel.EventLoop;
@@ -93,7 +95,14 @@ public final class SampleTraffic implements AutoCloseable {
             Loops.connect(
                 loop, new InetSocketAddress(InetAddress.getLoopbackAddress(), port), 5_000))
         .thenComposeAsync(
-            channel -> WireClient.logIn(channel, null, credential, database, application), loop);
+            channel ->
+                WireClient.logIn(
+                    new ChannelDuplex(channel, MemoryBudget.UNLIMITED),
+                    null,
+                    credential,
+                    database,
+                    application),
+            loop);
   }
 
   /** Runs one statement and waits for it. */

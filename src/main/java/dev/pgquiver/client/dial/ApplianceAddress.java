@@ -3,8 +3,9 @@ package dev.pgquiver.client.dial;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.transport.ChannelDuplex;
+import dev.pgquiver.transport.Duplex;
 import dev.pgquiver.transport.HostPort;
-import io.netty.channel.Channel;
 import io.netty.channel.ConnectTimeoutException;
 import java.net.InetSocketAddress;
 import java.util.ArrayDeque;
@@ -18,11 +19,16 @@ import org.jspecify.annotations.Nullable;
 
 /** One address of an appliance, and the QUIC connections to it. */
 final class ApplianceAddress implements ApplianceConnection.Owner {
-  /** The codec visits every stream of a connection for each packet, so connections stay small. */
-  private static final int STREAMS_PER_CONNECTION = 64;
+  /** An appliance without bundles visits every stream of a connection for each packet. */
+  private static final int PLAIN_STREAMS = 64;
 
-  /** A client takes a fuller connection rather than wait for a handshake. */
-  private static final int MAX_STREAMS_PER_CONNECTION = 4 * STREAMS_PER_CONNECTION;
+  /** More would fill bundles better, but a connection's sessions share its congestion window. */
+  private static final int BUNDLED_STREAMS = Integer.getInteger("bundled", 250);
+
+  /**
+   * A client takes a connection that is so many times too full rather than wait for a handshake.
+   */
+  private static final int OVERLOAD = 4;
 
   private static final int SPARE_STREAMS = 8;
   private static final int MAX_HANDSHAKES = 16;
@@ -99,18 +105,20 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
 
   /** Opens a stream if a connection has room, and dials ahead so that the next one will too. */
   @Nullable ApplianceStream openStream(int othersWaiting, boolean evenIfDraining) {
+    int wanted =
+        connections.stream().anyMatch(ApplianceConnection::takesBundles)
+            ? BUNDLED_STREAMS
+            : PLAIN_STREAMS;
     ApplianceConnection best = null;
     int room = 0;
     int handshakes = 0;
     for (ApplianceConnection connection : connections) {
       if (connection.isConnecting()) {
         handshakes++;
-        room += STREAMS_PER_CONNECTION;
+        room += wanted;
       } else if (isUsable(connection) && (evenIfDraining || !connection.isDraining())) {
-        room += Math.max(0, STREAMS_PER_CONNECTION - connection.streams());
-        if (best == null
-            || (best.streams() >= STREAMS_PER_CONNECTION
-                && connection.streams() < best.streams())) {
+        room += Math.max(0, wanted - connection.streams());
+        if (best == null || (best.streams() >= wanted && connection.streams() < best.streams())) {
           best = connection;
         }
       }
@@ -122,9 +130,9 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
             && handshakes < MAX_HANDSHAKES;
         handshakes++) {
       dial();
-      room += STREAMS_PER_CONNECTION;
+      room += wanted;
     }
-    return best == null || best.streams() >= MAX_STREAMS_PER_CONNECTION ? null : openOn(best, null);
+    return best == null || best.streams() >= OVERLOAD * wanted ? null : openOn(best, null);
   }
 
   @Nullable ApplianceStream openEarlyStream() {
@@ -137,12 +145,12 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
 
   private @Nullable ApplianceStream openOn(
       ApplianceConnection connection, byte @Nullable [] ticket) {
-    Channel stream = connection.openStream();
+    Duplex stream = connection.openStream();
     if (stream == null) {
       return null;
     }
     streams++;
-    stream.closeFuture().addListener(closed -> streams--);
+    stream.whenClosed(() -> streams--);
     return new ApplianceStream(server, address, stream, connection, ticket);
   }
 
@@ -173,7 +181,8 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
               channel
                   .closeFuture()
                   .addListener(closed -> context.counters().fallbackSessions().decrementAndGet());
-              return new ApplianceStream(server, address, channel, null, null);
+              return new ApplianceStream(
+                  server, address, new ChannelDuplex(channel, context.budget()), null, null);
             },
             context.loop());
   }

@@ -9,13 +9,14 @@ import dev.pgquiver.protocol.Inbox;
 import dev.pgquiver.protocol.Opening;
 import dev.pgquiver.protocol.Wire;
 import dev.pgquiver.shortcut.Epoch;
+import dev.pgquiver.transport.Duplex;
 import dev.pgquiver.transport.Faults;
 import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.Outbox;
 import dev.pgquiver.transport.QuicDialer;
+import dev.pgquiver.transport.QuicStreams;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
-import io.netty.channel.Channel;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelInboundHandlerAdapter;
 import io.netty.handler.codec.quic.QuicChannel;
@@ -65,6 +66,7 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
   private @Nullable Outbox control;
   private QuicDialer.@Nullable Probe probe;
   private boolean early;
+  private boolean bundles;
   private boolean retired;
   private boolean awaitsAnswer;
   private long pingedAt = System.nanoTime();
@@ -109,7 +111,7 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
 
   private void established(Runnable whenGone) {
     QuicChannel channel = requireNonNull(connection);
-    Channel stream = channel.isActive() ? QuicDialer.openStream(channel) : null;
+    Duplex stream = channel.isActive() ? QuicStreams.of(channel).open() : null;
     if (stream == null) {
       failed(new IOException("closed"), whenGone);
       return;
@@ -125,7 +127,8 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
                 probe.forget();
               }
             });
-    stream.pipeline().addLast(new ControlReader());
+    bundles = QuicStreams.of(channel).offersBundles();
+    stream.readWith(new ControlReader());
     control = new Outbox(stream);
     control.buffer().writeInt(8).writeInt(Opening.CONTROL);
     control.flush();
@@ -174,6 +177,10 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
     return probe != null;
   }
 
+  boolean takesBundles() {
+    return bundles;
+  }
+
   boolean isDraining() {
     return draining;
   }
@@ -209,21 +216,20 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
   }
 
   /** Null if the connection takes no more. */
-  @Nullable Channel openStream() {
-    Channel stream = QuicDialer.openStream(requireNonNull(connection));
+  @Nullable Duplex openStream() {
+    QuicStreams all = QuicStreams.of(requireNonNull(connection));
+    Duplex stream = bundles ? all.openBundled() : all.open();
     if (stream == null) {
       retired = true;
       early = false;
       return null;
     }
     streams++;
-    stream
-        .closeFuture()
-        .addListener(
-            closed -> {
-              streams--;
-              usedAt = System.nanoTime();
-            });
+    stream.whenClosed(
+        () -> {
+          streams--;
+          usedAt = System.nanoTime();
+        });
     return stream;
   }
 
@@ -263,10 +269,10 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
     }
   }
 
-  private final class ControlReader extends ChannelInboundHandlerAdapter {
+  private final class ControlReader implements Duplex.Reader {
     @Override
-    public void channelRead(ChannelHandlerContext ctx, Object data) {
-      in.add((ByteBuf) data);
+    public void received(ByteBuf data) {
+      in.add(data);
       awaitsAnswer = false;
       boolean first = probe == null;
       while (in.next() && in.isWhole(Wire.MAX_SMALL_MESSAGE)) {
@@ -306,14 +312,8 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
     }
 
     @Override
-    public void channelInactive(ChannelHandlerContext ctx) {
+    public void closed() {
       in.clear();
-      close();
-    }
-
-    @Override
-    public void exceptionCaught(ChannelHandlerContext ctx, Throwable cause) {
-      Faults.log(cause);
       close();
     }
   }

@@ -4,6 +4,7 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 import static java.util.stream.Collectors.joining;
 
+import dev.pgquiver.memory.MemoryBudget;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.transport.Faults;
@@ -60,10 +61,13 @@ public final class ApplianceDialer implements ApplianceAddress.Owner {
       EventLoop loop,
       List<HostPort> servers,
       QuicSslContext tls,
+      MemoryBudget budget,
       TcpFallback fallback,
       DialCounters counters,
       DialEvents events) {
-    this.context = new DialContext(loop, new QuicDialer(loop, tls), fallback, counters, events);
+    this.context =
+        new DialContext(
+            loop, new QuicDialer(loop, tls, budget), budget, fallback, counters, events);
     this.loop = loop;
     this.servers = servers;
   }

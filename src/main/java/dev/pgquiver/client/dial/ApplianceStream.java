@@ -2,8 +2,8 @@ package dev.pgquiver.client.dial;
 
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.shortcut.Epoch;
+import dev.pgquiver.transport.Duplex;
 import dev.pgquiver.transport.HostPort;
-import io.netty.channel.Channel;
 import java.net.InetSocketAddress;
 import org.jspecify.annotations.Nullable;
 
@@ -11,14 +11,14 @@ import org.jspecify.annotations.Nullable;
 public final class ApplianceStream {
   final HostPort server;
   final InetSocketAddress address;
-  private final Channel channel;
+  private final Duplex channel;
   private final @Nullable ApplianceConnection connection;
   private final byte @Nullable [] ticket;
 
   ApplianceStream(
       HostPort server,
       InetSocketAddress address,
-      Channel channel,
+      Duplex channel,
       @Nullable ApplianceConnection connection,
       byte @Nullable [] ticket) {
     this.server = server;
@@ -28,7 +28,7 @@ public final class ApplianceStream {
     this.ticket = ticket;
   }
 
-  public Channel channel() {
+  public Duplex channel() {
     return channel;
   }
 

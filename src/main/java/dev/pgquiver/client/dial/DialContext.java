@@ -1,5 +1,6 @@
 package dev.pgquiver.client.dial;
 
+import dev.pgquiver.memory.MemoryBudget;
 import dev.pgquiver.transport.QuicDialer;
 import io.netty.channel.EventLoop;
 
@@ -7,6 +8,7 @@ import io.netty.channel.EventLoop;
 record DialContext(
     EventLoop loop,
     QuicDialer quic,
+    MemoryBudget budget,
     TcpFallback fallback,
     DialCounters counters,
     DialEvents events) {}

@@ -9,9 +9,11 @@ import dev.pgquiver.config.BackendConfig;
 import dev.pgquiver.config.BackendConfig.SslMode;
 import dev.pgquiver.config.Config;
 import dev.pgquiver.config.PoolConfig;
+import dev.pgquiver.memory.MemoryBudget;
 import dev.pgquiver.protocol.Opening;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.transport.ChannelDuplex;
 import dev.pgquiver.transport.ClientTls;
 import dev.pgquiver.transport.Handshake;
 import dev.pgquiver.transport.HostPort;
@@ -278,7 +280,11 @@ public final class BackendDatabase {
             ? new Handshake.Tls(context, server, config.sslMode().compareTo(SslMode.REQUIRE) >= 0)
             : null;
     return Handshake.start(
-        channel, wish, startup, new Login(credential, threads.workers()), connectMs);
+        new ChannelDuplex(channel, MemoryBudget.UNLIMITED),
+        wish,
+        startup,
+        new Login(credential, threads.workers()),
+        connectMs);
   }
 
   /** Whether the server is there and says no, so that waiting would not help. */

@@ -93,7 +93,7 @@ public final class Mirror {
                     connection -> {
                       connection.channel.config().setWriteBufferWaterMark(BACKLOG);
                       // With no handler left, Netty discards the replies.
-                      connection.channel.pipeline().remove(connection);
+                      connection.channel.pipeline().remove(connection.socket);
                       return connection;
                     });
       }

@@ -14,14 +14,13 @@ import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.state.Reported;
 import dev.pgquiver.state.ServerState;
-import dev.pgquiver.transport.Faults;
+import dev.pgquiver.transport.ChannelDuplex;
+import dev.pgquiver.transport.Duplex;
 import dev.pgquiver.transport.Handshake;
 import dev.pgquiver.transport.Loops;
 import dev.pgquiver.transport.Outbox;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.Channel;
-import io.netty.channel.ChannelHandlerContext;
-import io.netty.channel.ChannelInboundHandlerAdapter;
 import io.netty.util.concurrent.Future;
 import java.net.InetSocketAddress;
 import java.util.ArrayDeque;
@@ -34,7 +33,7 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** One logged-in connection to PostgreSQL, and what is known of its state. Confined to its loop. */
-public final class ServerConnection extends ChannelInboundHandlerAdapter {
+public final class ServerConnection implements Duplex.Reader {
   /** The longest message that is read whole rather than passed on. */
   private static final int MAX_READ = 4 << 20;
 
@@ -84,6 +83,7 @@ public final class ServerConnection extends ChannelInboundHandlerAdapter {
   }
 
   public final long id = IDS.incrementAndGet();
+  public final ChannelDuplex socket;
   public final Channel channel;
 
   /** As configured when it was opened, so the role may be out of date. */
@@ -108,13 +108,14 @@ public final class ServerConnection extends ChannelInboundHandlerAdapter {
       Handshake.Result login,
       long generation) {
     this.backend = backend;
-    this.channel = login.channel();
+    this.socket = (ChannelDuplex) login.peer();
+    this.channel = socket.channel();
     this.key = login.key();
     this.state = new ServerState(Reported.of(login.status()), connectQuery, generation);
     this.generation = generation;
 
-    this.out = new Outbox(channel);
-    channel.pipeline().addLast(this);
+    this.out = new Outbox(socket);
+    socket.readWith(this);
   }
 
   public int pid() {
@@ -227,8 +228,8 @@ public final class ServerConnection extends ChannelInboundHandlerAdapter {
   }
 
   @Override
-  public void channelRead(ChannelHandlerContext ctx, Object data) {
-    in.add((ByteBuf) data);
+  public void received(ByteBuf data) {
+    in.add(data);
     while ((borrower == null || isBusy())
         && channel.isActive()
         && in.next()
@@ -278,20 +279,14 @@ public final class ServerConnection extends ChannelInboundHandlerAdapter {
   }
 
   @Override
-  public void channelWritabilityChanged(ChannelHandlerContext ctx) {
-    if (borrower != null && channel.isWritable()) {
+  public void writable() {
+    if (borrower != null) {
       borrower.serverWritable();
     }
   }
 
   @Override
-  public void exceptionCaught(ChannelHandlerContext ctx, Throwable cause) {
-    Faults.log(cause);
-    channel.close();
-  }
-
-  @Override
-  public void channelInactive(ChannelHandlerContext ctx) {
+  public void closed() {
     failOwnQueries();
     if (borrower != null) {
       borrower.serverClosed();

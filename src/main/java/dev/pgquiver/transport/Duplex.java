@@ -1,0 +1,55 @@
+package dev.pgquiver.transport;
+
+import dev.pgquiver.memory.Account;
+import io.netty.buffer.ByteBuf;
+import io.netty.channel.EventLoop;
+
+/** A way to one peer for bytes in order: a socket or a stream. Use it on its loop. */
+public interface Duplex {
+  int CLOSE_LIMIT_SECONDS = 5;
+
+  interface Reader {
+    /** Takes ownership of the data. */
+    void received(ByteBuf data);
+
+    default void writable() {}
+
+    /** Comes last, and never from inside a call to the duplex. */
+    void closed();
+
+    /** The duplex is about to close for this reason. */
+    default void failed(Throwable cause) {
+      Faults.log(cause);
+    }
+  }
+
+  /** Replaces the reader. */
+  void readWith(Reader reader);
+
+  EventLoop eventLoop();
+
+  /** Its buffers count here, and so may all else that its session holds. */
+  Account account();
+
+  boolean isActive();
+
+  boolean isWritable();
+
+  /** Takes ownership of the data. */
+  void write(ByteBuf data);
+
+  void flush();
+
+  /** Stopping is how back-pressure reaches the peer. */
+  void setReading(boolean read);
+
+  /** What the peer has had no room for is dropped. */
+  void close();
+
+  /**
+   * Closes once all has been sent, or after {@link #CLOSE_LIMIT_SECONDS} if the peer does not read.
+   */
+  void closeWhenSent();
+
+  void whenClosed(Runnable action);
+}

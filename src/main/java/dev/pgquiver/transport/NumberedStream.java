@@ -1,0 +1,180 @@
+package dev.pgquiver.transport;
+
+import static java.util.concurrent.TimeUnit.SECONDS;
+
+import dev.pgquiver.memory.Account;
+import dev.pgquiver.memory.Holding;
+import dev.pgquiver.memory.MemoryBudget;
+import io.netty.buffer.ByteBuf;
+import io.netty.channel.EventLoop;
+import io.netty.util.concurrent.Future;
+import java.io.Reader;
+import org.jspecify.annotations.Nullable;
+
+/** What the two kinds of stream in a QUIC connection have in common. Neither is a Netty channel. */
+public abstract class NumberedStream implements Duplex {
+  private static final Reader DEAF =
+      new Reader() {
+        @Override
+        public void received(ByteBuf data) {
+          data.release();
+        }
+
+        @Override
+        public void closed() {}
+      };
+
+  final long id;
+  boolean reading = true;
+
+  /** It takes no more writes, and closes when it has sent what it has. */
+  boolean closing;
+
+  private final EventLoop loop;
+  private final Account account;
+  private Reader reader = DEAF;
+  private @Nullable Runnable whenClosed;
+  private @Nullable ByteQueue unsent;
+  private boolean active = true;
+
+  NumberedStream(long id, EventLoop loop, MemoryBudget budget) {
+    this.id = id;
+    this.loop = loop;
+    this.account = new Account(budget, () -> loop.execute(this::close));
+  }
+
+  /** Hands over what has waited while it was not reading. */
+  abstract void resume();
+
+  /** Lets go of all that it holds, and tells the peer. */
+  abstract void end();
+
+  public long id() {
+    return id;
+  }
+
+  @Override
+  public void readWith(Reader next) {
+    reader = next;
+    if (!active) {
+      loop.execute(this::reportClosed);
+    }
+  }
+
+  @Override
+  public EventLoop eventLoop() {
+    return loop;
+  }
+
+  @Override
+  public Account account() {
+    return account;
+  }
+
+  @Override
+  public boolean isActive() {
+    return active;
+  }
+
+  /** Writes leave with the connection's next packets. */
+  @Override
+  public void flush() {}
+
+  @Override
+  public void setReading(boolean read) {
+    if (read && !reading) {
+      loop.execute(this::resume);
+    }
+    reading = read;
+  }
+
+  final int unsentBytes() {
+    return unsent == null ? 0 : unsent.size();
+  }
+
+  final ByteQueue unsent() {
+    if (unsent == null) {
+      unsent = new ByteQueue();
+    }
+    return unsent;
+  }
+
+  /** Call it when the queue has changed. */
+  final void countUnsent() {
+    account.set(Holding.UNSENT, unsentBytes());
+    if (unsentBytes() == 0) {
+      unsent = null;
+    }
+  }
+
+  final void deliver(ByteBuf data) {
+    try {
+      reader.received(data);
+    } catch (RuntimeException failure) {
+      fail(failure);
+    }
+  }
+
+  final void reportWritable() {
+    try {
+      reader.writable();
+    } catch (RuntimeException failure) {
+      fail(failure);
+    }
+  }
+
+  private void fail(RuntimeException failure) {
+    reader.failed(failure);
+    close();
+  }
+
+  @Override
+  public void closeWhenSent() {
+    if (unsentBytes() == 0) {
+      close();
+    } else if (!closing) {
+      closing = true;
+      Future<?> limit = loop.schedule(this::close, CLOSE_LIMIT_SECONDS, SECONDS);
+      whenClosed(() -> limit.cancel(false));
+    }
+  }
+
+  @Override
+  public final void close() {
+    if (!active) {
+      return;
+    }
+    active = false;
+    closing = true;
+    end();
+    account.set(Holding.UNREAD, 0);
+    if (whenClosed != null) {
+      whenClosed.run();
+    }
+    if (!loop.isShutdown()) {
+      loop.execute(this::reportClosed);
+    }
+  }
+
+  private void reportClosed() {
+    Reader last = reader;
+    reader = DEAF;
+    last.closed();
+  }
+
+  @Override
+  public void whenClosed(Runnable action) {
+    Runnable earlier = whenClosed;
+    if (!active) {
+      action.run();
+    } else {
+      whenClosed =
+          earlier == null
+              ? action
+              : () -> {
+                earlier.run();
+                action.run();
+              };
+    }
+  }
+}
