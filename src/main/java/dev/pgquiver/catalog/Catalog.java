@@ -9,11 +9,9 @@ import dev.pgquiver.sql.Names;
 import dev.pgquiver.sql.SettingNames;
 import dev.pgquiver.sql.Sql;
 import dev.pgquiver.sql.Sql.Access;
-import java.util.Arrays;
 import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
-import java.util.stream.LongStream;
 import java.util.stream.Stream;
 
 /**
@@ -180,11 +178,14 @@ public final class Catalog {
 
   /** Whether nothing that it names writes or locks. What has effects is not covered. */
   public boolean takesOnlyReadersLocks(Sql sql) {
-    Code code = sql.runs();
+    for (long name : sql.runs().mentions()) {
+      if (lockers.get(name) == Use.MENTION) {
+        return false;
+      }
+    }
     return current
-        && Arrays.stream(code.mentions()).noneMatch(name -> lockers.get(name) == Use.MENTION)
-        && LongStream.concat(Arrays.stream(code.calls()), Arrays.stream(code.likeCalls()))
-            .allMatch(name -> lockers.get(name) == null);
+        && !lockers.hasAny(sql.runs().calls())
+        && !lockers.hasAny(sql.runs().likeCalls());
   }
 
   /** What a statement asks of a server. In doubt, it is a write. */

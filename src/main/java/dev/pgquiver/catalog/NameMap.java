@@ -22,6 +22,15 @@ final class NameMap<V> {
     return at < 0 ? null : values.get(at);
   }
 
+  boolean hasAny(long[] wanted) {
+    for (long name : wanted) {
+      if (get(name) != null) {
+        return true;
+      }
+    }
+    return false;
+  }
+
   boolean isEmpty() {
     return names.length == 0;
   }

@@ -6,6 +6,7 @@ import dev.pgquiver.protocol.Inbox;
 import dev.pgquiver.protocol.Outlet;
 import dev.pgquiver.protocol.Wire;
 import dev.pgquiver.shortcut.Answer;
+import dev.pgquiver.shortcut.ChorePrefix;
 import dev.pgquiver.shortcut.Lesson;
 import dev.pgquiver.shortcut.Rehearsal;
 import dev.pgquiver.shortcut.Rule;
@@ -66,6 +67,9 @@ final class Shortcuts {
     }
     lesson = null;
     lessonMessages = 0;
+    if (!ChorePrefix.mayStart(in.bytes())) {
+      return false;
+    }
     if (begin.answer(in, client, transaction)) {
       session.noteBegin();
       if (session.isTimed()) {

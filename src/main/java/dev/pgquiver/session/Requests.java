@@ -148,7 +148,7 @@ final class Requests {
       case 'Q' -> query(client.sql(), current);
       case 'P' -> {
         client.noteTrip(Rule.PREPARE);
-        proof.notePlanned(client.sql());
+        notePlanned(client.sql());
         preparer.aliasNamesIn(client.sql());
         preparer.parse(client.sql());
       }
@@ -263,6 +263,14 @@ final class Requests {
     }
     transaction.runAside(OwnStatement.FIND_READER, Origin.PROOF, question);
     Frontend.sync(transaction.send('S', Origin.CLIENT));
+  }
+
+  private void notePlanned(@Nullable Sql sql) {
+    if (batch.isInBlock(transaction.status) || (sql != null && sql.opensBlock())) {
+      proof.notePlanned(sql);
+    } else {
+      proof.refute();
+    }
   }
 
   private void noteRun(Sql sql) {
@@ -503,7 +511,7 @@ final class Requests {
     String name = Wire.readName(body);
     Statement statement = preparer.lookUp(name);
     client.noteTrip(Rule.PREPARE);
-    proof.notePlanned(statement == null ? null : statement.sql());
+    notePlanned(statement == null ? null : statement.sql());
     String serverName = preparer.serverName(name, true);
     if (serverName != null) {
       client.consume();

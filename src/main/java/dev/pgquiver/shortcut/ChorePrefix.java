@@ -1,21 +1,23 @@
 package dev.pgquiver.shortcut;
 
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
-
 import dev.pgquiver.protocol.Wire;
 import io.netty.buffer.ByteBuf;
-import java.util.regex.Pattern;
+import io.netty.util.AsciiString;
 
-/** Spares the lexer the statements that applications run most, which are no chores. */
-final class ChorePrefix {
-  private static final int LOOKED_AT = 32;
-  private static final Pattern ORDINARY =
-      Pattern.compile("(?i)\\s*(select\\s+(?![\\s/-]|pg_|set_c)\\S.{5}|insert|update|delete|with)");
+/**
+ * Spares the lexer the statements that applications run most, which are neither chores nor BEGIN.
+ */
+public final class ChorePrefix {
+  private static final String SELECT = "select";
+  private static final String[] CHANGES = {"insert", "update", "delete", "with"};
+
+  /** After SELECT, these may lead to a chore's function. */
+  private static final String[] DOUBTFUL = {"/", "-", "pg_", "set_c"};
 
   private ChorePrefix() {}
 
   /** False only if the messages at the reader index are sure to run something else. */
-  static boolean mayStart(ByteBuf in) {
+  public static boolean mayStart(ByteBuf in) {
     int at = in.readerIndex();
     int end = in.writerIndex();
     int length = end - at < Wire.HEADER ? -1 : in.getInt(at + 1) - 4;
@@ -29,8 +31,40 @@ final class ChorePrefix {
     } else if (in.getByte(at) != 'Q') {
       return true;
     }
-    return !ORDINARY
-        .matcher(in.toString(text, Math.min(LOOKED_AT, next - text), ISO_8859_1))
-        .lookingAt();
+    return !isOrdinary(in, skipSpace(in, text, next), next);
+  }
+
+  private static boolean isOrdinary(ByteBuf in, int at, int end) {
+    if (!startsWith(in, at, end, SELECT)) {
+      return startsWithAny(in, at, end, CHANGES);
+    }
+    int target = skipSpace(in, at + SELECT.length(), end);
+    return target > at + SELECT.length() && !startsWithAny(in, target, end, DOUBTFUL);
+  }
+
+  private static int skipSpace(ByteBuf in, int from, int end) {
+    int at = from;
+    while (at < end && Character.isWhitespace(in.getByte(at))) {
+      at++;
+    }
+    return at;
+  }
+
+  private static boolean startsWithAny(ByteBuf in, int at, int end, String[] words) {
+    for (String word : words) {
+      if (startsWith(in, at, end, word)) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  private static boolean startsWith(ByteBuf in, int at, int end, String word) {
+    for (int i = 0; i < word.length(); i++) {
+      if (at + i >= end || AsciiString.toLowerCase((char) in.getByte(at + i)) != word.charAt(i)) {
+        return false;
+      }
+    }
+    return true;
   }
 }

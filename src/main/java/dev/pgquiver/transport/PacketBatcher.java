@@ -28,17 +28,17 @@ final class PacketBatcher extends ChannelDuplexHandler {
   private static final int BULK_BYTES = 8 * 1024;
 
   private static final long ACK_DELAY_NANOS = 2_000_000;
-  private static final long MAX_LINGER_NANOS = Long.getLong("linger", 500_000);
+  private static final long MAX_LINGER_NANOS = 500_000;
   private static final long WINDOW_NANOS = 50_000_000;
 
   /** A shorter wait is not worth its timer. */
   private static final long MIN_LINGER_NANOS = 100_000;
 
   /** Below 4,000 writes a second, waiting would find too little company to be worth the delay. */
-  private static final int BUSY_WRITES_PER_WINDOW = Integer.getInteger("busy", 200);
+  private static final int BUSY_WRITES_PER_WINDOW = 200;
 
   /** A write waits for company for at most this share of the link's round trip. */
-  private static final int LINGER_SHARE = Integer.getInteger("share", 40);
+  private static final int LINGER_SHARE = 40;
 
   final StreamBuffer buffer = new StreamBuffer();
 

@@ -23,7 +23,7 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
   private static final int PLAIN_STREAMS = 64;
 
   /** More would fill bundles better, but a connection's sessions share its congestion window. */
-  private static final int BUNDLED_STREAMS = Integer.getInteger("bundled", 250);
+  private static final int BUNDLED_STREAMS = 250;
 
   /**
    * A client takes a connection that is so many times too full rather than wait for a handshake.
