@@ -2,9 +2,11 @@ package dev.pgquiver.cli;
 
 import dev.pgquiver.client.Connector;
 import dev.pgquiver.edge.Edge;
+import dev.pgquiver.memory.MemoryBudget;
 import dev.pgquiver.transport.ClientTls;
 import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.SetupException;
+import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -72,17 +74,32 @@ final class EdgeCommand implements Runnable {
   @Option(names = "--threads", paramLabel = "N", description = "Event loops.")
   int threads = 1;
 
+  @Option(
+      names = "--memory-budget",
+      paramLabel = "MB",
+      description = "What sessions may hold in all. By default, half of the heap's limit.",
+      showDefaultValue = CommandLine.Help.Visibility.NEVER)
+  int memoryBudgetMb = (int) Math.max(MemoryBudget.MIN_MB, MemoryBudget.defaultLimit() >> 20);
+
   @Override
   public void run() {
     if (threads < 1 || threads > 256 || fallbackPort < 0 || fallbackPort > 65_535) {
       throw new SetupException(
           "--threads must be from 1 to 256, and --fallback-port from 0 to 65535");
     }
+    if (memoryBudgetMb < MemoryBudget.MIN_MB) {
+      throw new SetupException("--memory-budget must be at least " + MemoryBudget.MIN_MB);
+    }
     Main.useJdkLogging();
     Edge edge =
         new Edge(
             new Connector.Settings(
-                servers, new ClientTls(ca, certificate, key), fallbackPort, threads),
+                servers,
+                new ClientTls(ca, certificate, key),
+                fallbackPort,
+                threads,
+                (long) memoryBudgetMb << 20,
+                hostName() + " " + listen),
             EdgeCommand::say);
     int port = edge.listen(listen);
     if (socket != null) {
@@ -97,6 +114,15 @@ final class EdgeCommand implements Runnable {
           edge.drain(Duration.ofSeconds(10));
           edge.close();
         });
+  }
+
+  /** Empty but on Linux, since Java's own call for it can wait for DNS. */
+  private static String hostName() {
+    try {
+      return Files.readString(Path.of("/proc/sys/kernel/hostname")).strip();
+    } catch (IOException elsewhere) {
+      return "";
+    }
   }
 
   private static void say(String line) {

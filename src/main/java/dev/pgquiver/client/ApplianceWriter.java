@@ -61,6 +61,11 @@ final class ApplianceWriter implements Inbox.Sink {
     backlog.writeBytes(bytes);
   }
 
+  /** About how many bytes it keeps in memory. */
+  int weight() {
+    return backlog == null ? 0 : backlog.size();
+  }
+
   boolean isWritable() {
     return stream != null && stream.isWritable();
   }

@@ -2,6 +2,7 @@ package dev.pgquiver.client;
 
 import static java.util.concurrent.TimeUnit.SECONDS;
 
+import dev.pgquiver.auth.EdgeIdentity;
 import dev.pgquiver.client.dial.ApplianceDialer;
 import dev.pgquiver.client.dial.DialCounters;
 import dev.pgquiver.client.dial.DialEvents;
@@ -43,8 +44,19 @@ public final class Connector implements AutoCloseable {
    * Where the appliances are.
    *
    * @param fallbackPort their TCP port, for when UDP is blocked; 0 for none
+   * @param place what a process that takes over from this one will say too; empty if none can
    */
-  public record Settings(List<HostPort> servers, ClientTls tls, int fallbackPort, int threads) {}
+  public record Settings(
+      List<HostPort> servers,
+      ClientTls tls,
+      int fallbackPort,
+      int threads,
+      long memoryBudget,
+      String place) {
+    public Settings(List<HostPort> servers, ClientTls tls, int fallbackPort, int threads) {
+      this(servers, tls, fallbackPort, threads, MemoryBudget.defaultLimit(), "");
+    }
+  }
 
   /** Totals for monitoring. */
   public static final class Counters {
@@ -60,8 +72,7 @@ public final class Connector implements AutoCloseable {
   }
 
   public final Counters counters = new Counters();
-  public final MemoryBudget budget =
-      new MemoryBudget("the pgquiver edge", MemoryBudget.defaultLimit());
+  public final MemoryBudget budget;
   private final Settings settings;
   private final LoginCache logins = new LoginCache();
   private final Facts facts = new Facts();
@@ -78,6 +89,9 @@ public final class Connector implements AutoCloseable {
   /** {@code notices} gets a line whenever an appliance comes, goes or is reached another way. */
   public Connector(Settings settings, Consumer<String> notices) {
     this.settings = settings;
+    this.budget = new MemoryBudget("the pgquiver edge", settings.memoryBudget);
+    byte[] identity =
+        settings.place.isEmpty() ? new byte[0] : EdgeIdentity.of(settings.place).bytes();
     QuicSslContext tls = settings.tls.quic(EdgeProtocol.ALPN);
     TcpFallback fallback = new TcpFallback(settings.tls, settings.fallbackPort, helper);
     DialCounters dialCounters =
@@ -95,7 +109,14 @@ public final class Connector implements AutoCloseable {
     for (int index = 0; index < loops.count(); index++) {
       dialers.add(
           new ApplianceDialer(
-              loops.get(index), settings.servers, tls, budget, fallback, dialCounters, events));
+              loops.get(index),
+              settings.servers,
+              tls,
+              budget,
+              identity,
+              fallback,
+              dialCounters,
+              events));
       contexts.add(new TunnelContext(logins, new SqlCache(), facts, tunnelCounters));
     }
     dialers.forEach(ApplianceDialer::start);

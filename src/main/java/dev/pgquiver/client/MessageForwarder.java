@@ -39,6 +39,11 @@ final class MessageForwarder {
     return endIsExplained;
   }
 
+  /** About how many bytes it keeps in memory. */
+  int weight() {
+    return heldNotifications == null ? 0 : 2 * heldNotifications.size();
+  }
+
   void forwardRequest(Inbox in) {
     char type = in.type();
     answers.noteCrossing();

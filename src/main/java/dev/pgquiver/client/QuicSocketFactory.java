@@ -1,5 +1,6 @@
 package dev.pgquiver.client;
 
+import dev.pgquiver.memory.MemoryBudget;
 import dev.pgquiver.transport.ClientTls;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -27,6 +28,9 @@ public final class QuicSocketFactory extends SocketFactory {
   private static final System.Logger LOG = System.getLogger(QuicSocketFactory.class.getName());
   private static final Map<Connector.Settings, Connector> CONNECTORS = new ConcurrentHashMap<>();
 
+  /** The heap is the application's, so it takes half of what an edge would. */
+  private static final long MEMORY_BUDGET = MemoryBudget.defaultLimit() / 2;
+
   private final ClientTls tls;
   private final int fallbackPort;
 
@@ -51,7 +55,7 @@ public final class QuicSocketFactory extends SocketFactory {
     return new TunnelSocket(
         server ->
             CONNECTORS.computeIfAbsent(
-                new Connector.Settings(List.of(server), tls, fallbackPort, 1),
+                new Connector.Settings(List.of(server), tls, fallbackPort, 1, MEMORY_BUDGET, ""),
                 settings ->
                     new Connector(settings, notice -> LOG.log(System.Logger.Level.INFO, notice))));
   }

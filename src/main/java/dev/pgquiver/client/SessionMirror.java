@@ -30,6 +30,7 @@ final class SessionMirror implements SessionView {
   private static final int MAX_NAMES = 1_000;
 
   private static final int MAX_SAVEPOINTS = 100;
+  private static final int NAME_WEIGHT = 200;
 
   /** The tags after which a savepoint may be gone, or hidden by another. */
   private static final Set<String> SAVEPOINT_TAGS =
@@ -94,6 +95,11 @@ final class SessionMirror implements SessionView {
     savepoints.clear();
     latest = null;
     justBegun = true;
+  }
+
+  /** About how many bytes it keeps in memory. */
+  int weight() {
+    return NAME_WEIGHT * (statements.size() + savepoints.size());
   }
 
   boolean hasSavepoints() {

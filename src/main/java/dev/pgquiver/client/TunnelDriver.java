@@ -5,6 +5,9 @@ import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.client.dial.ApplianceDialer;
 import dev.pgquiver.client.dial.ApplianceStream;
+import dev.pgquiver.memory.Account;
+import dev.pgquiver.memory.Holding;
+import dev.pgquiver.memory.MemoryBudget;
 import dev.pgquiver.protocol.CancelKey;
 import dev.pgquiver.protocol.Inbox;
 import dev.pgquiver.protocol.PgError;
@@ -60,11 +63,20 @@ final class TunnelDriver implements Duplex.Reader {
 
   void start() {
     tunnels.put(key, this);
+    evictThroughMachine(client.account());
     loginLimit =
         client
             .eventLoop()
             .schedule(() -> deliver(this::endIfNotLoggedIn), LOGIN_LIMIT_SECONDS, SECONDS);
     client.readWith(this);
+    MemoryBudget budget = client.account().budget();
+    deliver(budget::requireRoomForSession);
+    budget.addSession();
+    client.whenClosed(budget::removeSession);
+  }
+
+  private void evictThroughMachine(Account account) {
+    account.onEviction(() -> deliverLater(() -> machine.abort(account.evictionError())));
   }
 
   private void endIfNotLoggedIn() {
@@ -138,11 +150,17 @@ final class TunnelDriver implements Duplex.Reader {
       current.in.trim();
     }
     out.flush();
-    if (wait == TunnelMachine.Wait.NOTHING) {
-      in.clear();
+    in.trim();
+    boolean closed = wait == TunnelMachine.Wait.NOTHING;
+    client
+        .account()
+        .set(
+            Holding.REQUESTS,
+            closed ? 0 : in.weight() + (current == null ? 0 : current.in.weight()));
+    machine.weigh(client.account());
+    if (closed) {
       return;
     }
-    in.trim();
     if (current != null) {
       current.out.setReading(client.isWritable() || !client.isActive());
     }
@@ -162,7 +180,8 @@ final class TunnelDriver implements Duplex.Reader {
       requireNonNull(cancelAcknowledged).complete(true);
     } else {
       requireNonNull(loginLimit).cancel(false);
-      out.flushAndClose();
+      out.flushAndClose(in);
+      in.clear();
       client.whenClosed(() -> tunnels.remove(key));
     }
   }
@@ -182,6 +201,7 @@ final class TunnelDriver implements Duplex.Reader {
     StreamHandler handler = new StreamHandler(stream);
     current = handler;
     stream.channel().readWith(handler);
+    evictThroughMachine(stream.channel().account());
     machine.streamOpened(
         handler.in, handler.out, stream.epoch(), stream.ticket(), System.nanoTime());
     if (stream.ticket() != null) {
@@ -232,8 +252,12 @@ final class TunnelDriver implements Duplex.Reader {
 
   @Override
   public void received(ByteBuf data) {
-    in.add(data);
-    run();
+    if (machine.isClosed()) {
+      data.release();
+    } else {
+      in.add(data);
+      run();
+    }
   }
 
   @Override

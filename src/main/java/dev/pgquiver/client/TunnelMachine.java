@@ -11,6 +11,8 @@ import dev.pgquiver.client.TunnelPhase.LoggingIn;
 import dev.pgquiver.client.TunnelPhase.Moving;
 import dev.pgquiver.client.TunnelPhase.Replicating;
 import dev.pgquiver.client.TunnelPhase.Started;
+import dev.pgquiver.memory.Account;
+import dev.pgquiver.memory.Holding;
 import dev.pgquiver.protocol.CancelKey;
 import dev.pgquiver.protocol.EdgeProtocol;
 import dev.pgquiver.protocol.Frontend;
@@ -153,6 +155,16 @@ public final class TunnelMachine {
   /** Ends the tunnel now, and tells the client why. */
   public void abort(PgError error) {
     close(error);
+  }
+
+  public boolean isClosed() {
+    return phase instanceof Closed;
+  }
+
+  /** Counts all that it holds but the inboxes. */
+  public void weigh(Account account) {
+    account.set(Holding.STATEMENTS, isClosed() ? 0 : answers.session.weight() + appliance.weight());
+    account.set(Holding.NOTIFICATIONS, isClosed() ? 0 : forwarder.weight());
   }
 
   /** Whether the client has yet to be greeted, for which a driver sets a time limit. */

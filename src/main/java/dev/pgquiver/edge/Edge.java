@@ -3,6 +3,7 @@ package dev.pgquiver.edge;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import dev.pgquiver.client.Connector;
+import dev.pgquiver.memory.MemoryBudget;
 import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.PrivateFiles;
 import dev.pgquiver.transport.SetupException;
@@ -71,6 +72,10 @@ public final class Edge implements AutoCloseable {
   public int serveStatus(HostPort address) {
     status = new StatusServer(address, connector);
     return status.port();
+  }
+
+  public MemoryBudget budget() {
+    return connector.budget;
   }
 
   public Connector.Counters counters() {

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import com.sun.net.httpserver.HttpExchange;
 import com.sun.net.httpserver.HttpServer;
 import dev.pgquiver.client.Connector;
+import dev.pgquiver.memory.MemoryBudget;
 import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.SetupException;
 import io.netty.util.concurrent.DefaultThreadFactory;
@@ -37,7 +38,9 @@ final class StatusServer implements AutoCloseable {
           boolean ready = connector.isReady();
           reply(exchange, ready ? 200 : 503, ready ? "ready\n" : "no appliance answers\n");
         });
-    server.createContext("/metrics", exchange -> reply(exchange, 200, metrics(connector.counters)));
+    server.createContext(
+        "/metrics",
+        exchange -> reply(exchange, 200, metrics(connector.counters) + metrics(connector.budget)));
     server.setExecutor(threads);
     server.start();
   }
@@ -66,6 +69,15 @@ final class StatusServer implements AutoCloseable {
             counters.moves)
         + metric(
             "unreachable_total", "Times that no appliance could be reached.", counters.unreachable);
+  }
+
+  private static String metrics(MemoryBudget budget) {
+    return metric("memory_budget_bytes", "What sessions may hold in all.", budget.limit())
+        + metric("memory_used_bytes", "What sessions hold.", budget.used())
+        + metric(
+            "memory_evictions_total",
+            "Sessions that were ended for holding the most.",
+            budget.evictions());
   }
 
   private static String metric(String name, String help, Number value) {

@@ -80,9 +80,9 @@ public final class Engine implements AutoCloseable {
   public Engine(EngineSettings settings) {
     this.settings = settings;
     tls = new ServerTls(settings.tls());
-    budget = new MemoryBudget("the pgquiver appliance", MemoryBudget.defaultLimit());
+    budget = new MemoryBudget("the pgquiver appliance", settings.memoryBudget());
     loops = new Loops("pgquiver-loop", settings.threads());
-    threads = new Threads(loops, workers);
+    threads = new Threads(loops, workers, budget);
     secret = new LoginSecret(tls.authority().secret("logins"));
     pools = new Pools(threads, secret);
     host =
@@ -92,7 +92,6 @@ public final class Engine implements AutoCloseable {
             pools,
             tls,
             settings.limits(),
-            budget,
             settings.trustedProxies(),
             Crypto.hmac(settings.secret(), "id"));
     for (int index = 0; index < loops.count(); index++) {
@@ -102,6 +101,9 @@ public final class Engine implements AutoCloseable {
           .scheduleWithFixedDelay(
               Faults.guarded(() -> pools.tick(loop)), TICK_MS, TICK_MS, MILLISECONDS);
     }
+    loops
+        .get(0)
+        .scheduleWithFixedDelay(Faults.guarded(budget::tick), TICK_MS, TICK_MS, MILLISECONDS);
     chores.scheduleWithFixedDelay(
         Faults.guarded(
             () -> {
@@ -144,6 +146,10 @@ public final class Engine implements AutoCloseable {
 
   public EngineSettings settings() {
     return settings;
+  }
+
+  public MemoryBudget budget() {
+    return budget;
   }
 
   public ServerTls tls() {

@@ -19,4 +19,5 @@ public record EngineSettings(
     ServerTls.Source tls,
     byte[] secret,
     Limits limits,
+    long memoryBudget,
     List<AddressRange> trustedProxies) {}

@@ -20,6 +20,8 @@ public final class MemoryBudget {
   /** For connections whose number and appetite the operator decides, such as those to servers. */
   public static final MemoryBudget UNLIMITED = new MemoryBudget("pgquiver", Long.MAX_VALUE / 4);
 
+  public static final int MIN_MB = 8;
+
   /** What an idle session costs. */
   private static final int SESSION_BYTES = 2 * 1024;
 
@@ -86,15 +88,20 @@ public final class MemoryBudget {
     return used + bytes <= limit / 4 * 3;
   }
 
-  /** Counts a new session, or throws if the budget is used up by holders too small to evict. */
-  public synchronized void addSession() {
-    add(SESSION_BYTES);
-    if (used - leaving > limit) {
-      used -= SESSION_BYTES;
+  /** Throws if the budget is used up by holders that are too small to evict. */
+  public synchronized void requireRoomForSession() {
+    if (used - leaving + SESSION_BYTES > limit && holders.isEmpty()) {
       throw new PgException(
           PgError.OUT_OF_MEMORY,
-          exhausted() + " by its sessions; close some, or give " + owner + " more memory");
+          exhausted()
+              + " by the number of its sessions; close some, or give "
+              + owner
+              + " more memory");
     }
+  }
+
+  public synchronized void addSession() {
+    add(SESSION_BYTES);
   }
 
   public synchronized void removeSession() {

@@ -55,7 +55,8 @@ public final class Pool {
     this.stats = new PoolStats(loops);
     this.users = new Users(config, threads, secret, this::anyMonitor, this::credentialsInUse);
     this.backends = new Backends(name, config, threads, users, this::routeAgain);
-    this.listener = new SharedListener(backends, threads.monitorLoop(), gate::isPaused);
+    this.listener =
+        new SharedListener(backends, threads.monitorLoop(), threads.budget(), gate::isPaused);
     this.context = new PoolContext(name, threads.loops(), backends, gate, new Quota(), stats);
     this.logins = new ClientLogins(context, users, config);
     this.routers = new ClaimRouter[loops];

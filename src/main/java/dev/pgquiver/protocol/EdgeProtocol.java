@@ -49,6 +49,7 @@ public final class EdgeProtocol {
 
   // On the control stream.
   public static final char HELLO = 'h';
+  public static final char IDENTITY = 'i';
   public static final char TICKET = 't';
   public static final char FORGET_GRANTS = 'f';
   public static final char DRAINING = 'd';

@@ -30,12 +30,28 @@ public final class Inbox {
     // Slices of a shared buffer may still be on their way out, so it must not change.
     if (buffer.refCnt() > 1 || buffer.isReadOnly() || buffer.writableBytes() < added) {
       int held = buffer.readableBytes();
-      ByteBuf joined = data.alloc().ioBuffer(held + Math.max(held, added)).writeBytes(buffer);
+      ByteBuf joined = data.alloc().ioBuffer(roomFor(held, added)).writeBytes(buffer);
       buffer.release();
       buffer = joined;
     }
     buffer.writeBytes(data);
     data.release();
+  }
+
+  /** Doubles, but not past the end of a message that is still coming. */
+  private int roomFor(int held, int added) {
+    int doubled = held + Math.max(held, added);
+    return awaited() < held + added ? doubled : (int) Math.min(doubled, awaited());
+  }
+
+  /** The size that the message at hand will have when it is whole; 0 if that is not known. */
+  public long awaited() {
+    return remainder > 0 || size() < Wire.HEADER ? 0 : (long) Wire.HEADER + length();
+  }
+
+  /** How many bytes it keeps in memory. */
+  public int weight() {
+    return buffer.capacity();
   }
 
   /** Puts whole messages that were read back in front of the unread ones. */

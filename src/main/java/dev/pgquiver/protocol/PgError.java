@@ -20,6 +20,9 @@ public record PgError(String severity, String code, String message) {
   public static final String ADMIN_SHUTDOWN = "57P01";
   public static final String CANNOT_CONNECT_NOW = "57P03";
 
+  public static final PgError CANCELED_BY_USER =
+      error(CANCELED, "canceling statement due to user request");
+
   public static PgError error(String code, String message) {
     return new PgError("ERROR", code, message);
   }

@@ -120,6 +120,7 @@ public final class Activity {
   }
 
   void register() {
+    host.budget.addSession();
     host.sessions.put(id, this);
     host.byPid.putIfAbsent(key.pid(), this);
     if (client.link != null) {
@@ -132,12 +133,14 @@ public final class Activity {
       return;
     }
     host.byPid.remove(key.pid(), this);
+    host.budget.removeSession();
     if (client.link != null) {
       client.link.sessions--;
     }
   }
 
   void enter(SessionStatus now, long time) {
+    next = now == SessionStatus.IDLE ? null : next;
     if (now != state) {
       state = now;
       stateSince = time;

@@ -245,6 +245,7 @@ final class Authentication {
       new ConsoleSession(host, client, startup).start();
       return;
     }
+    host.budget.requireRoomForSession();
     Pool pool = guard == null ? null : host.directory.poolOf(startup.database());
     if (pool == null) {
       throw unknownDatabase();

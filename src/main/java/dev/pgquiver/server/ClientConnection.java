@@ -20,8 +20,6 @@ import org.jspecify.annotations.Nullable;
 
 /** One client's channel, TCP or QUIC alike. It only moves bytes; a {@link Listener} reads them. */
 final class ClientConnection implements Duplex.Reader {
-  /** With so much unread, nothing more is taken from a client that has to wait. */
-  private static final int READ_AHEAD = 16 * 1024;
 
   interface Listener {
     /** Bytes wait in the inbox. May throw {@link PgException} to end the connection. */
@@ -61,6 +59,7 @@ final class ClientConnection implements Duplex.Reader {
   int pidAtEdge;
 
   long received;
+  private final ReadAhead readAhead;
   private Listener listener = () -> {};
   private long countedIn;
   private long countedOut;
@@ -73,7 +72,15 @@ final class ClientConnection implements Duplex.Reader {
     this.link = link;
     this.encrypted = link != null;
     this.out = new Outbox(channel);
+    this.readAhead = new ReadAhead(channel, in);
     channel.readWith(this);
+    channel
+        .account()
+        .onEviction(
+            () ->
+                channel
+                    .eventLoop()
+                    .execute(() -> fail(new PgException(channel.account().evictionError()))));
   }
 
   /** Adds what has passed since the last call. */
@@ -90,7 +97,22 @@ final class ClientConnection implements Duplex.Reader {
 
   /** Back-pressure: a listener says whether it is waiting for anything but the client's bytes. */
   void setBlocked(boolean blocked) {
-    out.setReading(!blocked || in.size() < READ_AHEAD);
+    setBlocked(blocked, false);
+  }
+
+  /** An {@code urgent} one does not wait for memory. */
+  void setBlocked(boolean blocked, boolean urgent) {
+    readAhead.adjust(blocked, urgent);
+  }
+
+  void discardInput() {
+    in.clear();
+    readAhead.cancel();
+    readAhead.count();
+  }
+
+  void close() {
+    out.flushAndClose(in);
   }
 
   /** Runs a step of the listener's, and turns a failure into an error for the client. */
@@ -128,7 +150,7 @@ final class ClientConnection implements Duplex.Reader {
         new Listener() {
           @Override
           public void clientSpoke() {
-            in.clear();
+            discardInput();
           }
 
           @Override
@@ -177,7 +199,7 @@ final class ClientConnection implements Duplex.Reader {
   public void closed() {
     listener.clientGone();
     if (!listener.readsAfterClose()) {
-      in.clear();
+      discardInput();
     }
   }
 }

@@ -12,6 +12,7 @@ import dev.pgquiver.pool.backend.Threads;
 import dev.pgquiver.protocol.EdgeProtocol;
 import dev.pgquiver.shortcut.Facts;
 import dev.pgquiver.sql.SqlCache;
+import dev.pgquiver.state.SharedTexts;
 import dev.pgquiver.transport.ChannelDuplex;
 import dev.pgquiver.transport.Duplex;
 import dev.pgquiver.transport.ServerTls;
@@ -47,6 +48,7 @@ public final class ClientRegistry {
   final MemoryBudget budget;
   final EarlyTickets tickets;
   final Facts facts = new Facts();
+  final SharedTexts texts;
   final LoginThrottle brake = new LoginThrottle();
   final AddressCounter logins = new AddressCounter();
   final AddressCounter anonymousLinks = new AddressCounter();
@@ -67,7 +69,6 @@ public final class ClientRegistry {
       Directory directory,
       ServerTls tls,
       Limits limits,
-      MemoryBudget budget,
       List<AddressRange> proxies,
       byte[] applianceId) {
     this.threads = threads;
@@ -75,7 +76,8 @@ public final class ClientRegistry {
     this.directory = directory;
     this.tls = tls;
     this.limits = limits;
-    this.budget = budget;
+    this.budget = threads.budget();
+    this.texts = new SharedTexts(budget);
     this.proxies = proxies;
     this.tickets = new EarlyTickets(applianceId);
     this.sqlCaches = new SqlCache[threads.loops().count()];

@@ -15,6 +15,7 @@ import dev.pgquiver.state.Precaution;
 import dev.pgquiver.state.Reported;
 import dev.pgquiver.state.Sequel;
 import dev.pgquiver.state.Settings;
+import dev.pgquiver.state.SharedTexts;
 import dev.pgquiver.state.StatementCache;
 import java.util.ArrayList;
 import java.util.List;
@@ -60,6 +61,11 @@ record LearntFromPool(
   @Override
   public Facts facts() {
     return registry.facts;
+  }
+
+  @Override
+  public SharedTexts texts() {
+    return registry.texts;
   }
 
   @Override

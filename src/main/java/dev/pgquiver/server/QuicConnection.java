@@ -3,14 +3,18 @@ package dev.pgquiver.server;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
+import dev.pgquiver.auth.EdgeIdentity;
 import dev.pgquiver.protocol.EdgeProtocol;
 import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.protocol.Wire;
 import dev.pgquiver.transport.Faults;
 import dev.pgquiver.transport.QuicPaths;
+import dev.pgquiver.transport.QuicStreams;
 import dev.pgquiver.transport.QuicTuning;
+import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelInboundHandlerAdapter;
@@ -36,6 +40,7 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter {
   private static final long HANDSHAKE_LIMIT_NANOS = SECONDS.toNanos(10);
   private static final long MAX_ANONYMOUS_BYTES = 4 << 20;
   private static final int TICKETS = 8;
+  private static final long SILENCE_NANOS = SECONDS.toNanos(1);
 
   private final long id = IDS.incrementAndGet();
   private final Instant connectedAt = Instant.now();
@@ -46,7 +51,9 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter {
   private final List<Runnable> afterHandshake = new ArrayList<>(0);
   private @Nullable Future<?> watch;
   private @Nullable ClientConnection control;
+  private volatile @Nullable EdgeIdentity edge;
   private boolean shaking = true;
+  private boolean probing;
   private boolean counted;
   private boolean authenticated;
   private int addressChanges;
@@ -200,10 +207,12 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter {
     control = client;
     client.listen(
         () -> {
-          while (client.in.next() && client.in.isWhole(0)) {
+          while (client.in.next() && client.in.isWhole(Wire.MAX_SMALL_MESSAGE)) {
             char type = client.in.type();
-            client.in.take();
-            if (type == EdgeProtocol.END_EPOCH) {
+            ByteBuf body = client.in.take();
+            if (type == EdgeProtocol.IDENTITY) {
+              identify(EdgeIdentity.read(body));
+            } else if (type == EdgeProtocol.END_EPOCH) {
               lease.noteConfirmed();
             } else if (type == EdgeProtocol.LEASE && client.channel.isWritable()) {
               lease.renew(client.out);
@@ -218,6 +227,46 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter {
       Wire.empty(client.out.buffer(), EdgeProtocol.DRAINING);
     }
     issueTickets();
+  }
+
+  private void identify(EdgeIdentity identity) {
+    if (edge != null) {
+      throw PgException.protocol("this edge has already said which it is");
+    }
+    edge = identity;
+    for (QuicConnection other : host.links()) {
+      if (identity.succeeds(other.edge)
+          && other.address().getAddress().equals(address().getAddress())) {
+        other.connection.eventLoop().execute(other::closeIfSilent);
+      }
+    }
+  }
+
+  /**
+   * Its edge may have been killed, or may still be finishing its transactions beside its successor.
+   */
+  private void closeIfSilent() {
+    if (!connection.isActive() || probing) {
+      return;
+    }
+    probing = true;
+    long heard = packetsReceived();
+    tell(EdgeProtocol.PING);
+    connection
+        .eventLoop()
+        .schedule(
+            () -> {
+              probing = false;
+              if (connection.isActive() && packetsReceived() == heard) {
+                connection.close();
+              }
+            },
+            SILENCE_NANOS + 4 * QuicStreams.of(connection).roundTripNanos(),
+            NANOSECONDS);
+  }
+
+  private long packetsReceived() {
+    return connection.collectStats().getNow().recv();
   }
 
   private void issueTickets() {

@@ -22,6 +22,7 @@ import dev.pgquiver.session.Policy;
 import dev.pgquiver.session.Server;
 import dev.pgquiver.session.SessionMachine;
 import dev.pgquiver.session.Wait;
+import dev.pgquiver.state.Notifications;
 import dev.pgquiver.state.Residue;
 import dev.pgquiver.state.Settings;
 import dev.pgquiver.state.StartupSettings;
@@ -51,6 +52,7 @@ final class SessionDriver
   private final Activity activity;
   private final SessionRecorder recorder;
   private final SessionMachine machine;
+  private final Mailbox<Notifications> mailbox = new Mailbox<>();
   private Policy policy;
   private @Nullable Claim claim;
   private @Nullable CompletableFuture<Void> catalogs;
@@ -217,8 +219,9 @@ final class SessionDriver
   private void rest(Wait wait, long now) {
     client.countBytes(recorder.traffic());
     recorder.notePinned(wait != Wait.NOTHING && machine.state().isPinned());
+    machine.weigh(client.channel.account());
     if (wait == Wait.NOTHING) {
-      client.in.clear();
+      client.discardInput();
       return;
     }
     activity.enter(machine.status(), now);
@@ -232,7 +235,8 @@ final class SessionDriver
                   || !client.channel.isActive()
                   || machine.isFinishingReply());
     }
-    client.setBlocked(wait != Wait.CLIENT);
+    // Others may be waiting for the server of one that has to wait for memory.
+    client.setBlocked(wait != Wait.CLIENT, lease != null);
   }
 
   private void carryOut(Command command, long now) {
@@ -264,7 +268,7 @@ final class SessionDriver
     } else {
       pool.dismiss(user);
       activity.unregister();
-      client.out.flushAndClose();
+      client.close();
     }
   }
 
@@ -385,8 +389,10 @@ final class SessionDriver
   }
 
   @Override
-  public void notified(String channel, byte[] body) {
-    later(() -> machine.notified(channel, body));
+  public void notified(Notifications notifications) {
+    if (mailbox.add(notifications)) {
+      later(() -> mailbox.takeAll().forEach(machine::notified));
+    }
   }
 
   @Override

@@ -264,6 +264,11 @@ final class Client {
     return sql;
   }
 
+  /** The weight of the message at hand as text, if it has been read. */
+  int textWeight() {
+    return sql == null ? 0 : sql.weight();
+  }
+
   Lookahead lookAhead() {
     return Lookahead.of(
         in.bytes(), in.type() == 'Q' || in.type() == 'P' ? sql() : null, cache, session);
@@ -381,7 +386,7 @@ final class Client {
       }
     }
     if (betweenTransactions) {
-      listening.deliver(wireOut);
+      listening.deliver(wireOut, Listening.BEFORE_READY_BYTES);
     }
   }
 

@@ -67,4 +67,15 @@ final class Departures {
       client.listening.add(channels);
     }
   }
+
+  /** Why a pinned session ends with its server's service. */
+  static PgError stranded(SessionState session, Server kept) {
+    return PgError.fatal(
+        PgError.ADMIN_SHUTDOWN,
+        "this session "
+            + session.pins().iterator().next().reason()
+            + " on backend \""
+            + kept.backend()
+            + "\", which no longer serves it; connect again");
+  }
 }

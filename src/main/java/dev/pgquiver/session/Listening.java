@@ -7,6 +7,8 @@ import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.protocol.Wire;
 import dev.pgquiver.sql.Quoting;
+import dev.pgquiver.state.Notification;
+import dev.pgquiver.state.Notifications;
 import dev.pgquiver.state.PendingEffects;
 import dev.pgquiver.state.SessionState;
 import io.netty.buffer.ByteBuf;
@@ -26,12 +28,25 @@ final class Listening {
 
   private static final int MAX_PENDING_BYTES = 8 << 20;
 
-  private record Notification(String channel, byte[] body) {}
+  /** An idle session gets so much in one turn, so that a burst for many holds up no other. */
+  static final int TURN_BYTES = 32 * 1024;
+
+  /** So much goes ahead of a ReadyForQuery, as all would on a direct connection. */
+  static final int BEFORE_READY_BYTES = 1 << 20;
+
+  static final PgError LOST =
+      PgError.fatal(
+          PgError.CONNECTION_FAILURE,
+          "the connection that listened for this session was lost; reconnect, LISTEN again, and"
+              + " look for what was missed");
 
   private final SessionState session;
   private final Queue<Command> commands;
-  private @Nullable Queue<Notification> pending;
+  private @Nullable Queue<Notifications> pending;
   private int pendingBytes;
+
+  /** How many of the first have been delivered. */
+  private int delivered;
 
   /** The new channels of each Subscribe that has yet to be answered, oldest first. */
   private @Nullable Queue<Set<String>> unconfirmed;
@@ -102,12 +117,12 @@ final class Listening {
     }
   }
 
-  void notified(String channel, byte[] body) {
+  void notified(Notifications notifications) {
     if (pending == null) {
       pending = new ArrayDeque<>();
     }
-    pending.add(new Notification(channel, body));
-    pendingBytes += body.length + 64;
+    pending.add(notifications);
+    pendingBytes += notifications.weight();
     if (pendingBytes > MAX_PENDING_BYTES) {
       throw new PgException(
           PgError.LIMIT_EXCEEDED,
@@ -119,17 +134,45 @@ final class Listening {
   }
 
   /** Call it between transactions only, which is when PostgreSQL delivers. */
-  void deliver(Outlet client) {
+  void deliver(Outlet client, int maxBytes) {
     if (pending == null || !client.isWritable()) {
       return;
     }
-    for (Notification notification : pending) {
-      if (session.channels().contains(notification.channel)) {
-        Wire.message(client.buffer(), 'A', notification.body);
+    for (int written = 0; written < maxBytes && !pending.isEmpty(); ) {
+      List<Notification> first = pending.element().all();
+      Notification next = first.get(delivered++);
+      written += next.body().length;
+      if (session.channels().contains(next.channel())) {
+        Wire.message(client.buffer(), 'A', next.body());
+      }
+      if (delivered == first.size()) {
+        drop(pending.remove());
       }
     }
-    pending = null;
-    pendingBytes = 0;
+    if (pending.isEmpty()) {
+      pending = null;
+    } else {
+      commands.add(new Command.Wake(0));
+    }
+  }
+
+  private void drop(Notifications done) {
+    delivered = 0;
+    pendingBytes -= done.weight();
+    done.charge().release();
+  }
+
+  /** The weight of what waits, all of it shared. */
+  int weight() {
+    return pendingBytes;
+  }
+
+  /** The session has ended. */
+  void close() {
+    remove(session.channels());
+    while (pending != null && !pending.isEmpty()) {
+      drop(pending.remove());
+    }
   }
 
   /** A notification on the borrowed server, which listens until its inspection is over. */

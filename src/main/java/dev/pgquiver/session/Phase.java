@@ -46,4 +46,22 @@ sealed interface Phase {
   default boolean expectsReply() {
     return this instanceof Concluding paused && paused.ended().transaction().isBusy();
   }
+
+  /** {@code idle} says whether the client, too, believes that it is between transactions. */
+  default SessionStatus status(boolean idle) {
+    if (this instanceof Idle) {
+      return idle ? SessionStatus.IDLE : SessionStatus.IDLE_IN_TRANSACTION;
+    }
+    if (this instanceof Running running && running.transaction().awaitsClient()) {
+      return SessionStatus.IDLE_IN_TRANSACTION;
+    }
+    return this instanceof Waiting ? SessionStatus.WAITING : SessionStatus.ACTIVE;
+  }
+
+  /** The transaction that runs or concludes. */
+  default @Nullable Running running() {
+    return this instanceof Concluding concluding
+        ? concluding.ended()
+        : this instanceof Running running ? running : null;
+  }
 }

@@ -5,6 +5,7 @@ import dev.pgquiver.shortcut.Facts;
 import dev.pgquiver.state.Precaution;
 import dev.pgquiver.state.Reported;
 import dev.pgquiver.state.Sequel;
+import dev.pgquiver.state.SharedTexts;
 import dev.pgquiver.state.StatementCache;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
@@ -76,4 +77,6 @@ public interface PoolKnowledge {
 
   /** Cancels that session's query, or ends it, in a moment. */
   void signal(int pid, boolean terminates);
+
+  SharedTexts texts();
 }

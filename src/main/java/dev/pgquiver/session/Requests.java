@@ -450,7 +450,7 @@ final class Requests {
     }
     if (effects.isEmpty() && sql.isPlain()) {
       if (portals != null) {
-        portals.remove(portal);
+        noteReplaced(portals.remove(portal));
       }
       return;
     }
@@ -469,13 +469,18 @@ final class Requests {
             : signal.parameter() == 0 || !client.in.has(Wire.MAX_MESSAGE)
                 ? signal.literal()
                 : Signals.boundPid(signal.parameter(), values.duplicate());
-    portals.put(portal, new Portal(sql, effects, signalled));
+    transaction.portalWeight += sql.weight();
+    noteReplaced(portals.put(portal, new Portal(sql, effects, signalled)));
     if (hasValues(values.duplicate())) {
       transaction.effects().add(PendingEffects.Flag.BOUND);
     }
     if (!sql.settingParameters().isEmpty()) {
       noteBoundSettings(sql.settingParameters(), values);
     }
+  }
+
+  private void noteReplaced(@Nullable Portal portal) {
+    transaction.portalWeight -= portal == null ? 0 : portal.sql.weight();
   }
 
   private static boolean hasValues(ByteBuf values) {

@@ -4,6 +4,8 @@ import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.pgquiver.config.PoolConfig.Mode;
+import dev.pgquiver.memory.Account;
+import dev.pgquiver.memory.Holding;
 import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.protocol.EdgeProtocol;
 import dev.pgquiver.protocol.Inbox;
@@ -19,6 +21,7 @@ import dev.pgquiver.session.Phase.Running;
 import dev.pgquiver.session.Phase.Waiting;
 import dev.pgquiver.session.Transaction.Cancel;
 import dev.pgquiver.sql.SqlCache;
+import dev.pgquiver.state.Notifications;
 import dev.pgquiver.state.Reported;
 import dev.pgquiver.state.Residue;
 import dev.pgquiver.state.SessionState;
@@ -45,14 +48,6 @@ import org.jspecify.annotations.Nullable;
 public final class SessionMachine {
   /** How many servers in a row may fail to take the session's state. */
   private static final int MAX_REPLAYS = 10;
-
-  private static final PgError CANCELED =
-      PgError.error(PgError.CANCELED, "canceling statement due to user request");
-  private static final PgError LISTENER_LOST =
-      PgError.fatal(
-          PgError.CONNECTION_FAILURE,
-          "the connection that listened for this session was lost; reconnect, LISTEN again, and"
-              + " look for what was missed");
 
   private final Identity identity;
   private final SessionState state;
@@ -86,7 +81,8 @@ public final class SessionMachine {
       PoolKnowledge pool,
       SessionObserver observer) {
     this.identity = identity;
-    this.state = new SessionState(identity.id(), identity.key().pid(), identity.startup());
+    this.state =
+        new SessionState(identity.id(), identity.key().pid(), identity.startup(), pool.texts());
     this.sequences = new SequenceKeeper(state, pool);
     this.client =
         new Client(
@@ -199,7 +195,8 @@ public final class SessionMachine {
   private Wait betweenMessages(Wait wait, long now) {
     if (local.isIdle() && !client.in.isMidMessage()) {
       client.allowEarlyAnswers(policy, idleLimit.isSet());
-      client.catchUp(true);
+      client.catchUp(false);
+      client.listening.deliver(client.out, Listening.TURN_BYTES);
       Departures.arrange(policy, client, state);
       idleLimit.check(now, commands);
     }
@@ -342,9 +339,9 @@ public final class SessionMachine {
   }
 
   private void leavePhase() {
-    Phase last = phase instanceof Concluding subscribing ? subscribing.ended() : phase;
-    if (last instanceof Running running) {
-      running.runner().close();
+    Running last = phase.running();
+    if (last != null) {
+      last.runner().close();
     }
     phase = Phase.IDLE;
   }
@@ -362,7 +359,7 @@ public final class SessionMachine {
     }
     abandon(running);
     if (transaction.cancel != Cancel.NONE) {
-      local.refuse(requireNonNullElse(transaction.timeout, CANCELED));
+      local.refuse(requireNonNullElse(transaction.timeout, PgError.CANCELED_BY_USER));
     }
   }
 
@@ -392,10 +389,14 @@ public final class SessionMachine {
     }
   }
 
-  /** Takes the body of a NotificationResponse from the shared listener. */
-  public void notified(String channel, byte[] body) {
+  /** From the shared listener. */
+  public void notified(Notifications notifications) {
+    if (phase instanceof Closed) {
+      notifications.charge().release();
+      return;
+    }
     try {
-      client.listening.notified(channel, body);
+      client.listening.notified(notifications);
     } catch (PgException overflow) {
       end(overflow.error());
     }
@@ -403,16 +404,16 @@ public final class SessionMachine {
 
   /** A direct listener would lose its connection too, and so know to look for what it missed. */
   public void listenerLost() {
-    end(LISTENER_LOST);
+    end(Listening.LOST);
   }
 
   public void cancelRequested() {
-    if (!isGreeted() || client.defersCancel(CANCELED)) {
+    if (!isGreeted() || client.defersCancel(PgError.CANCELED_BY_USER)) {
       return;
     }
     if (phase instanceof Waiting) {
       commands.add(new Command.Withdraw());
-      refused(CANCELED);
+      refused(PgError.CANCELED_BY_USER);
     } else if (phase instanceof Running running) {
       Transaction transaction = running.transaction();
       if (!transaction.isCancelable()) {
@@ -423,7 +424,7 @@ public final class SessionMachine {
         commands.add(new Command.SendCancel());
       } else if (!state.isPinned()) {
         abandon(running);
-        local.refuse(CANCELED);
+        local.refuse(PgError.CANCELED_BY_USER);
       }
     }
   }
@@ -478,14 +479,7 @@ public final class SessionMachine {
       }
       release(kept, null);
     } else if (outOfService) {
-      end(
-          PgError.fatal(
-              PgError.ADMIN_SHUTDOWN,
-              "this session "
-                  + state.pins().iterator().next().reason()
-                  + " on backend \""
-                  + kept.backend()
-                  + "\", which no longer serves it; connect again"));
+      end(Departures.stranded(state, kept));
     }
   }
 
@@ -537,8 +531,8 @@ public final class SessionMachine {
     boolean answered = client.answered != null;
     client.abandonCheck();
     Server server = phase.server();
-    Phase last = phase instanceof Concluding subscribing ? subscribing.ended() : phase;
-    Transaction unfinished = last instanceof Running running ? running.transaction() : null;
+    Running last = phase.running();
+    Transaction unfinished = last == null ? null : last.transaction();
     if (error != null && (server == null || !server.in().isMidMessageTo(client.out))) {
       observer.count(SessionObserver.Count.POOLER_ERROR);
       if (unfinished != null && unfinished.owesReady && !answered) {
@@ -555,7 +549,8 @@ public final class SessionMachine {
       release(server, unfinished);
     }
     client.in.discardRemainder();
-    client.listening.remove(state.channels());
+    client.listening.close();
+    state.removeNamedStatements();
     phase = new Closed();
     commands.add(new Command.Close());
   }
@@ -582,12 +577,15 @@ public final class SessionMachine {
   }
 
   public SessionStatus status() {
-    if (phase instanceof Idle) {
-      return local.isIdle() ? SessionStatus.IDLE : SessionStatus.IDLE_IN_TRANSACTION;
-    }
-    if (phase instanceof Running running && running.transaction().awaitsClient()) {
-      return SessionStatus.IDLE_IN_TRANSACTION;
-    }
-    return phase instanceof Waiting ? SessionStatus.WAITING : SessionStatus.ACTIVE;
+    return phase.status(local.isIdle());
+  }
+
+  /** Counts all that it holds but its inbox. */
+  public void weigh(Account account) {
+    long running = phase instanceof Running now ? now.transaction().portalWeight : 0;
+    account.set(Holding.STATEMENTS, isClosed() ? 0 : state.weight() + running);
+    account.set(Holding.TEXT, isClosed() ? 0 : client.textWeight());
+    account.set(Holding.NOTIFICATIONS, client.listening.weight());
+    account.setShared(state.sharedWeight() + client.listening.weight());
   }
 }

@@ -1,5 +1,6 @@
 package dev.pgquiver.session;
 
+
 import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.protocol.Frontend;
 import dev.pgquiver.protocol.PgError;
@@ -79,6 +80,9 @@ final class Transaction {
 
   /** The batch uses a statement that was answered without a server. */
   boolean usesVouched;
+
+  /** Of the texts that its portals keep in memory. */
+  long portalWeight;
 
   @Nullable PgError replayError;
   @Nullable PendingEffects effects;

@@ -81,6 +81,7 @@ final class Analyzer {
             && ChoreReader.isPlain(text);
     return new Sql(
         text,
+        dialect,
         runs.code(),
         defines == null ? Code.NONE : defines.code(),
         runs.settingParameters(),

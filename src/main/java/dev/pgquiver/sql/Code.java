@@ -29,4 +29,9 @@ public record Code(
   public static Set<String> statefulBuiltIns() {
     return BuiltIns.names();
   }
+
+  int weight() {
+    return Long.BYTES * (mentions.length + calls.length + likeCalls.length)
+        + 128 * effects.settings().size();
+  }
 }

@@ -27,6 +27,7 @@ import org.jspecify.annotations.Nullable;
  */
 public record Sql(
     byte[] text,
+    Dialect dialect,
     Code runs,
     Code defines,
     List<Integer> settingParameters,
@@ -87,6 +88,7 @@ public record Sql(
     Effects effects = seen.runs.effects().plus(Effects.OPAQUE).plus(Effects.of(Effect.COPY_IN));
     return new Sql(
         Arrays.copyOf(start, Math.min(start.length, Redaction.MAX_SHOWN + 1)),
+        dialect,
         new Code(effects, seen.runs.mentions(), seen.runs.calls(), seen.runs.likeCalls(), true),
         seen.defines,
         List.of(),
@@ -127,5 +129,15 @@ public record Sql(
 
   public boolean isBegin() {
     return begin != null;
+  }
+
+  /** About how many bytes it keeps in memory. */
+  public int weight() {
+    return 200
+        + text.length
+        + runs.weight()
+        + defines.weight()
+        + 128 * steps.size()
+        + 24 * settingParameters.size();
   }
 }

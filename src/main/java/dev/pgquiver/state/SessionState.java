@@ -28,11 +28,15 @@ public final class SessionState {
   public static final int MAX_CHANNELS = 10_000;
   private static final int MAX_TEXT_ON_SERVER = MAX_STATEMENT_BYTES / MAX_STATEMENTS;
 
+  /** What it costs to keep a statement or a channel, besides a shared text. */
+  private static final int ENTRY_WEIGHT = 200;
+
   /** Above any session's id. */
   private static final long TENURE_STEP = 1L << 40;
 
   private final long id;
   private final int pid;
+  private final SharedTexts texts;
   private long tenure;
   private boolean definesCode;
   private Reported greeting = Reported.NONE;
@@ -48,11 +52,14 @@ public final class SessionState {
   private @Nullable Statement unnamed;
   private @Nullable Map<String, Statement> named;
   private int namedBytes;
+  private long sharedWeight;
+  private long onServerWeight;
   private @Nullable Map<String, Sql> onServer;
   private @Nullable Set<String> changedBegins;
   private @Nullable Set<String> changedNames;
 
-  public SessionState(long id, int pid, Settings startup) {
+  public SessionState(long id, int pid, Settings startup, SharedTexts texts) {
+    this.texts = texts;
     this.pid = pid;
     this.id = id;
     this.tenure = id;
@@ -276,8 +283,10 @@ public final class SessionState {
     if (named == null) {
       named = new ConcurrentHashMap<>(4);
     }
-    String key = Sql.identifier(name);
+    String key = texts.name(Sql.identifier(name));
+    sharedWeight += statement == null ? 0 : statement.share(texts);
     Statement before = statement == null ? named.remove(key) : named.put(key, statement);
+    sharedWeight -= before == null ? 0 : before.unshare(texts);
     namedBytes += sizeOf(statement) - sizeOf(before);
     if (changedNames != null) {
       changedNames.add(key);
@@ -317,7 +326,9 @@ public final class SessionState {
   public void putOnServer(String name, @Nullable Sql sql) {
     if (onServer == null) {
       onServer = new HashMap<>();
+      onServerWeight = 0;
     }
+    onServerWeight -= weightOnServer(onServer.get(Sql.identifier(name)));
     if (sql == null) {
       onServer.remove(Sql.identifier(name));
     } else if (onServer.size() < MAX_STATEMENTS) {
@@ -327,6 +338,26 @@ public final class SessionState {
           sql.text().length > MAX_TEXT_ON_SERVER ? Sql.UNKNOWN : sql,
           (earlier, later) -> Sql.UNKNOWN);
     }
+    onServerWeight += weightOnServer(onServer.get(Sql.identifier(name)));
+  }
+
+  private static int weightOnServer(@Nullable Sql sql) {
+    return sql == null ? 0 : ENTRY_WEIGHT + sql.weight();
+  }
+
+  /** About how many bytes it keeps in memory beyond what every session does. */
+  public long weight() {
+    return sharedWeight
+        + (long) ENTRY_WEIGHT * ((named == null ? 0 : named.size()) + channels.size())
+        + (onServer == null ? 0 : onServerWeight)
+        + (unnamed == null ? 0 : unnamed.sql().weight())
+        + settings.weight()
+        + startup.weight();
+  }
+
+  /** How much of its {@link #weight} is in {@link SharedTexts}. */
+  public long sharedWeight() {
+    return sharedWeight;
   }
 
   public void removeNamedStatements() {

@@ -46,6 +46,7 @@ public final class Settings {
 
   private final Map<String, String> values;
   private final int hash;
+  private final int weight;
   private final long idleLimitMs;
 
   /** Made when it is first needed, by any thread. */
@@ -58,6 +59,10 @@ public final class Settings {
             ? milliseconds(values.get(SettingNames.IDLE_LIMIT))
             : -1;
     this.hash = values.hashCode();
+    this.weight =
+        values.entrySet().stream()
+            .mapToInt(setting -> 2 * (setting.getKey().length() + setting.getValue().length()))
+            .sum();
   }
 
   /** Names must be in lower case. Throws a {@link PgException} if there are too many. */
@@ -80,6 +85,11 @@ public final class Settings {
 
   public Map<String, String> values() {
     return values;
+  }
+
+  /** About how many bytes its texts keep in memory, with those of its {@link #parseScope}. */
+  int weight() {
+    return weight;
   }
 
   public Settings without(String name) {

@@ -1,5 +1,7 @@
 package dev.pgquiver.state;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.pgquiver.sql.Sql;
 import java.util.Arrays;
 import java.util.List;
@@ -13,12 +15,13 @@ public final class Statement {
 
   private static final int UNKNOWN_TYPE = 705;
 
-  private final Sql sql;
+  private Sql sql;
   private final int[] types;
   private final String scope;
   private final boolean oversized;
   private StatementCache.@Nullable Key key;
   private @Nullable Shape shape;
+  private SharedTexts.@Nullable Text shared;
 
   /** Set from when it is answered without a server until a server has it. */
   private byte @Nullable [] vouched;
@@ -43,6 +46,20 @@ public final class Statement {
 
   public Sql sql() {
     return sql;
+  }
+
+  /** Swaps its text for the one that all sessions share. Returns that one's weight. */
+  long share(SharedTexts texts) {
+    shared = texts.take(sql, key());
+    sql = shared.sql();
+    key = shared.key();
+    return shared.charge().bytes();
+  }
+
+  /** Undoes one {@link #share}, and returns the same. */
+  long unshare(SharedTexts texts) {
+    texts.giveBack(requireNonNull(shared));
+    return shared.charge().bytes();
   }
 
   /** The parameters' types, as far as the client gave them. */

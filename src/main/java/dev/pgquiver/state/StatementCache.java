@@ -1,7 +1,10 @@
 package dev.pgquiver.state;
 
+import dev.pgquiver.auth.Crypto;
 import dev.pgquiver.protocol.Frontend;
 import io.netty.buffer.ByteBuf;
+import java.lang.ref.Reference;
+import java.lang.ref.WeakReference;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.LinkedHashMap;
@@ -17,35 +20,60 @@ public final class StatementCache {
 
   /** Statements with equal keys mean the same. */
   public static final class Key {
-    private final byte[] text;
+    /** A server's cache outlives the sessions, so of a longer text it keeps only a digest. */
+    private static final int MAX_KEPT = 4096;
+
+    private final byte[] textOrDigest;
+    private final @Nullable Reference<byte[]> longText;
+    private final int length;
     private final int[] types;
     private final String scope;
     private final int hash;
 
     public Key(byte[] text, int[] types, String scope) {
-      this.text = text;
+      this(
+          text.length > MAX_KEPT ? Crypto.sha256(text) : text,
+          text.length > MAX_KEPT ? new WeakReference<>(text) : null,
+          text.length,
+          types,
+          scope);
+    }
+
+    private Key(
+        byte[] textOrDigest,
+        @Nullable Reference<byte[]> longText,
+        int length,
+        int[] types,
+        String scope) {
+      this.textOrDigest = textOrDigest;
+      this.longText = longText;
+      this.length = length;
       this.types = types;
       this.scope = scope;
-      this.hash = Objects.hash(Arrays.hashCode(text), Arrays.hashCode(types), scope);
+      this.hash = Objects.hash(Arrays.hashCode(textOrDigest), Arrays.hashCode(types), scope);
     }
 
     public Key in(String otherScope) {
-      return scope.equals(otherScope) ? this : new Key(text, types, otherScope);
+      return scope.equals(otherScope)
+          ? this
+          : new Key(textOrDigest, longText, length, types, otherScope);
     }
 
-    public byte[] text() {
-      return text;
+    /** Null if it is long, and no session has it any more. */
+    public byte @Nullable [] text() {
+      return longText == null ? textOrDigest : longText.get();
     }
 
     public int size() {
-      return text.length + 4 * types.length;
+      return length + 4 * types.length;
     }
 
     @Override
     public boolean equals(@Nullable Object other) {
       return other instanceof Key key
           && hash == key.hash
-          && Arrays.equals(text, key.text)
+          && length == key.length
+          && Arrays.equals(textOrDigest, key.textOrDigest)
           && Arrays.equals(types, key.types)
           && scope.equals(key.scope);
     }
@@ -115,8 +143,11 @@ public final class StatementCache {
    */
   public void writeParses(ByteBuf out) {
     for (Entry entry : entries.values()) {
-      Frontend.parse(out, entry.name, entry.key.text, entry.key.types);
-      Frontend.sync(out);
+      byte[] text = entry.key.text();
+      if (text != null) {
+        Frontend.parse(out, entry.name, text, entry.key.types);
+        Frontend.sync(out);
+      }
     }
   }
 }

@@ -15,6 +15,8 @@ import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelInboundHandlerAdapter;
 import io.netty.channel.ChannelOutboundBuffer;
 import io.netty.channel.EventLoop;
+import io.netty.channel.socket.DuplexChannel;
+import io.netty.util.ReferenceCountUtil;
 import io.netty.util.concurrent.Future;
 import java.io.Reader;
 import org.jspecify.annotations.Nullable;
@@ -25,6 +27,7 @@ public final class ChannelDuplex extends ChannelInboundHandlerAdapter implements
   private final Account account;
   private @Nullable Reader reader;
   private boolean awaitsDrain;
+  private boolean discarding;
 
   public ChannelDuplex(Channel channel, MemoryBudget budget) {
     this.channel = channel;
@@ -94,7 +97,7 @@ public final class ChannelDuplex extends ChannelInboundHandlerAdapter implements
 
   @Override
   public void setReading(boolean read) {
-    if (channel.config().isAutoRead() != read) {
+    if (channel.config().isAutoRead() != read && !discarding) {
       channel.config().setAutoRead(read);
     }
   }
@@ -114,6 +117,22 @@ public final class ChannelDuplex extends ChannelInboundHandlerAdapter implements
     }
   }
 
+  /**
+   * As {@link #closeWhenSent}. To close with bytes unread would reset the connection, and could
+   * cost the peer our last words.
+   */
+  void drainAndClose() {
+    if (!(channel instanceof DuplexChannel socket) || !isActive()) {
+      closeWhenSent();
+      return;
+    }
+    setReading(true);
+    discarding = true;
+    channel.writeAndFlush(Unpooled.EMPTY_BUFFER).addListener(sent -> socket.shutdownOutput());
+    Future<?> limit = eventLoop().schedule(this::close, CLOSE_LIMIT_SECONDS, SECONDS);
+    whenClosed(() -> limit.cancel(false));
+  }
+
   @Override
   public void whenClosed(Runnable action) {
     channel.closeFuture().addListener(closed -> action.run());
@@ -121,7 +140,11 @@ public final class ChannelDuplex extends ChannelInboundHandlerAdapter implements
 
   @Override
   public void channelRead(ChannelHandlerContext ctx, Object data) {
-    requireNonNull(reader).received((ByteBuf) data);
+    if (discarding) {
+      ReferenceCountUtil.release(data);
+    } else {
+      requireNonNull(reader).received((ByteBuf) data);
+    }
   }
 
   @Override

@@ -80,6 +80,8 @@ public final class Loops implements AutoCloseable {
                 initializer(
                     channel -> {
                       keepAlive(channel);
+                      // The kernel's buffers count towards a container's limit too.
+                      channel.config().setOption(EpollChannelOption.TCP_NOTSENT_LOWAT, 128L * 1024);
                       accepted.accept(channel);
                     }));
     return bound(bootstrap.bind(address), "TCP", address);

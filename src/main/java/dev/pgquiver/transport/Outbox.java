@@ -1,7 +1,9 @@
 package dev.pgquiver.transport;
 
+import dev.pgquiver.protocol.Inbox;
 import dev.pgquiver.protocol.Outlet;
 import dev.pgquiver.protocol.PgError;
+import dev.pgquiver.protocol.Wire;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufAllocator;
 import java.util.function.Consumer;
@@ -110,6 +112,17 @@ public final class Outbox implements Outlet {
   public void flushAndClose() {
     flush();
     peer.closeWhenSent();
+  }
+
+  /** The same for a peer that may be in the middle of sending this. */
+  public void flushAndClose(Inbox unread) {
+    flush();
+    if (peer instanceof ChannelDuplex socket
+        && (unread.isMidMessage() || unread.size() > Wire.HEADER)) {
+      socket.drainAndClose();
+    } else {
+      peer.closeWhenSent();
+    }
   }
 
   public void closeWith(PgError error) {

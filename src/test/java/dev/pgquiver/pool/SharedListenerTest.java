@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.pgquiver.auth.Credential;
 import dev.pgquiver.pool.backend.SharedListener;
+import dev.pgquiver.state.Notifications;
 import dev.pgquiver.support.Attempt;
 import dev.pgquiver.support.Postgres;
 import dev.pgquiver.support.RawClient;
@@ -89,7 +90,7 @@ class SharedListenerTest {
     SharedListener.Subscriber nobody =
         new SharedListener.Subscriber() {
           @Override
-          public void notified(String channel, byte[] body) {
+          public void notified(Notifications notifications) {
             throw new IllegalStateException("nothing was sent");
           }
 

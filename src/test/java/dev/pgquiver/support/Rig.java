@@ -43,7 +43,15 @@ public final class Rig implements AutoCloseable {
   private final Deque<AutoCloseable> owned = new ConcurrentLinkedDeque<>();
   private int edgePort;
 
+  private final long memoryBudget;
+
   public Rig() {
+    this(256);
+  }
+
+  /** Its engines and edges get so much each. */
+  public Rig(int memoryBudgetMb) {
+    memoryBudget = (long) memoryBudgetMb << 20;
     engine = newEngine(tls(null), Limits.DEFAULT, List.of());
   }
 
@@ -55,7 +63,8 @@ public final class Rig implements AutoCloseable {
     Engine started =
         own(
             new Engine(
-                new EngineSettings("127.0.0.1", 0, 0, LOOPS, tls, new byte[32], limits, proxies)));
+                new EngineSettings(
+                    "127.0.0.1", 0, 0, LOOPS, tls, new byte[32], limits, memoryBudget, proxies)));
     started.start();
     return started;
   }
@@ -90,7 +99,9 @@ public final class Rig implements AutoCloseable {
                         .toList(),
                     tls,
                     fallbackPort,
-                    1),
+                    1,
+                    memoryBudget,
+                    "a test"),
                 notices::add));
     return edge.listen(new HostPort("127.0.0.1", 0));
   }

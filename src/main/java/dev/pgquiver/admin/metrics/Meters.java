@@ -11,6 +11,7 @@ import dev.pgquiver.engine.PoolSnapshot;
 import dev.pgquiver.engine.QuicConnections;
 import dev.pgquiver.engine.RoundTrips;
 import dev.pgquiver.engine.TrafficTotals;
+import dev.pgquiver.memory.MemoryBudget;
 import io.micrometer.core.instrument.FunctionCounter;
 import io.micrometer.core.instrument.Gauge;
 import io.micrometer.core.instrument.Meter;
@@ -100,6 +101,7 @@ class Meters extends OncePerRequestFilter {
     current.clear();
     statuses.count().forEach(this::measure);
     measure(engine.connections());
+    measure(engine.budget());
     gauge(
         "certificate.expiry.seconds",
         "When the certificate expires, in Unix time",
@@ -178,6 +180,21 @@ class Meters extends OncePerRequestFilter {
           tags.and("backend", backend.name()),
           backend.lagMs() / 1e3);
     }
+  }
+
+  private void measure(MemoryBudget budget) {
+    gauge("memory.budget.bytes", "What sessions may hold in all", Tags.empty(), budget.limit());
+    gauge("memory.used.bytes", "What sessions hold", Tags.empty(), budget.used());
+    gauge(
+        "memory.waiting.sessions",
+        "Sessions whose large message waits for memory",
+        Tags.empty(),
+        budget.waiting());
+    counter(
+        "memory.evictions",
+        "Sessions that were ended for holding the most",
+        Tags.empty(),
+        budget.evictions());
   }
 
   private void measure(List<QuicConnections.Snapshot> connections) {

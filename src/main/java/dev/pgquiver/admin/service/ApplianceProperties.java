@@ -6,6 +6,7 @@ import dev.pgquiver.admin.store.DataDirectory;
 import dev.pgquiver.config.AddressRange;
 import dev.pgquiver.config.Limits;
 import dev.pgquiver.engine.EngineSettings;
+import dev.pgquiver.memory.MemoryBudget;
 import dev.pgquiver.transport.ServerTls;
 import dev.pgquiver.transport.SetupException;
 import java.nio.file.Path;
@@ -15,7 +16,10 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 import org.springframework.boot.context.properties.ConfigurationProperties;
 import org.springframework.boot.context.properties.bind.DefaultValue;
+import org.springframework.boot.convert.DataSizeUnit;
 import org.springframework.boot.convert.DurationUnit;
+import org.springframework.util.unit.DataSize;
+import org.springframework.util.unit.DataUnit;
 
 /** The settings of {@code serve}. docs/configuration.md explains each. */
 @ConfigurationProperties("pgquiver")
@@ -30,6 +34,7 @@ public record ApplianceProperties(
     @Nullable String databaseUrl,
     @Nullable String configFile,
     @Nullable Integer threads,
+    @Nullable @DataSizeUnit(DataUnit.MEGABYTES) DataSize memoryBudget,
     @DefaultValue("false") boolean https,
     @DefaultValue("25s") @DurationUnit(ChronoUnit.SECONDS) Duration shutdownTimeout,
     @DefaultValue List<String> trustedProxies,
@@ -89,6 +94,10 @@ public record ApplianceProperties(
     if (loops < 1 || loops > 256) {
       throw new SetupException("pgquiver.threads is " + loops + "; it must be from 1 to 256");
     }
+    if (memoryBudget != null && memoryBudget.toMegabytes() < MemoryBudget.MIN_MB) {
+      throw new SetupException(
+          "pgquiver.memory-budget must be at least " + MemoryBudget.MIN_MB + " MB");
+    }
     if (hostnames.isEmpty()) {
       throw new SetupException(
           "pgquiver.hostnames is empty; list the names by which clients reach this appliance");
@@ -109,6 +118,7 @@ public record ApplianceProperties(
           source,
           directory.vault().derive("engine"),
           limits.orDefaults(),
+          memoryBudget == null ? MemoryBudget.defaultLimit() : memoryBudget.toBytes(),
           trustedProxies.stream().map(AddressRange::parse).toList());
     } catch (IllegalArgumentException wrong) {
       throw new SetupException("pgquiver.trusted-proxies: " + wrong.getMessage());

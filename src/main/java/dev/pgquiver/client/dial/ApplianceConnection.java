@@ -131,6 +131,10 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
     stream.readWith(new ControlReader());
     control = new Outbox(stream);
     control.buffer().writeInt(8).writeInt(Opening.CONTROL);
+    // An appliance without bundles takes no message with a body here.
+    if (bundles && context.identity().length > 0) {
+      Wire.message(control.buffer(), EdgeProtocol.IDENTITY, context.identity());
+    }
     control.flush();
     handshake.complete(true);
     owner.established();

@@ -62,12 +62,13 @@ public final class ApplianceDialer implements ApplianceAddress.Owner {
       List<HostPort> servers,
       QuicSslContext tls,
       MemoryBudget budget,
+      byte[] identity,
       TcpFallback fallback,
       DialCounters counters,
       DialEvents events) {
     this.context =
         new DialContext(
-            loop, new QuicDialer(loop, tls, budget), budget, fallback, counters, events);
+            loop, new QuicDialer(loop, tls, budget), budget, identity, fallback, counters, events);
     this.loop = loop;
     this.servers = servers;
   }

@@ -4,6 +4,7 @@ import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.auth.Crypto;
 import dev.pgquiver.sql.Quoting;
+import dev.pgquiver.state.Notification;
 import io.netty.util.concurrent.Future;
 import java.util.ArrayList;
 import java.util.List;
@@ -91,7 +92,7 @@ final class ListenerHandover {
 
   private void hold(List<Notification> held, Notification notification) {
     held.add(notification);
-    heldBytes += notification.body().length + 64;
+    heldBytes += notification.weight();
     if (heldBytes > MAX_HELD_BYTES) {
       giveUp();
     }

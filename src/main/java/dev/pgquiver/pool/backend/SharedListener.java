@@ -2,8 +2,11 @@ package dev.pgquiver.pool.backend;
 
 import static java.util.concurrent.TimeUnit.SECONDS;
 
+import dev.pgquiver.memory.MemoryBudget;
 import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.sql.Quoting;
+import dev.pgquiver.state.Notification;
+import dev.pgquiver.state.Notifications;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.EventLoop;
 import java.io.IOException;
@@ -35,8 +38,7 @@ public final class SharedListener {
 
   /** Called on the monitor loop. */
   public interface Subscriber {
-    /** Takes the body of a NotificationResponse. */
-    void notified(String channel, byte[] body);
+    void notified(Notifications notifications);
 
     /** The connection broke, so notifications may have been missed. Its subscriptions are over. */
     void interrupted();
@@ -49,6 +51,7 @@ public final class SharedListener {
   private final Backends backends;
   private final EventLoop loop;
   private final BooleanSupplier paused;
+  private final Broadcast broadcast;
 
   /** Each channel's subscribers, and whether the server has confirmed each. */
   private final Map<String, Map<Subscriber, Boolean>> channels = new HashMap<>();
@@ -64,7 +67,9 @@ public final class SharedListener {
   private long retryAt = System.nanoTime();
   private long lastInService;
 
-  public SharedListener(Backends backends, EventLoop loop, BooleanSupplier paused) {
+  public SharedListener(
+      Backends backends, EventLoop loop, MemoryBudget budget, BooleanSupplier paused) {
+    this.broadcast = new Broadcast(budget);
     this.backends = backends;
     this.loop = loop;
     this.paused = paused;
@@ -145,6 +150,7 @@ public final class SharedListener {
   }
 
   private void settle(Request request, @Nullable Throwable failure) {
+    broadcast();
     if (failure == null) {
       subscribersOf(request.names).forEach(each -> each.replace(request.subscriber, true));
       request.done.complete(null);
@@ -230,14 +236,24 @@ public final class SharedListener {
   private void deliver(Notification notification) {
     ByteBuffer body = ByteBuffer.wrap(notification.body().clone());
     body.putInt(0, senders.getOrDefault(body.getInt(0), body.getInt(0)));
-    channels
-        .getOrDefault(notification.channel(), Map.of())
-        .forEach(
-            (subscriber, confirmed) -> {
-              if (confirmed) {
-                subscriber.notified(notification.channel(), body.array());
-              }
-            });
+    if (broadcast.isEmpty()) {
+      loop.execute(this::broadcast);
+    }
+    broadcast.add(new Notification(notification.channel(), body.array()));
+    if (broadcast.isFull()) {
+      broadcast();
+    }
+  }
+
+  /**
+   * Call it before a subscription is confirmed or dropped, so that each gets what came in its time.
+   */
+  private void broadcast() {
+    broadcast.send(
+        channel ->
+            channels.getOrDefault(channel, Map.of()).entrySet().stream()
+                .filter(Map.Entry::getValue)
+                .map(Map.Entry::getKey));
   }
 
   /** A direct listener would lose its connection too, and so know to look for what it missed. */
@@ -246,6 +262,7 @@ public final class SharedListener {
       return;
     }
     leaveSource();
+    broadcast();
     // During a planned switch, clients are meant to stay.
     if (paused.getAsBoolean() || !closed.monitor.backend.isInService()) {
       return;

@@ -1,5 +1,6 @@
 package dev.pgquiver.pool.backend;
 
+import dev.pgquiver.memory.MemoryBudget;
 import dev.pgquiver.transport.Loops;
 import io.netty.channel.EventLoop;
 import java.util.concurrent.Executor;
@@ -9,7 +10,7 @@ import java.util.concurrent.Executor;
  *
  * @param workers for what must not run on an event loop: DNS and PBKDF2
  */
-public record Threads(Loops loops, Executor workers) {
+public record Threads(Loops loops, Executor workers, MemoryBudget budget) {
   /** The index of the loop that runs health checks, auth queries and the shared listener. */
   public static final int MONITOR_LOOP = 0;
 

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.pgquiver.catalog.Catalog;
 import dev.pgquiver.catalog.CatalogBuilder;
+import dev.pgquiver.memory.MemoryBudget;
 import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.protocol.Frontend;
 import dev.pgquiver.protocol.Inbox;
@@ -17,6 +18,7 @@ import dev.pgquiver.state.Precaution;
 import dev.pgquiver.state.Reported;
 import dev.pgquiver.state.Sequel;
 import dev.pgquiver.state.ServerState;
+import dev.pgquiver.state.SharedTexts;
 import dev.pgquiver.state.Statement;
 import dev.pgquiver.state.StatementCache;
 import io.netty.buffer.ByteBuf;
@@ -31,6 +33,9 @@ import java.util.Set;
 
 /** Lends model servers to one session at a time, and checks each as it comes back. */
 final class ModelPool implements PoolKnowledge {
+  final MemoryBudget budget = new MemoryBudget("a test", 1 << 30);
+  private final SharedTexts texts = new SharedTexts(budget);
+
   /** A model server and the pooler's end of its connection. */
   static final class Connection {
     final ModelServer model = new ModelServer(Map.of());
@@ -258,4 +263,9 @@ final class ModelPool implements PoolKnowledge {
 
   @Override
   public void signal(int pid, boolean terminates) {}
+
+  @Override
+  public SharedTexts texts() {
+    return texts;
+  }
 }

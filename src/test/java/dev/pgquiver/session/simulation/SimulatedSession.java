@@ -3,6 +3,7 @@ package dev.pgquiver.session.simulation;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.pgquiver.client.TunnelContext;
+import dev.pgquiver.memory.SharedCharge;
 import dev.pgquiver.protocol.CancelKey;
 import dev.pgquiver.protocol.Inbox;
 import dev.pgquiver.protocol.PgError;
@@ -12,11 +13,14 @@ import dev.pgquiver.session.Identity;
 import dev.pgquiver.session.Policy;
 import dev.pgquiver.session.SessionMachine;
 import dev.pgquiver.session.SessionObserver;
+import dev.pgquiver.session.SessionObserver.Count;
 import dev.pgquiver.shortcut.Epoch;
 import dev.pgquiver.shortcut.Rule;
 import dev.pgquiver.sql.Sql;
 import dev.pgquiver.sql.SqlCache;
 import dev.pgquiver.state.Disposal;
+import dev.pgquiver.state.Notification;
+import dev.pgquiver.state.Notifications;
 import dev.pgquiver.state.Settings;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
@@ -185,7 +189,12 @@ final class SimulatedSession implements SessionObserver {
     ByteBuf body = Unpooled.buffer().writeInt(1);
     Wire.writeText(body, "news");
     Wire.writeText(body, "");
-    channels.forEach(channel -> machine.notified(channel, ByteBufUtil.getBytes(body)));
+    for (String channel : channels) {
+      machine.notified(
+          new Notifications(
+              List.of(new Notification(channel, ByteBufUtil.getBytes(body))),
+              new SharedCharge(pool.budget, 100)));
+    }
   }
 
   @Override

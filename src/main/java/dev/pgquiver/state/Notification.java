@@ -1,4 +1,4 @@
-package dev.pgquiver.pool.backend;
+package dev.pgquiver.state;
 
 import dev.pgquiver.protocol.Wire;
 import io.netty.buffer.ByteBuf;
@@ -6,10 +6,15 @@ import io.netty.buffer.ByteBufUtil;
 
 /** The body of a NotificationResponse, and the channel that it names. */
 @SuppressWarnings("ArrayRecordComponent") // Never compared.
-record Notification(String channel, byte[] body) {
-  static Notification read(ByteBuf body) {
+public record Notification(String channel, byte[] body) {
+  public static Notification read(ByteBuf body) {
     byte[] bytes = ByteBufUtil.getBytes(body);
     Wire.readInt(body);
     return new Notification(Wire.readText(body), bytes);
+  }
+
+  /** About how many bytes it keeps in memory. */
+  public int weight() {
+    return body.length + 64;
   }
 }
