@@ -1,21 +1,31 @@
 package dev.pgquiver.admin;
 
-import com.zaxxer.hikari.HikariDataSource;
+import static java.util.Objects.requireNonNull;
+
+import dev.pgquiver.admin.service.Accounts;
 import dev.pgquiver.admin.service.ApplianceProperties;
 import dev.pgquiver.admin.service.Configuration;
 import dev.pgquiver.admin.store.DataDirectory;
+import dev.pgquiver.admin.store.Store;
 import dev.pgquiver.config.Documents;
 import dev.pgquiver.config.InvalidConfig;
 import dev.pgquiver.engine.Engine;
 import dev.pgquiver.engine.Refusal;
 import dev.pgquiver.transport.SetupException;
-import java.nio.file.Path;
 import java.security.Security;
+import java.util.Optional;
+import java.util.concurrent.atomic.AtomicReference;
+import javax.sql.DataSource;
+import org.jspecify.annotations.Nullable;
 import org.springframework.boot.SpringApplication;
 import org.springframework.boot.autoconfigure.SpringBootApplication;
+import org.springframework.boot.context.event.ApplicationEnvironmentPreparedEvent;
+import org.springframework.boot.context.event.ApplicationStartingEvent;
 import org.springframework.boot.context.properties.EnableConfigurationProperties;
+import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.boot.jackson.autoconfigure.JsonMapperBuilderCustomizer;
 import org.springframework.boot.web.server.PortInUseException;
+import org.springframework.context.ApplicationListener;
 import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.context.annotation.Bean;
 import org.springframework.core.NestedExceptionUtils;
@@ -35,16 +45,45 @@ public class Appliance {
 
   /** Returns when all three ports accept. A failure is a {@link SetupException} of one line. */
   public static Running start(String... arguments) {
+    Preloading.ofStore();
     // Host names of backends are followed as they change.
     Security.setProperty("networkaddress.cache.ttl", "4");
     Security.setProperty("networkaddress.cache.negative.ttl", "1");
+    // Spring's own preloading would take the second core from the engine's.
+    System.setProperty("spring.backgroundpreinitializer.ignore", "true");
     SpringApplication application = new SpringApplication(Appliance.class);
     application.setRegisterShutdownHook(false);
+
+    ApplicationListener<ApplicationStartingEvent> preload = starting -> Preloading.ofEngine();
+    AtomicReference<@Nullable Core> started = new AtomicReference<>();
+    ApplicationListener<ApplicationEnvironmentPreparedEvent> startCore =
+        prepared ->
+            started.set(
+                new Core(
+                    Binder.get(prepared.getEnvironment())
+                        .bindOrCreate("pgquiver", ApplianceProperties.class)));
+    application.addListeners(preload, startCore);
+    application.addInitializers(
+        context ->
+            context.getBeanFactory().registerSingleton("core", requireNonNull(started.get())));
+    Runnable stopCore = () -> Optional.ofNullable(started.get()).ifPresent(Core::close);
+    // Clients are served from here on, so a signal must let their transactions finish.
+    Runtime.getRuntime()
+        .addShutdownHook(
+            new Thread(() -> Optional.ofNullable(started.get()).ifPresent(Core::stopServing)));
     try {
       ConfigurableApplicationContext context = application.run(arguments);
+      Core core = requireNonNull(started.get());
       return new Running(
-          context.getBean(Engine.class), context.getBean(Configuration.class), context::close);
+          core.engine,
+          core.configuration,
+          () -> {
+            core.stopServing();
+            context.close();
+            core.close();
+          });
     } catch (RuntimeException failure) {
+      stopCore.run();
       throw new SetupException(explain(failure), failure);
     }
   }
@@ -78,25 +117,34 @@ public class Appliance {
             .orElse("");
   }
 
-  @Bean
-  DataDirectory dataDirectory(ApplianceProperties properties) {
-    return new DataDirectory(Path.of(properties.dataDir()), properties.secretKey());
+  @Bean(destroyMethod = "")
+  DataDirectory dataDirectory(Core core) {
+    return core.directory;
+  }
+
+  @Bean(destroyMethod = "")
+  Store store(Core core) {
+    return core.store;
+  }
+
+  @Bean(destroyMethod = "")
+  DataSource dataSource(Core core) {
+    return core.store.dataSource();
+  }
+
+  @Bean(destroyMethod = "")
+  Engine engine(Core core) {
+    return core.engine;
   }
 
   @Bean
-  HikariDataSource dataSource(DataDirectory directory) {
-    HikariDataSource connections = new HikariDataSource();
-    connections.setJdbcUrl(directory.jdbcUrl());
-    connections.setUsername("sa");
-    connections.setPassword("");
-    connections.setMaximumPoolSize(2);
-    connections.setConnectionTimeout(5_000);
-    return connections;
+  Configuration configuration(Core core) {
+    return core.configuration;
   }
 
   @Bean
-  Engine engine(ApplianceProperties properties, DataDirectory directory) {
-    return new Engine(properties.forEngine(directory));
+  Accounts accounts(Core core) {
+    return core.accounts;
   }
 
   @Bean

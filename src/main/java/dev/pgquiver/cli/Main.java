@@ -6,7 +6,9 @@ import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.SetupException;
 import io.netty.util.internal.logging.InternalLoggerFactory;
 import io.netty.util.internal.logging.JdkLoggerFactory;
+import java.util.List;
 import java.util.concurrent.Semaphore;
+import java.util.stream.Stream;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.IVersionProvider;
@@ -44,6 +46,27 @@ public final class Main {
     System.getProperties().putIfAbsent("io.netty.leakDetection.level", "disabled");
     // Channel ids never leave the process, so Netty need not search for a hardware address.
     System.getProperties().putIfAbsent("io.netty.machineId", "02:00:00:00:00:01");
+    List<String> settings = Stream.of(arguments).skip(1).toList();
+    if (arguments.length > 0
+        && arguments[0].equals("serve")
+        && settings.stream().allMatch(ServeCommand::isSetting)) {
+      // Reading the commands' descriptions would delay the first query by half a second.
+      try {
+        ServeCommand.serve(settings);
+      } catch (SetupException failure) {
+        System.exit(report(failure));
+      }
+    } else {
+      System.exit(commands().execute(arguments));
+    }
+  }
+
+  private static int report(Exception failure) {
+    System.err.println("pgquiver: " + failure.getMessage());
+    return 1;
+  }
+
+  private static CommandLine commands() {
     CommandLine commands =
         new CommandLine(new Main())
             .setExpandAtFiles(false)
@@ -76,10 +99,9 @@ public final class Main {
           if (!(failure instanceof SetupException || failure instanceof InvalidConfig)) {
             throw failure;
           }
-          System.err.println("pgquiver: " + failure.getMessage());
-          return 1;
+          return report(failure);
         });
-    System.exit(commands.execute(arguments));
+    return commands;
   }
 
   /** Blocks until SIGTERM or Ctrl-C, runs the stop, and ends the process with status 0. */

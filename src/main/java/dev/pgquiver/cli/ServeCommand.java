@@ -24,12 +24,20 @@ final class ServeCommand implements Runnable {
   @Override
   public void run() {
     for (String setting : settings) {
-      if (!setting.matches("(?s)--[\\w-]+(\\.[\\w-]+)+=.*")) {
+      if (!isSetting(setting)) {
         throw new SetupException(
             "serve takes settings such as --pgquiver.tcp-port=6432, not "
                 + setting.split("=", 2)[0]);
       }
     }
+    serve(settings);
+  }
+
+  static boolean isSetting(String argument) {
+    return argument.matches("(?s)--[\\w-]+(\\.[\\w-]+)+=.*");
+  }
+
+  static void serve(List<String> settings) {
     Appliance.Running appliance = Appliance.start(settings.toArray(String[]::new));
     Main.runUntilSignal(appliance::close);
   }

@@ -34,8 +34,12 @@ public final class Documents {
       StreamReadConstraints.builder().maxNestingDepth(32).build();
   private static final ObjectMapper JSON =
       strict(JsonMapper.builder(JsonFactory.builder().streamReadConstraints(LIMITS).build()));
-  private static final ObjectMapper YAML =
-      strict(YAMLMapper.builder(YAMLFactory.builder().streamReadConstraints(LIMITS).build()));
+
+  /** Loaded only if it is needed, which shortens the start. */
+  private static final class Yaml {
+    static final ObjectMapper MAPPER =
+        strict(YAMLMapper.builder(YAMLFactory.builder().streamReadConstraints(LIMITS).build()));
+  }
 
   private Documents() {}
 
@@ -63,7 +67,7 @@ public final class Documents {
   }
 
   public static <T> T readYaml(byte[] document, Class<T> type) {
-    return explained(() -> YAML.readValue(document, type));
+    return explained(() -> Yaml.MAPPER.readValue(document, type));
   }
 
   /** Reads a tree of maps and lists as if it were a document. */

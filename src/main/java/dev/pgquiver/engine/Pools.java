@@ -50,7 +50,9 @@ final class Pools implements Directory {
   private volatile @Nullable Credential admin;
   volatile BiFunction<String, String, ConsoleResult> console =
       (user, command) -> {
-        throw new PgException(PgError.NOT_SUPPORTED, "the console is not available");
+        throw new PgException(
+            PgError.CANNOT_CONNECT_NOW,
+            "the console is still starting; try again in a few seconds");
       };
 
   Pools(Threads threads, LoginSecret secret) {

@@ -205,28 +205,30 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter {
       throw PgException.protocol("this connection already has a control stream");
     }
     control = client;
-    client.listen(
-        () -> {
-          while (client.in.next() && client.in.isWhole(Wire.MAX_SMALL_MESSAGE)) {
-            char type = client.in.type();
-            ByteBuf body = client.in.take();
-            if (type == EdgeProtocol.IDENTITY) {
-              identify(EdgeIdentity.read(body));
-            } else if (type == EdgeProtocol.END_EPOCH) {
-              lease.noteConfirmed();
-            } else if (type == EdgeProtocol.LEASE && client.channel.isWritable()) {
-              lease.renew(client.out);
-            } else if (client.channel.isWritable()) {
-              Wire.empty(client.out.buffer(), EdgeProtocol.PING);
-            }
-          }
-        });
+    client.listen(() -> readControl(client));
     Wire.message(client.out.buffer(), EdgeProtocol.HELLO, host.resetProbes.get());
     lease.attach(client.out);
     if (host.draining) {
       Wire.empty(client.out.buffer(), EdgeProtocol.DRAINING);
     }
     issueTickets();
+    readControl(client);
+  }
+
+  private void readControl(ClientConnection client) {
+    while (client.in.next() && client.in.isWhole(Wire.MAX_SMALL_MESSAGE)) {
+      char type = client.in.type();
+      ByteBuf body = client.in.take();
+      if (type == EdgeProtocol.IDENTITY) {
+        identify(EdgeIdentity.read(body));
+      } else if (type == EdgeProtocol.END_EPOCH) {
+        lease.noteConfirmed();
+      } else if (type == EdgeProtocol.LEASE && client.channel.isWritable()) {
+        lease.renew(client.out);
+      } else if (client.channel.isWritable()) {
+        Wire.empty(client.out.buffer(), EdgeProtocol.PING);
+      }
+    }
   }
 
   private void identify(EdgeIdentity identity) {

@@ -20,6 +20,7 @@ import java.security.cert.CertificateEncodingException;
 import java.security.cert.X509Certificate;
 import java.time.Instant;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import javax.net.ssl.SSLEngine;
 import javax.net.ssl.SSLException;
 import javax.net.ssl.SSLPeerUnverifiedException;
@@ -43,7 +44,10 @@ public final class ServerTls {
       @Nullable Path clientCa) {}
 
   private record Loaded(
-      Identity identity, List<X509Certificate> clientCas, QuicSslContext quic, SslContext tcp) {}
+      Identity identity,
+      List<X509Certificate> clientCas,
+      QuicSslContext quic,
+      CompletableFuture<SslContext> tcp) {}
 
   private final Source source;
   private final Authority authority;
@@ -106,8 +110,23 @@ public final class ServerTls {
       quic.trustManager(clientCas.toArray(new X509Certificate[0])).clientAuth(ClientAuth.REQUIRE);
       tcp.trustManager(clientCas).clientAuth(ClientAuth.OPTIONAL);
     }
+    // The JDK's TLS takes a second to load, for which the first start does not wait.
+    return new Loaded(
+        identity,
+        clientCas,
+        built(quic::build),
+        current == null
+            ? CompletableFuture.supplyAsync(() -> built(tcp::build))
+            : CompletableFuture.completedFuture(built(tcp::build)));
+  }
+
+  private interface Builder<T> {
+    T build() throws SSLException;
+  }
+
+  private static <T> T built(Builder<T> builder) {
     try {
-      return new Loaded(identity, clientCas, quic.build(), tcp.build());
+      return builder.build();
     } catch (SSLException unusable) {
       throw new SetupException(
           "the certificate cannot be used ("
@@ -130,7 +149,7 @@ public final class ServerTls {
   }
 
   public SslHandler newTcpHandler(ByteBufAllocator allocator) {
-    return loaded.tcp.newHandler(allocator);
+    return loaded.tcp.join().newHandler(allocator);
   }
 
   public Identity identity() {

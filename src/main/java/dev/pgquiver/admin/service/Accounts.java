@@ -17,13 +17,11 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
-import org.springframework.stereotype.Service;
 
 /**
  * The admin's password and the API tokens. They are checked from memory, so a failed store locks
  * nobody out.
  */
-@Service
 public class Accounts {
   private static final int MAX_TOKENS = 1_000;
 
@@ -36,7 +34,7 @@ public class Accounts {
   private final Map<String, ApiToken> tokens;
   private volatile ScramVerifier admin;
 
-  Accounts(Store store, Engine engine, ApplianceProperties properties) {
+  public Accounts(Store store, Engine engine, ApplianceProperties properties) {
     this.store = store;
     this.engine = engine;
     this.tokens = new ConcurrentHashMap<>(store.tokens());

@@ -28,12 +28,10 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import org.springframework.scheduling.annotation.Scheduled;
-import org.springframework.stereotype.Service;
 
 /**
  * Every change of the configuration goes through here: validated whole, stored, then put in force.
  */
-@Service
 public class Configuration {
   private static final Logger LOG = LoggerFactory.getLogger(Configuration.class);
 
@@ -50,7 +48,7 @@ public class Configuration {
   private final @Nullable ConfigFile file;
   private volatile @Nullable String fileProblem;
 
-  Configuration(
+  public Configuration(
       Engine engine, Store store, DataDirectory directory, ApplianceProperties properties) {
     this.engine = engine;
     this.store = store;

@@ -9,151 +9,155 @@ import dev.pgquiver.config.Documents;
 import dev.pgquiver.config.Passwords;
 import dev.pgquiver.config.PoolConfig;
 import dev.pgquiver.engine.Refusal;
-import jakarta.persistence.EntityManager;
-import jakarta.persistence.PersistenceException;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Instant;
+import java.time.ZoneOffset;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Supplier;
-import java.util.stream.Collectors;
+import javax.sql.DataSource;
+import org.flywaydb.core.Flyway;
 import org.springframework.core.NestedExceptionUtils;
 import org.springframework.dao.DataAccessException;
 import org.springframework.jdbc.core.JdbcTemplate;
-import org.springframework.stereotype.Component;
+import org.springframework.jdbc.core.RowCallbackHandler;
+import org.springframework.jdbc.support.JdbcTransactionManager;
 import org.springframework.transaction.TransactionException;
 import org.springframework.transaction.support.TransactionTemplate;
 
 /** All that is kept in H2. When a write returns, it is on the disk. */
-@Component
-public class Store {
+public class Store implements AutoCloseable {
+  /**
+   * That of the last migration. Flyway takes a second to load, so it runs only for an older store.
+   */
+  static final String SCHEMA_VERSION = "1";
+
   private static final int REVISIONS_KEPT = 1_000;
   private static final String ADMIN = "admin";
   private static final String CONSOLE = "console";
 
-  private final EntityManager entities;
-  private final TransactionTemplate transactions;
-  private final JdbcTemplate jdbc;
+  private final HikariDataSource connections = new HikariDataSource();
+  private final JdbcTemplate jdbc = new JdbcTemplate(connections);
+  private final TransactionTemplate transactions =
+      new TransactionTemplate(new JdbcTransactionManager(connections));
   private final DataDirectory directory;
   private final Vault vault;
 
-  Store(
-      EntityManager entities,
-      TransactionTemplate transactions,
-      JdbcTemplate jdbc,
-      DataDirectory directory) {
-    this.entities = entities;
-    this.transactions = transactions;
-    this.jdbc = jdbc;
+  public Store(DataDirectory directory) {
     this.directory = directory;
     this.vault = directory.vault();
+    connections.setJdbcUrl(directory.jdbcUrl());
+    connections.setUsername("sa");
+    connections.setPassword("");
+    connections.setMaximumPoolSize(2);
+    connections.setConnectionTimeout(5_000);
+  }
+
+  /** Call it first. */
+  public void migrate() {
+    boolean current =
+        guarded(
+            () ->
+                number(
+                            "SELECT count(*) FROM information_schema.tables WHERE table_name ="
+                                + " 'flyway_schema_history'")
+                        > 0
+                    && number(
+                            "SELECT count(*) FROM \"flyway_schema_history\" WHERE \"success\" AND"
+                                + " \"version\" = ?",
+                            SCHEMA_VERSION)
+                        > 0);
+    if (!current) {
+      Flyway.configure().dataSource(connections).load().migrate();
+    }
   }
 
   public Config load() {
     return read(
         () -> {
           Map<String, PoolConfig> pools = new HashMap<>();
-          for (PoolRow row : all("from PoolRow", PoolRow.class)) {
-            pools.put(row.name, parse(row.document, PoolConfig.class));
-          }
-          SettingRow console = entities.find(SettingRow.class, CONSOLE);
+          RowCallbackHandler add =
+              row -> pools.put(row.getString(1), parse(row.getString(2), PoolConfig.class));
+          jdbc.query("SELECT name, document FROM pool", add);
           return opened(
               new Config(
                   pools,
-                  console == null
-                      ? List.of()
-                      : parse(console.content, Config.class).consoleUsers()));
+                  setting(CONSOLE)
+                      .map(json -> parse(json, Config.class).consoleUsers())
+                      .orElse(List.of())));
         });
   }
 
   /** Stores a configuration and its revision in one transaction. */
-  public void save(Config config, String author, String summary, List<Revision.Change> changes) {
+  public synchronized void save(
+      Config config, String author, String summary, List<Revision.Change> changes) {
     Config sealed =
         Passwords.map(config, (pool, user, password) -> vault.seal(requireNonNull(password)));
-    RevisionRow revision = new RevisionRow();
-    revision.author = author;
-    revision.madeAt = Instant.now();
-    revision.summary = summary;
-    revision.changes = Documents.tree(changes).toString();
-    revision.document = Documents.tree(sealed).toString();
+    long revision = read(this::lastRevision) + 1;
     write(
         () -> {
-          for (PoolRow row : all("from PoolRow", PoolRow.class)) {
-            if (!sealed.pools().containsKey(row.name)) {
-              entities.remove(row);
-            }
-          }
           // Every row is written, so that the table equals the revision even after a write in
           // doubt.
+          jdbc.update("DELETE FROM pool");
           sealed
               .pools()
               .forEach(
                   (name, pool) ->
-                      entities.merge(PoolRow.of(name, Documents.tree(pool).toString())));
-          put(CONSOLE, Documents.tree(new Config(Map.of(), sealed.consoleUsers())).toString());
-          revision.id = lastRevision() + 1;
-          entities.persist(revision);
-          entities
-              .createQuery("delete from RevisionRow where id <= ?1")
-              .setParameter(1, revision.id - REVISIONS_KEPT)
-              .executeUpdate();
+                      jdbc.update(
+                          "INSERT INTO pool (name, document) VALUES (?, ?)", name, json(pool)));
+          put(CONSOLE, json(new Config(Map.of(), sealed.consoleUsers())));
+          jdbc.update(
+              "INSERT INTO revision (id, author, made_at, summary, changes, document) VALUES (?, ?,"
+                  + " ?, ?, ?, ?)",
+              revision,
+              author,
+              Instant.now().atOffset(ZoneOffset.UTC),
+              summary,
+              json(changes),
+              json(sealed));
+          jdbc.update("DELETE FROM revision WHERE id <= ?", revision - REVISIONS_KEPT);
         });
-    directory.markRevision(revision.id);
+    directory.markRevision(revision);
   }
 
   private long lastRevision() {
-    return entities
-        .createQuery("select coalesce(max(id), 0) from RevisionRow", Long.class)
-        .getSingleResult();
+    return number("SELECT coalesce(max(id), 0) FROM revision");
   }
 
   public int revisionCount() {
-    return read(
-        () ->
-            entities
-                .createQuery("select count(*) from RevisionRow", Long.class)
-                .getSingleResult()
-                .intValue());
+    return read(() -> (int) number("SELECT count(*) FROM revision"));
   }
 
   /** Newest first. */
   public List<Revision> revisions(int offset, int limit) {
     return read(
         () ->
-            entities
-                .createQuery(
-                    "select id, author, madeAt, summary, changes from RevisionRow order by id desc",
-                    Object[].class)
-                .setFirstResult(offset)
-                .setMaxResults(limit)
-                .getResultList()
-                .stream()
-                .map(
-                    row ->
-                        new Revision(
-                            (Long) row[0],
-                            (String) row[1],
-                            (Instant) row[2],
-                            (String) row[3],
-                            List.of(parse((String) row[4], Revision.Change[].class))))
-                .toList());
+            jdbc.query(
+                "SELECT id, author, made_at, summary, changes FROM revision ORDER BY id DESC LIMIT"
+                    + " ? OFFSET ?",
+                (row, number) ->
+                    new Revision(
+                        row.getLong(1),
+                        row.getString(2),
+                        row.getObject(3, Instant.class),
+                        row.getString(4),
+                        List.of(parse(row.getString(5), Revision.Change[].class))),
+                limit,
+                offset));
   }
 
   public Optional<Config> configAt(long revision) {
     return read(
         () ->
-            Optional.ofNullable(entities.find(RevisionRow.class, revision))
-                .map(row -> opened(parse(row.document, Config.class))));
+            text("SELECT document FROM revision WHERE id = ?", revision)
+                .map(json -> opened(parse(json, Config.class))));
   }
 
   public Optional<String> adminVerifier() {
-    return read(
-        () ->
-            Optional.ofNullable(entities.find(SettingRow.class, ADMIN))
-                .map(row -> vault.open(row.content)));
+    return read(() -> setting(ADMIN).map(vault::open));
   }
 
   public void saveAdminVerifier(String verifier) {
@@ -164,31 +168,36 @@ public class Store {
   /** By the hash of each secret. */
   public Map<String, ApiToken> tokens() {
     return read(
-        () ->
-            all("from TokenRow", TokenRow.class).stream()
-                .collect(
-                    Collectors.toMap(
-                        row -> row.hash,
-                        row -> new ApiToken(row.id, row.name, row.readOnly, row.madeAt))));
+        () -> {
+          Map<String, ApiToken> tokens = new HashMap<>();
+          RowCallbackHandler add =
+              row ->
+                  tokens.put(
+                      row.getString(1),
+                      new ApiToken(
+                          row.getString(2),
+                          row.getString(3),
+                          row.getBoolean(4),
+                          row.getObject(5, Instant.class)));
+          jdbc.query("SELECT hash, id, name, read_only, made_at FROM api_token", add);
+          return tokens;
+        });
   }
 
   public void addToken(ApiToken token, String hash) {
-    TokenRow row = new TokenRow();
-    row.id = token.id();
-    row.name = token.name();
-    row.hash = hash;
-    row.readOnly = token.readOnly();
-    row.madeAt = token.madeAt();
-    write(() -> entities.persist(row));
+    write(
+        () ->
+            jdbc.update(
+                "INSERT INTO api_token (id, name, hash, read_only, made_at) VALUES (?, ?, ?, ?, ?)",
+                token.id(),
+                token.name(),
+                hash,
+                token.readOnly(),
+                token.madeAt().atOffset(ZoneOffset.UTC)));
   }
 
   public void removeToken(String id) {
-    write(
-        () ->
-            entities
-                .createQuery("delete from TokenRow where id = ?1")
-                .setParameter(1, id)
-                .executeUpdate());
+    write(() -> jdbc.update("DELETE FROM api_token WHERE id = ?", id));
   }
 
   /** Writes a consistent copy of the database into a new zip file. */
@@ -196,11 +205,34 @@ public class Store {
     guarded(() -> jdbc.update("BACKUP TO ?", zip.toString()));
   }
 
+  /** For Actuator, which watches it. */
+  public DataSource dataSource() {
+    return connections;
+  }
+
+  @Override
+  public void close() {
+    connections.close();
+  }
+
+  private Optional<String> setting(String name) {
+    return text("SELECT content FROM setting WHERE name = ?", name);
+  }
+
   private void put(String name, String content) {
-    SettingRow row = new SettingRow();
-    row.name = name;
-    row.content = content;
-    entities.merge(row);
+    jdbc.update("MERGE INTO setting (name, content) VALUES (?, ?)", name, content);
+  }
+
+  private Optional<String> text(String query, Object key) {
+    return jdbc.query(query, (row, number) -> row.getString(1), key).stream().findFirst();
+  }
+
+  private long number(String query, Object... values) {
+    return requireNonNull(jdbc.queryForObject(query, Long.class, values));
+  }
+
+  private static String json(Object value) {
+    return Documents.tree(value).toString();
   }
 
   private Config opened(Config sealed) {
@@ -209,10 +241,6 @@ public class Store {
 
   private static <T> T parse(String json, Class<T> type) {
     return Documents.readJson(json.getBytes(UTF_8), type);
-  }
-
-  private <T> List<T> all(String query, Class<T> type) {
-    return entities.createQuery(query, type).getResultList();
   }
 
   private <T> T read(Supplier<T> work) {
@@ -230,9 +258,9 @@ public class Store {
   private <T> T guarded(Supplier<T> work) {
     try {
       return work.get();
-    } catch (DataAccessException | TransactionException | PersistenceException failure) {
+    } catch (DataAccessException | TransactionException failure) {
       // H2 shuts a database after a failed write, and opens it again for a new connection.
-      if (jdbc.getDataSource() instanceof HikariDataSource connections) {
+      if (connections.isRunning()) {
         connections.getHikariPoolMXBean().softEvictConnections();
       }
       Throwable root = NestedExceptionUtils.getMostSpecificCause(failure);

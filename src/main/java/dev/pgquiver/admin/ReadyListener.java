@@ -7,30 +7,21 @@ import dev.pgquiver.engine.Version;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import org.springframework.boot.context.event.ApplicationReadyEvent;
-import org.springframework.context.SmartLifecycle;
 import org.springframework.context.event.EventListener;
 import org.springframework.stereotype.Component;
 
-/**
- * Opens the Postgres ports once the configuration is in force, and drains them before anything else
- * stops.
- */
+/** Gives the engine its console, and says when the dashboard is ready too. */
 @Component
-class EngineLifecycle implements SmartLifecycle {
-  private static final Logger LOG = LoggerFactory.getLogger(EngineLifecycle.class);
+class ReadyListener {
+  private static final Logger LOG = LoggerFactory.getLogger(ReadyListener.class);
 
   private final Engine engine;
   private final ApplianceProperties properties;
 
-  EngineLifecycle(Engine engine, ApplianceProperties properties, Console console) {
+  ReadyListener(Engine engine, ApplianceProperties properties, Console console) {
     this.engine = engine;
     this.properties = properties;
     engine.setConsole(console::run);
-  }
-
-  @Override
-  public void start() {
-    engine.start();
   }
 
   @EventListener
@@ -43,16 +34,5 @@ class EngineLifecycle implements SmartLifecycle {
         engine.quicPort(),
         properties.https() ? "HTTPS" : "HTTP",
         ready.getApplicationContext().getEnvironment().getProperty("local.server.port"));
-  }
-
-  @Override
-  public void stop() {
-    engine.drain(properties.shutdownTimeout());
-    engine.close();
-  }
-
-  @Override
-  public boolean isRunning() {
-    return engine.isAccepting();
   }
 }

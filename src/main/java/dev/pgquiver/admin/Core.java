@@ -1,0 +1,64 @@
+package dev.pgquiver.admin;
+
+import dev.pgquiver.admin.service.Accounts;
+import dev.pgquiver.admin.service.ApplianceProperties;
+import dev.pgquiver.admin.service.Configuration;
+import dev.pgquiver.admin.store.DataDirectory;
+import dev.pgquiver.admin.store.Store;
+import dev.pgquiver.engine.Engine;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.Deque;
+
+/**
+ * All that clients need, from the store to the open ports. It starts before Spring, which takes
+ * several times as long.
+ */
+final class Core implements AutoCloseable {
+  final DataDirectory directory;
+  final Store store;
+  final Engine engine;
+  final Configuration configuration;
+  final Accounts accounts;
+
+  private final Duration shutdownTimeout;
+  private final Deque<Runnable> stops = new ArrayDeque<>();
+
+  /** Returns when the Postgres ports accept. If it throws, nothing is left open. */
+  Core(ApplianceProperties properties) {
+    shutdownTimeout = properties.shutdownTimeout();
+    try {
+      directory = new DataDirectory(Path.of(properties.dataDir()), properties.secretKey());
+      stops.push(directory::close);
+      store = new Store(directory);
+      stops.push(store::close);
+      store.migrate();
+      engine = new Engine(properties.forEngine(directory));
+      stops.push(engine::close);
+      configuration = new Configuration(engine, store, directory, properties);
+      engine.start();
+      accounts = new Accounts(store, engine, properties);
+
+    } catch (RuntimeException failure) {
+      stops.forEach(Runnable::run);
+      throw failure;
+    }
+  }
+
+  /** Returns when running transactions have finished, or have had their time. */
+  synchronized void stopServing() {
+    if (engine.isAccepting()) {
+      engine.drain(shutdownTimeout);
+    }
+    engine.close();
+  }
+
+  @Override
+  public synchronized void close() {
+    stopServing();
+    while (!stops.isEmpty()) {
+      stops.pop().run();
+    }
+  }
+}
