@@ -141,6 +141,11 @@
       <scope>runtime</scope>
     </dependency>
     <dependency>
+      <groupId>io.netty</groupId>
+      <artifactId>netty-tcnative-boringssl-static</artifactId>
+      <scope>runtime</scope>
+    </dependency>
+    <dependency>
       <groupId>org.bouncycastle</groupId>
       <artifactId>bcpkix-jdk18on</artifactId>
       <version>1.87</version>
@@ -311,6 +316,9 @@
                   <include>io.netty:*</include>
                   <include>com.github.ben-manes.caffeine:caffeine</include>
                 </includes>
+                <excludes>
+                  <exclude>io.netty:netty-tcnative-*</exclude>
+                </excludes>
               </artifactSet>
               <filters>
                 <filter>

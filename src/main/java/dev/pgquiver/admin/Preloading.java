@@ -5,7 +5,6 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.pgquiver.config.Config;
 import dev.pgquiver.config.Documents;
 import dev.pgquiver.transport.Loops;
-import io.netty.handler.codec.quic.Quic;
 import java.sql.Connection;
 import java.sql.DriverManager;
 import java.util.concurrent.Callable;
@@ -33,7 +32,7 @@ final class Preloading {
 
   /** Netty logs as it loads, so Spring must have taken charge of that. */
   static void ofEngine() {
-    inBackground(() -> Quic.isAvailable() && Loops.isNative());
+    inBackground(Loops::isNative);
   }
 
   /** What fails here fails again where it can be explained. */

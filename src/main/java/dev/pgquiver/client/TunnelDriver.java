@@ -71,8 +71,8 @@ final class TunnelDriver implements Duplex.Reader {
     client.readWith(this);
     MemoryBudget budget = client.account().budget();
     deliver(budget::requireRoomForSession);
-    budget.addSession();
-    client.whenClosed(budget::removeSession);
+    budget.addSession(false);
+    client.whenClosed(() -> budget.removeSession(false));
   }
 
   private void evictThroughMachine(Account account) {

@@ -25,6 +25,8 @@ public final class MemoryBudget {
   /** What an idle session costs. */
   private static final int SESSION_BYTES = 2 * 1024;
 
+  private static final int TLS_SESSION_BYTES = 16 * 1024;
+
   /** Ending a session that holds less would free too little to be worth it. */
   private static final int WORTH_EVICTING = 4 * 1024;
 
@@ -100,12 +102,12 @@ public final class MemoryBudget {
     }
   }
 
-  public synchronized void addSession() {
-    add(SESSION_BYTES);
+  public synchronized void addSession(boolean ownTls) {
+    add(ownTls ? TLS_SESSION_BYTES : SESSION_BYTES);
   }
 
-  public synchronized void removeSession() {
-    used -= SESSION_BYTES;
+  public synchronized void removeSession(boolean ownTls) {
+    used -= ownTls ? TLS_SESSION_BYTES : SESSION_BYTES;
   }
 
   synchronized void addShared(long bytes) {

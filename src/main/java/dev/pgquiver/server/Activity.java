@@ -120,7 +120,7 @@ public final class Activity {
   }
 
   void register() {
-    host.budget.addSession();
+    host.budget.addSession(hasOwnTls());
     host.sessions.put(id, this);
     host.byPid.putIfAbsent(key.pid(), this);
     if (client.link != null) {
@@ -128,12 +128,16 @@ public final class Activity {
     }
   }
 
+  private boolean hasOwnTls() {
+    return client.encrypted && client.link == null;
+  }
+
   void unregister() {
     if (host.sessions.remove(id) == null) {
       return;
     }
     host.byPid.remove(key.pid(), this);
-    host.budget.removeSession();
+    host.budget.removeSession(hasOwnTls());
     if (client.link != null) {
       client.link.sessions--;
     }

@@ -6,6 +6,7 @@ import io.netty.handler.codec.quic.QuicSslContext;
 import io.netty.handler.codec.quic.QuicSslContextBuilder;
 import io.netty.handler.ssl.SslContext;
 import io.netty.handler.ssl.SslContextBuilder;
+import io.netty.handler.ssl.SslProvider;
 import io.netty.handler.ssl.util.InsecureTrustManagerFactory;
 import java.nio.file.Path;
 import java.security.cert.CertificateException;
@@ -55,6 +56,7 @@ public record ClientTls(@Nullable Path ca, @Nullable Path certificate, @Nullable
   public SslContext tcp(String protocol) {
     SslContextBuilder builder =
         SslContextBuilder.forClient()
+            .sslProvider(SslProvider.JDK)
             .applicationProtocolConfig(ServerTls.alpn(protocol))
             .endpointIdentificationAlgorithm("HTTPS");
     if (ca != null) {
@@ -70,7 +72,9 @@ public record ClientTls(@Nullable Path ca, @Nullable Path certificate, @Nullable
   public static SslContext forPostgres(
       @Nullable String trustedPem, boolean verify, boolean verifyHost) {
     SslContextBuilder builder =
-        SslContextBuilder.forClient().endpointIdentificationAlgorithm(verifyHost ? "HTTPS" : null);
+        SslContextBuilder.forClient()
+            .sslProvider(SslProvider.JDK)
+            .endpointIdentificationAlgorithm(verifyHost ? "HTTPS" : null);
     try {
       if (!verify) {
         builder.trustManager(InsecureTrustManagerFactory.INSTANCE);

@@ -36,7 +36,8 @@ public final class QuicListener implements AutoCloseable {
       BooleanSupplier flooded,
       MemoryBudget budget,
       Function<QuicChannel, Consumer<Duplex>> connected) {
-    QuicTuning.requireNativeLibrary();
+    // A certificate that cannot be used must fail the start, not the first handshake.
+    tls.quic();
     resets = new StatelessResets(resetKey);
     RetryTokens tokens = new RetryTokens(flooded);
     QuicCodecDispatcher dispatcher =

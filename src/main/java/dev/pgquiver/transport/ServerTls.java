@@ -1,5 +1,7 @@
 package dev.pgquiver.transport;
 
+import static java.util.Objects.requireNonNullElseGet;
+
 import dev.pgquiver.auth.Crypto;
 import dev.pgquiver.protocol.EdgeProtocol;
 import io.netty.buffer.ByteBufAllocator;
@@ -20,7 +22,6 @@ import java.security.cert.CertificateEncodingException;
 import java.security.cert.X509Certificate;
 import java.time.Instant;
 import java.util.List;
-import java.util.concurrent.CompletableFuture;
 import javax.net.ssl.SSLEngine;
 import javax.net.ssl.SSLException;
 import javax.net.ssl.SSLPeerUnverifiedException;
@@ -44,18 +45,14 @@ public final class ServerTls {
       @Nullable Path clientCa) {}
 
   private record Loaded(
-      Identity identity,
-      List<X509Certificate> clientCas,
-      QuicSslContext quic,
-      CompletableFuture<SslContext> tcp) {}
+      Identity identity, List<X509Certificate> clientCas, QuicSslContext quic, SslContext tcp) {}
 
   private final Source source;
   private final Authority authority;
-  private volatile Loaded loaded;
+  private volatile @Nullable Loaded loaded;
   private String lastProblem = "";
 
   public ServerTls(Source source) {
-    QuicTuning.requireNativeLibrary();
     if ((source.certificate == null) != (source.key == null)) {
       throw new SetupException(
           "a certificate and its key go together; set both pgquiver.tls.certificate and"
@@ -63,12 +60,27 @@ public final class ServerTls {
     }
     this.source = source;
     this.authority = Authority.in(source.directory);
-    this.loaded = load(null, Instant.now());
+  }
+
+  /** The first call takes most of a second, for which clients without TLS need not wait. */
+  private Loaded loaded() {
+    Loaded ready = loaded;
+    return ready != null ? ready : loadFirst();
+  }
+
+  private synchronized Loaded loadFirst() {
+    QuicTuning.requireNativeLibrary();
+    Loaded first = requireNonNullElseGet(loaded, () -> load(null, Instant.now()));
+    loaded = first;
+    return first;
   }
 
   /** Takes up changed files, or renews the generated certificate. Returns whether it did. */
   public synchronized boolean refresh(Instant now) {
     Loaded before = loaded;
+    if (before == null) {
+      return false;
+    }
     try {
       loaded = load(before, now);
       lastProblem = "";
@@ -103,6 +115,7 @@ public final class ServerTls {
         QuicSslContextBuilder.forServer(identity.key(), null, identity.chainArray())
             .applicationProtocols(EdgeProtocol.ALPN, "postgresql", "h3")
             .earlyData(true);
+    // Netty chooses BoringSSL, whose handshakes need no warming up, where it loads.
     SslContextBuilder tcp =
         SslContextBuilder.forServer(identity.key(), identity.chain())
             .applicationProtocolConfig(alpn(EdgeProtocol.ALPN, "postgresql"));
@@ -110,23 +123,8 @@ public final class ServerTls {
       quic.trustManager(clientCas.toArray(new X509Certificate[0])).clientAuth(ClientAuth.REQUIRE);
       tcp.trustManager(clientCas).clientAuth(ClientAuth.OPTIONAL);
     }
-    // The JDK's TLS takes a second to load, for which the first start does not wait.
-    return new Loaded(
-        identity,
-        clientCas,
-        built(quic::build),
-        current == null
-            ? CompletableFuture.supplyAsync(() -> built(tcp::build))
-            : CompletableFuture.completedFuture(built(tcp::build)));
-  }
-
-  private interface Builder<T> {
-    T build() throws SSLException;
-  }
-
-  private static <T> T built(Builder<T> builder) {
     try {
-      return builder.build();
+      return new Loaded(identity, clientCas, quic.build(), tcp.build());
     } catch (SSLException unusable) {
       throw new SetupException(
           "the certificate cannot be used ("
@@ -145,15 +143,15 @@ public final class ServerTls {
   }
 
   QuicSslContext quic() {
-    return loaded.quic;
+    return loaded().quic;
   }
 
   public SslHandler newTcpHandler(ByteBufAllocator allocator) {
-    return loaded.tcp.join().newHandler(allocator);
+    return loaded().tcp.newHandler(allocator);
   }
 
   public Identity identity() {
-    return loaded.identity;
+    return loaded().identity;
   }
 
   public Authority authority() {

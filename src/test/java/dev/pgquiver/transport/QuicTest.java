@@ -113,6 +113,7 @@ class QuicTest {
     ServerTls own =
         new ServerTls(
             new ServerTls.Source(rig.directory, List.of(), files.certificate(), files.key(), null));
+    own.identity();
     Identity next = rig.engine.tls().authority().issue(List.of("next"));
     Files.writeString(files.certificate(), Pem.text("CERTIFICATE", next.leaf().getEncoded()));
     assertThat(own.refresh(Instant.now())).as("the key does not match yet").isFalse();
