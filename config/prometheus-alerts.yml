@@ -57,6 +57,13 @@ groups:
           severity: warning
         annotations:
           summary: "Clients of {{ $labels.pool }} hit limits or lose servers."
+      - alert: PgquiverShortOfMemory
+        expr: pgquiver_memory_used_bytes / pgquiver_memory_budget_bytes > 0.75 or increase(pgquiver_memory_evictions_total[10m]) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Sessions of {{ $labels.instance }} wait for memory, or are ended for it."
       - alert: PgquiverLossyLink
         expr: rate(pgquiver_quic_lost_packets_total[5m]) / rate(pgquiver_quic_sent_packets_total[5m]) > 0.05
         for: 10m

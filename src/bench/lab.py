@@ -197,14 +197,37 @@ class Lab(contextlib.ExitStack):
             "PGQUIVER_LISTEN_HOST": "0.0.0.0",
             "PGQUIVER_HOSTNAMES": DB,
         }
-        self.appliance = self.start(
-            "db", ["java", *java_options, "-jar", JAR, "serve"], "is ready", env=settings
+        self._serve = lambda: self.start(
+            "db", ["java", *java_options, "-jar", JAR, "serve"], env=settings
         )
+        self.appliance = self._serve()
+        self.wait_for(self.appliance, "is ready")
+        self._start_edge()
+
+    def _start_edge(self):
         self.edge = self.start(
             "app",
             ["java", "-jar", JAR, "edge", "--server", QUIC, "--ca", "appliance/tls/ca.crt"],
             "connected",
         )
+
+    def restart_edge(self):
+        self.edge.kill()
+        self.edge.wait()
+        self._start_edge()
+
+    def restart_appliance(self):
+        """Returns the seconds until it answers a query, and until its dashboard is ready."""
+        self.appliance.kill()
+        self.appliance.wait()
+        start = time.monotonic()
+        self.appliance = self._serve()
+        query = [PG_BIN / "psql", "-Xh127.0.0.1", "-p6432", "-cSELECT"]
+        while self.appliance.poll() is None and self.start("db", query).wait() != 0:
+            time.sleep(0.1)
+        serving = time.monotonic() - start
+        self.wait_for(self.appliance, "is ready")
+        return serving, time.monotonic() - start
 
     def start_bench(self, name, server, options):
         """Returns once its clients have logged in."""

@@ -81,7 +81,10 @@ public final class Generator {
                 MemoryBudget.UNLIMITED);
     this.tls =
         plan.tls() && quic == null
-            ? new Handshake.Tls(ClientTls.forPostgres(null, false, false), plan.server(), true)
+            ? new Handshake.Tls(
+                CompletableFuture.completedFuture(ClientTls.forPostgres(null, false, false))::copy,
+                plan.server(),
+                true)
             : null;
   }
 

@@ -18,6 +18,7 @@ import java.io.IOException;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** Logs in to a server over a channel. Its caller then puts another reader in its place. */
@@ -28,8 +29,9 @@ public final class Handshake implements Duplex.Reader {
   /** A channel that is ready for queries. */
   public record Result(Duplex peer, Map<String, String> status, CancelKey key) {}
 
-  /** Asks for TLS with an SSLRequest first. */
-  public record Tls(SslContext context, HostPort server, boolean required) {}
+  /** Asks for TLS with an SSLRequest first. The context is asked for once the server has agreed. */
+  public record Tls(
+      Supplier<CompletableFuture<SslContext>> context, HostPort server, boolean required) {}
 
   private final Duplex peer;
   private final Opening.Startup startup;
@@ -40,6 +42,7 @@ public final class Handshake implements Duplex.Reader {
   private final Map<String, String> status = new HashMap<>();
   private CancelKey key = new CancelKey(0, 0);
   private @Nullable Tls asked;
+  private boolean awaitsContext;
 
   private Handshake(Duplex peer, Opening.Startup startup, Login login) {
     this.peer = peer;
@@ -73,6 +76,9 @@ public final class Handshake implements Duplex.Reader {
   @Override
   public void received(ByteBuf data) {
     in.add(data);
+    if (awaitsContext) {
+      throw PgException.protocol("received unencrypted data after the SSL request");
+    }
     if (asked != null) {
       secure(asked);
     }
@@ -106,11 +112,18 @@ public final class Handshake implements Duplex.Reader {
     // Bytes that follow the answer were not encrypted, and could be anyone's.
     int answer = in.size() == 1 ? in.bytes().readByte() : -1;
     if (answer == 'S') {
-      Channel socket = ((ChannelDuplex) peer).channel();
-      socket
-          .pipeline()
-          .addFirst(tls.context.newHandler(socket.alloc(), tls.server.host(), tls.server.port()));
-    } else if (answer != 'N') {
+      awaitsContext = true;
+      tls.context
+          .get()
+          .thenAcceptAsync(context -> encrypt(context, tls.server), peer.eventLoop())
+          .exceptionally(
+              failure -> {
+                fail(failure);
+                return null;
+              });
+      return;
+    }
+    if (answer != 'N') {
       throw PgException.protocol(
           "unexpected answer to an SSLRequest; is this a PostgreSQL server?");
     } else if (tls.required) {
@@ -121,6 +134,16 @@ public final class Handshake implements Duplex.Reader {
     }
     startup.write(out.buffer());
     out.flush();
+  }
+
+  private void encrypt(SslContext context, HostPort server) {
+    if (!result.isDone()) {
+      awaitsContext = false;
+      Channel socket = ((ChannelDuplex) peer).channel();
+      socket.pipeline().addFirst(context.newHandler(socket.alloc(), server.host(), server.port()));
+      startup.write(out.buffer());
+      out.flush();
+    }
   }
 
   private void reply(byte @Nullable [] body, @Nullable Throwable failure) {

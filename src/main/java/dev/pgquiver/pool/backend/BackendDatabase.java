@@ -99,13 +99,8 @@ public final class BackendDatabase {
   }
 
   private List<InetSocketAddress> prepare() {
-    SslMode mode = config.sslMode();
-    if (tls == null && mode != SslMode.DISABLE) {
-      // As in libpq, "require" verifies the chain if a root certificate is given.
-      boolean verify =
-          mode.compareTo(SslMode.VERIFY_CA) >= 0
-              || (mode == SslMode.REQUIRE && config.sslRootCert() != null);
-      tls = ClientTls.forPostgres(config.sslRootCert(), verify, mode == SslMode.VERIFY_FULL);
+    if (config.sslMode().compareTo(SslMode.REQUIRE) >= 0) {
+      tlsContext();
     }
     return server.resolveAll();
   }
@@ -272,12 +267,29 @@ public final class BackendDatabase {
             });
   }
 
+  /** The JDK's TLS takes half a second to load, which a server without TLS is spared. */
+  private SslContext tlsContext() {
+    SslContext context = tls;
+    if (context == null) {
+      SslMode mode = config.sslMode();
+      // As in libpq, "require" verifies the chain if a root certificate is given.
+      boolean verify =
+          mode.compareTo(SslMode.VERIFY_CA) >= 0
+              || (mode == SslMode.REQUIRE && config.sslRootCert() != null);
+      context = ClientTls.forPostgres(config.sslRootCert(), verify, mode == SslMode.VERIFY_FULL);
+      tls = context;
+    }
+    return context;
+  }
+
   private CompletableFuture<Handshake.Result> logIn(
       Channel channel, boolean askForTls, Opening.Startup startup, Credential credential) {
-    SslContext context = tls;
     Handshake.Tls wish =
-        askForTls && context != null
-            ? new Handshake.Tls(context, server, config.sslMode().compareTo(SslMode.REQUIRE) >= 0)
+        askForTls && config.sslMode() != SslMode.DISABLE
+            ? new Handshake.Tls(
+                () -> CompletableFuture.supplyAsync(this::tlsContext, threads.workers()),
+                server,
+                config.sslMode().compareTo(SslMode.REQUIRE) >= 0)
             : null;
     return Handshake.start(
         new ChannelDuplex(channel, MemoryBudget.UNLIMITED),

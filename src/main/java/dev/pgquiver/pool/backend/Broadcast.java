@@ -10,6 +10,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.BiConsumer;
 import java.util.function.Function;
 import java.util.stream.Stream;
 
@@ -46,11 +47,11 @@ final class Broadcast {
   }
 
   /** Gives each subscriber those of its channels, and starts afresh. */
-  void send(Function<String, Stream<SharedListener.Subscriber>> subscribersOf) {
+  <S> void send(Function<String, Stream<S>> subscribersOf, BiConsumer<S, Notifications> notify) {
     if (isEmpty()) {
       return;
     }
-    Map<SharedListener.Subscriber, List<String>> channelsOf = new HashMap<>();
+    Map<S, List<String>> channelsOf = new HashMap<>();
     for (String channel : places.keySet()) {
       subscribersOf
           .apply(channel)
@@ -63,7 +64,8 @@ final class Broadcast {
     channelsOf.forEach(
         (subscriber, channels) -> {
           charge.retain();
-          subscriber.notified(
+          notify.accept(
+              subscriber,
               selections.computeIfAbsent(
                   channels, wanted -> new Notifications(select(wanted), charge)));
         });

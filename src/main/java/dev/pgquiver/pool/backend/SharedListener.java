@@ -253,7 +253,8 @@ public final class SharedListener {
         channel ->
             channels.getOrDefault(channel, Map.of()).entrySet().stream()
                 .filter(Map.Entry::getValue)
-                .map(Map.Entry::getKey));
+                .map(Map.Entry::getKey),
+        Subscriber::notified);
   }
 
   /** A direct listener would lose its connection too, and so know to look for what it missed. */
