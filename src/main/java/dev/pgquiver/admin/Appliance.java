@@ -15,6 +15,7 @@ import dev.pgquiver.transport.SetupException;
 import java.security.Security;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Consumer;
 import javax.sql.DataSource;
 import org.jspecify.annotations.Nullable;
 import org.springframework.boot.SpringApplication;
@@ -43,8 +44,12 @@ public class Appliance {
     }
   }
 
-  /** Returns when all three ports accept. A failure is a {@link SetupException} of one line. */
-  public static Running start(String... arguments) {
+  /**
+   * Returns when all three ports accept. A failure is a {@link SetupException} of one line.
+   *
+   * @param serving gets what lets running transactions finish, as soon as there can be any
+   */
+  public static Running start(Consumer<Runnable> serving, String... arguments) {
     Preloading.ofStore();
     // Host names of backends are followed as they change.
     Security.setProperty("networkaddress.cache.ttl", "4");
@@ -57,20 +62,19 @@ public class Appliance {
     ApplicationListener<ApplicationStartingEvent> preload = starting -> Preloading.ofEngine();
     AtomicReference<@Nullable Core> started = new AtomicReference<>();
     ApplicationListener<ApplicationEnvironmentPreparedEvent> startCore =
-        prepared ->
-            started.set(
-                new Core(
-                    Binder.get(prepared.getEnvironment())
-                        .bindOrCreate("pgquiver", ApplianceProperties.class)));
+        prepared -> {
+          Core core =
+              new Core(
+                  Binder.get(prepared.getEnvironment())
+                      .bindOrCreate("pgquiver", ApplianceProperties.class));
+          started.set(core);
+          serving.accept(core::stopServing);
+        };
     application.addListeners(preload, startCore);
     application.addInitializers(
         context ->
             context.getBeanFactory().registerSingleton("core", requireNonNull(started.get())));
-    Runnable stopCore = () -> Optional.ofNullable(started.get()).ifPresent(Core::close);
-    // Clients are served from here on, so a signal must let their transactions finish.
-    Runtime.getRuntime()
-        .addShutdownHook(
-            new Thread(() -> Optional.ofNullable(started.get()).ifPresent(Core::stopServing)));
+
     try {
       ConfigurableApplicationContext context = application.run(arguments);
       Core core = requireNonNull(started.get());
@@ -83,7 +87,7 @@ public class Appliance {
             core.close();
           });
     } catch (RuntimeException failure) {
-      stopCore.run();
+      Optional.ofNullable(started.get()).ifPresent(Core::close);
       throw new SetupException(explain(failure), failure);
     }
   }

@@ -37,8 +37,8 @@ final class Core implements AutoCloseable {
       engine = new Engine(properties.forEngine(directory));
       stops.push(engine::close);
       configuration = new Configuration(engine, store, directory, properties);
-      engine.start();
       accounts = new Accounts(store, engine, properties);
+      engine.start();
 
     } catch (RuntimeException failure) {
       stops.forEach(Runnable::run);

@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * Lets an appliance tell that an edge has been started again.
  *
- * @param place a hash of its host's name and the address on which it listens
+ * @param place a hash of its machine's boot id, its host's name and the address on which it listens
  * @param life differs with each start
  */
 public record EdgeIdentity(long place, long life) {

@@ -53,6 +53,7 @@ final class DemoCommand implements Runnable {
     int web = LocalPostgres.freePort(8080);
     Appliance.Running appliance =
         Appliance.start(
+            stops::push,
             "--pgquiver.data-dir=" + data,
             "--pgquiver.admin-password=" + password,
             "--pgquiver.listen-host=127.0.0.1",

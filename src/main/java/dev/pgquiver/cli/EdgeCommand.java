@@ -99,7 +99,7 @@ final class EdgeCommand implements Runnable {
                 fallbackPort,
                 threads,
                 (long) memoryBudgetMb << 20,
-                hostName() + " " + listen),
+                place()),
             EdgeCommand::say);
     int port = edge.listen(listen);
     if (socket != null) {
@@ -116,10 +116,12 @@ final class EdgeCommand implements Runnable {
         });
   }
 
-  /** Empty but on Linux, since Java's own call for it can wait for DNS. */
-  private static String hostName() {
+  /** Only Linux tells enough to keep the edges behind one NAT apart, so elsewhere it is empty. */
+  private String place() {
     try {
-      return Files.readString(Path.of("/proc/sys/kernel/hostname")).strip();
+      return Files.readString(Path.of("/proc/sys/kernel/random/boot_id"))
+          + Files.readString(Path.of("/proc/sys/kernel/hostname"))
+          + listen;
     } catch (IOException elsewhere) {
       return "";
     }

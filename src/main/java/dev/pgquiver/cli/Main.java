@@ -106,14 +106,27 @@ public final class Main {
 
   /** Blocks until SIGTERM or Ctrl-C, runs the stop, and ends the process with status 0. */
   static void runUntilSignal(Runnable stop) {
-    Runtime.getRuntime()
-        .addShutdownHook(
-            new Thread(
-                () -> {
-                  stop.run();
-                  // Being asked to stop is no failure, but the JVM would report 143.
-                  Runtime.getRuntime().halt(0);
-                }));
+    runUntilSignal(() -> {}, stop);
+  }
+
+  /** The same for a signal that may come while {@code start} runs. */
+  static void runUntilSignal(Runnable start, Runnable stop) {
+    Thread hook =
+        new Thread(
+            () -> {
+              stop.run();
+              // Being asked to stop is no failure, but the JVM would report 143.
+              Runtime.getRuntime().halt(0);
+            });
+    Runtime.getRuntime().addShutdownHook(hook);
+    try {
+      start.run();
+    } catch (RuntimeException | Error failure) {
+      if (hook.getState() == Thread.State.NEW) {
+        Runtime.getRuntime().removeShutdownHook(hook);
+        throw failure;
+      }
+    }
     new Semaphore(0).acquireUninterruptibly();
   }
 

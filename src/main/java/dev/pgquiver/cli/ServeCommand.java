@@ -1,9 +1,12 @@
 package dev.pgquiver.cli;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.pgquiver.admin.Appliance;
 import dev.pgquiver.transport.SetupException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicReference;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Parameters;
 
@@ -38,7 +41,9 @@ final class ServeCommand implements Runnable {
   }
 
   static void serve(List<String> settings) {
-    Appliance.Running appliance = Appliance.start(settings.toArray(String[]::new));
-    Main.runUntilSignal(appliance::close);
+    AtomicReference<Runnable> stop = new AtomicReference<>(() -> {});
+    Main.runUntilSignal(
+        () -> stop.set(Appliance.start(stop::set, settings.toArray(String[]::new))::close),
+        () -> requireNonNull(stop.get()).run());
   }
 }

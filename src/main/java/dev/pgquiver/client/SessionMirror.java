@@ -46,6 +46,7 @@ final class SessionMirror implements SessionView {
   private Standing standing = Standing.FRESH;
   private Change.@Nullable Prepare latest;
   private boolean justBegun;
+  private int textWeight;
 
   Epoch epoch = new Epoch();
   char status = Backend.IDLE;
@@ -73,14 +74,25 @@ final class SessionMirror implements SessionView {
   void noteStatement(ByteBuf body) {
     String name = Wire.readName(body);
     if (Wire.readByte(body) == 0) {
-      statements.remove(name);
+      put(name, null);
     } else {
-      statements.put(
+      put(
           name,
           body.isReadable()
               ? Optional.of(Sql.of(ByteBufUtil.getBytes(body), dialect()))
               : Optional.empty());
     }
+  }
+
+  /** With null, the name is removed. */
+  private void put(String name, @Nullable Optional<Sql> text) {
+    textWeight +=
+        weightOf(text)
+            - weightOf(text == null ? statements.remove(name) : statements.put(name, text));
+  }
+
+  private static int weightOf(@Nullable Optional<Sql> text) {
+    return text == null ? 0 : text.map(Sql::weight).orElse(0);
   }
 
   /** A message has gone to the appliance unanswered. {@code parses} is known if it is a Parse. */
@@ -99,7 +111,9 @@ final class SessionMirror implements SessionView {
 
   /** About how many bytes it keeps in memory. */
   int weight() {
-    return NAME_WEIGHT * (statements.size() + savepoints.size());
+    return NAME_WEIGHT * (statements.size() + savepoints.size())
+        + textWeight
+        + (latest == null ? 0 : latest.sql().weight());
   }
 
   boolean hasSavepoints() {
@@ -137,16 +151,17 @@ final class SessionMirror implements SessionView {
     if (change instanceof Change.Prepare prepare) {
       latest = prepare;
       if (!prepare.name().isEmpty()) {
-        statements.put(
+        put(
             Sql.identifier(prepare.name()),
             Optional.of(prepare.sql())
                 .filter(sql -> sql.chores() != null && prepare.types().length == 0));
       }
     } else if (change instanceof Change.Close close) {
-      statements.remove(Sql.identifier(close.name()));
+      put(Sql.identifier(close.name()), null);
       latest = null;
     } else if (change instanceof Change.CloseAll) {
       statements.clear();
+      textWeight = 0;
       latest = null;
     } else if (change instanceof Change.Assign assign) {
       changeScope(assign.setting(), assign.value());

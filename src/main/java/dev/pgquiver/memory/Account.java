@@ -4,6 +4,7 @@ import dev.pgquiver.protocol.PgError;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
+import java.util.function.LongSupplier;
 
 /** What one session holds. Confined to its loop; the budget hears of whole kilobytes. */
 public final class Account {
@@ -20,13 +21,18 @@ public final class Account {
 
   private final MemoryBudget budget;
   private final int[] parts = new int[HOLDINGS.length];
-  private long total;
-  private long shared;
+  private long own;
+  private long sharedTexts;
+  private long sharedNotifications;
 
   // Guarded by the budget.
   long charged;
   long weight;
+  long leaving;
   boolean evicted;
+
+  /** Its part of what it shares, which any thread may ask for when a session must be chosen. */
+  volatile LongSupplier fairShare = () -> 0;
 
   volatile Evictor evictor;
 
@@ -48,30 +54,45 @@ public final class Account {
     int before = parts[holding.ordinal()];
     if (grains != before) {
       parts[holding.ordinal()] = grains;
-      total += (long) (grains - before) << GRAIN_BITS;
-      budget.update(this, Math.max(0, total - shared), total);
+      own += (long) (grains - before) << GRAIN_BITS;
+      publish();
     }
   }
 
-  /** So much of what it holds is a {@link SharedCharge}, which the budget counts only once. */
-  public void setShared(long bytes) {
-    long rounded = bytes >> GRAIN_BITS << GRAIN_BITS;
-    if (rounded != shared) {
-      shared = rounded;
-      budget.update(this, Math.max(0, total - shared), total);
+  /** It also holds so much that has a {@link SharedCharge}, and so is counted already. */
+  public void setShared(long texts, long notifications) {
+    boolean changed =
+        (texts + notifications) >> GRAIN_BITS != (sharedTexts + sharedNotifications) >> GRAIN_BITS;
+    sharedTexts = texts;
+    sharedNotifications = notifications;
+    if (changed) {
+      publish();
     }
+  }
+
+  public void findFairShareWith(LongSupplier share) {
+    fairShare = share;
+  }
+
+  private void publish() {
+    budget.update(this, own, own + sharedTexts + sharedNotifications);
+  }
+
+  private long bytesOf(Holding holding) {
+    return ((long) parts[holding.ordinal()] << GRAIN_BITS)
+        + (holding == Holding.STATEMENTS
+            ? sharedTexts
+            : holding == Holding.NOTIFICATIONS ? sharedNotifications : 0);
   }
 
   /** What to tell a session that is evicted. */
   public PgError evictionError() {
-    Holding most =
-        Collections.max(
-            List.of(HOLDINGS), Comparator.comparingInt(holding -> parts[holding.ordinal()]));
+    Holding most = Collections.max(List.of(HOLDINGS), Comparator.comparingLong(this::bytesOf));
     return PgError.fatal(
         PgError.OUT_OF_MEMORY,
         budget.exhausted()
             + ", and this session held the most: "
-            + MemoryBudget.inWords(total)
+            + MemoryBudget.inWords(own + sharedTexts + sharedNotifications)
             + ", mainly "
             + most.description
             + "; "

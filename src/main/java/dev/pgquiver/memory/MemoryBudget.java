@@ -3,11 +3,10 @@ package dev.pgquiver.memory;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
 import io.netty.util.internal.PlatformDependent;
-import java.util.Collections;
 import java.util.Comparator;
 import java.util.HashSet;
-import java.util.PriorityQueue;
-import java.util.Queue;
+import java.util.LinkedHashSet;
+import java.util.List;
 import java.util.Set;
 
 /**
@@ -30,25 +29,39 @@ public final class MemoryBudget {
   /** Ending a session that holds less would free too little to be worth it. */
   private static final int WORTH_EVICTING = 4 * 1024;
 
-  private record Waiter(long bytes, long turn, Runnable admitted) {}
+  private static final class Waiter {
+    final long bytes;
+    final Runnable admitted;
+    boolean promised;
+
+    Waiter(long bytes, Runnable admitted) {
+      this.bytes = bytes;
+      this.admitted = admitted;
+    }
+  }
 
   final String owner;
   private final long limit;
   private final Set<Account> holders = new HashSet<>();
-  private final Queue<Waiter> waiters =
-      new PriorityQueue<>(Comparator.comparingLong(Waiter::bytes).thenComparingLong(Waiter::turn));
+  private final Set<Waiter> waiters = new LinkedHashSet<>();
   private volatile long used;
 
   /** Held by sessions that are on their way out. */
   private long leaving;
 
-  private long turns;
+  /** To waiters that have been admitted, and have yet to count it. */
+  private long promised;
+
+  /** Large messages are read up to this. It rises while they wait in vain. */
+  private long ceiling;
+
   private long evictions;
 
   /** {@code owner} is what errors call the process. */
   public MemoryBudget(String owner, long limit) {
     this.owner = owner;
     this.limit = limit;
+    this.ceiling = limit / 4 * 3;
   }
 
   /**
@@ -83,11 +96,12 @@ public final class MemoryBudget {
   }
 
   public boolean isTight() {
-    return !hasRoomFor(0);
+    return used > limit / 4 * 3;
   }
 
-  public boolean hasRoomFor(long bytes) {
-    return used + bytes <= limit / 4 * 3;
+  /** Whether a large message may be read now. */
+  public synchronized boolean hasRoomFor(long bytes) {
+    return used + promised + bytes <= ceiling;
   }
 
   /** Throws if the budget is used up by holders that are too small to evict. */
@@ -115,7 +129,10 @@ public final class MemoryBudget {
   }
 
   synchronized void update(Account account, long charged, long weight) {
-    leaving += account.evicted ? weight - account.weight : 0;
+    if (weight < WORTH_EVICTING) {
+      leaving -= account.leaving;
+      account.leaving = 0;
+    }
     long growth = charged - account.charged;
     account.charged = charged;
     account.weight = weight;
@@ -131,48 +148,87 @@ public final class MemoryBudget {
     used += bytes;
     if (bytes > 0) {
       evict();
+    } else {
+      admitThoseThatFit();
     }
   }
 
   private void evict() {
     while (used - leaving > limit && !holders.isEmpty()) {
-      Account largest =
-          Collections.max(holders, Comparator.comparingLong(account -> account.weight));
+      Account largest = largest();
       holders.remove(largest);
       largest.evicted = true;
-      leaving += largest.weight;
+      leaving += largest.leaving;
       evictions++;
       largest.evictor.evict();
     }
   }
 
   /**
-   * {@code admitted} is called as an {@link Account.Evictor} is. Returns what withdraws the
-   * request.
+   * Also notes how much would go with it. A fair share is costly to find, and never over the
+   * weight.
+   */
+  private Account largest() {
+    List<Account> byWeight =
+        holders.stream().sorted(Comparator.comparingLong(account -> -account.weight)).toList();
+    Account largest = byWeight.get(0);
+    long most = 0;
+    for (Account account : byWeight) {
+      long held = account.weight <= most ? 0 : account.charged + account.fairShare.getAsLong();
+      if (held > most) {
+        largest = account;
+        most = held;
+      }
+    }
+    largest.leaving = most;
+    return largest;
+  }
+
+  /**
+   * {@code admitted} is called as an {@link Account.Evictor} is. Returns what must be run once the
+   * room has been counted, or is not wanted any more.
    */
   public synchronized Runnable awaitRoom(long bytes, Runnable admitted) {
-    Waiter waiter = new Waiter(bytes, turns++, admitted);
+    Waiter waiter = new Waiter(bytes, admitted);
     waiters.add(waiter);
     return () -> withdraw(waiter);
   }
 
   private synchronized void withdraw(Waiter waiter) {
     waiters.remove(waiter);
+    promised -= waiter.promised ? waiter.bytes : 0;
+  }
+
+  private void admitThoseThatFit() {
+    if (!waiters.isEmpty() && hasRoomFor(0)) {
+      for (Waiter waiter : List.copyOf(waiters)) {
+        if (hasRoomFor(waiter.bytes)) {
+          admit(waiter);
+        }
+      }
+    }
+  }
+
+  private void admit(Waiter waiter) {
+    waiters.remove(waiter);
+    waiter.promised = true;
+    promised += waiter.bytes;
+    waiter.admitted.run();
   }
 
   /**
-   * Call it ten times a second. The smallest waiter goes on even without room, so that sessions
-   * which never let go cannot hold up the rest for ever.
+   * Call it ten times a second. The oldest waiter goes on even without room, so that sessions which
+   * never let go cannot hold up the rest.
    */
   public synchronized void tick() {
-    // An evicted session may have freed less than its weight, since others share what it held.
+    // An evicted session may have freed less than its share.
     evict();
-    long promised = 0;
-    while (!waiters.isEmpty()
-        && (promised == 0 || hasRoomFor(promised + waiters.element().bytes))) {
-      Waiter next = waiters.remove();
-      promised += next.bytes;
-      next.admitted.run();
+    if (!waiters.isEmpty()) {
+      admit(waiters.iterator().next());
+      ceiling = Math.min(limit, Math.max(ceiling, used + promised));
+      admitThoseThatFit();
+    } else if (!isTight()) {
+      ceiling = limit / 4 * 3;
     }
   }
 

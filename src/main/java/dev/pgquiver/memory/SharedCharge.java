@@ -19,6 +19,11 @@ public final class SharedCharge {
     return bytes;
   }
 
+  /** What falls to each of its present holders. */
+  public long fairShare() {
+    return bytes / Math.max(1, holders.get());
+  }
+
   public void retain() {
     holders.incrementAndGet();
   }

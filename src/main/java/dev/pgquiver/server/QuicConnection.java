@@ -7,6 +7,7 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.auth.EdgeIdentity;
+import dev.pgquiver.memory.SharedCharge;
 import dev.pgquiver.protocol.EdgeProtocol;
 import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.protocol.Wire;
@@ -40,6 +41,10 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter {
   private static final long HANDSHAKE_LIMIT_NANOS = SECONDS.toNanos(10);
   private static final long MAX_ANONYMOUS_BYTES = 4 << 20;
   private static final int TICKETS = 8;
+
+  /** What it counts for in the budget once it has a login, so that strangers evict nobody. */
+  private static final int STATE_BYTES = 32 * 1024;
+
   private static final long SILENCE_NANOS = SECONDS.toNanos(1);
 
   private final long id = IDS.incrementAndGet();
@@ -53,7 +58,7 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter {
   private @Nullable ClientConnection control;
   private volatile @Nullable EdgeIdentity edge;
   private boolean shaking = true;
-  private boolean probing;
+
   private boolean counted;
   private boolean authenticated;
   private int addressChanges;
@@ -196,6 +201,8 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter {
       return;
     }
     authenticated = true;
+    SharedCharge state = new SharedCharge(host.budget, STATE_BYTES);
+    connection.closeFuture().addListener(closed -> state.release());
     endAnonymity();
     issueTickets();
   }
@@ -248,17 +255,15 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter {
    * Its edge may have been killed, or may still be finishing its transactions beside its successor.
    */
   private void closeIfSilent() {
-    if (!connection.isActive() || probing) {
+    if (!connection.isActive()) {
       return;
     }
-    probing = true;
     long heard = packetsReceived();
     tell(EdgeProtocol.PING);
     connection
         .eventLoop()
         .schedule(
             () -> {
-              probing = false;
               if (connection.isActive() && packetsReceived() == heard) {
                 connection.close();
               }

@@ -56,9 +56,10 @@ final class ReadAhead {
 
   private void admit(long needed) {
     if (waiting != null) {
-      cancel();
       reserved = needed;
       count();
+      waiting.run();
+      waiting = null;
       client.setReading(true);
     }
   }

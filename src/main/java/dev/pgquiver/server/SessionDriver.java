@@ -95,6 +95,7 @@ final class SessionDriver
 
   void start() {
     client.listen(this);
+    client.channel.account().findFairShareWith(machine::fairShare);
     if (client.edgeAnswers && client.link != null) {
       client.link.lease.pools.add(pool.id);
     }
@@ -391,7 +392,10 @@ final class SessionDriver
   @Override
   public void notified(Notifications notifications) {
     if (mailbox.add(notifications)) {
-      later(() -> mailbox.takeAll().forEach(machine::notified));
+      client
+          .channel
+          .eventLoop()
+          .execute(() -> mailbox.takeAll().forEach(each -> report(() -> machine.notified(each))));
     }
   }
 

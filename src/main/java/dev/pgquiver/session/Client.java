@@ -38,7 +38,7 @@ final class Client {
   Outlet out;
 
   final Inbox wireIn;
-  private final Outlet wireOut;
+  final Outlet wireOut;
   final Listening listening;
 
   /** Null unless the peer is an edge. */
@@ -65,6 +65,9 @@ final class Client {
 
   /** The error for a request that was canceled while it stood behind an answered batch. */
   private @Nullable PgError canceled;
+
+  /** The name of a COMMIT that was prepared while an error was owed. */
+  private @Nullable String parsedCommit;
 
   Client(
       Inbox in,
@@ -108,6 +111,7 @@ final class Client {
 
   /** Takes the Answered message at hand. Its batch is then at hand, and nothing after it. */
   AnsweredBatch startCheck() {
+    parsedCommit = null;
     AnsweredBatch batch = new AnsweredBatch(in.take(), session.reported());
     observer.roundTrip(batch.rule, true);
     requireNonNull(edge).noteAnswered();
@@ -184,8 +188,9 @@ final class Client {
       return null;
     }
     Sql.Ending ending = ending();
-    if (ending == Sql.Ending.COMMIT && onlyParses()) {
-      // It is the COMMIT itself that must fail, and a failed transaction lets it be parsed.
+    if (ending == Sql.Ending.COMMIT && (onlyParses() || in.type() == 'D')) {
+      // It is the COMMIT itself that must fail, and a failed transaction lets it be prepared.
+      parsedCommit = statementName();
       return null;
     }
     owed = null;
@@ -205,8 +210,23 @@ final class Client {
   }
 
   private Sql.Ending ending() {
-    Sql text = text();
+    String name = statementName();
+    if (name != null && in.type() != 'P' && name.equals(parsedCommit)) {
+      return Sql.Ending.COMMIT;
+    }
+    Sql text = name != null && in.type() == 'D' ? session.textOf(name) : text();
     return text == null ? Sql.Ending.NONE : text.ending();
+  }
+
+  /** The statement that the Parse, Describe or Bind at hand names. */
+  private @Nullable String statementName() {
+    ByteBuf body = in.body();
+    if (in.type() == 'B') {
+      Wire.readName(body);
+    } else if (in.type() != 'P' && (in.type() != 'D' || Wire.readByte(body) != 'S')) {
+      return null;
+    }
+    return Wire.readName(body);
   }
 
   /** What the message at hand would parse, bind or run. */
@@ -216,9 +236,7 @@ final class Client {
 
   /** The text of the statement that the Bind at hand names. */
   @Nullable Sql bound() {
-    ByteBuf body = in.body();
-    Wire.readName(body);
-    Statement statement = session.statement(Wire.readName(body));
+    Statement statement = session.statement(requireNonNull(statementName()));
     return statement == null ? null : statement.sql();
   }
 
@@ -386,7 +404,7 @@ final class Client {
       }
     }
     if (betweenTransactions) {
-      listening.deliver(wireOut, Listening.BEFORE_READY_BYTES);
+      listening.deliverAll(wireOut);
     }
   }
 

@@ -2,6 +2,7 @@ package dev.pgquiver.session;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.pgquiver.memory.MemoryBudget;
 import dev.pgquiver.protocol.Outlet;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
@@ -29,10 +30,10 @@ final class Listening {
   private static final int MAX_PENDING_BYTES = 8 << 20;
 
   /** An idle session gets so much in one turn, so that a burst for many holds up no other. */
-  static final int TURN_BYTES = 32 * 1024;
+  private static final int TURN_BYTES = 32 * 1024;
 
-  /** So much goes ahead of a ReadyForQuery, as all would on a direct connection. */
-  static final int BEFORE_READY_BYTES = 1 << 20;
+  /** With so much waiting it gets all at once if memory allows, or the burst could outrun it. */
+  private static final int FAR_BEHIND = MAX_PENDING_BYTES / 4;
 
   static final PgError LOST =
       PgError.fatal(
@@ -42,8 +43,10 @@ final class Listening {
 
   private final SessionState session;
   private final Queue<Command> commands;
+  private final MemoryBudget budget;
   private @Nullable Queue<Notifications> pending;
   private int pendingBytes;
+  private volatile int fairShare;
 
   /** How many of the first have been delivered. */
   private int delivered;
@@ -51,7 +54,8 @@ final class Listening {
   /** The new channels of each Subscribe that has yet to be answered, oldest first. */
   private @Nullable Queue<Set<String>> unconfirmed;
 
-  Listening(SessionState session, Queue<Command> commands) {
+  Listening(SessionState session, Queue<Command> commands, MemoryBudget budget) {
+    this.budget = budget;
     this.session = session;
     this.commands = commands;
   }
@@ -123,6 +127,7 @@ final class Listening {
     }
     pending.add(notifications);
     pendingBytes += notifications.weight();
+    fairShare += notifications.fairShare();
     if (pendingBytes > MAX_PENDING_BYTES) {
       throw new PgException(
           PgError.LIMIT_EXCEEDED,
@@ -134,7 +139,20 @@ final class Listening {
   }
 
   /** Call it between transactions only, which is when PostgreSQL delivers. */
-  void deliver(Outlet client, int maxBytes) {
+  void deliverAll(Outlet client) {
+    deliver(client, Integer.MAX_VALUE);
+  }
+
+  /** The same for a session that waits for nothing. It asks for another turn if some are left. */
+  void deliverSome(Outlet client) {
+    deliver(
+        client,
+        pendingBytes > FAR_BEHIND && budget.canSpare(pendingBytes)
+            ? Integer.MAX_VALUE
+            : TURN_BYTES);
+  }
+
+  private void deliver(Outlet client, int maxBytes) {
     if (pending == null || !client.isWritable()) {
       return;
     }
@@ -159,12 +177,18 @@ final class Listening {
   private void drop(Notifications done) {
     delivered = 0;
     pendingBytes -= done.weight();
-    done.charge().release();
+    fairShare -= done.fairShare();
+    done.release();
   }
 
   /** The weight of what waits, all of it shared. */
   int weight() {
     return pendingBytes;
+  }
+
+  /** Any thread may ask. */
+  int fairShare() {
+    return fairShare;
   }
 
   /** The session has ended. */

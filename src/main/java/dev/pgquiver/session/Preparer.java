@@ -309,7 +309,7 @@ final class Preparer {
     Frontend.parse(
         transaction.send(unnamed('P', Origin.ASIDE, statement)), "", statement.sql().text(), types);
     if (statement.shape() != null) {
-      unchecked = Shape.unknown(server.origin());
+      unchecked = new Shape(server.origin());
       Frontend.describe(
           transaction.send(
               new DueReply('D', Origin.ASIDE, new DueReply.CheckedDescribe(unchecked))),

@@ -68,7 +68,10 @@ final class Replies {
   }
 
   /** Reads what a server sends when nothing is due. An error there is the end of it. */
-  static void readUnasked(Server server, Client client) {
+  static void readUnasked(@Nullable Server server, Client client) {
+    if (server == null) {
+      return;
+    }
     Inbox in = server.in();
     while (in.next() && in.isWhole(Server.MAX_READ)) {
       switch (in.type()) {

@@ -91,7 +91,7 @@ public final class SessionMachine {
             identity.edge() ? new EdgeDialogue(identity.edgeAnswers()) : null,
             state,
             cache,
-            new Listening(state, commands),
+            new Listening(state, commands, pool.texts().budget()),
             pool,
             observer);
     this.local = new LocalReplies(client, state, routing, pool, observer);
@@ -126,7 +126,7 @@ public final class SessionMachine {
         } else if (phase instanceof Closed) {
           return Wait.NOTHING;
         } else {
-          readUnasked(phase.expectsReply() ? null : phase.server());
+          Replies.readUnasked(phase.expectsReply() ? null : phase.server(), client);
           return Wait.DRIVER;
         }
       }
@@ -147,15 +147,9 @@ public final class SessionMachine {
     return commands.poll();
   }
 
-  private void readUnasked(@Nullable Server server) {
-    if (server != null && server.in().size() > 0) {
-      Replies.readUnasked(server, client);
-    }
-  }
-
   /** Returns null if the phase has changed. */
   private @Nullable Wait idle(@Nullable Server kept, long now) {
-    readUnasked(kept);
+    Replies.readUnasked(kept, client);
     if (!isGreeted()) {
       borrow(Destination.PRIMARY);
       return null;
@@ -167,6 +161,10 @@ public final class SessionMachine {
     while (phase instanceof Idle && client.next()) {
       char type = client.in.type();
       idleLimit.interrupt();
+      if (local.isIdle()) {
+        // A direct session would have had them before this message, which may be an UNLISTEN.
+        client.listening.deliverAll(client.wireOut);
+      }
       if (type == 'X') {
         end(null);
       } else if (!client.out.isWritable() && presence.isConnected()) {
@@ -196,7 +194,7 @@ public final class SessionMachine {
     if (local.isIdle() && !client.in.isMidMessage()) {
       client.allowEarlyAnswers(policy, idleLimit.isSet());
       client.catchUp(false);
-      client.listening.deliver(client.out, Listening.TURN_BYTES);
+      client.listening.deliverSome(client.wireOut);
       Departures.arrange(policy, client, state);
       idleLimit.check(now, commands);
     }
@@ -392,7 +390,7 @@ public final class SessionMachine {
   /** From the shared listener. */
   public void notified(Notifications notifications) {
     if (phase instanceof Closed) {
-      notifications.charge().release();
+      notifications.release();
       return;
     }
     try {
@@ -435,7 +433,8 @@ public final class SessionMachine {
    * @param landed false if the request could not be followed, and may yet strike
    */
   public void cancelSettled(boolean landed) {
-    if (phase instanceof Running running && running.transaction().cancel == Cancel.IN_FLIGHT) {
+    Running running = phase.running();
+    if (running != null && isCancelling()) {
       running.transaction().cancel = Cancel.LANDED;
       if (!landed) {
         running.server().state().note(Residue.STRAY_CANCEL);
@@ -560,7 +559,8 @@ public final class SessionMachine {
   }
 
   public boolean isCancelling() {
-    return phase instanceof Running running && running.transaction().cancel == Cancel.IN_FLIGHT;
+    Running running = phase.running();
+    return running != null && running.transaction().cancel == Cancel.IN_FLIGHT;
   }
 
   public SessionState state() {
@@ -585,7 +585,11 @@ public final class SessionMachine {
     long running = phase instanceof Running now ? now.transaction().portalWeight : 0;
     account.set(Holding.STATEMENTS, isClosed() ? 0 : state.weight() + running);
     account.set(Holding.TEXT, isClosed() ? 0 : client.textWeight());
-    account.set(Holding.NOTIFICATIONS, client.listening.weight());
-    account.setShared(state.sharedWeight() + client.listening.weight());
+    account.setShared(state.sharedWeight(), client.listening.weight());
+  }
+
+  /** Its part of what it shares with other sessions. Any thread may ask. */
+  public long fairShare() {
+    return state.fairShare() + client.listening.fairShare();
   }
 }

@@ -1,6 +1,5 @@
 package dev.pgquiver.session;
 
-
 import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.protocol.Frontend;
 import dev.pgquiver.protocol.PgError;

@@ -345,19 +345,23 @@ public final class SessionState {
     return sql == null ? 0 : ENTRY_WEIGHT + sql.weight();
   }
 
-  /** About how many bytes it keeps in memory beyond what every session does. */
+  /** About how many bytes it keeps in memory beyond what every session does, less shared texts. */
   public long weight() {
-    return sharedWeight
-        + (long) ENTRY_WEIGHT * ((named == null ? 0 : named.size()) + channels.size())
+    return (long) ENTRY_WEIGHT * ((named == null ? 0 : named.size()) + channels.size())
         + (onServer == null ? 0 : onServerWeight)
         + (unnamed == null ? 0 : unnamed.sql().weight())
         + settings.weight()
         + startup.weight();
   }
 
-  /** How much of its {@link #weight} is in {@link SharedTexts}. */
+  /** How much of {@link SharedTexts} it holds. */
   public long sharedWeight() {
     return sharedWeight;
+  }
+
+  /** Its part of that, as other sessions hold the same. Any thread may ask. */
+  public long fairShare() {
+    return statements().values().stream().mapToLong(Statement::fairShare).sum();
   }
 
   public void removeNamedStatements() {

@@ -1,10 +1,13 @@
 package dev.pgquiver.state;
 
+import com.github.benmanes.caffeine.cache.Interner;
 import dev.pgquiver.protocol.Wire;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import java.nio.ByteBuffer;
+import java.nio.IntBuffer;
 import java.util.Arrays;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What Describe said of a statement. A change of schema shows as a change of shape.
@@ -20,19 +23,24 @@ public final class Shape {
   private static final long PRIME = 1_000_003;
   static final long ELSEWHERE = -1;
 
+  /** A batch of inserts has thousands of parameters, and every session has the same batch. */
+  private static final Interner<IntBuffer> LONG_LISTS = Interner.newWeakInterner();
+
+  private static final int LONG_LIST = 16;
+
   private final long origin;
   private int[] parameters = {};
+
+  /** Keeps a long list of them in {@link #LONG_LISTS}. */
+  private @Nullable IntBuffer interned;
+
   private long columns;
   private long portableColumns;
   private boolean hasUserTypes;
 
   /** It is empty until {@link #describe} has filled it in. */
-  Shape(long origin) {
+  public Shape(long origin) {
     this.origin = origin;
-  }
-
-  public static Shape unknown(long origin) {
-    return new Shape(origin);
   }
 
   /** Reads a ParameterDescription and the message after it. */
@@ -48,16 +56,31 @@ public final class Shape {
   /** One that another appliance has seen. */
   public static Shape portable(int[] parameters, long columns) {
     Shape shape = new Shape(ELSEWHERE);
-    shape.parameters = parameters;
+    shape.setParameters(parameters);
     shape.portableColumns = columns;
     shape.hasUserTypes = true;
     return shape;
   }
 
+  /** The same, as said by a server of this origin. */
+  Shape at(long place) {
+    Shape shape = new Shape(place);
+    shape.setParameters(parameters);
+    shape.columns = columns;
+    shape.portableColumns = portableColumns;
+    shape.hasUserTypes = hasUserTypes;
+    return shape;
+  }
+
+  private void setParameters(int[] types) {
+    interned = types.length < LONG_LIST ? null : LONG_LISTS.intern(IntBuffer.wrap(types));
+    parameters = interned == null ? types : interned.array();
+  }
+
   /** Takes a ParameterDescription, RowDescription or NoData. */
   public void describe(char type, ByteBuf body) {
     if (type == 't') {
-      parameters = Wire.readTypes(body);
+      setParameters(Wire.readTypes(body));
       hasUserTypes = !Arrays.equals(parameters, portableParameters());
       return;
     }

@@ -24,15 +24,18 @@ public final class SharedTexts {
     this.budget = budget;
   }
 
+  public MemoryBudget budget() {
+    return budget;
+  }
+
   Text take(Sql sql, StatementCache.Key key) {
     return texts.compute(
         new Name(key, sql.dialect()),
         (name, known) -> {
           if (known == null) {
-            return new Text(
-                sql,
-                key,
-                new SharedCharge(budget, sql.weight() + key.size() - sql.text().length + 200));
+            // Its types are kept twice: as the client gave them, and as a server reports them.
+            int types = 2 * (key.size() - sql.text().length);
+            return new Text(sql, key, new SharedCharge(budget, sql.weight() + types + 200));
           }
           known.charge.retain();
           return known;

@@ -16,7 +16,7 @@ public final class Statement {
   private static final int UNKNOWN_TYPE = 705;
 
   private Sql sql;
-  private final int[] types;
+  private int[] types;
   private final String scope;
   private final boolean oversized;
   private StatementCache.@Nullable Key key;
@@ -24,7 +24,10 @@ public final class Statement {
   private SharedTexts.@Nullable Text shared;
 
   /** Set from when it is answered without a server until a server has it. */
-  private byte @Nullable [] vouched;
+  private boolean vouched;
+
+  /** Whether its shape was given without a server, and so belongs to the first that has it. */
+  private boolean shapeIsVouched;
 
   private List<Shape> otherShapes = List.of();
 
@@ -53,7 +56,12 @@ public final class Statement {
     shared = texts.take(sql, key());
     sql = shared.sql();
     key = shared.key();
+    types = key.types();
     return shared.charge().bytes();
+  }
+
+  long fairShare() {
+    return shared == null ? 0 : shared.charge().fairShare();
   }
 
   /** Undoes one {@link #share}, and returns the same. */
@@ -82,8 +90,9 @@ public final class Statement {
 
   /** The client was given this description, or none, and no server was asked. */
   public void noteVouched(byte[] description) {
-    vouched = description;
-    if (description.length > 0) {
+    vouched = true;
+    shapeIsVouched = description.length > 0;
+    if (shapeIsVouched) {
       shape = Shape.of(Shape.ELSEWHERE, description);
       otherShapes = List.of();
     }
@@ -97,17 +106,18 @@ public final class Statement {
   }
 
   public boolean isVouched() {
-    return vouched != null;
+    return vouched;
   }
 
   /** It is about to be used there. Returns whether no server has seen it so far. */
   public boolean takeVouched(long origin) {
-    byte[] description = vouched;
-    vouched = null;
-    if (description != null && description.length > 0) {
-      shape = Shape.of(origin, description);
+    boolean was = vouched;
+    if (shapeIsVouched && shape != null) {
+      shape = shape.at(origin);
     }
-    return description != null;
+    vouched = false;
+    shapeIsVouched = false;
+    return was;
   }
 
   public String scope() {

@@ -64,6 +64,10 @@ public final class StatementCache {
       return longText == null ? textOrDigest : longText.get();
     }
 
+    int[] types() {
+      return types;
+    }
+
     public int size() {
       return length + 4 * types.length;
     }

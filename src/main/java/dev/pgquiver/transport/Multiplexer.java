@@ -11,10 +11,9 @@ import io.netty.util.collection.IntObjectHashMap;
 import io.netty.util.collection.IntObjectMap;
 import io.netty.util.concurrent.Future;
 import java.util.ArrayDeque;
-import java.util.HashSet;
+import java.util.BitSet;
 import java.util.List;
 import java.util.Queue;
-import java.util.Set;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -34,6 +33,7 @@ final class Multiplexer {
 
   private static final int MAX_SMALL = BUNDLE_BYTES - 4 * Frame.HEADER;
   private static final int MAX_PIECE = 32 * 1024;
+  private static final int MAX_OVERTAKEN = 8 * MAX_STREAMS;
 
   /** The connection beneath. */
   interface Link {
@@ -59,8 +59,11 @@ final class Multiplexer {
   private final Carriers carriers;
   private final IntObjectMap<BundledStream> streams = new IntObjectHashMap<>();
 
-  /** The ids below {@link #nextId} whose first frame has been overtaken. */
-  private final Set<Integer> overtaken = new HashSet<>();
+  /**
+   * A ring of the last ids below {@link #nextId}, set for those whose first frame has been
+   * overtaken.
+   */
+  private final BitSet overtaken = new BitSet(0);
 
   private final Queue<BundledStream> dueSmall = new ArrayDeque<>();
   private final Queue<BundledStream> dueLarge = new ArrayDeque<>();
@@ -103,17 +106,16 @@ final class Multiplexer {
   /** The stream that a frame is for, which its first one opens. Null if it has ended here. */
   @Nullable BundledStream find(int id) {
     BundledStream known = streams.get(id);
-    if (known != null || acceptor == null || closed || (id < nextId && !overtaken.remove(id))) {
+    if (known != null || acceptor == null || closed || (id < nextId && !isOvertaken(id))) {
       return known;
     }
-    if (id == Integer.MAX_VALUE || (long) id - nextId + overtaken.size() > 32L * MAX_STREAMS) {
+    if (id == Integer.MAX_VALUE || id - nextId >= MAX_OVERTAKEN) {
       throw PgException.protocol("too many bundled streams were skipped");
     }
     for (; nextId <= id; nextId++) {
-      if (nextId != id) {
-        overtaken.add(nextId);
-      }
+      overtaken.set(nextId % MAX_OVERTAKEN);
     }
+    overtaken.clear(id % MAX_OVERTAKEN);
     BundledStream opened = add(id);
     if (streams.size() > MAX_STREAMS) {
       opened.close();
@@ -121,6 +123,10 @@ final class Multiplexer {
       acceptor.accept(opened);
     }
     return streams.get(id);
+  }
+
+  private boolean isOvertaken(int id) {
+    return id >= 0 && nextId - id <= MAX_OVERTAKEN && overtaken.get(id % MAX_OVERTAKEN);
   }
 
   void noteDue(BundledStream stream, int bytes) {
@@ -137,7 +143,7 @@ final class Multiplexer {
       return;
     }
     noteDue(stream, 0);
-    if (dueSmall.size() > 32 * MAX_STREAMS) {
+    if (dueSmall.size() > 4 * MAX_STREAMS) {
       abort("the ends of its streams are not read");
     }
   }

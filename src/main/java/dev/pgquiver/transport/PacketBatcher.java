@@ -123,7 +123,11 @@ final class PacketBatcher extends ChannelDuplexHandler {
     }
     for (QuicStreams receiver = dueToRead.poll(); receiver != null; receiver = dueToRead.poll()) {
       receiver.dueToRead = false;
-      receiver.read();
+      try {
+        receiver.read();
+      } catch (RuntimeException | OutOfMemoryError failure) {
+        fail(receiver, failure);
+      }
       if (receiver.awaitsRoom()) {
         sendWithin(0, 0);
       }
@@ -195,17 +199,23 @@ final class PacketBatcher extends ChannelDuplexHandler {
     lingering = false;
     bytes = 0;
     sending = true;
-    try {
-      // Sending can close a connection, whose sessions may then write and join.
-      for (int i = 0; i < dueToSend.size(); i++) {
+    // Sending can close a connection, whose sessions may then write and join.
+    for (int i = 0; i < dueToSend.size(); i++) {
+      try {
         send(dueToSend.get(i), now);
+      } catch (RuntimeException | OutOfMemoryError failure) {
+        fail(dueToSend.get(i), failure);
       }
-
-    } finally {
-      dueToSend.clear();
-      sending = false;
-      requireNonNull(context).flush();
     }
+    dueToSend.clear();
+    sending = false;
+    requireNonNull(context).flush();
+  }
+
+  /** A stream may have lost bytes, so its connection must go, but not the socket's others. */
+  private static void fail(QuicStreams streams, Throwable failure) {
+    Faults.log(failure);
+    streams.connection.close();
   }
 
   private void send(QuicStreams sender, long now) {

@@ -18,6 +18,7 @@ import io.netty.util.AttributeKey;
 import io.netty.util.concurrent.Future;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
+import java.nio.channels.ClosedChannelException;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;
@@ -60,6 +61,9 @@ public final class QuicDialer {
   /** The certificate must be for {@code server}'s host. */
   public Future<QuicChannel> connect(
       HostPort server, InetSocketAddress address, ChannelHandler events) {
+    if (!socket.isActive()) {
+      return socket.eventLoop().newFailedFuture(new ClosedChannelException());
+    }
     return QuicChannel.newBootstrap(socket)
         .attr(SERVER, server)
         .option(ChannelOption.CONNECT_TIMEOUT_MILLIS, EdgeProtocol.HANDSHAKE_LIMIT_MS)

@@ -395,6 +395,30 @@ class EarlyAnswersTest {
   }
 
   @Test
+  void aCommitThatIsDescribedFirstStillEndsTheTransactionThatFailed() {
+    String set = learnAndDropRole(client -> client.sql("BEGIN"), 1);
+    RawClient client = rig.connect(edge);
+    play(client, "BEGIN|DELETE FROM item|" + set);
+    assertThat(client.ask(parse("", "COMMIT"), describe(""), SYNC))
+        .noneMatch(reply -> reply.startsWith("E"));
+    assertThat(client.ask(bindAndRun(""), SYNC)).containsExactly("E 22023", "Z I");
+    assertThat(client.value("SELECT count(*) FROM item")).isEqualTo("1");
+  }
+
+  @Test
+  void aCancelBehindCommittedDdlLeavesTheSessionUsable() {
+    learnRead("");
+    link.delayMs = 50;
+    RawClient client = rig.connect();
+    play(client, "BEGIN|CREATE TABLE other (n int)");
+    client.send(Messages.query("COMMIT; BEGIN; SELECT pg_sleep(20)"));
+    rig.awaitRunning("pg_sleep(20)");
+    client.cancel();
+    assertThat(client.until('Z')).endsWith("E 57014", "Z E");
+    assertThat(client.sql("ROLLBACK")).endsWith("Z I");
+  }
+
+  @Test
   void oneUserLearnsNothingFromAnother() {
     String user = "other_" + rig.database;
     rig.direct(

@@ -41,7 +41,8 @@ class MemoryTest {
 
   private void awaitEmpty(MemoryBudget watched, List<RawClient> clients) {
     clients.forEach(RawClient::close);
-    Attempt.eventually(() -> assertThat(watched.used()).isZero());
+    // An edge's connection stays.
+    Attempt.eventually(() -> assertThat(watched.used()).isIn(0L, 32L * 1024));
   }
 
   @ParameterizedTest
@@ -99,6 +100,56 @@ class MemoryTest {
       assertThat(client.notifications.equals(sent)).isTrue();
     }
     awaitEmpty(budget, clients);
+  }
+
+  @Test
+  void thoseWhoShareATextAreNotEachBlamedForAllOfIt() {
+    List<RawClient> sharers = Stream.generate(rig::connect).limit(10).toList();
+    sharers.forEach(client -> prepare(client, "same", 8));
+    prepare(rig.connect(), "own", 4);
+    new SharedCharge(budget, BUDGET - budget.used() + 1_000_000);
+    Attempt.eventually(() -> assertThat(rig.engine.sessions()).hasSize(10));
+    sharers.forEach(client -> assertThat(client.ask(bindAndRun("s0"), SYNC)).contains("D same0"));
+  }
+
+  @Test
+  void aListenerHoldsNothingOfOtherChannels() {
+    RawClient busy = rig.connect();
+    RawClient quiet = rig.connect();
+    busy.sql("LISTEN busy");
+    quiet.sql("LISTEN quiet");
+    quiet.sql("BEGIN");
+    rig.direct(
+        "SELECT count(pg_notify('busy', n || repeat('x', 5000))), count(pg_notify('quiet', '' ||"
+            + " n)) FROM generate_series(1, 500) n");
+    Attempt.eventually(
+        () -> {
+          busy.sql("");
+          assertThat(busy.notifications.size()).isEqualTo(500);
+        });
+    Attempt.eventually(() -> assertThat(budget.used()).isBetween(30_000L, 100_000L));
+  }
+
+  @Test
+  void allThatWaitedForATransactionComesWithItsEnd() {
+    RawClient client = rig.connect();
+    client.sql("LISTEN news");
+    client.sql("BEGIN; SELECT 1");
+    rig.direct(
+        "SELECT count(pg_notify('news', lpad('' || n, 1000))) FROM generate_series(1, 3000) n");
+    Attempt.eventually(() -> assertThat(budget.used()).isGreaterThanOrEqualTo(3000 * 1074 + 2048));
+    // The session's loop takes what was sent to it before it reads this.
+    client.sql("SELECT 1");
+    client.sql("COMMIT");
+    assertThat(client.notifications.size()).isEqualTo(3000);
+  }
+
+  @Test
+  void aLargeStatementGetsItsTurnThoughOthersNeverLetGo() {
+    SharedCharge pressure = new SharedCharge(budget, BUDGET / 4 * 3);
+    assertThat(rig.connect().value("SELECT 1 " + LARGE)).isEqualTo("1");
+    assertThat(budget.evictions()).isZero();
+    pressure.release();
   }
 
   @Test

@@ -52,24 +52,36 @@ final class Broadcast {
       return;
     }
     Map<S, List<String>> channelsOf = new HashMap<>();
-    for (String channel : places.keySet()) {
-      subscribersOf
-          .apply(channel)
-          .forEach(
-              subscriber ->
-                  channelsOf.computeIfAbsent(subscriber, first -> new ArrayList<>(1)).add(channel));
-    }
-    SharedCharge charge = new SharedCharge(budget, weight);
-    Map<List<String>, Notifications> selections = new HashMap<>();
-    channelsOf.forEach(
-        (subscriber, channels) -> {
-          charge.retain();
-          notify.accept(
-              subscriber,
-              selections.computeIfAbsent(
-                  channels, wanted -> new Notifications(select(wanted), charge)));
+    Map<String, SharedCharge> charges = new HashMap<>();
+    places.forEach(
+        (channel, own) -> {
+          SharedCharge charge =
+              new SharedCharge(
+                  budget, own.stream().mapToInt(place -> gathered.get(place).weight()).sum());
+          charges.put(channel, charge);
+          subscribersOf
+              .apply(channel)
+              .forEach(
+                  subscriber -> {
+                    charge.retain();
+                    channelsOf
+                        .computeIfAbsent(subscriber, first -> new ArrayList<>(1))
+                        .add(channel);
+                  });
+          charge.release();
         });
-    charge.release();
+    Map<List<String>, Notifications> selections = new HashMap<>();
+    for (List<String> wanted : channelsOf.values()) {
+      selections.computeIfAbsent(
+          wanted,
+          channels ->
+              new Notifications(
+                  select(channels),
+                  channels.stream().map(channel -> requireNonNull(charges.get(channel))).toList()));
+    }
+    channelsOf.forEach(
+        (subscriber, channels) ->
+            notify.accept(subscriber, requireNonNull(selections.get(channels))));
     gathered.clear();
     places.clear();
     weight = 0;

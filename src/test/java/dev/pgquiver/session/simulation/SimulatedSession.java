@@ -193,7 +193,7 @@ final class SimulatedSession implements SessionObserver {
       machine.notified(
           new Notifications(
               List.of(new Notification(channel, ByteBufUtil.getBytes(body))),
-              new SharedCharge(pool.budget, 100)));
+              List.of(new SharedCharge(pool.budget, 100))));
     }
   }
 
