@@ -39,7 +39,6 @@ final class Core implements AutoCloseable {
       configuration = new Configuration(engine, store, directory, properties);
       accounts = new Accounts(store, engine, properties);
       engine.start();
-
     } catch (RuntimeException failure) {
       stops.forEach(Runnable::run);
       throw failure;

@@ -19,7 +19,6 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
@@ -36,8 +35,8 @@ final class SessionMirror implements SessionView {
   private static final Set<String> SAVEPOINT_TAGS =
       Set.of("SAVEPOINT", "RELEASE", "ROLLBACK", "COMMIT", "PREPARE TRANSACTION");
 
-  /** Each named statement, with its text if that is a chore. */
-  private final Map<String, Optional<Sql>> statements = new HashMap<>(0);
+  /** Each named statement, with its text if that is a chore, else {@link Sql#UNKNOWN}. */
+  private final Map<String, Sql> statements = new HashMap<>(0);
 
   private final List<String> savepoints = new ArrayList<>(0);
   private Map<String, String> login = Map.of();
@@ -76,23 +75,19 @@ final class SessionMirror implements SessionView {
     if (Wire.readByte(body) == 0) {
       put(name, null);
     } else {
-      put(
-          name,
-          body.isReadable()
-              ? Optional.of(Sql.of(ByteBufUtil.getBytes(body), dialect()))
-              : Optional.empty());
+      put(name, body.isReadable() ? Sql.of(ByteBufUtil.getBytes(body), dialect()) : Sql.UNKNOWN);
     }
   }
 
   /** With null, the name is removed. */
-  private void put(String name, @Nullable Optional<Sql> text) {
+  private void put(String name, @Nullable Sql text) {
     textWeight +=
         weightOf(text)
             - weightOf(text == null ? statements.remove(name) : statements.put(name, text));
   }
 
-  private static int weightOf(@Nullable Optional<Sql> text) {
-    return text == null ? 0 : text.map(Sql::weight).orElse(0);
+  private static int weightOf(@Nullable Sql text) {
+    return text == null || text == Sql.UNKNOWN ? 0 : text.weight();
   }
 
   /** A message has gone to the appliance unanswered. {@code parses} is known if it is a Parse. */
@@ -153,8 +148,9 @@ final class SessionMirror implements SessionView {
       if (!prepare.name().isEmpty()) {
         put(
             Sql.identifier(prepare.name()),
-            Optional.of(prepare.sql())
-                .filter(sql -> sql.chores() != null && prepare.types().length == 0));
+            prepare.sql().chores() != null && prepare.types().length == 0
+                ? prepare.sql()
+                : Sql.UNKNOWN);
       }
     } else if (change instanceof Change.Close close) {
       put(Sql.identifier(close.name()), null);
@@ -268,7 +264,8 @@ final class SessionMirror implements SessionView {
 
   @Override
   public @Nullable Sql statement(String name) {
-    return statements.getOrDefault(Sql.identifier(name), Optional.empty()).orElse(null);
+    Sql text = statements.get(Sql.identifier(name));
+    return text == Sql.UNKNOWN ? null : text;
   }
 
   @Override

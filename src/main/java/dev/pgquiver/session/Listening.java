@@ -30,7 +30,7 @@ final class Listening {
   private static final int MAX_PENDING_BYTES = 8 << 20;
 
   /** An idle session gets so much in one turn, so that a burst for many holds up no other. */
-  private static final int TURN_BYTES = 32 * 1024;
+  private static final int TURN_BYTES = 16 * 1024;
 
   /** With so much waiting it gets all at once if memory allows, or the burst could outrun it. */
   private static final int FAR_BEHIND = MAX_PENDING_BYTES / 4;
@@ -50,6 +50,8 @@ final class Listening {
 
   /** How many of the first have been delivered. */
   private int delivered;
+
+  private boolean awaitsTurn;
 
   /** The new channels of each Subscribe that has yet to be answered, oldest first. */
   private @Nullable Queue<Set<String>> unconfirmed;
@@ -145,11 +147,15 @@ final class Listening {
 
   /** The same for a session that waits for nothing. It asks for another turn if some are left. */
   void deliverSome(Outlet client) {
-    deliver(
-        client,
-        pendingBytes > FAR_BEHIND && budget.canSpare(pendingBytes)
-            ? Integer.MAX_VALUE
-            : TURN_BYTES);
+    if (pendingBytes > FAR_BEHIND && budget.canSpare(pendingBytes)) {
+      deliverAll(client);
+    } else if (!awaitsTurn) {
+      deliver(client, TURN_BYTES);
+    }
+  }
+
+  void noteTurn() {
+    awaitsTurn = false;
   }
 
   private void deliver(Outlet client, int maxBytes) {
@@ -170,6 +176,7 @@ final class Listening {
     if (pending.isEmpty()) {
       pending = null;
     } else {
+      awaitsTurn = true;
       commands.add(new Command.Wake(0));
     }
   }

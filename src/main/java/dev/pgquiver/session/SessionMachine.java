@@ -493,6 +493,7 @@ public final class SessionMachine {
 
   /** Call it ten times a second while the session has a server, and when it asks. */
   public void tick(long now) {
+    client.listening.noteTurn();
     if (presence.isOverdue(now)) {
       end(null);
     } else if (phase instanceof Running running) {

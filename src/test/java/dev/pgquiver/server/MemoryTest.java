@@ -103,6 +103,17 @@ class MemoryTest {
   }
 
   @Test
+  void anIdleListenerGetsAWholeBurstWithoutAsking() {
+    RawClient client = rig.connect();
+    client.sql("LISTEN news");
+    rig.direct("SELECT count(pg_notify('news', '' || n)) FROM generate_series(1, 20000) n");
+    CompletableFuture<?> reading = Attempt.inBackground(() -> client.until('Z'));
+    Attempt.eventually(() -> assertThat(client.notifications.size()).isEqualTo(20_000));
+    client.send(SYNC);
+    reading.join();
+  }
+
+  @Test
   void thoseWhoShareATextAreNotEachBlamedForAllOfIt() {
     List<RawClient> sharers = Stream.generate(rig::connect).limit(10).toList();
     sharers.forEach(client -> prepare(client, "same", 8));
