@@ -48,6 +48,14 @@
       <artifactId>spring-boot-starter-security</artifactId>
     </dependency>
     <dependency>
+      <groupId>org.springframework.security</groupId>
+      <artifactId>spring-security-oauth2-client</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework.security</groupId>
+      <artifactId>spring-security-oauth2-jose</artifactId>
+    </dependency>
+    <dependency>
       <groupId>org.flywaydb</groupId>
       <artifactId>flyway-core</artifactId>
     </dependency>
@@ -67,12 +75,6 @@
     <dependency>
       <groupId>tools.jackson.dataformat</groupId>
       <artifactId>jackson-dataformat-yaml</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>org.webjars.npm</groupId>
-      <artifactId>htmx.org</artifactId>
-      <version>2.0.10</version>
-      <scope>runtime</scope>
     </dependency>
     <dependency>
       <groupId>org.webjars.npm</groupId>
@@ -174,6 +176,11 @@
       <groupId>org.hdrhistogram</groupId>
       <artifactId>HdrHistogram</artifactId>
       <version>2.2.2</version>
+    </dependency>
+    <dependency>
+      <groupId>com.google.re2j</groupId>
+      <artifactId>re2j</artifactId>
+      <version>1.8</version>
     </dependency>
     <dependency>
       <groupId>org.tomlj</groupId>
@@ -324,6 +331,7 @@
                 <filter>
                   <artifact>dev.pgquiver:pgquiver</artifact>
                   <includes>
+                    <include>pgquiver-version.txt</include>
                     <include>dev/pgquiver/protocol/**</include>
                     <include>dev/pgquiver/memory/**</include>
                     <include>dev/pgquiver/sql/**</include>
@@ -394,6 +402,7 @@
         <configuration>
           <argLine>-Xmx1g -XX:TieredStopAtLevel=1 -Dio.netty.leakDetection.level=advanced -Dio.netty.leakDetection.samplingInterval=8</argLine>
           <excludedGroups>${skipped.tags}</excludedGroups>
+          <forkCount>2</forkCount>
         </configuration>
       </plugin>
       <plugin>
@@ -401,6 +410,7 @@
         <configuration>
           <argLine>-XX:TieredStopAtLevel=1</argLine>
           <excludedGroups>${skipped.tags}</excludedGroups>
+          <forkCount>2</forkCount>
         </configuration>
       </plugin>
       <plugin>

@@ -36,6 +36,69 @@ groups:
           severity: warning
         annotations:
           summary: "Backend {{ $labels.backend }} of {{ $labels.pool }} does not answer."
+      - alert: PgquiverBackendUnknown
+        expr: pgquiver_problems{kind="backend_unknown"} > 0
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "A backend of {{ $labels.pool }} cannot be checked."
+      - alert: PgquiverServerRefusesLogins
+        expr: pgquiver_problems{kind="server_login"} > 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "A server of {{ $labels.pool }} refuses a login. The overview says whose, and why."
+      - alert: PgquiverAuthQueryFails
+        expr: pgquiver_problems{kind="auth_query"} > 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The auth query of {{ $labels.pool }} fails, so only listed users can log in."
+      - alert: PgquiverPrimaryReadOnly
+        expr: pgquiver_problems{kind="read_only"} > 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The primary of {{ $labels.pool }} is read-only."
+      - alert: PgquiverHighErrorRate
+        expr: pgquiver_problems{kind="error_rate"} > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "At least a tenth of the queries in {{ $labels.pool }} fail."
+      - alert: PgquiverLockWaits
+        expr: pgquiver_problems{kind="lock_wait"} > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Sessions of {{ $labels.pool }} wait for locks. The overview leads to the blocker."
+      - alert: PgquiverConfigRejected
+        expr: pgquiver_problems{kind="config_file"} > 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The configuration file of {{ $labels.instance }} is not in force."
+      - alert: PgquiverStoreFailed
+        expr: pgquiver_problems{kind="store"} > 0
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} cannot write to its data directory."
+      - alert: PgquiverLoginsFail
+        expr: rate(pgquiver_login_failures_total[5m]) > 0.1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Logins keep failing ({{ $labels.reason }}) at {{ $labels.instance }} {{ $labels.pool }}. The Events page says whose."
       - alert: PgquiverReplicaLagging
         expr: pgquiver_backend_lag_seconds > 10
         for: 5m

@@ -1,5 +1,5 @@
 # Two appliances that share a CA and take their pools from a ConfigMap.
-# docs/deployment.md shows how to make the two secrets.
+# docs/deployment.md shows how to make the two secrets, scrape them and switch over.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -10,9 +10,14 @@ data:
       shop:
         size: 10
         backends:
-          - {name: main, host: postgres, port: 5432, role: primary}
+          # With the role auto, writes follow a promotion, so a switchover needs no change here.
+          - {name: first, host: postgres-0.postgres, role: auto}
+          - {name: second, host: postgres-1.postgres, role: auto}
         users:
           - {name: app, password: "${file:/etc/pgquiver/secrets/app}"}
+    # A token that is made through the API would live in one pod, and go with it.
+    tokens:
+      - {name: prometheus, role: viewer, hash: "${file:/etc/pgquiver/secrets/prometheus-hash}"}
 ---
 # Headless, so that an edge sees every pod and can move sessions between them.
 apiVersion: v1
@@ -54,6 +59,8 @@ spec:
     spec:
       terminationGracePeriodSeconds: 30
       automountServiceAccountToken: false
+      # The service's own variables, such as PGQUIVER_PORT, would be read as settings.
+      enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
         fsGroup: 10001

@@ -10,6 +10,7 @@ spec:
     metadata:
       labels: {app: shop}
     spec:
+      enableServiceLinks: false
       initContainers:
         # With this restart policy, it starts before the application and stops after it.
         - name: edge

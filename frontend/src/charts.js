@@ -1,9 +1,12 @@
-// Draws each element with data-chart="field:label,…" from the last hour's samples.
+// Draws each element with data-chart="field:label,…" from the samples of the last hour or day.
 import { all } from "./dom.js";
 
 /** @typedef {{time: number} & Record<string, number | null>} Sample */
 
-const HOUR = 3600;
+const BY_MINUTE = new URLSearchParams(location.search).get("window") === "24h";
+const SPAN_SECONDS = BY_MINUTE ? 24 * 3600 : 3600;
+/** So long without a sample means that the appliance was not running. */
+const GAP_SECONDS = 90;
 const HEIGHT = 160;
 
 /** @type {Sample[]} */
@@ -21,6 +24,17 @@ function colour(variable) {
     probe.remove();
     return resolved;
   };
+}
+
+/**
+ * The samples that have no neighbour to draw a line to.
+ * @param {uPlot} plot
+ * @param {number} series
+ */
+function loneSamples(plot, series) {
+  const values = Array.from(plot.data[series] ?? []);
+  const isAbsent = (/** @type {number} */ at) => typeof values[at] !== "number";
+  return [...values.keys()].filter((at) => !isAbsent(at) && isAbsent(at - 1) && isAbsent(at + 1));
 }
 
 /** @param {HTMLElement} element */
@@ -49,7 +63,7 @@ function chart(element) {
           label: label ?? "",
           stroke: colour(index === 0 ? "--accent" : "--warn"),
           width: 2,
-          points: { show: false },
+          points: { show: false, size: 6, filter: loneSamples },
           ...(index === 0 ? { fill: "#5c7cfa22" } : { dash: [6, 4] }),
         })),
       ],
@@ -58,31 +72,40 @@ function chart(element) {
     element,
   );
   new ResizeObserver(() => plot.setSize({ width: element.clientWidth, height: HEIGHT })).observe(element);
-  return () =>
+  return (/** @type {Sample[]} */ shown) =>
     plot.setData([
-      samples.map((sample) => sample.time),
-      ...lines.map(([field]) => samples.map((sample) => sample[field ?? ""] ?? null)),
+      shown.map((sample) => sample.time),
+      ...lines.map(([field]) => shown.map((sample) => sample[field ?? ""] ?? null)),
     ]);
 }
 
 const charts = all("[data-chart]").map(chart);
 
 function draw() {
-  for (const redraw of charts) redraw();
+  const shown = samples.flatMap((sample, index) =>
+    sample.time - (samples[index - 1] ?? sample).time > GAP_SECONDS ? [{ time: sample.time - 1 }, sample] : [sample],
+  );
+  for (const redraw of charts) redraw(shown);
 }
+
+let loading = false;
 
 async function load() {
-  const reply = await fetch("/live/history");
-  if (reply.ok) samples = await reply.json();
-  draw();
+  if (loading) return;
+  loading = true;
+  try {
+    const after = samples.at(-1)?.time ?? 0;
+    const address = `/live/history?window=${BY_MINUTE ? "24h" : "1h"}&after=${after}`;
+    const reply = await fetch(address, { signal: AbortSignal.timeout(5000) });
+    samples.push(...(reply.ok ? await reply.json() : []));
+    samples = samples.filter((sample) => sample.time > (samples.at(-1)?.time ?? 0) - SPAN_SECONDS);
+    draw();
+  } catch {
+    // The page's banner says that the appliance is out of reach.
+  }
+  loading = false;
 }
 
-document.addEventListener("connected", load);
 document.addEventListener("theme", draw);
-document.addEventListener("sample", (event) => {
-  /** @type {Sample} */
-  const latest = /** @type {CustomEvent} */ (event).detail;
-  samples = [...samples.filter((sample) => sample.time > latest.time - HOUR && sample.time < latest.time), latest];
-  draw();
-});
+document.addEventListener("refreshed", load);
 load();

@@ -2,56 +2,95 @@
 import { all } from "./dom.js";
 
 /** @typedef {{[field: string]: unknown}} Fields */
+/** @typedef {HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement} Control */
+/** @typedef {(control: HTMLElement, message: string) => void} Complain */
+
+/**
+ * What each control was filled with, and how it shows that. One that is untouched gives back the very same value.
+ * @type {WeakMap<Control, {value: unknown, text: string}>}
+ */
+const filled = new WeakMap();
 
 /**
  * The controls of a form or of one row, but not those of rows inside it.
  * @param {HTMLElement} scope
  */
 export function controlsOf(scope) {
-  return all("[data-path]", scope)
-    .filter((control) => control.closest("[data-row], form") === scope)
-    .filter((control) => control instanceof HTMLInputElement || control instanceof HTMLSelectElement);
+  return /** @type {Control[]} */ (all("[data-path]", scope)).filter(
+    (control) => control.closest("[data-row], form") === scope,
+  );
 }
 
 /**
- * The object that holds a control's value, and its key there.
- * @param {Fields} fields
- * @param {HTMLElement} control
- * @returns {[Fields, string]}
+ * @param {HTMLElement} scope
+ * @param {string} path
  */
-function place(fields, control) {
-  const [first = "", second] = (control.dataset.path ?? "").split(".");
-  if (second === undefined) return [fields, first];
-  fields[first] ??= {};
-  return [/** @type {Fields} */ (fields[first]), second];
+export function controlAt(scope, path) {
+  return controlsOf(scope).find((control) => control.dataset.path === path);
 }
 
 /**
- * Shows a document in the controls, and returns the fields that have no control.
+ * Shows what a document has in the controls. The others stay as they are.
  * @param {HTMLElement} scope
  * @param {Fields} fields
  */
 export function fill(scope, fields) {
-  const rest = structuredClone(fields);
   for (const control of controlsOf(scope)) {
-    const [holder, key] = place(rest, control);
-    if (control instanceof HTMLInputElement && control.type === "checkbox") control.checked = holder[key] === true;
-    else if (holder[key] !== undefined) control.value = String(holder[key]);
-    delete holder[key];
+    const [first = "", second] = (control.dataset.path ?? "").split(".");
+    const value = second === undefined ? fields[first] : /** @type {Fields | undefined} */ (fields[first])?.[second];
+    if (value === undefined || value === null) continue;
+    if (control instanceof HTMLInputElement && control.type === "checkbox") {
+      control.checked = value === true;
+      continue;
+    }
+    control.value = Array.isArray(value) ? value.join(", ") : String(value);
+    // A value that is none of the options, such as a default that is spelt out.
+    if (control instanceof HTMLSelectElement && control.selectedIndex < 0) control.selectedIndex = 0;
+    if (value === "") filled.delete(control);
+    else filled.set(control, { value, text: control.value });
+    if (value !== 0 && control.value !== "")
+      control.closest("details")?.toggleAttribute("open", control.closest("details")?.matches("[data-opens], [open]"));
   }
-  return rest;
 }
 
 /**
- * Adds the controls' values to a document. An empty control adds nothing.
+ * Undefined for a field that is left out.
+ * @param {Control} control
+ * @param {Complain} complain
+ */
+function read(control, complain) {
+  const { value: text, dataset } = control;
+  if (control instanceof HTMLInputElement && control.type === "checkbox") return control.checked;
+  if (filled.get(control)?.text === text) return filled.get(control)?.value;
+  if (text === "") return control.required ? complain(control, "must be filled in") : undefined;
+  if (dataset.type === "boolean") return text === "true";
+  if (dataset.type === "number")
+    return /^\s*-?\d{1,15}\s*$/.test(text)
+      ? Number(text)
+      : complain(control, "must be a whole number, in digits alone");
+  if (dataset.type === "list") {
+    const items = text
+      .split(",")
+      .map((item) => item.trim())
+      .filter(Boolean);
+    return items.length > 0 ? items : complain(control, "must name something, or be empty");
+  }
+  return control.type === "text" && text !== text.trim() ? complain(control, "begins or ends with a space") : text;
+}
+
+/**
+ * Adds the controls' values to a document.
  * @param {HTMLElement} scope
  * @param {Fields} fields
+ * @param {Complain} complain is told of each control that has no value of its kind
  */
-export function collect(scope, fields) {
+export function collect(scope, fields, complain) {
   for (const control of controlsOf(scope)) {
-    const [holder, key] = place(fields, control);
-    if (control instanceof HTMLInputElement && control.type === "checkbox") holder[key] = control.checked;
-    else if (control.value !== "") holder[key] = control.type === "number" ? Number(control.value) : control.value;
+    const [first = "", second] = (control.dataset.path ?? "").split(".");
+    const value = read(control, complain);
+    if (second === undefined) fields[first] = value;
+    else if (value !== undefined)
+      fields[first] = { .../** @type {Fields | undefined} */ (fields[first]), [second]: value };
   }
   return fields;
 }

@@ -1,85 +1,67 @@
-// Refreshes the regions marked data-live at each of the appliance's samples, and says when they stop.
+// Refreshes a page whose main is marked data-live, and every page's faults. It says when that stops.
 import { all, one } from "./dom.js";
+import { morph } from "./morph.js";
 
-const STALE_AFTER_MS = 6000;
+const EVERY_MS = 2000;
+const PATIENCE_MS = 5000;
 
-/** @type {EventSource | undefined} */
-let events;
-let heardAt = Date.now();
+const live = document.querySelector("main[data-live]");
+const banner = one("#stale", HTMLElement);
+let heardAt = new Date();
+/** @type {AbortController | undefined} */
+let asking;
+/** @type {ReturnType<typeof setTimeout> | undefined} */
+let timer;
+
+/** @param {string} trouble empty if there is none */
+function report(trouble) {
+  const age = live ? ` These figures are stale: they are from ${heardAt.toLocaleTimeString()}.` : "";
+  const text = trouble && trouble + age;
+  if (banner.textContent !== text) banner.textContent = text;
+  banner.hidden = !trouble;
+  live?.classList.toggle("is-stale", Boolean(trouble));
+}
 
 /**
- * A region that is being used must not move.
- * @param {Element} region
+ * Returns what went wrong, if anything.
+ * @param {AbortSignal} replaced
  */
-function isInUse(region) {
-  const selection = getSelection();
-  const selected = selection !== null && !selection.isCollapsed && region.contains(selection.anchorNode);
-  const pointed = matchMedia("(hover: hover)").matches && region.matches('[data-live="hold"]:hover');
-  return selected || pointed || region.querySelector(":focus-visible, :active, :is(a, button):hover") !== null;
-}
-
-/** htmx fetches the page again, and swaps in each live region that is not in use. */
-function refreshOnSamples() {
-  const refresher = one("#refresher", HTMLElement);
-  refresher.setAttribute(
-    "hx-select-oob",
-    all("[data-live]")
-      .map((region) => `#${region.id}:innerHTML`)
-      .join(","),
-  );
-  let address = "";
-  refresher.addEventListener("htmx:configRequest", (event) => {
-    address = location.pathname + location.search;
-    /** @type {CustomEvent} */ (event).detail.path = address;
+async function fetchAndShow(replaced) {
+  const reply = await fetch(live ? location.href : "/live/faults", {
+    headers: { "X-Refresh": "1" },
+    signal: AbortSignal.any([replaced, AbortSignal.timeout(PATIENCE_MS)]),
   });
-  refresher.addEventListener("htmx:beforeOnLoad", (event) => {
-    const status = /** @type {CustomEvent} */ (event).detail.xhr.status;
-    if (status === 401 || status === 404) location.reload();
-    // A filter may have changed the address meanwhile.
-    if (status !== 200 || address !== location.pathname + location.search) event.preventDefault();
-  });
-  document.addEventListener("htmx:oobBeforeSwap", (event) => {
-    const swap = /** @type {CustomEvent} */ (event).detail;
-    swap.shouldSwap = !isInUse(swap.target);
-    document.getElementById("held")?.toggleAttribute("hidden", swap.shouldSwap);
-    const scrolled = all(".scroll", swap.target).map((table) => table.scrollLeft);
-    queueMicrotask(() => {
-      for (const [index, table] of all(".scroll", swap.target).entries()) table.scrollLeft = scrolled[index] ?? 0;
-    });
-  });
-}
-
-/** Browsers allow few connections to one host, so a hidden tab gives its stream up. */
-function listen() {
-  events?.close();
-  if (document.hidden) return;
-  events = new EventSource("/live/events");
-  events.onopen = () => document.dispatchEvent(new Event("connected"));
-  events.onmessage = (message) => {
-    heardAt = Date.now();
-    document.dispatchEvent(new CustomEvent("sample", { detail: JSON.parse(message.data) }));
-  };
-}
-
-function watch() {
-  const stale = !document.hidden && Date.now() - heardAt > STALE_AFTER_MS;
-  const banner = one("#stale", HTMLElement);
-  if (stale && banner.hidden)
-    banner.textContent = `The appliance is out of reach. These figures are stale: they are from ${new Date(heardAt).toLocaleTimeString()}.`;
-  banner.hidden = !stale;
-  document.body.classList.toggle("is-stale", stale);
-  if (stale && events?.readyState === EventSource.CLOSED) {
-    document.dispatchEvent(new Event("retry"));
-    listen();
+  // A page with a form is not loaded again, which would lose what was typed.
+  if (reply.status === 401 && live) location.reload();
+  if (reply.status === 401) return "Your login has ended. Log in again in another tab, or load this page again.";
+  const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
+  if (!reply.ok) return `This page has stopped. ${fresh.querySelector("main p")?.textContent ?? ""}`;
+  for (const selector of ["main[data-live]", "#faults"]) {
+    const [before, after] = [document, fresh].map((page) => page.querySelector(selector));
+    if (before && after) morph(before, after);
   }
+  const token = reply.headers.get("X-CSRF-TOKEN") ?? "";
+  for (const field of all("[name=_csrf]")) field.setAttribute("value", token);
+  for (const form of all("[data-csrf]")) form.dataset.csrf = token;
+  heardAt = new Date();
+  document.dispatchEvent(new Event("refreshed"));
+  return "";
+}
+
+/** Takes the place of one that is under way, whose address may be out of date. */
+export async function refresh() {
+  clearTimeout(timer);
+  asking?.abort();
+  if (document.hidden) return;
+  asking = new AbortController();
+  const { signal } = asking;
+  const trouble = await fetchAndShow(signal).catch(() => "The appliance is out of reach.");
+  if (signal.aborted) return;
+  report(trouble);
+  timer = setTimeout(refresh, EVERY_MS);
 }
 
 export function keepLive() {
-  refreshOnSamples();
-  listen();
-  document.addEventListener("visibilitychange", () => {
-    heardAt = Date.now();
-    listen();
-  });
-  setInterval(watch, 1000);
+  timer = setTimeout(refresh, EVERY_MS);
+  document.addEventListener("visibilitychange", refresh);
 }

@@ -1,17 +1,28 @@
-// What every page has: confirmations, copy buttons, the theme switch and live regions.
-import { confirmed, onClick, one } from "./dom.js";
-import { keepLive } from "./live.js";
+// What every page has: guarded actions, filters, copy buttons, the theme switch and refreshes.
+import { guardActions } from "./actions.js";
+import { all, onClick, one } from "./dom.js";
+import { keepLive, refresh } from "./live.js";
 
-document.addEventListener("submit", async (event) => {
-  const form = event.target;
-  if (!(form instanceof HTMLFormElement) || !form.dataset.confirm) return;
+/** @param {Event} event */
+function filter(event) {
+  const form = event.currentTarget;
+  if (!(form instanceof HTMLFormElement)) return;
   event.preventDefault();
-  if (await confirmed(form.dataset.confirm)) {
-    // A refresh may have taken the form off the page meanwhile.
-    if (!form.isConnected) document.body.append(form);
-    form.submit();
-  }
-});
+  const given = [...new FormData(form)]
+    .filter(([, value]) => value !== "")
+    .map(([name, value]) => [name, String(value)]);
+  history.replaceState(null, "", `?${new URLSearchParams(given)}`);
+  clearTimeout(typing);
+  typing = setTimeout(refresh, 200);
+}
+
+/** @type {ReturnType<typeof setTimeout> | undefined} */
+let typing;
+for (const form of all("[data-filter]")) {
+  for (const type of ["input", "submit"]) form.addEventListener(type, filter);
+  // Typing may have begun while this script was on its way.
+  if (form.contains(document.activeElement)) form.dispatchEvent(new Event("input"));
+}
 
 onClick("[data-copy]", async (button) => {
   const code = one("code", HTMLElement, button.parentElement ?? document);
@@ -34,4 +45,5 @@ onClick("[data-theme-switch]", () => {
   document.dispatchEvent(new Event("theme"));
 });
 
-if (document.querySelector("[data-live]")) keepLive();
+guardActions();
+keepLive();

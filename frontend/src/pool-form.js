@@ -1,43 +1,26 @@
 // The form that creates, edits and tests a pool.
 import { all, confirmed, onClick, one } from "./dom.js";
-import { collect, controlsOf, fill } from "./fields.js";
+import { collect, controlAt, fill } from "./fields.js";
+import { addRow, collectRows, LISTS, rowsOf } from "./pool-rows.js";
+import { placeUrl } from "./pool-url.js";
 
 /** @typedef {import("./fields.js").Fields} Fields */
 /** @typedef {{field: string, message: string}} Mistake */
-/** @typedef {{errors: Mistake[], trials: {backend: string, user: string, ok: boolean, message: string}[]}} Outcome */
+/** @typedef {{items: {field: string, before: string | null, after: string | null}[], total: number}} Changes */
+/** @typedef {{backend: string, user: string, ok: boolean, message: string}} Trial */
+/** @typedef {{errors?: Mistake[], trials?: Trial[], changes?: Changes | null}} Outcome */
+
+const PROGRESS = { test: "Testing the backends…", preview: "Comparing…", save: "Saving…" };
 
 const form = one("#pool-form", HTMLFormElement);
 const name = one("#name", HTMLInputElement);
-const rest = one("#rest", HTMLTextAreaElement);
 const outcome = one("#outcome", HTMLElement);
 const url = one("#url", HTMLInputElement);
 
-/** @param {string} list */
-const rowsOf = (list) => all(`[data-list="${list}"] [data-row]`);
-
-/**
- * @param {string} list
- * @param {Fields} fields
- */
-function addRow(list, fields) {
-  const section = one(`[data-list="${list}"]`, HTMLElement);
-  const row = one(
-    "[data-row]",
-    HTMLElement,
-    document.importNode(one("template", HTMLTemplateElement, section).content, true),
-  );
-  one("[data-rows]", HTMLElement, section).append(row);
-  row.dataset.rest = JSON.stringify(fill(row, fields));
-  return row;
-}
-
-/** @returns {Fields} */
-function currentDocument() {
-  const pool = collect(form, JSON.parse(rest.value || "{}"));
-  for (const list of ["backends", "users"])
-    pool[list] = rowsOf(list).map((row) => collect(row, JSON.parse(row.dataset.rest ?? "{}")));
-  return pool;
-}
+/** Counts the calls, so that a late reply is not taken for the latest one's. */
+let calls = 0;
+let saving = false;
+let pasting = Promise.resolve();
 
 /**
  * @param {HTMLElement} parent
@@ -54,111 +37,153 @@ function clearMistakes() {
   for (const control of all("[aria-invalid]")) control.removeAttribute("aria-invalid");
 }
 
-/** @param {Mistake} mistake */
-function showMistake({ field, message }) {
-  const [, list, index, path = field] = field.match(/^(\w+)\[(\d+)\]\.(.+)$/) ?? [];
-  const scope = list ? rowsOf(list)[Number(index)] : form;
-  const control =
-    (scope && controlsOf(scope).find((each) => each.dataset.path === path)) ??
-    all("[data-field]").find((each) => each.dataset.field === field);
-  if (!control) return say(outcome, "note bad", field ? `${field} ${message}` : message);
+/** @type {import("./fields.js").Complain} */
+function complain(control, message) {
   control.setAttribute("aria-invalid", "true");
-  control.closest("details")?.setAttribute("open", "");
+  for (const part of all("details")) if (part.contains(control)) part.setAttribute("open", "");
   say(control.closest("label") ?? control, "error", `This ${message}.`);
 }
 
-/**
- * Sends the form, shows what is wrong with it, and returns whether all was well.
- * @param {"test" | "save"} action
- */
-async function send(action) {
-  clearMistakes();
-  /** @type {Outcome} */
-  let result = { errors: [], trials: [] };
-  try {
-    const query = new URLSearchParams({ name: name.value, etag: form.dataset.etag ?? "" });
-    const headers = { "Content-Type": "application/json", "X-CSRF-TOKEN": form.dataset.csrf ?? "" };
-    const reply = await fetch(`/live/pool/${action}?${query}`, {
-      method: "POST",
-      headers,
-      body: JSON.stringify(currentDocument()),
-    });
-    if (reply.ok) result = await reply.json();
-    else
-      result.errors.push({
-        field: "",
-        message: `The appliance answered ${reply.status}. Your login may have ended; load the page again.`,
-      });
-  } catch (failure) {
-    result.errors.push(
-      failure instanceof SyntaxError
-        ? { field: "rest", message: "is not valid JSON" }
-        : { field: "", message: "The appliance is out of reach." },
-    );
-  }
-  for (const mistake of result.errors) showMistake(mistake);
-  all("[aria-invalid]")[0]?.focus();
-  for (const trial of result.trials)
-    say(outcome, trial.ok ? "note good" : "note bad", `${trial.backend}, as ${trial.user}: ${trial.message}`);
-  return result.errors.length === 0;
+/** @param {Mistake} mistake */
+function showMistake({ field, message }) {
+  const [, list, index, path = field] = field.match(/^(\w+)\[(\d+)\]\.(\w+)/) ?? [];
+  const scope = list ? rowsOf(list)[Number(index)] : form;
+  const control = (scope && controlAt(scope, path)) ?? all("[data-field]").find((each) => each.dataset.field === field);
+  if (control) complain(control, message);
+  else say(outcome, "note bad", field ? `${field} ${message}` : message);
 }
 
-function fillFromUrl() {
-  clearMistakes();
+/**
+ * Marks the controls that have no value of their kind.
+ * @returns {Fields}
+ */
+function currentDocument(tell = complain) {
+  const pool = collect(form, {}, tell);
+  for (const list of LISTS) pool[list] = collectRows(list, tell);
+  return pool;
+}
+
+/**
+ * @param {string} action
+ * @param {unknown} body
+ * @returns {Promise<Outcome>}
+ */
+async function call(action, body) {
+  const query = new URLSearchParams({ name: name.value, etag: form.dataset.etag ?? "" });
+  const headers = { "Content-Type": "application/json", "X-CSRF-TOKEN": form.dataset.csrf ?? "" };
+  let message = "The appliance did not answer. If you were saving, look at History before you try again.";
   try {
-    const parts = new URL(url.value.trim().replace(/^postgres(ql)?:/, "pg:"));
-    if (parts.protocol !== "pg:" || !parts.hostname) throw new TypeError("not a database URL");
-    const user = decodeURIComponent(parts.username);
-    const database = decodeURIComponent(parts.pathname.slice(1)) || user;
-    fill(rowsOf("backends")[0] ?? addRow("backends", { name: "main", role: "primary" }), {
-      host: parts.hostname.replace(/[[\]]/g, ""),
-      port: parts.port || 5432,
-      sslMode: parts.searchParams.get("sslmode") ?? "prefer",
-    });
-    if (user)
-      fill(rowsOf("users")[0] ?? addRow("users", {}), { name: user, password: decodeURIComponent(parts.password) });
-    one('[data-path="database"]', HTMLInputElement).value = database;
-    name.value ||= database;
+    const reply = await fetch(`/live/pool/${action}?${query}`, { method: "POST", headers, body: JSON.stringify(body) });
+    if (reply.ok) return await reply.json();
+    message = "Nothing was done: your login has ended or changed, or is no longer an admin's. Load the page again.";
+  } catch {
+    // The first message says so.
+  }
+  return { errors: [{ field: "", message }] };
+}
+
+/** @param {Outcome} result */
+function show({ errors = [], trials = [], changes }) {
+  outcome.replaceChildren();
+  for (const mistake of errors) showMistake(mistake);
+  all("[aria-invalid]")[0]?.focus();
+  for (const { ok, backend, user, message } of trials)
+    say(outcome, ok ? "note good" : "note bad", `${backend}, as ${user}: ${message}`);
+  if (!changes) return;
+  const { items, total } = changes;
+  say(outcome, "note", `Nothing is saved yet. Saving would change ${total} ${total === 1 ? "field" : "fields"}.`);
+  for (const { field, before, after } of items)
+    say(outcome, "muted", `${field}: ${before ?? "none"} → ${after ?? "none"}`);
+}
+
+/**
+ * Sends the form, shows what comes of it, and returns whether all was well.
+ * @param {keyof typeof PROGRESS} action
+ */
+async function send(action) {
+  const mine = ++calls;
+  await pasting;
+  // A URL that could not be read still stands, with its complaint.
+  if (url.value) return false;
+  clearMistakes();
+  const pool = currentDocument();
+  const [wrong] = all("[aria-invalid]");
+  wrong?.focus();
+  if (wrong) return false;
+  if (action === "save" && !(await mayGoAhead(pool))) return false;
+  say(outcome, "note", PROGRESS[action]);
+  const result = await call(action, pool);
+  if (mine === calls || action === "save") show(result);
+  return result.errors?.length === 0;
+}
+
+async function readUrl() {
+  const text = url.value;
+  if (!text) return;
+  const reply = await call("url", { url: text });
+  if (url.value !== text) return;
+  clearMistakes();
+  if (reply.errors) return reply.errors.forEach(showMistake);
+  try {
+    const done = placeUrl(form, text, /** @type {import("./pool-url.js").Parts} */ (reply));
+    one("#pasted", HTMLElement).replaceChildren();
+    say(one("#pasted", HTMLElement), "note", `${done} Nothing is saved yet.`);
     // The URL holds a password, which should not stay on the screen.
     url.value = "";
   } catch {
-    if (url.value) showMistake({ field: "url", message: "must look like postgres://user:password@host:5432/database" });
+    complain(url, "has a password whose percent signs spell no text");
   }
 }
 
 /** @param {Fields} pool */
 const targetOf = (pool) =>
-  JSON.stringify([pool.database, pool.backends, /** @type {Fields[]} */ (pool.users).map((user) => user.name)]);
+  JSON.stringify([
+    pool.database,
+    pool.backends,
+    pool.access,
+    /** @type {Fields[]} */ (pool.users).map((user) => user.name),
+  ]);
 
-const { backends, users = [{}], ...fields } = JSON.parse(form.dataset.document ?? "{}");
-rest.value = JSON.stringify(fill(form, fields), null, 2);
-for (const backend of backends) addRow("backends", backend);
-for (const user of users) addRow("users", user);
-const firstTarget = targetOf(currentDocument());
-
-/** Asks first if connected clients would get another server, or lose their user. */
-async function mayGoAhead() {
-  const clients = Number(form.dataset.clients ?? 0);
-  try {
-    if (clients === 0 || targetOf(currentDocument()) === firstTarget) return true;
-  } catch {
-    // Sending reports what is wrong with the JSON.
-    return true;
-  }
+/**
+ * Asks first if connected clients would get another server, or lose their user.
+ * @param {Fields} pool
+ */
+async function mayGoAhead(pool) {
+  if (!form.dataset.etag || targetOf(pool) === firstTarget) return true;
+  const clients = await fetch(`/live/pools/${encodeURIComponent(name.value)}/clients`)
+    .then((reply) => reply.json())
+    // Saving fails then too, and says why.
+    .catch(() => 0);
+  if (clients === 0) return true;
   return confirmed(
-    `This changes the backends or users of ${clients} connected ${clients === 1 ? "client" : "clients"}. Running transactions finish first; pinned sessions on a backend that goes are ended.`,
+    `This changes the backends, users or access rules of ${clients} connected ${clients === 1 ? "client" : "clients"}. Running transactions finish first; pinned sessions on a backend that goes are ended.`,
   );
 }
 
-onClick("[data-add]", (button) => controlsOf(addRow(button.closest("section")?.dataset.list ?? "", {}))[0]?.focus());
-onClick("[data-remove]", (button) => button.closest("[data-row]")?.remove());
+const original = { users: [{}], ...JSON.parse(form.dataset.document ?? "{}") };
+fill(form, original);
+for (const list of LISTS) for (const fields of original[list]) addRow(list, fields);
+const firstTarget = targetOf(currentDocument(() => {}));
+
+const queueUrl = () => {
+  pasting = pasting.then(readUrl);
+};
+url.addEventListener("change", queueUrl);
+url.addEventListener("paste", () => setTimeout(queueUrl));
+url.addEventListener("keydown", (event) => {
+  if (event.key !== "Enter") return;
+  event.preventDefault();
+  queueUrl();
+});
 onClick("#test", () => send("test"));
-url.addEventListener("change", fillFromUrl);
-url.addEventListener("paste", () => setTimeout(fillFromUrl));
+onClick("#preview", () => send("preview"));
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
-  if (url.value) fillFromUrl();
-  if (!(await mayGoAhead()) || !(await send("save"))) return;
+  if (saving) return;
+  saving = true;
+  saving = await send("save");
   const pool = encodeURIComponent(name.value);
-  location.assign(form.dataset.etag ? `/pools/${pool}` : `/connect?pool=${pool}`);
+  if (saving) location.assign(form.dataset.etag ? `/pools/${pool}` : `/connect?pool=${pool}`);
 });
+// What was typed any earlier would have been overwritten.
+form.hidden = false;

@@ -30,6 +30,8 @@ class ArchitectureTest {
           "state",
           "routing",
           "session",
+          "journal",
+          "usage",
           "transport",
           "pool",
           "server",

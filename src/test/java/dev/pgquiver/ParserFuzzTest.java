@@ -135,6 +135,7 @@ public class ParserFuzzTest {
             Map.of(),
             List.of(
                 Program.JAVA,
+                "-XX:TieredStopAtLevel=1",
                 "-cp",
                 System.getProperty("java.class.path"),
                 "com.code_intelligence.jazzer.Jazzer",

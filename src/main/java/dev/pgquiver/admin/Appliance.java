@@ -2,6 +2,8 @@ package dev.pgquiver.admin;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.pgquiver.admin.events.EventLog;
+import dev.pgquiver.admin.security.SingleSignOn;
 import dev.pgquiver.admin.service.Accounts;
 import dev.pgquiver.admin.service.ApplianceProperties;
 import dev.pgquiver.admin.service.Configuration;
@@ -12,7 +14,6 @@ import dev.pgquiver.config.InvalidConfig;
 import dev.pgquiver.engine.Engine;
 import dev.pgquiver.engine.Refusal;
 import dev.pgquiver.transport.SetupException;
-import java.security.Security;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
@@ -34,7 +35,7 @@ import org.springframework.scheduling.annotation.EnableScheduling;
 
 /** The Spring application that {@code serve} runs. */
 @SpringBootApplication(proxyBeanMethods = false)
-@EnableConfigurationProperties(ApplianceProperties.class)
+@EnableConfigurationProperties({ApplianceProperties.class, SingleSignOn.Settings.class})
 @EnableScheduling
 public class Appliance {
   /** An appliance that has started. Closing it lets running transactions finish. */
@@ -51,9 +52,7 @@ public class Appliance {
    */
   public static Running start(Consumer<Runnable> serving, String... arguments) {
     Preloading.ofStore();
-    // Host names of backends are followed as they change.
-    Security.setProperty("networkaddress.cache.ttl", "4");
-    Security.setProperty("networkaddress.cache.negative.ttl", "1");
+
     // Spring's own preloading would take the second core from the engine's.
     System.setProperty("spring.backgroundpreinitializer.ignore", "true");
     SpringApplication application = new SpringApplication(Appliance.class);
@@ -139,6 +138,16 @@ public class Appliance {
   @Bean(destroyMethod = "")
   Engine engine(Core core) {
     return core.engine;
+  }
+
+  @Bean(destroyMethod = "")
+  EventLog eventLog(Core core) {
+    return core.events;
+  }
+
+  @Bean(destroyMethod = "")
+  SessionIds sessionIds(Core core) {
+    return core.sessionIds;
   }
 
   @Bean

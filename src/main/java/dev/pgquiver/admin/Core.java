@@ -1,9 +1,11 @@
 package dev.pgquiver.admin;
 
+import dev.pgquiver.admin.events.EventLog;
 import dev.pgquiver.admin.service.Accounts;
 import dev.pgquiver.admin.service.ApplianceProperties;
 import dev.pgquiver.admin.service.Configuration;
 import dev.pgquiver.admin.store.DataDirectory;
+import dev.pgquiver.admin.store.EventStore;
 import dev.pgquiver.admin.store.Store;
 import dev.pgquiver.engine.Engine;
 import java.nio.file.Path;
@@ -18,9 +20,11 @@ import java.util.Deque;
 final class Core implements AutoCloseable {
   final DataDirectory directory;
   final Store store;
+  final EventLog events;
   final Engine engine;
   final Configuration configuration;
   final Accounts accounts;
+  final SessionIds sessionIds;
 
   private final Duration shutdownTimeout;
   private final Deque<Runnable> stops = new ArrayDeque<>();
@@ -34,10 +38,15 @@ final class Core implements AutoCloseable {
       store = new Store(directory);
       stops.push(store::close);
       store.migrate();
-      engine = new Engine(properties.forEngine(directory));
+      events = new EventLog(new EventStore(store));
+      stops.push(events::close);
+      engine = new Engine(properties.forEngine(directory), events);
       stops.push(engine::close);
-      configuration = new Configuration(engine, store, directory, properties);
+      configuration = new Configuration(engine, store, events, directory, properties);
       accounts = new Accounts(store, engine, properties);
+      configuration.onChange(accounts::refresh);
+      sessionIds = new SessionIds(store, engine);
+      stops.push(sessionIds::close);
       engine.start();
     } catch (RuntimeException failure) {
       stops.forEach(Runnable::run);

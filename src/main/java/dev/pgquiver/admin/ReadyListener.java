@@ -3,7 +3,7 @@ package dev.pgquiver.admin;
 import dev.pgquiver.admin.console.Console;
 import dev.pgquiver.admin.service.ApplianceProperties;
 import dev.pgquiver.engine.Engine;
-import dev.pgquiver.engine.Version;
+import dev.pgquiver.protocol.Version;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import org.springframework.boot.context.event.ApplicationReadyEvent;

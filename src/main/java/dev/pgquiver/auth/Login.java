@@ -15,6 +15,7 @@ import io.netty.buffer.Unpooled;
 import java.security.MessageDigest;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
+import java.util.function.Supplier;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
@@ -32,10 +33,29 @@ public final class Login {
   private boolean serverOwesSignature;
   private volatile byte @Nullable [] expectedSignature;
   private boolean accepted;
+  private boolean mayBind;
+  private boolean mustBind;
+  private boolean bound;
+  private Supplier<byte @Nullable []> certificateHash = () -> null;
+
+  /** The start of the first SCRAM message, and the data that binds it to a channel. */
+  private byte[] binding = {};
 
   public Login(Credential credential, Executor workers) {
     this.credential = credential;
     this.workers = workers;
+  }
+
+  /** Has SCRAM tie the login to the server's certificate, so that nobody can stand in between. */
+  public Login withChannelBinding(boolean wanted, boolean required) {
+    mayBind = wanted;
+    mustBind = required;
+    return this;
+  }
+
+  /** The connection has TLS. The hash is null if its certificate defines none. */
+  public void noteEncrypted(Supplier<byte @Nullable []> hash) {
+    certificateHash = hash;
   }
 
   public boolean isAccepted() {
@@ -48,6 +68,13 @@ public final class Login {
     if (request.readableBytes() > ScramServer.MAX_MESSAGE) {
       throw PgException.protocol(
           "the server's authentication message is over " + ScramServer.MAX_MESSAGE + " bytes");
+    }
+    boolean asksForPassword = kind == Backend.AUTH_CLEARTEXT || kind == Backend.AUTH_MD5;
+    if (binding.length > 0 && (asksForPassword || kind == Backend.AUTH_SASL)) {
+      throw PgException.protocol("the server has left its SCRAM exchange for another");
+    }
+    if (mustBind && !bound && kind != Backend.AUTH_SASL) {
+      throw unbound();
     }
     switch (kind) {
       case Backend.AUTH_OK -> {
@@ -67,10 +94,7 @@ public final class Login {
       }
       case Backend.AUTH_SASL -> {
         serverOwesSignature = true;
-        ByteBuf first = Unpooled.buffer();
-        Wire.writeText(first, ScramServer.MECHANISM);
-        Wire.writeBlob(first, ("n,,n=,r=" + nonce).getBytes(US_ASCII));
-        return CompletableFuture.completedFuture(ByteBufUtil.getBytes(first));
+        return CompletableFuture.completedFuture(begin(request.toString(US_ASCII)));
       }
       case Backend.AUTH_SASL_CONTINUE -> {
         return prove(request.toString(ISO_8859_1));
@@ -91,6 +115,28 @@ public final class Login {
     }
   }
 
+  private byte[] begin(String offered) {
+    byte[] hash = mayBind ? certificateHash.get() : null;
+    bound = hash != null && offered.contains(ScramServer.WITH_BINDING + "\0");
+    if (mustBind && !bound) {
+      throw unbound();
+    }
+    // With "y", a server that did offer it finds out that its offer was tampered with.
+    String header = bound ? "p=tls-server-end-point,," : hash != null ? "y,," : "n,,";
+    binding = Crypto.concat(header.getBytes(US_ASCII), hash != null && bound ? hash : new byte[0]);
+    ByteBuf first = Unpooled.buffer();
+    Wire.writeText(first, bound ? ScramServer.WITH_BINDING : ScramServer.MECHANISM);
+    Wire.writeBlob(first, (header + "n=,r=" + nonce).getBytes(US_ASCII));
+    return ByteBufUtil.getBytes(first);
+  }
+
+  private static PgException unbound() {
+    return new PgException(
+        PgError.NOT_AUTHORIZED,
+        "the server does not bind the login to its certificate, which channelBinding requires; use"
+            + " TLS and scram-sha-256 there, or lower channelBinding");
+  }
+
   private CompletableFuture<byte[]> prove(String challenge) {
     Matcher parts = CHALLENGE.matcher(challenge);
     if (!parts.matches() || !parts.group(1).startsWith(nonce)) {
@@ -106,7 +152,7 @@ public final class Login {
               + ScramVerifier.MAX_ITERATIONS
               + "; lower scram_iterations and set the password again");
     }
-    String signed = "c=biws,r=" + parts.group(1);
+    String signed = "c=" + Crypto.base64(binding) + ",r=" + parts.group(1);
     byte[] authMessage = ("n=,r=" + nonce + "," + challenge + "," + signed).getBytes(ISO_8859_1);
     return credential
         .keys(Crypto.unbase64(parts.group(2)), iterations, workers)

@@ -1,6 +1,7 @@
 package dev.pgquiver.auth;
 
 import java.util.Arrays;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The key behind salts and seals. Appliances that share a CA share it, and so answer alike. */
@@ -19,10 +20,16 @@ public final class LoginSecret {
     return Crypto.hmac(key, "seal " + database + "\0" + user);
   }
 
-  /** An unchanged password keeps its credential, and with it any key recovered from a client. */
-  public Credential credential(String user, String password, @Nullable Credential known) {
-    return known != null && known.hasSecret(password)
-        ? known
-        : new Credential(user, password, salt(user));
+  /**
+   * An unchanged password keeps its credential, and with it any key recovered from a client. So
+   * does one that becomes the previous.
+   */
+  public Credential credential(String user, @Nullable String password, @Nullable Credential known) {
+    String secret = password == null ? Credential.NONE : password;
+    return Stream.ofNullable(known)
+        .flatMap(each -> each.passwords().stream())
+        .filter(each -> each.hasSecret(secret))
+        .findFirst()
+        .orElseGet(() -> new Credential(user, secret, salt(user)));
   }
 }

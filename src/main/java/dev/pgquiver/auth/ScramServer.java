@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
 public final class ScramServer {
   public static final int MAX_MESSAGE = 2048;
   static final String MECHANISM = "SCRAM-SHA-256";
-  private static final String WITH_BINDING = MECHANISM + "-PLUS";
+  static final String WITH_BINDING = MECHANISM + "-PLUS";
 
   /** What the client signed, and its signature. */
   public record Transcript(byte[] authMessage, byte[] proof) {

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.US_ASCII;
 
 import com.ongres.saslprep.SASLprep;
 import java.security.MessageDigest;
+import java.util.Arrays;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
@@ -67,6 +68,10 @@ public record ScramVerifier(int iterations, byte[] salt, byte[] storedKey, byte[
     }
     byte[] clientKey = Crypto.xor(proof, Crypto.hmac(storedKey, authMessage));
     return MessageDigest.isEqual(Crypto.sha256(clientKey), storedKey) ? clientKey : null;
+  }
+
+  boolean hasSalt(byte[] other, int rounds) {
+    return iterations == rounds && Arrays.equals(salt, other);
   }
 
   /** The server-final-message. */

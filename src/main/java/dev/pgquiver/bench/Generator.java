@@ -82,7 +82,8 @@ public final class Generator {
     this.tls =
         plan.tls() && quic == null
             ? new Handshake.Tls(
-                CompletableFuture.completedFuture(ClientTls.forPostgres(null, false, false))::copy,
+                CompletableFuture.completedFuture(ClientTls.forPostgres(null, false, false, null))
+                    ::copy,
                 plan.server(),
                 true)
             : null;

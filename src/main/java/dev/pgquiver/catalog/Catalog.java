@@ -13,6 +13,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What each name in a database may do to the session that uses it. Schemas and overloads are not
@@ -21,7 +22,8 @@ import java.util.stream.Stream;
 public final class Catalog {
   /** For a database that has not been read. */
   public static final Catalog MISSING =
-      new Catalog(new NameMap<>(Map.of()), Map.of(), new NameMap<>(Map.of()), Set.of(), Set.of());
+      new Catalog(
+          new NameMap<>(Map.of()), Map.of(), new NameMap<>(Map.of()), Set.of(), Set.of(), true);
 
   /** The name under which event triggers are kept, which no identifier can be. */
   static final String ANY_DDL = "";
@@ -63,6 +65,7 @@ public final class Catalog {
 
   private final Set<String> customSettings;
   private final Set<String> privilegedSettings;
+  private final boolean shadowsSetConfig;
   private final boolean current;
 
   Catalog(
@@ -70,7 +73,8 @@ public final class Catalog {
       Map<Use, Map<Long, Effects>> effects,
       NameMap<Use> lockers,
       Set<String> customSettings,
-      Set<String> privilegedSettings) {
+      Set<String> privilegedSettings,
+      boolean shadowsSetConfig) {
     this.callable = callable;
     this.lockers = lockers;
     this.calls = new NameMap<>(effects.getOrDefault(Use.CALL, Map.of()));
@@ -78,6 +82,7 @@ public final class Catalog {
     this.writes = new NameMap<>(effects.getOrDefault(Use.WRITE, Map.of()));
     this.customSettings = customSettings;
     this.privilegedSettings = privilegedSettings;
+    this.shadowsSetConfig = shadowsSetConfig;
     this.current = !callable.isEmpty();
   }
 
@@ -89,6 +94,7 @@ public final class Catalog {
     this.writes = last.writes;
     this.customSettings = customSettings;
     this.privilegedSettings = last.privilegedSettings;
+    this.shadowsSetConfig = true;
     this.current = false;
   }
 
@@ -204,6 +210,13 @@ public final class Catalog {
   /** The custom settings that any code in the database names, which no view of the server lists. */
   public Set<String> customSettings() {
     return customSettings;
+  }
+
+  /**
+   * The statement's {@link Sql#echoed} setting, unless its call may run the database's own code.
+   */
+  public @Nullable String echoOf(Sql sql) {
+    return shadowsSetConfig ? null : sql.echoed();
   }
 
   /** Whether setting this takes a superuser's rights. */

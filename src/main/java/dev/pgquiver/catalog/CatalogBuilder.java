@@ -85,6 +85,7 @@ public final class CatalogBuilder {
   private final Set<Node> lockers = new HashSet<>();
 
   private final Set<Long> lockingBuiltIns = new HashSet<>();
+  private boolean shadowsSetConfig;
 
   /** Takes the rows of {@link CatalogQueries#BUILT_INS}. */
   public CatalogBuilder builtIns(List<List<String>> rows) {
@@ -132,6 +133,7 @@ public final class CatalogBuilder {
     for (List<String> row : rows) {
       Node function = Node.of("C", row.get(0));
       callable.put(function.name, false);
+      shadowsSetConfig |= row.get(0).equals("set_config") || row.get(1).equals("type");
       switch (row.get(1)) {
         case "source" -> bodies.add(new Body(function, Code.ofBody(row.get(3)), false));
         case "vouched" -> bodies.add(new Body(function, Code.ofBody(row.get(3)), true));
@@ -222,7 +224,12 @@ public final class CatalogBuilder {
             .limit(MAX_CUSTOM_SETTINGS)
             .collect(Collectors.toUnmodifiableSet());
     return new Catalog(
-        new NameMap<>(callable), byUse, lockingNames(), custom, Set.copyOf(privileged));
+        new NameMap<>(callable),
+        byUse,
+        lockingNames(),
+        custom,
+        Set.copyOf(privileged),
+        shadowsSetConfig);
   }
 
   /** The lockers, and all that use one, however indirectly. */

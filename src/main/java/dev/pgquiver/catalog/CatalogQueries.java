@@ -28,7 +28,8 @@ public final class CatalogQueries {
 
   /**
    * Name, kind, whether it can be written as a column, and source. C code that is safe in a
-   * parallel worker cannot change its session, and nor do these triggers of contrib.
+   * parallel worker cannot change its session, and nor do these triggers of contrib. A type that
+   * could pass for text is listed too.
    */
   public static final String FUNCTIONS =
       """
@@ -40,7 +41,8 @@ public final class CatalogQueries {
           WHEN p.prokind <> 'a' AND p.provolatile = 'v' AND p.proparallel <> 's' THEN 'opaque' ELSE 'harmless' END,
         p.pronargs = 1 AND EXISTS (SELECT FROM pg_type t WHERE t.oid = p.proargtypes[0] AND t.typtype = 'c'),
         CASE WHEN l.lanname IN ('sql', 'plpgsql') THEN p.prosrc END
-      FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang WHERE p.oid >= 16384 AND %s\
+      FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang WHERE p.oid >= 16384 AND %s
+      UNION ALL SELECT typname, 'type', false, NULL FROM pg_type WHERE typname = 'text' AND oid >= 16384\
       """
           .formatted(LASTING);
 

@@ -9,6 +9,7 @@ import dev.pgquiver.config.DatabaseUrl;
 import dev.pgquiver.config.PoolConfig;
 import dev.pgquiver.edge.Edge;
 import dev.pgquiver.engine.Engine;
+import dev.pgquiver.memory.MemoryBudget;
 import dev.pgquiver.transport.ClientTls;
 import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.SetupException;
@@ -71,9 +72,13 @@ final class DemoCommand implements Runnable {
                 List.of(new HostPort("127.0.0.1", engine.quicPort())),
                 new ClientTls(data.resolve("tls/ca.crt"), null, null),
                 engine.tcpPort(),
-                1),
+                1,
+                MemoryBudget.defaultLimit(),
+                "",
+                "demo"),
             notice -> {});
     stops.push(edge::close);
+    edge.offerTls(null, null, false);
     int edgePort = edge.listen(new HostPort("127.0.0.1", LocalPostgres.freePort(5433)));
     SampleTraffic traffic = new SampleTraffic(password);
     stops.push(traffic::close);

@@ -1,12 +1,16 @@
 package dev.pgquiver.cli;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
 import dev.pgquiver.client.Connector;
 import dev.pgquiver.edge.Edge;
 import dev.pgquiver.memory.MemoryBudget;
+import dev.pgquiver.protocol.EdgeInfo;
 import dev.pgquiver.transport.ClientTls;
 import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.SetupException;
 import java.io.IOException;
+import java.net.InetAddress;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -25,6 +29,8 @@ import picocli.CommandLine.Option;
     showDefaultValues = true,
     sortOptions = false)
 final class EdgeCommand implements Runnable {
+  private static final Path HOST_NAME = Path.of("/proc/sys/kernel/hostname");
+
   @Option(
       names = "--server",
       required = true,
@@ -42,6 +48,28 @@ final class EdgeCommand implements Runnable {
 
   @Option(names = "--listen", paramLabel = "HOST:PORT", description = "Where applications connect.")
   HostPort listen = new HostPort("127.0.0.1", 5433);
+
+  enum Tls {
+    OFFER,
+    REQUIRE,
+    OFF
+  }
+
+  @Option(
+      names = "--tls",
+      paramLabel = "MODE",
+      description = "TLS for applications: offer, require or off.")
+  Tls tls = Tls.OFFER;
+
+  @Option(
+      names = "--tls-cert",
+      paramLabel = "FILE",
+      description =
+          "The certificate that applications see. By default, one that is made at the start.")
+  @Nullable Path tlsCertificate;
+
+  @Option(names = "--tls-key", paramLabel = "FILE", description = "Its key.")
+  @Nullable Path tlsKey;
 
   @Option(
       names = "--socket",
@@ -71,6 +99,12 @@ final class EdgeCommand implements Runnable {
       description = "The appliances' TCP port, for when UDP is blocked; 0 for none.")
   int fallbackPort = 6432;
 
+  @Option(
+      names = "--name",
+      paramLabel = "NAME",
+      description = "What operators see it as. By default, the host's name.")
+  @Nullable String name;
+
   @Option(names = "--threads", paramLabel = "N", description = "Event loops.")
   int threads = 1;
 
@@ -90,6 +124,13 @@ final class EdgeCommand implements Runnable {
     if (memoryBudgetMb < MemoryBudget.MIN_MB) {
       throw new SetupException("--memory-budget must be at least " + MemoryBudget.MIN_MB);
     }
+    if (name != null && (name.isBlank() || !name.equals(EdgeInfo.printable(name)))) {
+      throw new SetupException(
+          "--name must be 1 to " + EdgeInfo.MAX_LENGTH + " printable ASCII characters");
+    }
+    if ((tlsCertificate == null) != (tlsKey == null) || (tlsKey != null && tls == Tls.OFF)) {
+      throw new SetupException("--tls-cert and --tls-key go together, and not with --tls off");
+    }
     Main.useJdkLogging();
     Edge edge =
         new Edge(
@@ -99,8 +140,12 @@ final class EdgeCommand implements Runnable {
                 fallbackPort,
                 threads,
                 (long) memoryBudgetMb << 20,
-                place()),
+                place(),
+                name != null ? name : hostName()),
             EdgeCommand::say);
+    if (tls != Tls.OFF) {
+      edge.offerTls(tlsCertificate, tlsKey, tls == Tls.REQUIRE);
+    }
     int port = edge.listen(listen);
     if (socket != null) {
       edge.listen(Files.isDirectory(socket) ? socket.resolve(".s.PGSQL." + port) : socket);
@@ -109,6 +154,7 @@ final class EdgeCommand implements Runnable {
       edge.serveStatus(metrics);
     }
     say("the edge listens on " + new HostPort(listen.host(), port));
+    Inlining.limit();
     Main.runUntilSignal(
         () -> {
           edge.drain(Duration.ofSeconds(10));
@@ -120,10 +166,21 @@ final class EdgeCommand implements Runnable {
   private String place() {
     try {
       return Files.readString(Path.of("/proc/sys/kernel/random/boot_id"))
-          + Files.readString(Path.of("/proc/sys/kernel/hostname"))
+          + Files.readString(HOST_NAME)
           + listen;
     } catch (IOException elsewhere) {
       return "";
+    }
+  }
+
+  /** Linux gives it without asking DNS, which may not know it. */
+  private static String hostName() {
+    try {
+      return Files.exists(HOST_NAME)
+          ? Files.readString(HOST_NAME, ISO_8859_1).strip()
+          : InetAddress.getLocalHost().getHostName();
+    } catch (IOException unknown) {
+      return "edge";
     }
   }
 

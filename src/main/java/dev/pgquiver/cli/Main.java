@@ -1,11 +1,12 @@
 package dev.pgquiver.cli;
 
 import dev.pgquiver.config.InvalidConfig;
-import dev.pgquiver.engine.Version;
+import dev.pgquiver.protocol.Version;
 import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.SetupException;
 import io.netty.util.internal.logging.InternalLoggerFactory;
 import io.netty.util.internal.logging.JdkLoggerFactory;
+import java.security.Security;
 import java.util.List;
 import java.util.concurrent.Semaphore;
 import java.util.stream.Stream;
@@ -27,6 +28,7 @@ import picocli.CommandLine.ScopeType;
       EdgeCommand.class,
       BenchCommand.class,
       ImportCommand.class,
+      CheckCommand.class,
       RestoreCommand.class,
       ResetPasswordCommand.class,
       HealthCommand.class
@@ -46,6 +48,14 @@ public final class Main {
     System.getProperties().putIfAbsent("io.netty.leakDetection.level", "disabled");
     // Channel ids never leave the process, so Netty need not search for a hardware address.
     System.getProperties().putIfAbsent("io.netty.machineId", "02:00:00:00:00:01");
+    // Spring would reach SLF4J through Log4j's API, and load all of that before the first query.
+    System.getProperties()
+        .putIfAbsent(
+            "org.apache.commons.logging.LogFactory",
+            "org.apache.commons.logging.impl.Slf4jLogFactory");
+    // The host names of backends and of appliances are followed as they change.
+    Security.setProperty("networkaddress.cache.ttl", "4");
+    Security.setProperty("networkaddress.cache.negative.ttl", "1");
     List<String> settings = Stream.of(arguments).skip(1).toList();
     if (arguments.length > 0
         && arguments[0].equals("serve")

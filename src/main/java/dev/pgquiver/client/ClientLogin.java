@@ -18,6 +18,7 @@ import dev.pgquiver.protocol.Wire;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
 import java.util.ArrayList;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
@@ -36,6 +37,7 @@ final class ClientLogin {
   private final Opening.Startup startup;
   private final Outlet client;
   private final CancelKey key;
+  private final Map<String, String> origin;
   private final SessionMirror session;
   private @Nullable Grant grant;
   private @Nullable ScramServer exchange;
@@ -55,8 +57,10 @@ final class ClientLogin {
       Opening.Startup startup,
       Outlet client,
       CancelKey key,
+      Map<String, String> origin,
       SessionMirror session,
       long now) {
+    this.origin = origin;
     this.session = session;
     this.context = context;
     this.startup = startup;
@@ -164,10 +168,11 @@ final class ClientLogin {
 
   /** The appliance must know the session by the pid that its client is told. */
   private void sendStartup(Outlet appliance) {
-    startup
-        .with(EdgeProtocol.PID_OPTION, Integer.toString(key.pid()))
-        .with(EdgeProtocol.ANSWERS_OPTION, "1")
-        .write(appliance.buffer());
+    Map<String, String> parameters = new LinkedHashMap<>(startup.parameters());
+    parameters.put(EdgeProtocol.PID_OPTION, Integer.toString(key.pid()));
+    parameters.put(EdgeProtocol.ANSWERS_OPTION, "1");
+    parameters.putAll(origin);
+    new Opening.Startup(0, parameters).write(appliance.buffer());
   }
 
   private void letIn(Map<String, String> status) {

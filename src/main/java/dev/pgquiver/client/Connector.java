@@ -1,5 +1,6 @@
 package dev.pgquiver.client;
 
+import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.auth.EdgeIdentity;
@@ -9,7 +10,9 @@ import dev.pgquiver.client.dial.DialEvents;
 import dev.pgquiver.client.dial.TcpFallback;
 import dev.pgquiver.memory.MemoryBudget;
 import dev.pgquiver.protocol.CancelKey;
+import dev.pgquiver.protocol.EdgeInfo;
 import dev.pgquiver.protocol.EdgeProtocol;
+import dev.pgquiver.protocol.Wire;
 import dev.pgquiver.shortcut.Facts;
 import dev.pgquiver.sql.SqlCache;
 import dev.pgquiver.transport.ChannelDuplex;
@@ -17,8 +20,12 @@ import dev.pgquiver.transport.ClientTls;
 import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.Loops;
 import dev.pgquiver.transport.SetupException;
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.ByteBufUtil;
+import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
 import io.netty.handler.codec.quic.QuicSslContext;
+import io.netty.util.NetUtil;
 import io.netty.util.concurrent.DefaultThreadFactory;
 import java.net.InetSocketAddress;
 import java.util.ArrayList;
@@ -45,6 +52,7 @@ public final class Connector implements AutoCloseable {
    *
    * @param fallbackPort their TCP port, for when UDP is blocked; 0 for none
    * @param place what a process that takes over from this one will say too; empty if none can
+   * @param name what operators see it as
    */
   public record Settings(
       List<HostPort> servers,
@@ -52,9 +60,10 @@ public final class Connector implements AutoCloseable {
       int fallbackPort,
       int threads,
       long memoryBudget,
-      String place) {
+      String place,
+      String name) {
     public Settings(List<HostPort> servers, ClientTls tls, int fallbackPort, int threads) {
-      this(servers, tls, fallbackPort, threads, MemoryBudget.defaultLimit(), "");
+      this(servers, tls, fallbackPort, threads, MemoryBudget.defaultLimit(), "", "embedded");
     }
   }
 
@@ -74,6 +83,7 @@ public final class Connector implements AutoCloseable {
   public final Counters counters = new Counters();
   public final MemoryBudget budget;
   private final Settings settings;
+  private final String info;
   private final LoginCache logins = new LoginCache();
   private final Facts facts = new Facts();
   private final Map<CancelKey, TunnelDriver> tunnels = new ConcurrentHashMap<>();
@@ -90,8 +100,12 @@ public final class Connector implements AutoCloseable {
   public Connector(Settings settings, Consumer<String> notices) {
     this.settings = settings;
     this.budget = new MemoryBudget("the pgquiver edge", settings.memoryBudget);
-    byte[] identity =
-        settings.place.isEmpty() ? new byte[0] : EdgeIdentity.of(settings.place).bytes();
+    this.info = EdgeInfo.named(settings.name).text();
+    ByteBuf introduction = Unpooled.buffer();
+    Wire.message(introduction, EdgeProtocol.NAME, info.getBytes(US_ASCII));
+    if (!settings.place.isEmpty()) {
+      Wire.message(introduction, EdgeProtocol.IDENTITY, EdgeIdentity.of(settings.place).bytes());
+    }
     QuicSslContext tls = settings.tls.quic(EdgeProtocol.ALPN);
     TcpFallback fallback = new TcpFallback(settings.tls, settings.fallbackPort, helper);
     DialCounters dialCounters =
@@ -113,7 +127,7 @@ public final class Connector implements AutoCloseable {
               settings.servers,
               tls,
               budget,
-              identity,
+              ByteBufUtil.getBytes(introduction),
               fallback,
               dialCounters,
               events));
@@ -167,14 +181,35 @@ public final class Connector implements AutoCloseable {
 
   /** Serves a client's channel, which must be on one of {@link #loops}. Call it there. */
   public void accept(Channel client) {
+    accept(client, 0);
+  }
+
+  /** The same for a driver with a connect timeout of its own, unless that is 0. */
+  void accept(Channel client, long connectMs) {
     int loop = loops.indexOf(client.eventLoop());
     TunnelDriver tunnel =
         new TunnelDriver(
-            new ChannelDuplex(client, budget), contexts.get(loop), dialers.get(loop), tunnels);
-    tunnel.start();
+            new ChannelDuplex(client, budget),
+            originOf(client),
+            contexts.get(loop),
+            dialers.get(loop),
+            tunnels);
+    tunnel.start(connectMs);
     if (stopping) {
       tunnel.stop();
     }
+  }
+
+  private Map<String, String> originOf(Channel client) {
+    // A driver in this process has the connection's own address.
+    if (client.parent() == null) {
+      return Map.of(EdgeProtocol.EDGE_OPTION, info);
+    }
+    String address =
+        client.remoteAddress() instanceof InetSocketAddress peer
+            ? NetUtil.toSocketAddressString(peer)
+            : "Unix socket";
+    return Map.of(EdgeProtocol.EDGE_OPTION, info, EdgeProtocol.ADDRESS_OPTION, address);
   }
 
   /** Ends each session, present or to come, as soon as it is between transactions. */

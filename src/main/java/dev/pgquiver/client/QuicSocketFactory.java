@@ -7,6 +7,7 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.Socket;
 import java.nio.file.Path;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
@@ -22,11 +23,15 @@ import org.jspecify.annotations.Nullable;
  * </pre>
  *
  * <p>The other properties are {@code pgquiverCert}, {@code pgquiverKey} and {@code
- * pgquiverFallbackPort}. Connections to one appliance share QUIC connections and one daemon thread.
+ * pgquiverFallbackPort}. A data source that drops unknown properties can give them all in {@code
+ * socketFactoryArg}, as {@code pgquiverCa=ca.crt;pgquiverFallbackPort=0}. Connections to one
+ * appliance share QUIC connections and one daemon thread.
  */
 public final class QuicSocketFactory extends SocketFactory {
   private static final System.Logger LOG = System.getLogger(QuicSocketFactory.class.getName());
   private static final Map<Connector.Settings, Connector> CONNECTORS = new ConcurrentHashMap<>();
+  private static final List<String> OPTIONS =
+      List.of("pgquiverCa", "pgquiverCert", "pgquiverKey", "pgquiverFallbackPort");
 
   /** The heap is the application's, so it takes half of what an edge would. */
   private static final long MEMORY_BUDGET = MemoryBudget.defaultLimit() / 2;
@@ -36,17 +41,43 @@ public final class QuicSocketFactory extends SocketFactory {
 
   /** Called by pgjdbc, with the connection's properties. */
   public QuicSocketFactory(Properties properties) {
-    Path ca = path(properties, "pgquiverCa");
+    Map<String, String> options = optionsIn(properties.getProperty("socketFactoryArg", ""));
+    OPTIONS.forEach(
+        name -> options.compute(name, (key, given) -> properties.getProperty(name, given)));
     tls =
         new ClientTls(
-            ca != null ? ca : path(properties, "socketFactoryArg"),
-            path(properties, "pgquiverCert"),
-            path(properties, "pgquiverKey"));
-    fallbackPort = Integer.parseInt(properties.getProperty("pgquiverFallbackPort", "6432"));
+            path(options.get("pgquiverCa")),
+            path(options.get("pgquiverCert")),
+            path(options.get("pgquiverKey")));
+    String port = options.getOrDefault("pgquiverFallbackPort", "6432");
+    if (!port.matches("\\d{1,5}") || Integer.parseInt(port) > 65_535) {
+      throw new IllegalArgumentException("pgquiverFallbackPort must be from 0 to 65535");
+    }
+    fallbackPort = Integer.parseInt(port);
   }
 
-  private static @Nullable Path path(Properties properties, String name) {
-    String value = properties.getProperty(name);
+  /** An argument that names no option is the path of the CA. */
+  private static Map<String, String> optionsIn(String argument) {
+    Map<String, String> options = new HashMap<>();
+    if (argument.strip().matches("(?s)pgquiver\\w+\\s*=.*")) {
+      for (String option : argument.split("[;&]|,(?=\\s*pgquiver)")) {
+        String[] parts = option.strip().split("\\s*=\\s*", 2);
+        if (parts.length < 2 || !OPTIONS.contains(parts[0])) {
+          throw new IllegalArgumentException(
+              "socketFactoryArg has \""
+                  + parts[0]
+                  + "\"; it takes name=value for "
+                  + String.join(", ", OPTIONS));
+        }
+        options.put(parts[0], parts[1]);
+      }
+    } else if (!argument.isEmpty()) {
+      options.put("pgquiverCa", argument);
+    }
+    return options;
+  }
+
+  private static @Nullable Path path(@Nullable String value) {
     return value == null ? null : Path.of(value);
   }
 
@@ -55,7 +86,8 @@ public final class QuicSocketFactory extends SocketFactory {
     return new TunnelSocket(
         server ->
             CONNECTORS.computeIfAbsent(
-                new Connector.Settings(List.of(server), tls, fallbackPort, 1, MEMORY_BUDGET, ""),
+                new Connector.Settings(
+                    List.of(server), tls, fallbackPort, 1, MEMORY_BUDGET, "", "JDBC"),
                 settings ->
                     new Connector(settings, notice -> LOG.log(System.Logger.Level.INFO, notice))));
   }

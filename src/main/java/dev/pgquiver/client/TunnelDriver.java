@@ -1,6 +1,7 @@
 package dev.pgquiver.client;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.client.dial.ApplianceDialer;
@@ -12,10 +13,12 @@ import dev.pgquiver.protocol.CancelKey;
 import dev.pgquiver.protocol.Inbox;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.transport.ChannelDuplex;
 import dev.pgquiver.transport.Duplex;
 import dev.pgquiver.transport.Faults;
 import dev.pgquiver.transport.Outbox;
 import io.netty.buffer.ByteBuf;
+import io.netty.handler.ssl.SslHandler;
 import io.netty.util.concurrent.Future;
 import java.util.ArrayDeque;
 import java.util.Map;
@@ -47,10 +50,14 @@ final class TunnelDriver implements Duplex.Reader {
   private @Nullable CompletableFuture<Boolean> cancelAcknowledged;
   private boolean running;
   private boolean runAgain;
+  private boolean heard;
+  private boolean encrypted;
+  private long patienceMs = ApplianceDialer.PATIENCE_MS;
 
   /** The tunnel is in {@code tunnels} for as long as its client is connected. */
   TunnelDriver(
       Duplex client,
+      Map<String, String> origin,
       TunnelContext context,
       ApplianceDialer dialer,
       Map<CancelKey, TunnelDriver> tunnels) {
@@ -58,10 +65,23 @@ final class TunnelDriver implements Duplex.Reader {
     this.dialer = dialer;
     this.tunnels = tunnels;
     this.out = new Outbox(client);
-    this.machine = new TunnelMachine(context, key, in, out);
+    this.machine = new TunnelMachine(context, key, origin, in, out);
   }
 
-  void start() {
+  /**
+   * {@code connectMs} is how long the client waits to hear from an appliance, or 0 for the usual.
+   */
+  void start(long connectMs) {
+    if (connectMs > 0) {
+      patienceMs = connectMs;
+      // The dialer gives up first, and knows why. This is for a stream that stays silent.
+      client
+          .eventLoop()
+          .schedule(
+              () -> deliver(this::endIfUnheard),
+              connectMs + 2 * ApplianceDialer.TICK_MS,
+              MILLISECONDS);
+    }
     tunnels.put(key, this);
     evictThroughMachine(client.account());
     loginLimit =
@@ -72,11 +92,22 @@ final class TunnelDriver implements Duplex.Reader {
     MemoryBudget budget = client.account().budget();
     deliver(budget::requireRoomForSession);
     budget.addSession(false);
-    client.whenClosed(() -> budget.removeSession(false));
+    client.whenClosed(() -> budget.removeSession(encrypted));
   }
 
   private void evictThroughMachine(Account account) {
     account.onEviction(() -> deliverLater(() -> machine.abort(account.evictionError())));
+  }
+
+  private void endIfUnheard() {
+    if (!heard && machine.awaitsLogin()) {
+      machine.abort(
+          PgError.fatal(
+              PgError.CANNOT_CONNECT,
+              "the pgquiver appliance has not answered within the connectTimeout of "
+                  + patienceMs
+                  + " ms; check that it runs"));
+    }
   }
 
   private void endIfNotLoggedIn() {
@@ -188,7 +219,7 @@ final class TunnelDriver implements Duplex.Reader {
 
   private void openStream(TunnelCommand.OpenStream open) {
     dialer
-        .open(open.mayGoEarly(), open.resuming() ? RESUME_PATIENCE_MS : ApplianceDialer.PATIENCE_MS)
+        .open(open.mayGoEarly(), open.resuming() ? RESUME_PATIENCE_MS : patienceMs)
         .whenComplete(
             (stream, failure) ->
                 deliver(
@@ -255,8 +286,22 @@ final class TunnelDriver implements Duplex.Reader {
     if (machine.isClosed()) {
       data.release();
     } else {
+      countTls();
       in.add(data);
       run();
+    }
+  }
+
+  /** TLS begins after the connection has been counted, and before its first message. */
+  private void countTls() {
+    if (!encrypted
+        && machine.awaitsLogin()
+        && client.isActive()
+        && client instanceof ChannelDuplex socket
+        && socket.channel().pipeline().get(SslHandler.class) != null) {
+      encrypted = true;
+      client.account().budget().removeSession(false);
+      client.account().budget().addSession(true);
     }
   }
 
@@ -295,6 +340,7 @@ final class TunnelDriver implements Duplex.Reader {
     @Override
     public void received(ByteBuf data) {
       if (current == this) {
+        heard = true;
         in.add(data);
         run();
       } else {

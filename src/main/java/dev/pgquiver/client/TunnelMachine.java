@@ -24,6 +24,7 @@ import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.protocol.Wire;
 import dev.pgquiver.shortcut.Epoch;
 import java.util.ArrayDeque;
+import java.util.Map;
 import java.util.Queue;
 import org.jspecify.annotations.Nullable;
 
@@ -58,6 +59,10 @@ public final class TunnelMachine {
 
   private final TunnelContext context;
   private final CancelKey key;
+
+  /** The protocol options that tell operators where the session comes from. */
+  private final Map<String, String> origin;
+
   private final Inbox requests;
   private final Outlet client;
   private final ApplianceWriter appliance = new ApplianceWriter();
@@ -74,7 +79,13 @@ public final class TunnelMachine {
   private boolean clientGone;
 
   /** The client is given {@code key}, which stays the same wherever its session moves. */
-  public TunnelMachine(TunnelContext context, CancelKey key, Inbox requests, Outlet client) {
+  public TunnelMachine(
+      TunnelContext context,
+      CancelKey key,
+      Map<String, String> origin,
+      Inbox requests,
+      Outlet client) {
+    this.origin = origin;
     this.context = context;
     this.key = key;
     this.requests = requests;
@@ -206,7 +217,13 @@ public final class TunnelMachine {
       if (opening instanceof Opening.Startup startup) {
         ClientLogin login =
             new ClientLogin(
-                context, startup.negotiate(client::buffer), client, key, answers.session, now);
+                context,
+                startup.negotiate(client::buffer),
+                client,
+                key,
+                origin,
+                answers.session,
+                now);
         dial(login, new TunnelCommand.OpenStream(login.isLocal(), false));
       } else if (opening instanceof Opening.Cancel request) {
         phase = new ForwardingCancel();

@@ -31,12 +31,14 @@ final class TunnelSocket extends Socket {
   }
 
   @Override
-  public void connect(SocketAddress endpoint, int ignoredTimeout) throws IOException {
+  public void connect(SocketAddress endpoint, int connectMs) throws IOException {
     InetSocketAddress address = (InetSocketAddress) endpoint;
     try {
       Connector connector =
           connectors.apply(new HostPort(address.getHostString(), address.getPort()));
-      channel.pipeline().addLast(Loops.initializer(connector::accept));
+      channel
+          .pipeline()
+          .addLast(Loops.initializer(registered -> connector.accept(registered, connectMs)));
       connector.loops().get(0).register(channel).syncUninterruptibly();
     } catch (SetupException wrong) {
       throw new IOException(wrong.getMessage(), wrong);

@@ -1,59 +1,143 @@
 package dev.pgquiver.config;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNullElse;
 
-import java.net.URLDecoder;
+import dev.pgquiver.config.BackendConfig.SslMode;
+import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import tools.jackson.databind.node.ObjectNode;
 
-/** The parts of a {@code postgres://} URL that make a pool. */
-public record DatabaseUrl(String database, UserConfig user, BackendConfig backend) {
-  private static final Pattern FORM =
-      Pattern.compile(
-          "postgres(?:ql)?://([^:/]+?)(?::(.*))?@(\\[[^]]+]|[^:/?@]+)(?::(\\d{1,5}))?(?:/([^?]*))?(?:\\?(.*))?");
-  private static final Pattern SSL_MODE = Pattern.compile("(?:^|&)sslmode=([^&]*)");
+/**
+ * What a {@code postgres://} URL says of a pool.
+ *
+ * @param database empty if the URL gives neither it nor a user
+ * @param user its name is empty if the URL gives none
+ * @param rootCertFile holds the authorities to trust
+ * @param settings more of the pool's fields
+ * @param passwordAt where the password stands in the URL: from, and to; empty if it has none
+ * @param ignored the names of the parameters that a pool has no field for
+ */
+public record DatabaseUrl(
+    String database,
+    UserConfig user,
+    List<BackendConfig> backends,
+    @Nullable String rootCertFile,
+    Map<String, Object> settings,
+    List<Integer> passwordAt,
+    List<String> ignored) {
+  private static final long MAX_CONNECT_SECONDS = 600;
 
-  /** A refusal never quotes the URL, which holds a password. */
   public static DatabaseUrl parse(String field, String url) {
-    Matcher parts = FORM.matcher(url.strip());
-    if (!parts.matches()) {
-      throw new InvalidConfig(field, "must look like postgres://user:password@host:5432/database");
+    UrlParts parts = new UrlParts(field, url);
+    String user = requireNonNullElse(parts.value("user"), "");
+    String rootCert = parts.value("sslrootcert");
+    boolean system = "system".equals(rootCert);
+    SslMode mode = sslMode(parts, system);
+    // What would have no effect is named as ignored, and stops nothing.
+    boolean verifies = !system && mode.compareTo(SslMode.REQUIRE) >= 0;
+    boolean paired = !parts.placeOf("sslcert").isEmpty() && !parts.placeOf("sslkey").isEmpty();
+    String wanted = requireNonNullElse(parts.value("target_session_attrs"), "any");
+    if (!wanted.matches("any|read-write|primary|read-only|(prefer-)?standby")) {
+      throw parts.wrong(
+          "has an unknown target_session_attrs; use read-write, standby or another of libpq's");
     }
-    try {
-      Matcher mode = SSL_MODE.matcher(requireNonNullElse(parts.group(6), ""));
-      BackendConfig.SslMode sslMode =
-          Spelling.read(BackendConfig.SslMode.class, mode.find() ? mode.group(1) : "prefer");
-      String user = decode(parts.group(1));
-      String database = decode(requireNonNullElse(parts.group(5), ""));
-      int port = Integer.parseInt(requireNonNullElse(parts.group(4), "5432"));
-      return new DatabaseUrl(
-          database.isEmpty() ? user : database,
-          UserConfig.of(user, parts.group(2) == null ? null : decode(parts.group(2))),
+    boolean standby = wanted.matches("read-only|.*standby");
+    List<String> hosts = parts.hosts();
+    List<Integer> ports = parts.ports();
+    List<BackendConfig> backends = new ArrayList<>();
+    for (int i = 0; i < hosts.size(); i++) {
+      backends.add(
           new BackendConfig(
-              "main",
-              parts.group(3).replaceAll("[\\[\\]]", ""),
-              port,
-              BackendConfig.Role.PRIMARY,
+              hosts.size() == 1 ? "main" : "server" + (i + 1),
+              hosts.get(i),
+              ports.get(i),
+              hosts.size() == 1 && !standby ? BackendConfig.Role.PRIMARY : BackendConfig.Role.AUTO,
               0,
               null,
-              sslMode,
-              null));
-    } catch (IllegalArgumentException wrong) {
-      throw new InvalidConfig(
-          field, "has an unknown sslmode or a stray percent sign; write a percent sign as %25");
+              mode,
+              null,
+              paired ? parts.value("sslcert") : null,
+              paired ? parts.value("sslkey") : null,
+              parts.choice("channel_binding", BackendConfig.ChannelBinding.class),
+              parts.value("options")));
     }
+    Map<String, Object> settings = new HashMap<>(timeouts(parts));
+    if (standby) {
+      settings.put("serverRole", "replica");
+    }
+    return new DatabaseUrl(
+        requireNonNullElse(parts.value("dbname"), user),
+        UserConfig.of(user, parts.value("password")),
+        backends,
+        verifies ? rootCert : null,
+        settings,
+        parts.placeOf("password"),
+        Stream.concat(
+                parts.unread().stream(),
+                Stream.of("sslrootcert").filter(name -> rootCert != null && !system && !verifies))
+            .toList());
   }
 
-  private static String decode(String part) {
-    return URLDecoder.decode(part.replace("+", "%2B"), UTF_8);
+  private static SslMode sslMode(UrlParts parts, boolean systemRoots) {
+    String ssl = requireNonNullElse(parts.value("ssl"), "false");
+    SslMode mode = parts.choice("sslmode", SslMode.class);
+    if (mode == null && !ssl.matches("true|false|1|0")) {
+      throw parts.wrong("has an ssl that is neither true nor false; use sslmode");
+    }
+    if (systemRoots && mode != null && mode != SslMode.VERIFY_FULL) {
+      throw parts.wrong(
+          "has sslrootcert=system, which proves nothing with a weaker sslmode; use verify-full");
+    }
+    boolean required = "1".equals(parts.value("requiressl")) || ssl.matches("true|1");
+    SslMode given = requireNonNullElse(mode, systemRoots ? SslMode.VERIFY_FULL : SslMode.PREFER);
+    return required && given != SslMode.DISABLE && given.compareTo(SslMode.REQUIRE) < 0
+        ? SslMode.REQUIRE
+        : given;
+  }
+
+  private static Map<String, Object> timeouts(UrlParts parts) {
+    String text = parts.value("connect_timeout");
+    if (text == null) {
+      return Map.of();
+    }
+    if (!text.matches("-?\\d{1,9}")) {
+      throw parts.wrong("has a connect_timeout that is no whole number of seconds");
+    }
+    // Zero or less is for ever.
+    long seconds = Long.parseLong(text);
+    return Map.of(
+        "timeouts",
+        Map.of(
+            "connectMs",
+            1_000 * (seconds > 0 ? Math.min(seconds, MAX_CONNECT_SECONDS) : MAX_CONNECT_SECONDS)));
+  }
+
+  /** The files that its pool reads at each connect. */
+  public List<String> secretFiles() {
+    BackendConfig first = backends.get(0);
+    return Stream.concat(
+            Stream.ofNullable(first.sslCertFile()), Stream.ofNullable(first.sslKeyFile()))
+        .toList();
   }
 
   public PoolConfig toPool() {
-    return Documents.convert(
-        Map.of("database", database, "backends", List.of(backend), "users", List.of(user)),
-        PoolConfig.class);
+    return toPool(null);
+  }
+
+  /** {@code rootCert} is the text of {@link #rootCertFile}. */
+  public PoolConfig toPool(@Nullable String rootCert) {
+    Map<String, Object> pool = new HashMap<>(settings);
+    pool.put("database", database);
+    pool.put("users", List.of(user));
+    pool.put(
+        "backends",
+        backends.stream()
+            .map(backend -> ((ObjectNode) Documents.tree(backend)).put("sslRootCert", rootCert))
+            .toList());
+    return Documents.convert(pool, PoolConfig.class);
   }
 }

@@ -3,13 +3,16 @@ package dev.pgquiver.config;
 import static java.util.stream.Collectors.joining;
 
 import com.fasterxml.jackson.annotation.Nulls;
+import java.time.Instant;
 import java.util.Collection;
+import java.util.List;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import tools.jackson.core.JacksonException;
 import tools.jackson.core.StreamReadConstraints;
 import tools.jackson.core.StreamReadFeature;
 import tools.jackson.core.TokenStreamLocation;
+import tools.jackson.core.exc.InputCoercionException;
 import tools.jackson.core.exc.StreamConstraintsException;
 import tools.jackson.core.json.JsonFactory;
 import tools.jackson.databind.DeserializationFeature;
@@ -22,6 +25,7 @@ import tools.jackson.databind.exc.InvalidNullException;
 import tools.jackson.databind.exc.MismatchedInputException;
 import tools.jackson.databind.exc.UnrecognizedPropertyException;
 import tools.jackson.databind.json.JsonMapper;
+import tools.jackson.databind.node.ObjectNode;
 import tools.jackson.dataformat.yaml.YAMLFactory;
 import tools.jackson.dataformat.yaml.YAMLMapper;
 
@@ -30,6 +34,7 @@ import tools.jackson.dataformat.yaml.YAMLMapper;
  */
 public final class Documents {
   public static final int MAX_BYTES = 4 << 20;
+  private static final int MAX_UNREADABLE = 100;
   private static final StreamReadConstraints LIMITS =
       StreamReadConstraints.builder().maxNestingDepth(32).build();
   private static final ObjectMapper JSON =
@@ -67,7 +72,44 @@ public final class Documents {
   }
 
   public static <T> T readYaml(byte[] document, Class<T> type) {
-    return explained(() -> Yaml.MAPPER.readValue(document, type));
+    return explained(() -> Yaml.MAPPER.readValue(YamlAliases.expand(document), type));
+  }
+
+  /**
+   * For a document that has been refused: adds each field that cannot be read to {@code problems},
+   * and returns the rest, or null if it cannot get that far.
+   */
+  public static <T> @Nullable T readAround(
+      byte[] document, boolean yaml, Class<T> type, List<InvalidConfig.Problem> problems) {
+    JsonNode tree =
+        explained(
+            () ->
+                yaml
+                    ? Yaml.MAPPER.readTree(YamlAliases.expand(document))
+                    : JSON.readTree(document));
+    while (problems.size() < MAX_UNREADABLE) {
+      try {
+        return JSON.treeToValue(tree, type);
+      } catch (JacksonException wrong) {
+        problems.add(new InvalidConfig.Problem(pathOf(wrong), explain(wrong)));
+        if (!remove(tree, wrong.getPath())) {
+          break;
+        }
+      }
+    }
+    return null;
+  }
+
+  private static boolean remove(JsonNode tree, List<JacksonException.Reference> path) {
+    JsonNode parent = tree;
+    JsonNode node = tree;
+    String field = null;
+    for (JacksonException.Reference step : path) {
+      parent = node;
+      field = step.getPropertyName();
+      node = field == null ? node.path(step.getIndex()) : node.path(field);
+    }
+    return field != null && parent instanceof ObjectNode holder && holder.remove(field) != null;
   }
 
   /** Reads a tree of maps and lists as if it were a document. */
@@ -88,19 +130,23 @@ public final class Documents {
     try {
       value = reader.get();
     } catch (JacksonException wrong) {
-      StringBuilder path = new StringBuilder();
-      for (JacksonException.Reference step : wrong.getPath()) {
-        path.append(
-            step.getPropertyName() == null
-                ? "[" + step.getIndex() + "]"
-                : (path.isEmpty() ? "" : ".") + step.getPropertyName());
-      }
-      throw new InvalidConfig(path.toString(), explain(wrong));
+      throw new InvalidConfig(pathOf(wrong), explain(wrong));
     }
     if (value == null) {
       throw new InvalidConfig("", "the document is empty; it must be an object");
     }
     return value;
+  }
+
+  private static String pathOf(JacksonException wrong) {
+    StringBuilder path = new StringBuilder();
+    for (JacksonException.Reference step : wrong.getPath()) {
+      path.append(
+          step.getPropertyName() == null
+              ? "[" + step.getIndex() + "]"
+              : (path.isEmpty() ? "" : ".") + step.getPropertyName());
+    }
+    return path.toString();
   }
 
   private static String explain(JacksonException wrong) {
@@ -110,6 +156,10 @@ public final class Documents {
               .map(String::valueOf)
               .sorted()
               .collect(joining(", "));
+    }
+    if (wrong instanceof InputCoercionException
+        || wrong.getCause() instanceof InputCoercionException) {
+      return "is too large a number";
     }
     if (wrong instanceof InvalidNullException) {
       return "must not be null";
@@ -121,6 +171,9 @@ public final class Documents {
       Class<?> type = mismatch.getTargetType();
       if (type.isEnum()) {
         return "must be one of " + Spelling.choices(type);
+      }
+      if (type == Instant.class) {
+        return "must be a time such as 2030-01-31T00:00:00Z";
       }
       return "must be "
           + (Number.class.isAssignableFrom(type)

@@ -7,10 +7,15 @@ import org.jspecify.annotations.Nullable;
 
 /** Walks over every password of a configuration, to hide, keep, seal or resolve them. */
 public final class Passwords {
-  /** Gives the new value of one password. The pool is empty for a console user. */
+  /**
+   * Gives the new value of one password. The pool is no pool's name for a console user, an account
+   * or a token's hash, and has "/previous" added for a previous password.
+   */
   public interface Change {
     @Nullable String apply(String pool, String user, @Nullable String password);
   }
+
+  private static final String PREVIOUS = "/previous";
 
   private Passwords() {}
 
@@ -27,8 +32,10 @@ public final class Passwords {
                         pool.users().stream()
                             .map(
                                 user ->
-                                    user.withPassword(
-                                        change.apply(name, user.name(), user.password())))
+                                    user.withPasswords(
+                                        change.apply(name, user.name(), user.password()),
+                                        change.apply(
+                                            name + PREVIOUS, user.name(), user.previousPassword())))
                             .toList(),
                         pool.size())));
     return new Config(
@@ -38,19 +45,42 @@ public final class Passwords {
                 user ->
                     new Config.ConsoleUser(
                         user.name(), change.apply("", user.name(), user.password()), user.admin()))
-            .toList());
+            .toList(),
+        config.accounts().stream()
+            .map(
+                account ->
+                    new AccountConfig(
+                        account.name(),
+                        account.role(),
+                        change.apply("/accounts", account.name(), account.password())))
+            .toList(),
+        config.tokens().stream()
+            .map(
+                token ->
+                    new TokenConfig(
+                        token.name(),
+                        token.role(),
+                        change.apply("/tokens", token.name(), token.hash()),
+                        token.pools(),
+                        token.expiresAt()))
+            .toList(),
+        config.consoleAccess(),
+        config.servers());
   }
 
   public static Config hidden(Config config) {
     return map(config, (pool, user, password) -> null);
   }
 
-  /** Gives each user who came without a password the one that it has now. */
+  /** Gives each user who came without a password the one that it has now. An empty one is none. */
   public static Config keptFrom(Config current, Config next) {
     Map<List<String>, String> known = all(current);
     return map(
         next,
-        (pool, user, password) -> password != null ? password : known.get(List.of(pool, user)));
+        (pool, user, password) ->
+            password == null
+                ? known.get(List.of(pool, user))
+                : password.isEmpty() ? null : password);
   }
 
   /** The passwords, by pool and user. */
@@ -61,5 +91,10 @@ public final class Passwords {
         (pool, user, password) ->
             password == null ? null : found.put(List.of(pool, user), password));
     return found;
+  }
+
+  /** Whether a {@link Change} is being asked about a previous password. */
+  public static boolean isPrevious(String pool) {
+    return pool.endsWith(PREVIOUS);
   }
 }

@@ -13,12 +13,14 @@ public record PoolConfig(
     Mode mode,
     Integer size,
     Integer minSize,
+    Boolean minSizeNeedsClients,
     Integer reserveSize,
     List<BackendConfig> backends,
     List<UserConfig> users,
     ReadRouting readRouting,
     ServerRole serverRole,
     Boolean primaryReads,
+    Boolean readOnlyToReplicas,
     Long maxReplicaLagMs,
     Boolean strict,
     Boolean earlyBegin,
@@ -33,18 +35,21 @@ public record PoolConfig(
     @Nullable AuthQuery authQuery,
     @Nullable Sharding sharding,
     List<BackendConfig> mirrors,
-    List<AccessRule> access) {
+    List<AccessRule> access,
+    Log log) {
 
   public PoolConfig {
     mode = Defaults.or(mode, Mode.TRANSACTION);
     size = Defaults.or(size, 20);
     minSize = Defaults.or(minSize, 0);
+    minSizeNeedsClients = Defaults.or(minSizeNeedsClients, false);
     reserveSize = Defaults.or(reserveSize, 0);
     backends = Defaults.list(backends);
     users = Defaults.list(users);
     readRouting = Defaults.or(readRouting, ReadRouting.PRIMARY);
     serverRole = Defaults.or(serverRole, ServerRole.AUTO);
     primaryReads = Defaults.or(primaryReads, false);
+    readOnlyToReplicas = Defaults.or(readOnlyToReplicas, true);
     maxReplicaLagMs = Defaults.or(maxReplicaLagMs, 10_000L);
     strict = Defaults.or(strict, false);
     earlyBegin = Defaults.or(earlyBegin, true);
@@ -56,6 +61,7 @@ public record PoolConfig(
     timeouts = Defaults.or(timeouts, Timeouts.DEFAULT);
     mirrors = Defaults.list(mirrors);
     access = Defaults.list(access);
+    log = Defaults.or(log, Log.DEFAULT);
   }
 
   /** How long a client keeps a server. */
@@ -85,8 +91,10 @@ public record PoolConfig(
    *
    * @param user the listed user who runs the query
    * @param query takes a name as $1, and returns the name and its verifier
+   * @param perDatabase whether under the wildcard it runs in the database that the client asks for
    */
-  public record AuthQuery(String user, String query) {
+  @JsonInclude(JsonInclude.Include.NON_NULL)
+  public record AuthQuery(String user, String query, @Nullable Boolean perDatabase) {
     public static final String DEFAULT =
         "SELECT rolname, rolpassword FROM pg_catalog.pg_authid WHERE rolname = $1";
 
@@ -94,11 +102,45 @@ public record PoolConfig(
       user = Defaults.or(user, "");
       query = Defaults.or(query, DEFAULT);
     }
+
+    public boolean followsClient() {
+      return perDatabase != null && perDatabase;
+    }
   }
 
-  /** How keys map to shards, and where a statement without one goes. */
+  /**
+   * What gets a line in the log, besides events.
+   *
+   * @param slowMs a statement is slow if its wait and its time on the server come to this; 0 for
+   *     never
+   */
+  public record Log(Boolean connections, Boolean disconnections, Long slowMs) {
+    static final Log DEFAULT = new Log(false, false, 1_000L);
+
+    public Log {
+      connections = Defaults.or(connections, false);
+      disconnections = Defaults.or(disconnections, false);
+      slowMs = Defaults.or(slowMs, 1_000L);
+    }
+  }
+
+  /**
+   * How keys map to shards, and where a statement without one goes.
+   *
+   * @param shardPattern with {@code keyPattern}, takes the place of the standard comments
+   * @param searchBytes how much of a text those are tried on
+   * @param commentsLast whether a comment chooses the shard of later statements too
+   */
   @JsonInclude(JsonInclude.Include.NON_NULL)
-  public record Sharding(Hash function, @Nullable Integer defaultShard) {
+  public record Sharding(
+      Hash function,
+      @Nullable Integer defaultShard,
+      @Nullable String shardPattern,
+      @Nullable String keyPattern,
+      @Nullable Integer searchBytes,
+      @Nullable Boolean commentsLast) {
+    public static final int USUAL_SEARCH_BYTES = 1_000;
+
     public enum Hash {
       PG_BIGINT_HASH,
       SHA1
@@ -106,6 +148,10 @@ public record PoolConfig(
 
     public Sharding {
       function = Defaults.or(function, Hash.PG_BIGINT_HASH);
+    }
+
+    public boolean hasPatterns() {
+      return shardPattern != null || keyPattern != null;
     }
   }
 
@@ -126,8 +172,36 @@ public record PoolConfig(
         : requireNonNullElse(serverUser, client);
   }
 
+  /** Whether a listed user is there for its limits alone, and has the auth query's password. */
+  public boolean looksUp(UserConfig user) {
+    return authQuery != null
+        && user.password() == null
+        && user.serverPasswordFile() == null
+        && !user.name().equals(authQuery.user())
+        && !user.name().equals(serverUser);
+  }
+
+  boolean admitsByCertificate() {
+    return access.stream().anyMatch(rule -> rule.authentication() == AccessRule.Proof.CERTIFICATE);
+  }
+
+  /** Whether known replies are given without a server. Any statement may hold a custom comment. */
+  public boolean answersEarly() {
+    return earlyAnswers && (sharding == null || !sharding.hasPatterns());
+  }
+
+  /** Whether reads can go to a backend that may be behind. */
+  public boolean hasReplicas() {
+    return backends.size() > shardCount()
+        || backends.stream().anyMatch(backend -> backend.role() == BackendConfig.Role.REPLICA);
+  }
+
   public int shardCount() {
-    return 1 + backends.stream().mapToInt(BackendConfig::shard).max().orElse(0);
+    int last = 0;
+    for (BackendConfig backend : backends) {
+      last = Math.max(last, backend.shard());
+    }
+    return last + 1;
   }
 
   public PoolConfig with(List<BackendConfig> newBackends, List<UserConfig> newUsers, int newSize) {
@@ -136,12 +210,14 @@ public record PoolConfig(
         mode,
         newSize,
         minSize,
+        minSizeNeedsClients,
         reserveSize,
         newBackends,
         newUsers,
         readRouting,
         serverRole,
         primaryReads,
+        readOnlyToReplicas,
         maxReplicaLagMs,
         strict,
         earlyBegin,
@@ -156,6 +232,7 @@ public record PoolConfig(
         authQuery,
         sharding,
         mirrors,
-        access);
+        access,
+        log);
   }
 }

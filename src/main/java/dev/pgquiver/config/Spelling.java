@@ -5,7 +5,9 @@ import static java.util.stream.Collectors.joining;
 import java.util.Arrays;
 import java.util.Locale;
 
-/** How enum values are written in documents: in lower case, and sslmodes as libpq has them. */
+/**
+ * How counts and enum values are written. Those are in lower case, and sslmodes as libpq has them.
+ */
 public final class Spelling {
   private Spelling() {}
 
@@ -27,5 +29,10 @@ public final class Spelling {
     return Arrays.stream(type.getEnumConstants())
         .map(value -> of((Enum<?>) value))
         .collect(joining(", "));
+  }
+
+  /** A count with its noun, such as "1 client" or "1,200 clients". */
+  public static String some(long count, String noun) {
+    return String.format(Locale.ROOT, "%,d %s%s", count, noun, count == 1 ? "" : "s");
   }
 }

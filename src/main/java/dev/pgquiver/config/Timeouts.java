@@ -1,5 +1,7 @@
 package dev.pgquiver.config;
 
+import org.jspecify.annotations.Nullable;
+
 /** A pool's time limits, in milliseconds. Zero switches one off, where that is allowed. */
 public record Timeouts(
     Long waitMs,
@@ -10,10 +12,12 @@ public record Timeouts(
     Long serverIdleMs,
     Long serverLifetimeMs,
     Long reserveAfterMs,
-    Long healthCheckMs) {
+    Long healthCheckMs,
+    Long clientIdleMs,
+    Long sleepAfterMs) {
   @SuppressWarnings("NullAway") // Null stands for a field that was left out.
   public static final Timeouts DEFAULT =
-      new Timeouts(null, null, null, null, null, null, null, null, null);
+      new Timeouts(null, null, null, null, null, null, null, null, null, null, null);
 
   public Timeouts {
     waitMs = Defaults.or(waitMs, 30_000L);
@@ -25,6 +29,26 @@ public record Timeouts(
     serverLifetimeMs = Defaults.or(serverLifetimeMs, 3_600_000L);
     reserveAfterMs = Defaults.or(reserveAfterMs, 5_000L);
     healthCheckMs = Defaults.or(healthCheckMs, 1_000L);
+    clientIdleMs = Defaults.or(clientIdleMs, 0L);
+    sleepAfterMs = Defaults.or(sleepAfterMs, 0L);
+  }
+
+  /** These, where a user has none of its own. */
+  public Timeouts under(UserConfig.@Nullable OwnTimeouts own) {
+    return own == null
+        ? this
+        : new Timeouts(
+            Defaults.or(own.waitMs(), waitMs),
+            Defaults.or(own.queryMs(), queryMs),
+            Defaults.or(own.idleInTransactionMs(), idleInTransactionMs),
+            Defaults.or(own.transactionMs(), transactionMs),
+            connectMs,
+            serverIdleMs,
+            serverLifetimeMs,
+            reserveAfterMs,
+            healthCheckMs,
+            Defaults.or(own.clientIdleMs(), clientIdleMs),
+            sleepAfterMs);
   }
 
   /** Whether a limit is on, and so many nanoseconds are beyond it. */

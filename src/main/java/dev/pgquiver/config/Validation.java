@@ -1,6 +1,7 @@
 package dev.pgquiver.config;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNullElse;
 
 import dev.pgquiver.config.InvalidConfig.Problem;
 import io.netty.util.NetUtil;
@@ -12,6 +13,7 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Locale;
 import java.util.Set;
 import java.util.function.BiConsumer;
 import java.util.regex.Pattern;
@@ -23,6 +25,7 @@ public final class Validation {
   private static final int MAX_BACKENDS = 256;
   private static final int MAX_USERS = 10_000;
   private static final int MAX_SIZE = 10_000;
+  private static final int MAX_PATH = 1_024;
   private static final long MAX_MS = Duration.ofDays(365).toMillis();
   private static final Pattern HOST = Pattern.compile("[A-Za-z0-9_.-]{1,253}");
   private static final Pattern SCRAM =
@@ -44,9 +47,87 @@ public final class Validation {
         config.consoleUsers(),
         100,
         (at, user) -> validation.login(at, user.name(), user.password(), names));
-    if (!validation.problems.isEmpty()) {
-      throw new InvalidConfig(validation.problems);
+    validation.each(
+        "accounts",
+        config.accounts(),
+        100,
+        (at, account) -> validation.account(at, account, names));
+    Set<String> tokens = new HashSet<>();
+    validation.each(
+        "tokens", config.tokens(), 1_000, (at, token) -> validation.token(at, token, tokens));
+    validation.access("consoleAccess", config.consoleAccess());
+    Set<String> addresses = new HashSet<>();
+    validation.each(
+        "servers",
+        config.servers(),
+        MAX_POOLS,
+        (at, server) -> validation.server(at, server, addresses));
+    validation.finish();
+  }
+
+  /** The same for one token, whose fields are named alone. */
+  public static void check(TokenConfig token) {
+    Validation validation = new Validation();
+    validation.token("", token, new HashSet<>());
+    validation.finish();
+  }
+
+  private void finish() {
+    if (!problems.isEmpty()) {
+      throw new InvalidConfig(problems);
     }
+  }
+
+  private void server(String at, ServerConfig server, Set<String> taken) {
+    address(at, server.host(), server.port());
+    range(at + ".maxConnections", server.maxConnections(), 1, 1_000_000);
+    require(
+        taken.add(server.host().toLowerCase(Locale.ROOT) + ":" + server.port()),
+        at + ".host",
+        "has a budget already; list each server once");
+  }
+
+  private void address(String at, String host, int port) {
+    require(
+        HOST.matcher(host).matches() || NetUtil.isValidIpV6Address(host),
+        at + ".host",
+        "must be a host name or an IP address, without a port");
+    range(at + ".port", port, 1, 65_535);
+  }
+
+  private void account(String at, AccountConfig account, Set<String> taken) {
+    String fault = AccountConfig.faultOf(account.name());
+    if (fault != null) {
+      require(false, at + ".name", fault);
+      return;
+    }
+    login(at, account.name(), account.password(), taken);
+    require(
+        account.password() == null || account.password().length() >= AccountConfig.MIN_PASSWORD,
+        at + ".password",
+        "must have at least " + AccountConfig.MIN_PASSWORD + " characters");
+  }
+
+  private void token(String place, TokenConfig token, Set<String> taken) {
+    String at = place.isEmpty() ? "" : place + ".";
+    require(
+        !token.name().isBlank()
+            && token.name().length() <= 63
+            && token.name().chars().noneMatch(Character::isISOControl),
+        at + "name",
+        "must be text of 1 to 63 characters");
+    require(
+        taken.add("name " + token.name()), at + "name", "is taken; give each token its own name");
+    String hash = token.hash();
+    require(
+        hash != null && hash.matches("\\p{XDigit}{64}"),
+        at + "hash",
+        "must be the SHA-256 of the secret, as 64 hexadecimal digits");
+    require(
+        hash == null || taken.add(hash.toLowerCase(Locale.ROOT)),
+        at + "hash",
+        "is another token's; give each its own secret");
+    each(at + "pools", token.pools(), 100, this::name);
   }
 
   private void pool(String name, PoolConfig pool) {
@@ -67,14 +148,17 @@ public final class Validation {
     range(at + "maxServerConnections", pool.maxServerConnections(), 1, 100_000);
     range(at + "maxPreparedStatements", pool.maxPreparedStatements(), 1, 100_000);
     timeouts(at + "timeouts.", pool.timeouts());
+    range(at + "log.slowMs", pool.log().slowMs(), 0, MAX_MS);
     backends(at, pool);
     users(at, pool);
-    if (pool.connectQuery() != null) {
-      text(at + "connectQuery", pool.connectQuery(), 10_000);
-    }
+    optionalText(at + "connectQuery", pool.connectQuery(), 10_000);
+    access(at + "access", pool.access());
+  }
+
+  private void access(String at, List<AccessRule> rules) {
     each(
-        at + "access",
-        pool.access(),
+        at,
+        rules,
         1_000,
         (rule, access) ->
             each(
@@ -100,6 +184,8 @@ public final class Validation {
     range(at + "serverLifetimeMs", timeouts.serverLifetimeMs(), 0, MAX_MS);
     range(at + "reserveAfterMs", timeouts.reserveAfterMs(), 1, MAX_MS);
     range(at + "healthCheckMs", timeouts.healthCheckMs(), 100, 600_000);
+    range(at + "clientIdleMs", timeouts.clientIdleMs(), 0, MAX_MS);
+    range(at + "sleepAfterMs", timeouts.sleepAfterMs(), 0, MAX_MS);
   }
 
   private void backends(String at, PoolConfig pool) {
@@ -115,11 +201,7 @@ public final class Validation {
               names.add(backend.name()),
               field + ".name",
               "is used twice; give each backend its own name");
-          require(
-              HOST.matcher(backend.host()).matches() || NetUtil.isValidIpV6Address(backend.host()),
-              field + ".host",
-              "must be a host name or an IP address, without a port");
-          range(field + ".port", backend.port(), 1, 65_535);
+          address(field, backend.host(), backend.port());
           range(field + ".shard", backend.shard(), 0, MAX_BACKENDS - 1);
           if (backend.database() != null) {
             name(field + ".database", backend.database());
@@ -128,6 +210,8 @@ public final class Validation {
               backend.sslRootCert() == null || holdsCertificates(backend.sslRootCert()),
               field + ".sslRootCert",
               "must be the text of one or more PEM certificates, not a path");
+          encryption(field, backend);
+          optionalText(field + ".options", backend.options(), 1_024);
         };
     each(at + "backends", pool.backends(), MAX_BACKENDS, check);
     each(at + "mirrors", pool.mirrors(), MAX_BACKENDS, check);
@@ -158,8 +242,37 @@ public final class Validation {
               + " primary");
     }
     if (pool.sharding() != null) {
-      range(at + "sharding.defaultShard", pool.sharding().defaultShard(), 0, pool.shardCount() - 1);
+      sharding(at + "sharding.", pool.sharding(), pool.shardCount());
     }
+  }
+
+  private void encryption(String at, BackendConfig backend) {
+    optionalText(at + ".sslCertFile", backend.sslCertFile(), MAX_PATH);
+    optionalText(at + ".sslKeyFile", backend.sslKeyFile(), MAX_PATH);
+    require(
+        (backend.sslCertFile() == null) == (backend.sslKeyFile() == null),
+        at + ".sslKeyFile",
+        "and sslCertFile go together; give both or neither");
+    require(
+        backend.sslMode() != BackendConfig.SslMode.DISABLE
+            || backend.channelBinding() != BackendConfig.ChannelBinding.REQUIRE,
+        at + ".channelBinding",
+        "cannot be required without TLS; change sslMode");
+  }
+
+  private void sharding(String at, PoolConfig.Sharding sharding, int shards) {
+    range(at + "defaultShard", sharding.defaultShard(), 0, shards - 1);
+    range(at + "searchBytes", sharding.searchBytes(), 1, 1 << 20);
+    pattern(at + "shardPattern", sharding.shardPattern());
+    pattern(at + "keyPattern", sharding.keyPattern());
+  }
+
+  private void pattern(String field, @Nullable String pattern) {
+    require(
+        pattern == null || (pattern.length() <= 500 && Patterns.hasGroup(pattern)),
+        field,
+        "must be a regular expression of up to 500 characters, whose first group takes the number,"
+            + " such as shard=(\\d+)");
   }
 
   private void users(String at, PoolConfig pool) {
@@ -171,7 +284,17 @@ public final class Validation {
         pool.users(),
         MAX_USERS,
         (field, user) -> {
-          login(field, user.name(), user.password(), names);
+          name(field + ".name", user.name());
+          require(names.add(user.name()), field + ".name", "is taken; list each user once");
+          passwords(field, user, pool);
+          range(
+              field + ".minSize",
+              user.minSize(),
+              0,
+              Math.max(0, requireNonNullElse(user.size(), pool.size())));
+          if (user.timeouts() != null) {
+            timeouts(field + ".timeouts.", Timeouts.DEFAULT.under(user.timeouts()));
+          }
           range(field + ".size", user.size(), 1, MAX_SIZE);
           range(field + ".maxClients", user.maxClients(), 1, 10_000_000);
           range(field + ".maxServerConnections", user.maxServerConnections(), 1, 100_000);
@@ -188,6 +311,43 @@ public final class Validation {
     }
   }
 
+  private void passwords(String at, UserConfig user, PoolConfig pool) {
+    String current = user.password();
+    String previous = user.previousPassword();
+    optionalText(at + ".serverPasswordFile", user.serverPasswordFile(), MAX_PATH);
+    if (current != null || !needsNoPassword(user, pool)) {
+      password(at + ".password", current);
+    }
+    if (previous == null) {
+      return;
+    }
+    password(at + ".previousPassword", previous);
+    // A client is challenged once, before it is known which of the two it has.
+    require(
+        current != null
+            && (!isVerifier(current)
+                || !isVerifier(previous)
+                || challengeOf(current).equals(challengeOf(previous))),
+        at + ".previousPassword",
+        "needs a password beside it, and one of the two in plain text unless they are verifiers"
+            + " with the same salt");
+  }
+
+  private static boolean needsNoPassword(UserConfig user, PoolConfig pool) {
+    return user.serverPasswordFile() != null
+        || pool.looksUp(user)
+        || pool.backends().stream().anyMatch(backend -> backend.sslCertFile() != null)
+        || pool.admitsByCertificate();
+  }
+
+  private static boolean isVerifier(String password) {
+    return password.startsWith("SCRAM-SHA-256$") || password.matches("md5[0-9a-f]{32}");
+  }
+
+  private static String challengeOf(String verifier) {
+    return verifier.substring(0, verifier.lastIndexOf('$') + 1);
+  }
+
   private void serverLogin(String field, PoolConfig pool, @Nullable String name) {
     if (name == null) {
       return;
@@ -195,7 +355,14 @@ public final class Validation {
     UserConfig user = pool.user(name);
     require(user != null, field, "must name one of the pool's users");
     require(
-        user == null || user.password() == null || !user.password().startsWith("SCRAM-SHA-256$"),
+        user == null || !pool.looksUp(user),
+        field,
+        "names a user without a password; give that user one");
+    require(
+        user == null
+            || user.serverPasswordFile() != null
+            || user.password() == null
+            || !user.password().startsWith("SCRAM-SHA-256$"),
         field,
         "names a user with a SCRAM verifier, which cannot log in to a server by itself; give that"
             + " user's password in plain text");
@@ -204,15 +371,18 @@ public final class Validation {
   private void login(String at, String name, @Nullable String password, Set<String> taken) {
     name(at + ".name", name);
     require(taken.add(name), at + ".name", "is taken; list each user once");
-    if (password == null) {
-      require(false, at + ".password", "is missing; a new user needs one");
-    } else {
-      text(at + ".password", password, 1_024);
-      require(
-          !password.startsWith("SCRAM-SHA-256$") || SCRAM.matcher(password).matches(),
-          at + ".password",
-          "is a damaged SCRAM verifier; copy rolpassword from pg_authid whole");
-    }
+    password(at + ".password", password);
+  }
+
+  private void password(String field, @Nullable String password) {
+    require(password != null, field, "is missing; a new user needs one");
+    optionalText(field, password, 1_024);
+    require(
+        password == null
+            || !password.startsWith("SCRAM-SHA-256$")
+            || SCRAM.matcher(password).matches(),
+        field,
+        "is a damaged SCRAM verifier; copy rolpassword from pg_authid whole");
   }
 
   private static boolean holdsCertificates(String pem) {
@@ -245,6 +415,12 @@ public final class Validation {
     text(field, name, 63);
     require(
         name.chars().noneMatch(Character::isISOControl), field, "must not hold control characters");
+  }
+
+  private void optionalText(String field, @Nullable String text, int maxBytes) {
+    if (text != null) {
+      text(field, text, maxBytes);
+    }
   }
 
   private void text(String field, String text, int maxBytes) {

@@ -1,13 +1,16 @@
 package dev.pgquiver.edge;
 
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
+import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.client.Connector;
 import dev.pgquiver.memory.MemoryBudget;
 import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.PrivateFiles;
+import dev.pgquiver.transport.ServerTls;
 import dev.pgquiver.transport.SetupException;
 import io.netty.channel.Channel;
+import io.netty.util.concurrent.DefaultThreadFactory;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.net.UnixDomainSocketAddress;
@@ -15,10 +18,15 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.BasicFileAttributes;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executors;
+import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** The edge: listens for plain Postgres beside the application. */
@@ -27,14 +35,48 @@ public final class Edge implements AutoCloseable {
   private final List<Channel> listeners = new ArrayList<>();
   private final List<Path> sockets = new ArrayList<>();
   private @Nullable StatusServer status;
+  private final ScheduledExecutorService certificates =
+      Executors.newSingleThreadScheduledExecutor(
+          new DefaultThreadFactory("pgquiver-certificates", true));
+  private Consumer<Channel> offerTls = channel -> {};
 
   public Edge(Connector.Settings settings, Consumer<String> notices) {
     connector = new Connector(settings, notices);
   }
 
+  /**
+   * Has the TCP ports that are opened afterwards offer TLS.
+   *
+   * @param certificate with {@code key}, read again when they change; without them, one is made
+   */
+  public void offerTls(@Nullable Path certificate, @Nullable Path key, boolean required) {
+    Supplier<ServerTls> loading =
+        () -> {
+          ServerTls loaded =
+              new ServerTls(
+                  new ServerTls.Source(
+                      null, List.of("localhost", "127.0.0.1"), certificate, key, null, null));
+          loaded.identity();
+          return loaded;
+        };
+    // Making one takes a second, for which clients without TLS need not wait. A wrong file must
+    // stop the start.
+    CompletableFuture<ServerTls> tls =
+        certificate == null
+            ? CompletableFuture.supplyAsync(loading, certificates)
+            : CompletableFuture.completedFuture(loading.get());
+    certificates.scheduleWithFixedDelay(() -> tls.join().refresh(Instant.now()), 2, 2, SECONDS);
+    offerTls =
+        channel ->
+            channel
+                .pipeline()
+                .addLast(new TlsOffer(() -> tls.join().newTcpHandler(channel.alloc()), required));
+  }
+
   /** Returns the port, which is chosen if the address has 0. */
   public int listen(HostPort address) {
-    Channel listener = connector.loops().listen(address.resolve(), connector::accept);
+    Channel listener =
+        connector.loops().listen(address.resolve(), offerTls.andThen(connector::accept));
     listeners.add(listener);
     return ((InetSocketAddress) listener.localAddress()).getPort();
   }
@@ -97,6 +139,7 @@ public final class Edge implements AutoCloseable {
     if (status != null) {
       status.close();
     }
+    certificates.shutdownNow();
     connector.close();
     sockets.forEach(socket -> socket.toFile().delete());
   }

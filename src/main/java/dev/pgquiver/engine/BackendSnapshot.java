@@ -10,6 +10,7 @@ import org.jspecify.annotations.Nullable;
  * One backend of a pool.
  *
  * @param primary whether it takes writes now, whatever its configured role
+ * @param checked whether any check has been tried
  */
 public record BackendSnapshot(
     BackendConfig config,
@@ -17,7 +18,9 @@ public record BackendSnapshot(
     boolean primary,
     boolean drained,
     State health,
+    boolean checked,
     boolean inRecovery,
+    boolean readOnly,
     long lagMs,
     @Nullable String problem,
     int connections) {
@@ -40,7 +43,9 @@ public record BackendSnapshot(
           case UP -> State.UP;
           case DOWN -> State.DOWN;
         },
+        health.isChecked(),
         health.inRecovery(),
+        health.readOnly(),
         health.lagMs(),
         health.problem(),
         pool.serverPools()

@@ -38,18 +38,4 @@ public record Durations(List<Long> buckets, long totalNanos) {
             DoubleStream.of(Double.POSITIVE_INFINITY))
         .toArray();
   }
-
-  /** Interpolates within the bucket, as Prometheus does. */
-  public double percentileMs(double share) {
-    long[] counts = counts();
-    double rank = share * count();
-    for (int bucket = 0; bucket < BOUNDS_MICROS.length; bucket++) {
-      long low = bucket == 0 ? 0 : BOUNDS_MICROS[bucket - 1];
-      if (rank <= counts[bucket]) {
-        return (low + (BOUNDS_MICROS[bucket] - low) * rank / Math.max(1, counts[bucket])) / 1_000;
-      }
-      rank -= counts[bucket];
-    }
-    return BOUNDS_MICROS[BOUNDS_MICROS.length - 1] / 1e3;
-  }
 }

@@ -1,22 +1,24 @@
 package dev.pgquiver.engine;
 
-import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
-import dev.pgquiver.auth.Credential;
 import dev.pgquiver.auth.Crypto;
 import dev.pgquiver.auth.LoginSecret;
-import dev.pgquiver.config.BackendConfig;
 import dev.pgquiver.config.Config;
 import dev.pgquiver.config.PoolConfig;
+import dev.pgquiver.config.Spelling;
 import dev.pgquiver.config.Timeouts;
 import dev.pgquiver.config.Validation;
+import dev.pgquiver.journal.Journal;
+import dev.pgquiver.journal.LoginFailures;
 import dev.pgquiver.memory.MemoryBudget;
 import dev.pgquiver.pool.Pool;
 import dev.pgquiver.pool.PooledServer;
-import dev.pgquiver.pool.backend.BackendDatabase;
+import dev.pgquiver.pool.backend.ServerConnection;
 import dev.pgquiver.pool.backend.Threads;
+import dev.pgquiver.protocol.EdgeInfo;
 import dev.pgquiver.server.Activity;
 import dev.pgquiver.server.ClientRegistry;
 import dev.pgquiver.server.QuicConnection;
@@ -25,18 +27,21 @@ import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.Loops;
 import dev.pgquiver.transport.QuicListener;
 import dev.pgquiver.transport.ServerTls;
+import dev.pgquiver.usage.UsageCollector;
 import io.netty.channel.Channel;
+import io.netty.util.NetUtil;
 import io.netty.util.concurrent.DefaultThreadFactory;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.time.Instant;
-import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
@@ -44,8 +49,9 @@ import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.locks.LockSupport;
-import java.util.function.BiFunction;
 import java.util.function.BooleanSupplier;
+import java.util.function.Function;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -53,6 +59,8 @@ import org.jspecify.annotations.Nullable;
 public final class Engine implements AutoCloseable {
   private static final long TICK_MS = 100;
   private static final long SESSION_LIMIT_SECONDS = 15;
+  private static final Duration CANCEL_WATCHED = Duration.ofSeconds(3);
+  private static final Duration RELEASE_LIMIT = Duration.ofSeconds(6);
   private static final String TERMINATED = "terminating connection due to administrator command";
 
   final Loops loops;
@@ -73,16 +81,18 @@ public final class Engine implements AutoCloseable {
   private final MemoryBudget budget;
   final Pools pools;
   private final ClientRegistry host;
+  private final LockWaits lockWaits;
   private @Nullable Channel tcp;
   private @Nullable QuicListener quic;
   private volatile boolean accepting;
 
-  public Engine(EngineSettings settings) {
+  public Engine(EngineSettings settings, Journal journal) {
     this.settings = settings;
     tls = new ServerTls(settings.tls());
     budget = new MemoryBudget("the pgquiver appliance", settings.memoryBudget());
     loops = new Loops("pgquiver-loop", settings.threads());
-    threads = new Threads(loops, workers, budget);
+    threads = new Threads(loops, workers, budget, journal, settings.secretFiles());
+    lockWaits = new LockWaits(threads, this::activities);
     secret = new LoginSecret(tls.authority().secret("logins"));
     pools = new Pools(threads, secret);
     host =
@@ -175,12 +185,16 @@ public final class Engine implements AutoCloseable {
     }
   }
 
-  public void setAdminVerifier(String verifier) {
-    pools.setAdmin(verifier);
+  /**
+   * The SCRAM verifiers of those who may use the console besides the configuration's {@code
+   * consoleUsers}.
+   */
+  public void setAccounts(Map<String, String> verifiers) {
+    pools.setAccounts(verifiers);
+    host.reconfigured(pool -> false, false);
   }
 
-  /** Takes a user's name and one command. */
-  public void setConsole(BiFunction<String, String, ConsoleResult> console) {
+  public void setConsole(ConsoleCommands console) {
     pools.console = console;
   }
 
@@ -189,7 +203,12 @@ public final class Engine implements AutoCloseable {
   }
 
   private List<Pool> poolsByName() {
-    return pools.pools().stream().sorted(Comparator.comparing(Pool::name)).toList();
+    return pools
+        .shown()
+        .sorted(
+            Comparator.comparing(Pool::name, String.CASE_INSENSITIVE_ORDER)
+                .thenComparing(Pool::name))
+        .toList();
   }
 
   public PoolSnapshot pool(String name) {
@@ -201,8 +220,19 @@ public final class Engine implements AutoCloseable {
     return ClientCounts.byPool(activities());
   }
 
+  public Load load() {
+    return Load.of(pools.pools(), activities());
+  }
+
   public List<LoginSnapshot> logins() {
     return LoginSnapshot.all(poolsByName(), activities());
+  }
+
+  public List<BudgetSnapshot> budgets() {
+    return pools.servers.all().stream()
+        .map(BudgetSnapshot::of)
+        .sorted(Comparator.comparing(BudgetSnapshot::address))
+        .toList();
   }
 
   public List<ServerSnapshot> servers() {
@@ -222,9 +252,9 @@ public final class Engine implements AutoCloseable {
           Refusal.Kind.CONFLICT,
           "pool \""
               + name
-              + "\" is paused, but "
-              + family.stream().mapToInt(Pool::running).sum()
-              + " transactions still run after "
+              + "\" is paused, but still has "
+              + Spelling.some(family.stream().mapToInt(Pool::running).sum(), "transaction")
+              + " running after "
               + Timeouts.inWords(limit.toMillis())
               + "; end their sessions, pause again to wait longer, or resume");
     }
@@ -233,6 +263,16 @@ public final class Engine implements AutoCloseable {
           Refusal.Kind.CONFLICT,
           "pool \"" + name + "\" was resumed before its transactions had ended");
     }
+  }
+
+  /** Closes the connections of paused pools until they are resumed. Pinned sessions keep theirs. */
+  public void release(List<String> names) {
+    names.forEach(name -> pools.changeFamily(name, Pool::release));
+    List<Pool> family = names.stream().flatMap(name -> pools.family(name).stream()).toList();
+    awaitLoops();
+    await(
+        RELEASE_LIMIT,
+        () -> family.stream().noneMatch(pool -> pool.isPaused() && pool.hasFreeConnections()));
   }
 
   public void resume(String name) {
@@ -278,33 +318,37 @@ public final class Engine implements AutoCloseable {
   /** The outcome of one login to one backend. */
   public record Trial(String backend, String user, boolean ok, String message) {}
 
-  /** Logs in to each backend with each of the first ten users, and saves nothing. */
+  /** Tries a pool's logins and its auth query, and saves nothing. */
   public List<Trial> test(String name, PoolConfig config) {
     Validation.check(Config.EMPTY.withPool(name, config));
-    List<String> logins =
-        config.users().stream()
-            .map(user -> config.serverUserOf(user.name()))
-            .distinct()
-            .limit(10)
-            .toList();
-    List<CompletableFuture<Trial>> trials = new ArrayList<>();
-    for (BackendConfig each : config.backends()) {
-      BackendDatabase backend = new BackendDatabase(name, config, each, threads);
-      for (String user : logins) {
-        String password = requireNonNull(requireNonNull(config.user(user)).password());
-        Credential credential = secret.credential(user, password, null);
-        trials.add(
-            LoginTrial.run(backend, credential, threads)
-                .handle(
-                    (found, failure) ->
-                        new Trial(
-                            each.name(),
-                            user,
-                            failure == null,
-                            failure == null ? found : LoginTrial.explain(credential, failure))));
-      }
-    }
-    return trials.stream().map(CompletableFuture::join).toList();
+    return LoginTrial.all(name, config, threads, pools.servers, secret);
+  }
+
+  /** What sessions have used since the last call, loop by loop. */
+  public List<UsageCollector.Round> takeUsage() {
+    return IntStream.range(0, loops.count())
+        .mapToObj(
+            loop ->
+                result(CompletableFuture.supplyAsync(host.usage(loop)::endRound, loops.get(loop))))
+        .toList();
+  }
+
+  /** Those at the console, and at databases that have no pool. */
+  public Map<LoginFailures.Reason, Long> loginFailures() {
+    return host.loginFailures.counts();
+  }
+
+  /** Empty if the pool has gone. */
+  public List<Shortage> shortages(String name) {
+    return pools.pools().stream()
+        .filter(pool -> pool.name().equals(name))
+        .flatMap(pool -> Shortage.in(pool, activities()).stream())
+        .toList();
+  }
+
+  /** The sessions that wait for a lock, by their ids. */
+  public Map<Long, LockWaits.Blocked> lockWaits() {
+    return lockWaits.all();
   }
 
   private Collection<Activity> activities() {
@@ -330,12 +374,36 @@ public final class Engine implements AutoCloseable {
 
   /** Empty if the session has ended. */
   public Optional<SessionSnapshot.Summary> summary(long id) {
-    return Optional.ofNullable(host.sessions().get(id)).map(SessionSnapshot.Summary::of);
+    return Optional.ofNullable(host.sessions().get(id))
+        .map(session -> SessionSnapshot.Summary.of(session, lockWaits.of(session)));
   }
 
-  /** A session's running, waiting or last statement, as it may be shown. */
-  public Optional<String> query(long id) {
-    return Optional.ofNullable(host.sessions().get(id)).map(Activity::query);
+  public Optional<String> poolOfSession(long id) {
+    return Optional.ofNullable(host.sessions().get(id)).map(Activity::database);
+  }
+
+  /**
+   * Whether a lower-case text is a session's id or its server's pid, or is in what is shown of it.
+   */
+  public boolean mentions(long id, String text) {
+    Activity session = host.sessions().get(id);
+    if (session == null) {
+      return false;
+    }
+    ServerConnection server = session.server();
+    EdgeInfo edge = session.edge();
+    return text.equals(Long.toString(id))
+        || (server != null && text.equals(Integer.toString(server.pid())))
+        || String.join(
+                "\n",
+                session.user(),
+                session.applicationName(),
+                NetUtil.toSocketAddressString(session.address()),
+                session.clientAddress(),
+                edge == null ? "" : edge.name(),
+                requireNonNullElse(session.query(), ""))
+            .toLowerCase(Locale.ROOT)
+            .contains(text);
   }
 
   public SessionSnapshot.Details details(long id) {
@@ -347,19 +415,76 @@ public final class Engine implements AutoCloseable {
     result(session(id).cancel());
   }
 
+  /** What became of a statement that was to be cancelled. */
+  public enum Cancellation {
+    NONE_RAN,
+    STOPPED,
+    STILL_RUNS
+  }
+
+  /** Cancels, and waits a moment to see whether the statement stops. */
+  public Cancellation cancelAndWatch(long id) {
+    Activity session = session(id);
+    long ended = session.endedStatements();
+    if (!isBusy(id)) {
+      return Cancellation.NONE_RAN;
+    }
+    session.cancel();
+    return await(CANCEL_WATCHED, () -> !isBusy(id) || session.endedStatements() > ended)
+        ? Cancellation.STOPPED
+        : Cancellation.STILL_RUNS;
+  }
+
+  /** The id of the latest session, which may have ended. */
+  public long lastSessionId() {
+    return host.sessionIds.get();
+  }
+
+  /** Call it before {@link #start}. */
+  public void numberSessionsAfter(long id) {
+    host.sessionIds.set(id);
+  }
+
   /** Ends a session with SQLSTATE 57P01. */
   public void end(long id) {
     result(session(id).end(TERMINATED));
   }
 
-  /** Ends all sessions of a pool. */
-  public void endAll(String pool) {
-    result(
-        CompletableFuture.allOf(
-            activities().stream()
-                .filter(session -> session.database().equals(pool))
-                .map(session -> session.end(TERMINATED))
-                .toArray(CompletableFuture<?>[]::new)));
+  /** Ends all sessions of a pool and, for the wildcard, of those that it has made. */
+  public void endAll(String name) {
+    List<Pool> family = pools.family(name);
+    end(
+        activities().stream()
+            .filter(session -> family.stream().anyMatch(pool -> pool == session.pool()))
+            .map(Activity::id)
+            .toList());
+  }
+
+  /** Returns how many of them were still there. */
+  public int end(List<Long> ids) {
+    return each(ids, session -> session.end(TERMINATED));
+  }
+
+  /** Returns how many of them had a statement running or waiting. */
+  public int cancel(List<Long> ids) {
+    return each(ids.stream().filter(this::isBusy).toList(), Activity::cancel);
+  }
+
+  private boolean isBusy(long id) {
+    Activity session = host.sessions().get(id);
+    return session != null
+        && Set.of(ClientState.ACTIVE, ClientState.WAITING)
+            .contains(ClientState.of(session.state()));
+  }
+
+  private int each(List<Long> ids, Function<Activity, CompletableFuture<?>> action) {
+    CompletableFuture<?>[] begun =
+        ids.stream()
+            .flatMap(id -> Stream.ofNullable(host.sessions().get(id)))
+            .map(action)
+            .toArray(CompletableFuture<?>[]::new);
+    result(CompletableFuture.allOf(begun));
+    return begun.length;
   }
 
   private static <T> T result(CompletableFuture<T> pending) {

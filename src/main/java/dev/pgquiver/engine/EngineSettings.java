@@ -2,6 +2,7 @@ package dev.pgquiver.engine;
 
 import dev.pgquiver.config.AddressRange;
 import dev.pgquiver.config.Limits;
+import dev.pgquiver.config.SecretFiles;
 import dev.pgquiver.transport.ServerTls;
 import java.util.List;
 
@@ -20,4 +21,5 @@ public record EngineSettings(
     byte[] secret,
     Limits limits,
     long memoryBudget,
-    List<AddressRange> trustedProxies) {}
+    List<AddressRange> trustedProxies,
+    SecretFiles secretFiles) {}

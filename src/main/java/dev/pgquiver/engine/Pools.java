@@ -4,16 +4,20 @@ import static java.util.Objects.requireNonNull;
 
 import dev.pgquiver.auth.Credential;
 import dev.pgquiver.auth.LoginSecret;
+import dev.pgquiver.config.AccessRule;
 import dev.pgquiver.config.BackendConfig;
 import dev.pgquiver.config.Config;
 import dev.pgquiver.config.Passwords;
 import dev.pgquiver.config.PoolConfig;
 import dev.pgquiver.pool.Pool;
+import dev.pgquiver.pool.backend.BackendDatabase;
+import dev.pgquiver.pool.backend.DatabaseServers;
 import dev.pgquiver.pool.backend.Threads;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.server.Directory;
 import io.netty.buffer.ByteBuf;
+import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -26,19 +30,24 @@ import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
-import java.util.function.BiFunction;
 import java.util.function.Consumer;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
  * The live pools: one for each in the configuration, and one for each database under a wildcard.
  */
 final class Pools implements Directory {
-  private static final int MAX_FROM_WILDCARD = 1_000;
+  private static final int MAX_FROM_WILDCARD = 5_000;
   private static final long UNUSED_NANOS = Duration.ofMinutes(1).toNanos();
+
+  /** How long a pool that the wildcard has made may take to find its database, unseen. */
+  private static final long TRIAL_NANOS = Duration.ofSeconds(2).toNanos();
 
   private final Threads threads;
   private final LoginSecret secret;
+  final DatabaseServers servers;
   private final Map<String, Pool> live = new ConcurrentHashMap<>();
 
   /** The pools that the wildcard made, and when each last had a client. */
@@ -47,9 +56,9 @@ final class Pools implements Directory {
   private final List<Pool> closing = new CopyOnWriteArrayList<>();
   private volatile Config config = Config.EMPTY;
   private volatile Map<String, Credential> consoleUsers = Map.of();
-  private volatile @Nullable Credential admin;
-  volatile BiFunction<String, String, ConsoleResult> console =
-      (user, command) -> {
+  private volatile Map<String, Credential> accounts = Map.of();
+  volatile ConsoleCommands console =
+      (user, address, command) -> {
         throw new PgException(
             PgError.CANNOT_CONNECT_NOW,
             "the console is still starting; try again in a few seconds");
@@ -58,6 +67,7 @@ final class Pools implements Directory {
   Pools(Threads threads, LoginSecret secret) {
     this.threads = threads;
     this.secret = secret;
+    this.servers = new DatabaseServers(threads);
   }
 
   Config config() {
@@ -68,6 +78,7 @@ final class Pools implements Directory {
   synchronized Set<Pool> apply(Config next) {
     Set<Pool> changed = new HashSet<>();
     config = next;
+    servers.configure(next);
     fromWildcard.keySet().removeAll(next.pools().keySet());
     // The wildcard comes before the pools that it made, which take their credentials from it.
     List<Pool> pools = new ArrayList<>(live.values());
@@ -99,7 +110,7 @@ final class Pools implements Directory {
   private Pool startIfAbsent(String name, PoolConfig wanted, @Nullable Pool wildcard) {
     Pool pool = live.get(name);
     if (pool == null) {
-      pool = new Pool(name, wanted, wildcard, threads, secret);
+      pool = new Pool(name, wanted, wildcard, threads, servers, secret);
       live.put(name, pool);
       pool.start();
     }
@@ -112,19 +123,7 @@ final class Pools implements Directory {
       return null;
     }
     List<BackendConfig> backends =
-        wildcard.backends().stream()
-            .map(
-                b ->
-                    new BackendConfig(
-                        b.name(),
-                        b.host(),
-                        b.port(),
-                        b.role(),
-                        b.shard(),
-                        database,
-                        b.sslMode(),
-                        b.sslRootCert()))
-            .toList();
+        wildcard.backends().stream().map(backend -> backend.withDatabase(database)).toList();
     return wildcard.with(backends, wildcard.users(), wildcard.size());
   }
 
@@ -135,16 +134,30 @@ final class Pools implements Directory {
     pool.close();
   }
 
-  void setAdmin(String verifier) {
-    admin = secret.credential("admin", verifier, null);
+  synchronized void setAccounts(Map<String, String> verifiers) {
+    Map<String, Credential> next = new HashMap<>();
+    verifiers.forEach(
+        (name, verifier) -> next.put(name, secret.credential(name, verifier, accounts.get(name))));
+    accounts = next;
   }
 
   Pool named(String name) {
     Pool pool = live.get(name);
-    if (pool == null) {
+    if (pool == null || pool.backends.isMistyped()) {
       throw Refusal.noSuch("pool", name);
     }
     return pool;
+  }
+
+  /** Those that operators see. A mistyped database makes none. */
+  Stream<Pool> shown() {
+    long now = System.nanoTime();
+    return live.values().stream()
+        .filter(
+            pool ->
+                !pool.isFromWildcard()
+                    || pool.backends.anyIs(BackendDatabase.Existence.FOUND)
+                    || (!pool.backends.isMistyped() && now - pool.createdAt > TRIAL_NANOS));
   }
 
   /** A pool and, for the wildcard, those that it made. */
@@ -170,6 +183,38 @@ final class Pools implements Directory {
   @Override
   public @Nullable Pool poolOf(String database) {
     return config.pools().containsKey(database) ? live.get(database) : underWildcard(database);
+  }
+
+  @Override
+  public String replicationPool(String database, String user) {
+    Map<String, PoolConfig> pools = config.pools();
+    if (pools.containsKey(database) || Config.CONSOLE_DATABASES.contains(database)) {
+      return database;
+    }
+    List<String> listing =
+        pools.keySet().stream()
+            .filter(name -> requireNonNull(pools.get(name)).user(user) != null)
+            .toList();
+    List<String> able =
+        !listing.isEmpty()
+            ? listing
+            : pools.keySet().stream()
+                .filter(name -> requireNonNull(pools.get(name)).authQuery() != null)
+                .toList();
+    if (able.contains(Config.WILDCARD) || (able.isEmpty() && pools.containsKey(Config.WILDCARD))) {
+      return Config.WILDCARD;
+    }
+    // A backup must never be of a server that its taker did not mean.
+    long clusters =
+        able.stream()
+            .map(
+                name ->
+                    requireNonNull(pools.get(name)).backends().stream()
+                        .map(BackendConfig::address)
+                        .collect(Collectors.toSet()))
+            .distinct()
+            .count();
+    return clusters == 1 ? able.get(0) : database;
   }
 
   private synchronized @Nullable Pool underWildcard(String database) {
@@ -200,18 +245,27 @@ final class Pools implements Directory {
 
   @Override
   public @Nullable Credential consoleUser(String name) {
-    return name.equals("admin") ? admin : consoleUsers.get(name);
+    Credential account = accounts.get(name);
+    return account != null ? account : consoleUsers.get(name);
   }
 
   @Override
-  public void console(String user, String command, ByteBuf out) {
-    console.apply(user, command).write(out);
+  public List<AccessRule> consoleAccess() {
+    return config.consoleAccess();
+  }
+
+  @Override
+  public void console(String user, InetSocketAddress address, String command, ByteBuf out) {
+    console.run(user, address.getAddress().getHostAddress(), command).write(out);
   }
 
   void tick(int loop) {
     long now = System.nanoTime();
     live.values().forEach(pool -> pool.tick(loop, now));
     closing.forEach(pool -> pool.tick(loop, now));
+    if (loop == Threads.MONITOR_LOOP) {
+      servers.tick(now);
+    }
   }
 
   /** Forgets what is no longer used. Call it off the loops. */
@@ -223,7 +277,7 @@ final class Pools implements Directory {
           Pool pool = requireNonNull(live.get(name));
           if (pool.clients() > 0) {
             fromWildcard.put(name, now);
-          } else if (now - used > UNUSED_NANOS) {
+          } else if (now - used > (pool.backends.isMistyped() ? TRIAL_NANOS : UNUSED_NANOS)) {
             close(pool);
           }
         });
@@ -241,10 +295,17 @@ final class Pools implements Directory {
                         pool.getValue().access(),
                         pool.getValue().authQuery(),
                         pool.getValue().earlyBegin(),
-                        pool.getValue().earlyAnswers(),
+                        pool.getValue().answersEarly(),
+                        pool.getValue().timeouts().clientIdleMs(),
                         pool.getValue().mode(),
                         pool.getValue().users().stream()
-                            .map(user -> Arrays.asList(user.mayLogIn(), user.mode()))
+                            .map(
+                                user ->
+                                    Arrays.asList(
+                                        user.mayLogIn(),
+                                        user.disabled(),
+                                        user.mode(),
+                                        user.timeouts()))
                             .toList()))
             .toList());
   }

@@ -1,5 +1,6 @@
 package dev.pgquiver.engine;
 
+import dev.pgquiver.protocol.EdgeInfo;
 import dev.pgquiver.server.QuicConnection;
 import io.netty.handler.codec.quic.QuicConnectionPathStats;
 import io.netty.handler.codec.quic.QuicConnectionStats;
@@ -10,6 +11,7 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
 
 /** Reads the QUIC connections, each on its own loop. */
 public final class QuicConnections {
@@ -27,7 +29,9 @@ public final class QuicConnections {
       long bytesReceived,
       boolean earlyData,
       int addressChanges,
-      Instant connectedAt) {}
+      Instant connectedAt,
+      @Nullable String edgeName,
+      @Nullable String edgeVersion) {}
 
   private QuicConnections() {}
 
@@ -44,6 +48,7 @@ public final class QuicConnections {
 
   private static Snapshot of(
       QuicConnection connection, QuicConnectionPathStats path, QuicConnectionStats totals) {
+    EdgeInfo edge = connection.edgeInfo();
     return new Snapshot(
         connection.id(),
         NetUtil.toSocketAddressString(connection.address()),
@@ -57,6 +62,8 @@ public final class QuicConnections {
         totals.recvBytes(),
         connection.usedEarlyData(),
         connection.addressChanges(),
-        connection.connectedAt());
+        connection.connectedAt(),
+        edge == null ? null : edge.name(),
+        edge == null ? null : edge.version());
   }
 }

@@ -6,6 +6,7 @@ public final class Refusal extends RuntimeException {
 
   public enum Kind {
     NOT_FOUND,
+    FORBIDDEN,
     CONFLICT,
     STALE,
     TOO_LARGE,

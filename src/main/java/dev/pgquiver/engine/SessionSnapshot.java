@@ -1,6 +1,8 @@
 package dev.pgquiver.engine;
 
+import dev.pgquiver.pool.LoginPool;
 import dev.pgquiver.pool.backend.ServerConnection;
+import dev.pgquiver.protocol.EdgeInfo;
 import dev.pgquiver.server.Activity;
 import io.netty.util.NetUtil;
 import java.net.InetSocketAddress;
@@ -8,6 +10,7 @@ import java.time.Instant;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -29,10 +32,16 @@ public record SessionSnapshot(
     long stateSince,
     long queries,
     boolean isPinned,
-    @Nullable Long serverId) {
+    @Nullable Long serverId,
+    @Nullable String backend,
+    @Nullable String serverUser,
+    @Nullable String edgeName,
+    boolean previousPassword) {
 
   static SessionSnapshot of(Activity session) {
     ServerConnection server = session.server();
+    LoginPool login = session.facts().loginPool();
+    EdgeInfo edge = session.edge();
     return new SessionSnapshot(
         session.id(),
         session.database(),
@@ -45,14 +54,26 @@ public record SessionSnapshot(
         session.stateSince(),
         session.queries(),
         session.facts().isPinned(),
-        server == null ? null : server.id);
+        server == null ? null : server.id,
+        server == null ? null : server.backend.name(),
+        login == null ? null : login.credential().user(),
+        edge == null ? null : edge.name(),
+        session.usesPreviousPassword());
   }
 
   public String transport() {
     return connectionId == null ? "tcp" : "quic";
   }
 
-  /** A line of {@code GET /sessions}. */
+  /**
+   * A line of {@code GET /sessions}.
+   *
+   * @param address its edge's, if it has one
+   * @param clientAddress the application's own
+   * @param blockedBy the sessions whose locks it waits for
+   * @param blockedByPids the same for server processes that are no session's here
+   * @param previousPassword whether it has logged in with what is now its user's previous password
+   */
   public record Summary(
       long id,
       String pool,
@@ -75,9 +96,17 @@ public record SessionSnapshot(
       long bytesSent,
       long waitedMs,
       long ranMs,
-      Instant connectedAt) {
+      Instant connectedAt,
+      String clientAddress,
+      @Nullable String edgeName,
+      @Nullable String edgeVersion,
+      List<Long> blockedBy,
+      List<Integer> blockedByPids,
+      boolean previousPassword) {
 
-    static Summary of(Activity session) {
+    static Summary of(Activity session, LockWaits.@Nullable Blocked blocked) {
+      List<LockWaits.Holder> holders = blocked == null ? List.of() : blocked.holders();
+      EdgeInfo edge = session.edge();
       SessionSnapshot brief = SessionSnapshot.of(session);
       ServerConnection server = session.server();
       return new Summary(
@@ -102,7 +131,16 @@ public record SessionSnapshot(
           session.bytesSent(),
           session.waitedNanos() / 1_000_000,
           session.ranNanos() / 1_000_000,
-          session.connectedAt());
+          session.connectedAt(),
+          session.clientAddress(),
+          brief.edgeName,
+          edge == null ? null : edge.version(),
+          holders.stream().flatMap(holder -> Stream.ofNullable(holder.sessionId())).toList(),
+          holders.stream()
+              .filter(holder -> holder.sessionId() == null)
+              .map(LockWaits.Holder::pid)
+              .toList(),
+          brief.previousPassword);
     }
   }
 

@@ -1,5 +1,7 @@
 package dev.pgquiver.engine;
 
+import com.github.benmanes.caffeine.cache.Cache;
+import com.github.benmanes.caffeine.cache.Caffeine;
 import dev.pgquiver.pool.PoolStats;
 import dev.pgquiver.pool.Traffic;
 import dev.pgquiver.shortcut.Rule;
@@ -22,12 +24,35 @@ public record TrafficTotals(
     long binds,
     long serverErrors,
     long poolerErrors,
+    long failedQueries,
+    long refusedQueries,
     long pins,
     List<RoundTrips> roundTrips) {
   public static final TrafficTotals NONE = of(new Traffic());
 
+  private record Known(long progress, TrafficTotals totals) {}
+
+  /** A thousand idle pools are sampled every two seconds, and each sample is kept for a minute. */
+  private static final Cache<PoolStats, Known> KNOWN =
+      Caffeine.newBuilder().weakKeys().executor(Runnable::run).build();
+
   static TrafficTotals of(PoolStats stats) {
-    return stats.byLoop().stream().map(TrafficTotals::of).reduce(TrafficTotals::plus).orElse(NONE);
+    long progress = 0;
+    for (Traffic traffic : stats.byLoop()) {
+      progress += traffic.progress();
+    }
+    Known known = KNOWN.getIfPresent(stats);
+    if (known == null || known.progress != progress) {
+      known =
+          new Known(
+              progress,
+              stats.byLoop().stream()
+                  .map(TrafficTotals::of)
+                  .reduce(TrafficTotals::plus)
+                  .orElse(NONE));
+      KNOWN.put(stats, known);
+    }
+    return known.totals;
   }
 
   private static TrafficTotals of(Traffic traffic) {
@@ -42,6 +67,8 @@ public record TrafficTotals(
         traffic.binds,
         traffic.serverErrors,
         traffic.poolerErrors,
+        traffic.failedQueries,
+        traffic.refusedQueries,
         traffic.pins,
         RoundTrips.of(
             rule -> traffic.tripsMade[rule.ordinal()], rule -> traffic.tripsSaved[rule.ordinal()]));
@@ -67,6 +94,8 @@ public record TrafficTotals(
         binds + sign * other.binds,
         serverErrors + sign * other.serverErrors,
         poolerErrors + sign * other.poolerErrors,
+        failedQueries + sign * other.failedQueries,
+        refusedQueries + sign * other.refusedQueries,
         pins + sign * other.pins,
         RoundTrips.of(
             rule -> trips(rule).made() + sign * other.trips(rule).made(),

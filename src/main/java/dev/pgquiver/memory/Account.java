@@ -11,14 +11,6 @@ public final class Account {
   private static final int GRAIN_BITS = 10;
   private static final Holding[] HOLDINGS = Holding.values();
 
-  /**
-   * Ends a session. It is called once, on any thread and under a lock, so it only passes the news
-   * on.
-   */
-  public interface Evictor {
-    void evict();
-  }
-
   private final MemoryBudget budget;
   private final int[] parts = new int[HOLDINGS.length];
   private long own;
@@ -34,9 +26,12 @@ public final class Account {
   /** Its part of what it shares, which any thread may ask for when a session must be chosen. */
   volatile LongSupplier fairShare = () -> 0;
 
-  volatile Evictor evictor;
+  /**
+   * Ends the session. It runs once, on any thread and under a lock, so it only passes the news on.
+   */
+  volatile Runnable evictor;
 
-  public Account(MemoryBudget budget, Evictor evictor) {
+  public Account(MemoryBudget budget, Runnable evictor) {
     this.budget = budget;
     this.evictor = evictor;
   }
@@ -45,7 +40,7 @@ public final class Account {
     return budget;
   }
 
-  public void onEviction(Evictor next) {
+  public void onEviction(Runnable next) {
     evictor = next;
   }
 

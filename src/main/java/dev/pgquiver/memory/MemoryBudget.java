@@ -42,6 +42,7 @@ public final class MemoryBudget {
 
   final String owner;
   private final long limit;
+  private final long tight;
   private final Set<Account> holders = new HashSet<>();
   private final Set<Waiter> waiters = new LinkedHashSet<>();
   private volatile long used;
@@ -61,7 +62,8 @@ public final class MemoryBudget {
   public MemoryBudget(String owner, long limit) {
     this.owner = owner;
     this.limit = limit;
-    this.ceiling = limit / 4 * 3;
+    this.tight = limit / 4 * 3;
+    this.ceiling = tight;
   }
 
   /**
@@ -96,7 +98,7 @@ public final class MemoryBudget {
   }
 
   public boolean isTight() {
-    return used > limit / 4 * 3;
+    return used > tight;
   }
 
   /** Whether a large message may be read now. */
@@ -121,7 +123,7 @@ public final class MemoryBudget {
   }
 
   public synchronized void removeSession(boolean ownTls) {
-    used -= ownTls ? TLS_SESSION_BYTES : SESSION_BYTES;
+    add(-(ownTls ? TLS_SESSION_BYTES : SESSION_BYTES));
   }
 
   synchronized void addShared(long bytes) {
@@ -160,7 +162,7 @@ public final class MemoryBudget {
       largest.evicted = true;
       leaving += largest.leaving;
       evictions++;
-      largest.evictor.evict();
+      largest.evictor.run();
     }
   }
 
@@ -185,8 +187,8 @@ public final class MemoryBudget {
   }
 
   /**
-   * {@code admitted} is called as an {@link Account.Evictor} is. Returns what must be run once the
-   * room has been counted, or is not wanted any more.
+   * {@code admitted} runs on any thread and under a lock. Returns what must be run once the room
+   * has been counted, or is not wanted any more.
    */
   public synchronized Runnable awaitRoom(long bytes, Runnable admitted) {
     Waiter waiter = new Waiter(bytes, admitted);
@@ -228,7 +230,7 @@ public final class MemoryBudget {
       ceiling = Math.min(limit, Math.max(ceiling, used + promised));
       admitThoseThatFit();
     } else if (!isTight()) {
-      ceiling = limit / 4 * 3;
+      ceiling = tight;
     }
   }
 

@@ -1,27 +1,66 @@
 package dev.pgquiver.migrate;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.pgquiver.config.AccessRule;
 import dev.pgquiver.config.AccessRule.Action;
 import dev.pgquiver.config.AccessRule.Encryption;
+import dev.pgquiver.config.AccessRule.Proof;
 import dev.pgquiver.config.AddressRange;
+import dev.pgquiver.config.Config;
 import dev.pgquiver.config.InvalidConfig;
 import io.netty.util.NetUtil;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.regex.MatchResult;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /** Converts the lines of an HBA file into each pool's access rules. */
 final class Hba {
   private static final Pattern FIELD = Pattern.compile("(?:\"[^\"]*\"|,\\h*|[^\\h\",])++");
 
-  private record Line(List<String> databases, AccessRule rule) {}
+  private static final Pattern NAME = Pattern.compile("(?:\"[^\"]*\"|[^\\h\",])++");
+
+  /** Here a comment needs no space before it. */
+  private static final Pattern COMMENT = Pattern.compile("^((?:\"[^\"]*\"|[^\"#])*+)#.*");
+
+  private static final String METHODS =
+      "reject|md5|scram-sha-256|password|cert|trust|peer|pam|ldap";
+
+  /** A field's keywords, and the names in it. A keyword in quotes is a name. */
+  private record Names(Set<String> keywords, List<String> names) {
+    static Names of(String field, String keywords) {
+      Map<Boolean, List<String>> parts =
+          NAME.matcher(field)
+              .results()
+              .map(MatchResult::group)
+              .collect(Collectors.partitioningBy(name -> name.matches("(?i)" + keywords)));
+      return new Names(
+          requireNonNull(parts.get(true)).stream()
+              .map(word -> word.toLowerCase(Locale.ROOT))
+              .collect(Collectors.toSet()),
+          requireNonNull(parts.get(false)).stream().map(Source::unquote).toList());
+    }
+
+    boolean has(String keyword) {
+      return keywords.contains(keyword);
+    }
+  }
+
+  private record Line(
+      Action action,
+      Encryption encryption,
+      Names databases,
+      Names users,
+      List<String> addresses,
+      boolean certificate) {}
 
   private final List<Line> lines = new ArrayList<>();
 
@@ -29,7 +68,12 @@ final class Hba {
     source.forEachLine(
         (text, where) -> {
           List<String> fields =
-              new ArrayList<>(FIELD.matcher(text).results().map(MatchResult::group).toList());
+              new ArrayList<>(
+                  FIELD
+                      .matcher(Source.withoutComment(COMMENT.matcher(text).replaceFirst("$1")))
+                      .results()
+                      .map(MatchResult::group)
+                      .toList());
           String type = fields.isEmpty() ? "" : fields.get(0).toLowerCase(Locale.ROOT);
           if (type.equals("local")) {
             notes.add(
@@ -53,7 +97,28 @@ final class Hba {
             throw new InvalidConfig(
                 where, "@files, +groups and /patterns cannot be converted; write the names out");
           }
-          if (!method.matches("reject|md5|scram-sha-256|password")) {
+          if (!method.matches(METHODS)) {
+            throw new InvalidConfig(
+                where, "the method must be one of " + METHODS.replace("|", ", "));
+          }
+          if (NAME.matcher(fields.get(1) + "," + fields.get(2))
+              .results()
+              .anyMatch(name -> name.group().matches("(?=.*[A-Z])(?i:all|sameuser|replication)"))) {
+            notes.add(
+                new Note(
+                    Note.Kind.ATTENTION,
+                    where,
+                    "hba",
+                    "a keyword in capitals was taken as the keyword; to PgBouncer it is a name"));
+          }
+          if (method.equals("cert") && fields.size() > 5) {
+            notes.add(
+                new Note(
+                    Note.Kind.UNSUPPORTED,
+                    where,
+                    "map",
+                    "a certificate's common name must be the user's own"));
+          } else if (!method.matches("reject|md5|scram-sha-256|password|cert")) {
             notes.add(
                 new Note(
                     Note.Kind.UNSUPPORTED,
@@ -61,29 +126,17 @@ final class Hba {
                     method,
                     "these clients will need their password"));
           }
-          List<String> users = names(fields.get(2));
           lines.add(
               new Line(
-                  names(fields.get(1)),
-                  new AccessRule(
-                      method.equals("reject") ? Action.DENY : Action.ALLOW,
-                      addresses(address, where),
-                      users.contains("all") ? List.of() : users,
-                      type.equals("host")
-                          ? Encryption.ANY
-                          : type.equals("hostssl") ? Encryption.REQUIRED : Encryption.NONE)));
+                  method.equals("reject") ? Action.DENY : Action.ALLOW,
+                  type.equals("host")
+                      ? Encryption.ANY
+                      : type.equals("hostssl") ? Encryption.REQUIRED : Encryption.NONE,
+                  Names.of(fields.get(1), "all|sameuser|replication"),
+                  Names.of(fields.get(2), "all|sameuser"),
+                  addresses(address, where),
+                  method.equals("cert")));
         });
-  }
-
-  private static List<String> names(String field) {
-    return Arrays.stream(field.split(","))
-        .map(String::strip)
-        .map(
-            name ->
-                name.matches("(?i)all|sameuser")
-                    ? name.toLowerCase(Locale.ROOT)
-                    : Source.unquote(name))
-        .toList();
   }
 
   private static List<String> addresses(String address, String where) {
@@ -101,25 +154,55 @@ final class Hba {
   /** The databases that lines name outright. */
   Set<String> namedDatabases() {
     return lines.stream()
-        .flatMap(line -> line.databases.stream())
-        .filter(name -> !name.matches("all|replication|pgbouncer"))
+        .flatMap(line -> line.databases.names.stream())
+        .filter(name -> !Config.CONSOLE_DATABASES.contains(name))
         .collect(Collectors.toCollection(TreeSet::new));
   }
 
-  List<AccessRule> rulesFor(String database) {
+  boolean hasCertificateLogins() {
+    return lines.stream().anyMatch(Line::certificate);
+  }
+
+  /** {@code usual} is what a line demands that names no certificate, if more than a password. */
+  List<AccessRule> rulesFor(String database, @Nullable Proof usual) {
     List<AccessRule> rules = new ArrayList<>();
     for (Line line : lines) {
-      AccessRule rule = line.rule;
-      if (line.databases.contains("all") || line.databases.contains(database)) {
-        rules.add(rule);
-      } else if (line.databases.contains("sameuser")
-          && (rule.users().isEmpty() || rule.users().contains(database))) {
-        rules.add(
-            new AccessRule(rule.action(), rule.addresses(), List.of(database), rule.encryption()));
+      Proof proof =
+          line.action == Action.DENY ? null : line.certificate ? Proof.CERTIFICATE : usual;
+      boolean named = line.databases.has("all") || line.databases.names.contains(database);
+      // Only the keyword admits physical replication, and it admits nothing else.
+      if (named || line.databases.has("sameuser")) {
+        addRules(line, !named, false, proof, rules);
+      }
+      if (line.databases.has("replication") && !Config.CONSOLE_DATABASES.contains(database)) {
+        addRules(line, false, true, proof, rules);
       }
     }
-    return rules.isEmpty()
-        ? List.of(new AccessRule(Action.DENY, List.of(), List.of(), Encryption.ANY))
-        : rules;
+    return rules.isEmpty() ? List.of(AccessRule.of(Action.DENY, Encryption.ANY)) : rules;
+  }
+
+  private static void addRules(
+      Line line,
+      boolean sameUser,
+      boolean replication,
+      @Nullable Proof proof,
+      List<AccessRule> rules) {
+    boolean all = line.users.has("all");
+    if (all || !line.users.names.isEmpty()) {
+      rules.add(
+          new AccessRule(
+              line.action,
+              line.addresses,
+              all ? List.of() : line.users.names,
+              line.encryption,
+              sameUser ? true : null,
+              replication,
+              proof));
+    }
+    if (!all && line.users.has("sameuser")) {
+      rules.add(
+          new AccessRule(
+              line.action, line.addresses, List.of(), line.encryption, true, replication, proof));
+    }
   }
 }

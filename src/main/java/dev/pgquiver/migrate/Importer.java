@@ -1,10 +1,11 @@
 package dev.pgquiver.migrate;
 
+import com.fasterxml.jackson.annotation.JsonInclude;
+import dev.pgquiver.config.AccessRule;
 import dev.pgquiver.config.Config;
 import dev.pgquiver.config.Documents;
 import dev.pgquiver.config.InvalidConfig;
 import dev.pgquiver.config.PoolConfig;
-import dev.pgquiver.config.UserConfig;
 import dev.pgquiver.config.Validation;
 import java.io.IOException;
 import java.io.InputStream;
@@ -15,6 +16,8 @@ import java.util.Comparator;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.function.Consumer;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
@@ -27,30 +30,53 @@ public final class Importer {
 
   /** The configuration, with the passwords that the files held, and what did not fit in it. */
   public record Result(
-      Map<String, PoolConfig> pools, List<Config.ConsoleUser> consoleUsers, List<Note> notes) {
+      Map<String, PoolConfig> pools,
+      List<Config.ConsoleUser> consoleUsers,
+      @JsonInclude(JsonInclude.Include.NON_EMPTY) List<AccessRule> consoleAccess,
+      List<Note> notes) {
     public Config toConfig() {
-      return new Config(pools, consoleUsers);
+      return Config.EMPTY.withPools(pools).withConsole(consoleUsers, consoleAccess);
     }
   }
 
   private Importer() {}
 
-  /** Follows the paths in the file. One that does not exist is looked for beside the file. */
+  /**
+   * Follows the paths in the file. For one that is empty or cannot be read, it looks beside the
+   * file.
+   */
   public static Result fromDisk(Path file) {
-    return convert(
-        read(file, file.toString()),
-        (path, where) -> {
-          Path named = file.resolveSibling(path);
-          return read(Files.exists(named) ? named : file.resolveSibling(baseName(path)), where);
-        });
+    Source main = read(file);
+    if (main == null) {
+      throw new InvalidConfig(
+          file.toString(), "cannot read " + file + "; check the path and its permissions");
+    }
+    return convert(main, (path, attention) -> findBeside(file, path, attention));
   }
 
-  private static Source read(Path file, String where) {
+  private static @Nullable Source findBeside(Path main, String path, Consumer<String> attention) {
+    Path beside = main.resolveSibling(baseName(path));
+    Source named = read(main.resolveSibling(path));
+    if (named != null && !named.text().isBlank()) {
+      return named;
+    }
+    Source standIn = read(beside);
+    boolean standsIn = standIn != null && !standIn.text().isBlank();
+    attention.accept(
+        "names "
+            + path
+            + (named == null ? ", which cannot be read" : ", which is empty")
+            + (standsIn
+                ? "; " + beside + " was read in its place"
+                : "; what it should hold is missing, so mend that or put a copy at " + beside));
+    return standsIn ? standIn : null;
+  }
+
+  private static @Nullable Source read(Path file) {
     try (InputStream in = Files.newInputStream(file)) {
       return Source.of(file.toString(), in.readNBytes(Documents.MAX_BYTES + 1));
     } catch (IOException unreadable) {
-      throw new InvalidConfig(
-          where, "cannot read " + file + "; check the path and its permissions");
+      return null;
     }
   }
 
@@ -73,11 +99,20 @@ public final class Importer {
             .orElse(files.get(0));
     return convert(
         main,
-        (path, where) ->
-            files.stream()
-                .filter(file -> baseName(file.name()).equals(baseName(path)))
-                .findFirst()
-                .orElse(null));
+        (path, attention) -> {
+          Optional<Source> found =
+              files.stream()
+                  .filter(file -> baseName(file.name()).equals(baseName(path)))
+                  .findFirst();
+          if (found.isEmpty()) {
+            attention.accept(
+                "names "
+                    + path
+                    + ", which was not uploaded and is never read from the appliance's disk; upload"
+                    + " it too");
+          }
+          return found.orElse(null);
+        });
   }
 
   private static String baseName(String path) {
@@ -104,17 +139,6 @@ public final class Importer {
                       new Note(
                           Note.Kind.ATTENTION, main.name(), problem.field(), problem.message())));
     }
-    return new Result(result.toConfig().pools(), result.consoleUsers, notes);
-  }
-
-  /**
-   * Lists a user who exists to log in to servers. Returns false if the name has another password.
-   */
-  static boolean addServerLogin(
-      Map<String, UserConfig> users, String name, @Nullable String password) {
-    UserConfig known =
-        users.computeIfAbsent(
-            name, key -> new UserConfig(name, password, null, null, null, null, null, false));
-    return password == null || password.equals(known.password());
+    return new Result(result.toConfig().pools(), result.consoleUsers, result.consoleAccess, notes);
   }
 }

@@ -18,7 +18,11 @@ final class Ini {
   private static final Pattern ASSIGNMENT =
       Pattern.compile("(\"(?:[^\"]|\"\")*+\"|[^=\\h]+)\\h*=\\h*(.*)");
   private static final Pattern PAIR =
-      Pattern.compile("\\G\\h*(\\w+)\\h*=\\h*('(?:[^']|'')*+'|\"[^\"]*\"|\\H+)");
+      Pattern.compile("\\G\\h*(\\w+)\\h*=\\h*('(?:[^']|'')*+'|\"[^\"]*\"(?!\\H)|\\H+)");
+
+  /** These take the rest of their line, whatever it holds. */
+  private static final Pattern WHOLE =
+      Pattern.compile("(?i)auth_query|auth_(hba_)?file|server_tls_ca_file");
 
   final Section global;
   final Map<String, Section> databases = new LinkedHashMap<>();
@@ -36,7 +40,8 @@ final class Ini {
 
   private void read(Source source, int depth) {
     source.forEachLine(
-        (line, where) -> {
+        (whole, where) -> {
+          String line = Source.withoutComment(whole);
           if (line.toLowerCase(Locale.ROOT).matches("%include\\h.*")) {
             if (depth >= MAX_DEPTH || ++includes > MAX_INCLUDES) {
               throw new InvalidConfig(
@@ -47,7 +52,7 @@ final class Ini {
                       + MAX_INCLUDES
                       + "; look for a file that includes itself");
             }
-            Source included = find("%include", Source.unquote(line.substring(8).strip()), where);
+            Source included = find("%include", whole.substring(8).strip(), where);
             if (included != null) {
               read(included, depth + 1);
             }
@@ -60,25 +65,19 @@ final class Ini {
                       + " [peers]");
             }
           } else {
-            assign(line, where);
+            assign(whole, where);
           }
         });
   }
 
-  @Nullable Source find(String setting, String path, String where) {
-    Source found = finder.find(path, where);
-    if (found == null) {
-      notes.add(
-          new Note(
-              Note.Kind.ATTENTION,
-              where,
-              setting,
-              "names "
-                  + path
-                  + ", which was not uploaded and is never read from the appliance's disk; upload"
-                  + " it too"));
-    }
-    return found;
+  /** What looks like a comment after a path is part of it if there is such a file. */
+  @Nullable Source find(String setting, String text, String where) {
+    String path = Source.unquote(Source.withoutComment(text));
+    Source whole = path.equals(Source.unquote(text)) ? null : finder.find(text, unsaid -> {});
+    return whole != null
+        ? whole
+        : finder.find(
+            path, message -> notes.add(new Note(Note.Kind.ATTENTION, where, setting, message)));
   }
 
   private void assign(String line, String where) {
@@ -89,7 +88,13 @@ final class Ini {
     String key = Source.unquote(parts.group(1));
     String value = Source.unquote(parts.group(2));
     switch (section) {
-      case "pgbouncer" -> global.put(key, value, where);
+      case "pgbouncer" ->
+          global.put(
+              key,
+              WHOLE.matcher(key).matches()
+                  ? value
+                  : Source.unquote(Source.withoutComment(parts.group(2))),
+              where);
       case "databases" -> databases.put(key, pairs(value, where, global));
       case "users" -> users.put(key, pairs(value, where, null));
       case "peers" ->
@@ -114,10 +119,13 @@ final class Ini {
       if (value.startsWith("'") && value.equals(Source.unquote(value))) {
         break;
       }
-      pairs.put(pair.group(1), Source.unquote(value), where);
+      // To PgBouncer, only single quotes are quotes. In any other value, double ones would fail
+      // there.
+      boolean literal = pair.group(1).equalsIgnoreCase("password") && value.startsWith("\"");
+      pairs.put(pair.group(1), literal ? value : Source.unquote(value), where);
       end = pair.end();
     }
-    if (end < text.length()) {
+    if (!text.substring(end).matches("(\\h+[#;].*)?|[#;].*")) {
       throw new InvalidConfig(
           where,
           "expected key=value pairs; put a value with spaces in single quotes, and close them");

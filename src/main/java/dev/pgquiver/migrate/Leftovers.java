@@ -14,6 +14,8 @@ final class Leftovers {
           Map.entry("host", "PGQUIVER_LISTEN_HOST"),
           Map.entry("listen_port", "PGQUIVER_TCP_PORT"),
           Map.entry("port", "PGQUIVER_TCP_PORT"),
+          Map.entry("quic_port", "PGQUIVER_QUIC_PORT"),
+          Map.entry("client_tls_ca_file", "PGQUIVER_TLS_USER_CA"),
           Map.entry("client_tls_cert_file", "PGQUIVER_TLS_CERTIFICATE"),
           Map.entry("tls_certificate", "PGQUIVER_TLS_CERTIFICATE"),
           Map.entry("client_tls_key_file", "PGQUIVER_TLS_KEY"),
@@ -21,6 +23,9 @@ final class Leftovers {
           Map.entry("worker_threads", "PGQUIVER_THREADS"));
 
   static {
+    NOT_NEEDED.put(
+        "log_pooler_errors",
+        "failed logins and sessions that the pooler ends are always logged, as events");
     NOT_NEEDED.put(
         "syslog.*|logfile|log_.*|verbose|stats_period",
         "logs go to standard output, and statistics to the metrics");
@@ -49,8 +54,7 @@ final class Leftovers {
     NOT_NEEDED.put(
         "autoreload|validate_config|suspend_timeout|autodb_idle_timeout|cancel_wait_timeout",
         "changes are validated and take effect at once");
-    NOT_NEEDED.put(
-        "query_parser_max_length|regex_search_limit", "statements of up to 1 MB are read whole");
+    NOT_NEEDED.put("query_parser_max_length", "statements of up to 1 MB are read whole");
     NOT_NEEDED.put(
         "shutdown_timeout",
         "set PGQUIVER_SHUTDOWN_TIMEOUT when starting the appliance, such as 30s");

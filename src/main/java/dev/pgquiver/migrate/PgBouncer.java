@@ -1,22 +1,24 @@
 package dev.pgquiver.migrate;
 
+import static dev.pgquiver.migrate.Section.FOR_EVER_MS;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.pgquiver.config.AccessRule;
+import dev.pgquiver.config.AccessRule.Proof;
 import dev.pgquiver.config.Config;
 import dev.pgquiver.config.Documents;
 import dev.pgquiver.config.InvalidConfig;
 import dev.pgquiver.config.PoolConfig;
-import dev.pgquiver.config.Spelling;
 import dev.pgquiver.config.Timeouts;
-import dev.pgquiver.config.UserConfig;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
 import java.util.function.Function;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -27,7 +29,16 @@ final class PgBouncer {
   private static final Pattern USER_LINE =
       Pattern.compile("(\"(?:[^\"]|\"\")*+\")\\h+(\"(?:[^\"]|\"\")*+\").*");
   private static final String[] MODES = {"session", "transaction", "statement"};
-  private static final long FOR_EVER_MS = Duration.ofDays(365).toMillis();
+  private static final Map<String, String> USER_TIMEOUTS =
+      Map.of(
+          "query_timeout",
+          "queryMs",
+          "idle_transaction_timeout",
+          "idleInTransactionMs",
+          "transaction_timeout",
+          "transactionMs",
+          "client_idle_timeout",
+          "clientIdleMs");
 
   private final Ini ini;
   private final Section global;
@@ -35,6 +46,10 @@ final class PgBouncer {
   private final Map<String, String> passwords = new LinkedHashMap<>();
   private @Nullable Hba hba;
   private @Nullable String serverCa;
+  private boolean byCertificate;
+
+  /** Those of the auth_file who have no password, and can have only a certificate. */
+  private final Set<String> passwordless = new LinkedHashSet<>();
 
   PgBouncer(Source main, Source.Finder finder) {
     ini = new Ini(main, finder);
@@ -59,11 +74,11 @@ final class PgBouncer {
               name ->
                   pools.put(name, pool(name, requireNonNull(ini.databases.get(Config.WILDCARD)))));
     }
-    pools.remove("sameuser");
+
     List<Config.ConsoleUser> console = consoleUsers();
     ini.users.forEach(
         (name, user) -> {
-          if (!passwords.containsKey(name)) {
+          if (pools.values().stream().allMatch(pool -> pool.user(name) == null)) {
             notes.add(
                 new Note(
                     Note.Kind.UNSUPPORTED,
@@ -75,8 +90,9 @@ final class PgBouncer {
             notes.addAll(user.leftovers());
           }
         });
+    List<AccessRule> consoleAccess = access("pgbouncer");
     notes.addAll(global.leftovers());
-    return new Importer.Result(pools, console, notes);
+    return new Importer.Result(pools, console, consoleAccess, notes);
   }
 
   private @Nullable Source file(String setting) {
@@ -99,7 +115,12 @@ final class PgBouncer {
             "pam",
             "ldap",
             "peer");
-    if (!type.matches("md5|scram-sha-256|plain|hba")) {
+    if (type.equals("hba")) {
+      // Without its file, nobody gets in rather than everybody.
+      hba = new Hba(requireNonNullElse(file("auth_hba_file"), new Source("", "")), notes);
+    }
+    byCertificate = type.equals("cert");
+    if (!type.matches("md5|scram-sha-256|plain|hba|cert")) {
       notes.add(
           global.note(Note.Kind.UNSUPPORTED, "auth_type", "every client needs a password here"));
     }
@@ -113,7 +134,10 @@ final class PgBouncer {
                   where, "expected \"user\" \"password\", both in double quotes");
             }
             String user = Source.unquote(parts.group(1));
-            if (parts.group(2).length() == 2) {
+            if (parts.group(2).length() == 2
+                && (byCertificate || (hba != null && hba.hasCertificateLogins()))) {
+              passwordless.add(user);
+            } else if (parts.group(2).length() == 2) {
               notes.add(
                   new Note(
                       Note.Kind.UNSUPPORTED,
@@ -125,10 +149,6 @@ final class PgBouncer {
             }
           });
     }
-    if (type.equals("hba")) {
-      // Without its file, nobody gets in rather than everybody.
-      hba = new Hba(requireNonNullElse(file("auth_hba_file"), new Source("", "")), notes);
-    }
   }
 
   private PoolConfig pool(String name, Section database) {
@@ -138,10 +158,13 @@ final class PgBouncer {
     }
     pool.put("mode", database.choice("pool_mode", "session", MODES));
     int size = database.integer("pool_size", global.integer("default_pool_size", 20));
-    pool.put("size", size == 0 ? 10_000 : size);
+    size = size == 0 ? 10_000 : size;
+    pool.put("size", size);
     pool.put("minSize", Math.min(size, database.integer("min_pool_size", 0)));
-    pool.put(
-        "reserveSize", database.integer("reserve_pool", database.integer("reserve_pool_size", 0)));
+    pool.put("minSizeNeedsClients", !database.has("user"));
+    int reserve = database.integer("reserve_pool", database.integer("reserve_pool_size", 0));
+    // A timeout of zero switches the reserve off.
+    pool.put("reserveSize", global.millis("reserve_pool_timeout", 1000, 5) == 0 ? 0 : reserve);
     int clients = global.integer("max_client_conn", 100);
     pool.put(
         "maxClients",
@@ -155,6 +178,13 @@ final class PgBouncer {
     pool.put("backends", backends(database));
     pool.put("timeouts", timeouts(database));
     pool.put("access", access(name));
+    pool.put(
+        "log",
+        Map.of(
+            "connections",
+            global.flag("log_connections", true),
+            "disconnections",
+            global.flag("log_disconnections", true)));
     List<String> onConnect = new ArrayList<>();
     for (String setting : List.of("client_encoding", "datestyle", "timezone", "application_name")) {
       if (database.has(setting)) {
@@ -168,7 +198,7 @@ final class PgBouncer {
     if (!onConnect.isEmpty()) {
       pool.put("connectQuery", String.join("; ", onConnect));
     }
-    pool.put("users", users(database, pool));
+    pool.put("users", users(name, database, pool));
     return Documents.convert(pool, PoolConfig.class);
   }
 
@@ -215,6 +245,7 @@ final class PgBouncer {
       if (serverCa != null) {
         backend.put("sslRootCert", serverCa);
       }
+      showCertificate(backend);
       backends.add(backend);
     }
     if (hosts.length > 1) {
@@ -228,18 +259,49 @@ final class PgBouncer {
     return backends;
   }
 
-  private Timeouts timeouts(Section database) {
-    long wait = global.millis("query_wait_timeout", 1000, 120);
-    return new Timeouts(
-        wait == 0 ? FOR_EVER_MS : wait,
-        global.millis("query_timeout", 1000, 0),
-        global.millis("idle_transaction_timeout", 1000, 0),
-        global.millis("transaction_timeout", 1000, 0),
-        Math.max(100, global.millis("server_connect_timeout", 1000, 15)),
-        global.millis("server_idle_timeout", 1000, 600),
-        Math.max(1, database.millis("server_lifetime", 1000, 3600)),
-        Math.max(1, global.millis("reserve_pool_timeout", 1000, 5)),
-        Timeouts.DEFAULT.healthCheckMs());
+  private void showCertificate(Map<String, Object> backend) {
+    String certificate = global.text("server_tls_cert_file");
+    if (certificate != null) {
+      backend.put("sslCertFile", certificate);
+      backend.put("sslKeyFile", global.required("server_tls_key_file"));
+      notes.add(
+          global.note(
+              Note.Kind.ATTENTION,
+              "server_tls_cert_file",
+              "name it and its key in PGQUIVER_SECRET_FILES when starting the appliance"));
+    }
+  }
+
+  private Map<String, Long> timeouts(Section database) {
+    long reserveAfter = global.millis("reserve_pool_timeout", 1000, 5);
+    long ownLifetime = database.millis("server_lifetime", 1000, 3600);
+    // A database's zero stands for the global value, and the global zero for one use of each
+    // connection.
+    long lifetime = ownLifetime > 0 ? ownLifetime : global.millis("server_lifetime", 1000, 3600);
+    Map<String, Long> timeouts =
+        new HashMap<>(
+            Map.of(
+                "waitMs", waitMs(database),
+                "connectMs",
+                    global.millisWithin(
+                        "server_connect_timeout",
+                        global.millis("server_connect_timeout", 1000, 15),
+                        FOR_EVER_MS,
+                        100,
+                        600_000,
+                        notes),
+                "serverIdleMs", global.millis("server_idle_timeout", 1000, 600),
+                "serverLifetimeMs",
+                    database.millisWithin("server_lifetime", lifetime, 1, 1, FOR_EVER_MS, notes),
+                "reserveAfterMs",
+                    reserveAfter == 0 ? Timeouts.DEFAULT.reserveAfterMs() : reserveAfter));
+    USER_TIMEOUTS.forEach((setting, field) -> timeouts.put(field, global.millis(setting, 1000, 0)));
+    return timeouts;
+  }
+
+  private static long waitMs(Section section) {
+    long wait = section.millis("query_wait_timeout", 1000, 120);
+    return wait == 0 ? FOR_EVER_MS : wait;
   }
 
   private List<AccessRule> access(String name) {
@@ -253,80 +315,116 @@ final class PgBouncer {
             "require",
             "verify-ca",
             "verify-full");
-    if (tls.startsWith("verify")) {
+    Proof proof =
+        byCertificate
+            ? Proof.CERTIFICATE
+            : tls.startsWith("verify") ? Proof.CERTIFICATE_AND_PASSWORD : null;
+    if (proof == Proof.CERTIFICATE_AND_PASSWORD) {
       notes.add(
           global.note(
-              Note.Kind.UNSUPPORTED,
+              Note.Kind.ATTENTION,
               "client_tls_sslmode",
-              "encryption is required, but only edges can be asked for certificates"));
+              "each client's certificate must have its user as the common name, and be shown at the"
+                  + " TCP port"));
     }
     List<AccessRule> rules = new ArrayList<>();
     if (tls.matches("require|verify.*")) {
-      rules.add(
-          new AccessRule(AccessRule.Action.DENY, List.of(), List.of(), AccessRule.Encryption.NONE));
-      if (hba == null) {
-        rules.add(
-            new AccessRule(
-                AccessRule.Action.ALLOW, List.of(), List.of(), AccessRule.Encryption.ANY));
-      }
+      rules.add(AccessRule.of(AccessRule.Action.DENY, AccessRule.Encryption.NONE));
     }
     if (hba != null) {
-      rules.addAll(hba.rulesFor(name));
+      rules.addAll(hba.rulesFor(name, proof));
+    } else if (proof != null || !rules.isEmpty()) {
+      rules.add(
+          new AccessRule(
+              AccessRule.Action.ALLOW,
+              List.of(),
+              List.of(),
+              AccessRule.Encryption.ANY,
+              null,
+              null,
+              proof));
     }
     return rules;
   }
 
-  private List<UserConfig> users(Section database, Map<String, Object> pool) {
-    Map<String, UserConfig> users = new LinkedHashMap<>();
-    passwords.forEach(
-        (name, password) -> {
-          Section own = ini.users.getOrDefault(name, new Section("", null));
-          Function<String, @Nullable Integer> cap =
-              key -> own.has(key) ? limit(own, key) : limit(global, key);
-          users.put(
-              name,
-              new UserConfig(
-                  name,
-                  password,
-                  limit(own, "pool_size"),
-                  cap.apply("max_user_client_connections"),
-                  cap.apply("max_user_connections"),
-                  own.has("pool_mode")
-                      ? Spelling.read(
-                          PoolConfig.Mode.class, own.choice("pool_mode", "session", MODES))
-                      : null,
-                  null,
-                  null));
-        });
+  private Object users(String name, Section database, Map<String, Object> pool) {
+    UserList users = new UserList();
+    String authUser = database.text("auth_user");
+    Set<String> names = new LinkedHashSet<>(passwords.keySet());
+    names.addAll(passwordless);
+    // The auth query finds their passwords, and they are listed for their own settings.
+    names.addAll(authUser == null ? Set.of() : ini.users.keySet());
+    names.forEach(
+        user ->
+            addOwnSettings(
+                ini.users.getOrDefault(user, new Section("", null)),
+                users.add(user, passwords.get(user))));
     // In [pgbouncer], "user" is the Unix account.
     if (database.has("user")) {
       String forced = database.required("user");
       pool.put("serverUser", forced);
-      if (!Importer.addServerLogin(users, forced, database.text("password"))) {
-        notes.add(
-            database.note(
-                Note.Kind.UNSUPPORTED,
-                "password",
-                "a user has one password here, so the auth_file's is used for the server too"));
+      if (!users.addServerLogin(forced, database.text("password"))) {
+        notes.add(database.note(Note.Kind.UNSUPPORTED, "password", UserList.ONE_PASSWORD));
       }
     }
-    String authUser = database.text("auth_user");
     if (authUser != null) {
-      Importer.addServerLogin(users, authUser, null);
-      pool.put(
-          "authQuery",
-          new PoolConfig.AuthQuery(
-              authUser, database.text("auth_query", PoolConfig.AuthQuery.DEFAULT)));
-      if (database.text("auth_query") != null) {
-        notes.add(
-            database.note(
-                Note.Kind.ATTENTION,
-                "auth_query",
-                "runs with search_path set to pg_catalog; give your own functions and tables their"
-                    + " schema"));
-      }
+      users.addServerLogin(authUser, null);
+      pool.put("authQuery", authQuery(name, authUser, database, pool));
     }
-    return List.copyOf(users.values());
+    return users.document();
+  }
+
+  private void addOwnSettings(Section own, Map<String, @Nullable Object> user) {
+    Function<String, @Nullable Integer> cap =
+        key -> own.has(key) ? limit(own, key) : limit(global, key);
+    user.put("size", limit(own, "pool_size"));
+    user.put("maxClients", cap.apply("max_user_client_connections"));
+    user.put("maxServerConnections", cap.apply("max_user_connections"));
+    user.put("mode", own.has("pool_mode") ? own.choice("pool_mode", "session", MODES) : null);
+    Map<String, Long> timeouts = new HashMap<>();
+    USER_TIMEOUTS.forEach((setting, field) -> timeouts.put(field, own.millis(setting, 1000, 0)));
+    // A user's zero stands for the global value.
+    timeouts.values().removeIf(ms -> ms == 0);
+    if (own.has("query_wait_timeout")) {
+      timeouts.put("waitMs", waitMs(own));
+    }
+    user.put("timeouts", timeouts.isEmpty() ? null : timeouts);
+  }
+
+  /** It runs in the client's own database, unless auth_dbname names another entry. */
+  private PoolConfig.AuthQuery authQuery(
+      String name, String user, Section database, Map<String, Object> pool) {
+    String query = database.text("auth_query");
+    if (query != null) {
+      notes.add(
+          database.note(
+              Note.Kind.ATTENTION,
+              "auth_query",
+              "runs with search_path set to pg_catalog; give your own functions and tables their"
+                  + " schema"));
+    }
+    String entry = database.text("auth_dbname");
+    Section other = entry == null ? null : ini.databases.get(entry);
+    String elsewhere = entry == null || other == null ? entry : other.text("dbname", entry);
+    boolean wildcard = name.equals(Config.WILDCARD);
+    if (elsewhere != null && wildcard) {
+      pool.put("database", elsewhere);
+    }
+    if (elsewhere != null
+        && (!elsewhere.equals(pool.get("database"))
+            || (other != null && !Objects.equals(other.text("host"), database.text("host"))))) {
+      notes.add(
+          database.note(
+              Note.Kind.UNSUPPORTED,
+              "auth_dbname",
+              "the auth query of pool "
+                  + name
+                  + " runs in its own database, on its own server; make sure that it works there"));
+    }
+    return new PoolConfig.AuthQuery(
+        user,
+        requireNonNullElse(query, PoolConfig.AuthQuery.DEFAULT),
+        wildcard && entry == null ? true : null);
   }
 
   private List<Config.ConsoleUser> consoleUsers() {

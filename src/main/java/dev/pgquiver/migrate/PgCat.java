@@ -5,7 +5,6 @@ import dev.pgquiver.config.Documents;
 import dev.pgquiver.config.InvalidConfig;
 import dev.pgquiver.config.PoolConfig;
 import dev.pgquiver.config.Spelling;
-import dev.pgquiver.config.UserConfig;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -14,9 +13,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
 import java.util.function.BiFunction;
-import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 import org.tomlj.Toml;
@@ -27,8 +24,6 @@ import org.tomlj.TomlTable;
 
 /** Converts PgCat's settings. One that is absent gets PgCat's default, not ours. */
 final class PgCat {
-  private static final Map<String, String> STANDARD_COMMENTS =
-      Map.of("sharding_key_regex", "sharding_key", "shard_id_regex", "shard_id");
 
   private final Source source;
   private final List<Note> notes = new ArrayList<>();
@@ -171,7 +166,7 @@ final class PgCat {
     general.reportChildren();
     root.reportChildren();
     sections.forEach(section -> notes.addAll(section.leftovers()));
-    return new Importer.Result(pools, console, notes);
+    return new Importer.Result(pools, console, List.of(), notes);
   }
 
   private PoolConfig pool(Table table) {
@@ -184,29 +179,26 @@ final class PgCat {
         table.each("users", null).values().stream().map(user -> user.values).toList();
     users(settings, users, pool);
     long connect = settings.millis("connect_timeout", 1, 1000);
-    Set<Long> queryLimits =
-        users.stream()
-            .map(user -> user.millis("statement_timeout", 1, 0))
-            .collect(Collectors.toSet());
-    if (queryLimits.size() > 1) {
-      notes.add(
-          new Note(
-              Note.Kind.UNSUPPORTED,
-              settings.where,
-              "statement_timeout",
-              "differs between users, and a pool has one limit; use ALTER ROLE … SET"
-                  + " statement_timeout"));
-    }
+
+    pool.put(
+        "log",
+        Map.of(
+            "connections",
+            settings.flag("log_client_connections", false),
+            "disconnections",
+            settings.flag("log_client_disconnections", false)));
     // PgCat has one limit for opening a connection and for waiting for a free one.
     pool.put(
         "timeouts",
         Map.of(
             "waitMs",
-            Math.max(1, connect),
+            settings.millisWithin(
+                "connect_timeout", connect, Section.FOR_EVER_MS, 1, Section.FOR_EVER_MS, notes),
             "connectMs",
-            Math.min(600_000, Math.max(100, connect)),
+            settings.millisWithin(
+                "connect_timeout", connect, Section.FOR_EVER_MS, 100, 600_000, notes),
             "queryMs",
-            queryLimits.size() == 1 ? queryLimits.iterator().next() : 0,
+            commonQueryLimit(users),
             "serverIdleMs",
             settings.millis("idle_timeout", 1, 600_000),
             "serverLifetimeMs",
@@ -214,7 +206,13 @@ final class PgCat {
             "idleInTransactionMs",
             settings.millis("idle_client_in_transaction_timeout", 1, 0),
             "healthCheckMs",
-            Math.min(600_000, Math.max(100, settings.millis("healthcheck_delay", 1, 1000)))));
+            settings.millisWithin(
+                "healthcheck_delay",
+                settings.millis("healthcheck_delay", 1, 1000),
+                0,
+                100,
+                600_000,
+                notes)));
     int cache = settings.integer("prepared_statements_cache_size", 0);
     if (cache > 0) {
       pool.put("maxPreparedStatements", cache);
@@ -230,16 +228,15 @@ final class PgCat {
     pool.put("readRouting", splits ? "inferred" : "primary");
     pool.put("serverRole", splits || role.equals("primary") ? "auto" : role);
     pool.put("primaryReads", settings.flag("primary_reads_enabled", false));
-    STANDARD_COMMENTS.forEach(
-        (setting, word) -> {
-          if (!settings.text(setting, word + ":").contains(word + ":")) {
-            notes.add(
-                settings.note(
-                    Note.Kind.UNSUPPORTED,
-                    setting,
-                    "only comments of the form /* " + word + ": 1 */ are read"));
-          }
-        });
+    // To PgCat, any BEGIN starts a write.
+    pool.put("readOnlyToReplicas", false);
+  }
+
+  /** The pool's limit: that of its users if they agree, and otherwise none. */
+  private static long commonQueryLimit(List<Section> users) {
+    List<Long> limits =
+        users.stream().map(user -> user.millis("statement_timeout", 1, 0)).distinct().toList();
+    return limits.size() == 1 ? limits.get(0) : 0;
   }
 
   private void backends(Table table, Map<String, Object> pool) {
@@ -297,82 +294,90 @@ final class PgCat {
         });
     pool.put("backends", backends);
     pool.put("mirrors", mirrors);
+    sharding(settings, shards.size(), pool);
+  }
+
+  private void sharding(Section settings, int shards, Map<String, Object> pool) {
     String function =
         settings.choice("sharding_function", "pg_bigint_hash", "pg_bigint_hash", "sha1");
     String fallback = settings.text("default_shard", "shard_0").toLowerCase(Locale.ROOT);
-    if (shards.size() < 2) {
+    String shardPattern = settings.text("shard_id_regex");
+    String keyPattern = settings.text("sharding_key_regex");
+    Integer searchBytes = settings.integer("regex_search_limit");
+    if (shards < 2) {
       return;
     }
-    if (fallback.matches("shard_\\d{1,3}")) {
-      pool.put(
-          "sharding",
-          Map.of("function", function, "defaultShard", Integer.parseInt(fallback.substring(6))));
-    } else {
-      pool.put("sharding", Map.of("function", function));
+    Integer defaultShard =
+        fallback.matches("shard_\\d{1,3}") ? Integer.valueOf(fallback.substring(6)) : null;
+    if (defaultShard == null) {
       notes.add(
           settings.note(
               Note.Kind.UNSUPPORTED,
               "default_shard",
               "a statement without a shard gets an error; a client can run SET SHARD TO ANY"));
     }
+    boolean comments = shardPattern != null || keyPattern != null;
+    pool.put(
+        "sharding",
+        new PoolConfig.Sharding(
+            Spelling.read(PoolConfig.Sharding.Hash.class, function),
+            defaultShard,
+            shardPattern,
+            keyPattern,
+            comments ? searchBytes : null,
+            comments ? true : null));
   }
 
   private void users(Section settings, List<Section> listed, Map<String, Object> pool) {
     int size = listed.stream().mapToInt(user -> user.integer("pool_size", 15)).max().orElse(15);
+    int minSize =
+        listed.stream().mapToInt(user -> user.integer("min_pool_size", 0)).min().orElse(0);
     pool.put("size", size);
-    pool.put(
-        "minSize",
-        listed.stream().mapToInt(user -> user.integer("min_pool_size", 0)).max().orElse(0));
-    String query = settings.text("auth_query");
-    Map<String, UserConfig> users = new LinkedHashMap<>();
+    pool.put("minSize", minSize);
+    UserList users = new UserList();
     for (Section user : listed) {
-      String name = user.required("username");
+      Map<String, @Nullable Object> fields =
+          users.add(user.required("username"), user.text("password"));
       int own = user.integer("pool_size", 15);
-      if (query != null && user.text("password") == null) {
-        notes.add(
-            user.note(
-                Note.Kind.ATTENTION,
-                "username",
-                name
-                    + " is found by the auth query, like any other role, and has the pool's size"));
-      } else {
-        users.put(
-            name,
-            new UserConfig(
-                name,
-                user.text("password"),
-                own == size ? null : own,
-                null,
-                null,
-                user.has("pool_mode")
-                    ? Spelling.read(
-                        PoolConfig.Mode.class,
-                        user.choice("pool_mode", "transaction", "transaction", "session"))
-                    : null,
-                user.text("server_username"),
-                null));
-      }
+      long queryMs = user.millis("statement_timeout", 1, 0);
+      fields.put("size", own == size ? null : own);
+      fields.put(
+          "mode",
+          user.has("pool_mode")
+              ? user.choice("pool_mode", "transaction", "transaction", "session")
+              : null);
+      fields.put("serverUser", user.text("server_username"));
+      fields.put(
+          "timeouts", queryMs == commonQueryLimit(listed) ? null : Map.of("queryMs", queryMs));
     }
     for (Section user : listed) {
       String login = user.text("server_username", user.required("username"));
       if ((user.has("server_username") || user.has("server_password"))
-          && !Importer.addServerLogin(
-              users, login, user.text("server_password", user.text("password", "")))) {
-        notes.add(
-            user.note(
-                Note.Kind.UNSUPPORTED,
-                "server_password",
-                "a user has one password here; give the server's login a name of its own"));
+          && !users.addServerLogin(
+              login, user.text("server_password", user.text("password", "")))) {
+        notes.add(user.note(Note.Kind.UNSUPPORTED, "server_password", UserList.ONE_PASSWORD));
+      }
+      if (user.integer("min_pool_size", 0) > minSize) {
+        users.fieldsOf(login).put("minSize", user.integer("min_pool_size", 0));
       }
     }
+    String query = settings.text("auth_query");
     if (query != null) {
-      Importer.addServerLogin(
-          users, settings.required("auth_query_user"), settings.text("auth_query_password"));
+      if (!users.addServerLogin(
+          settings.required("auth_query_user"), settings.text("auth_query_password"))) {
+        notes.add(
+            settings.note(Note.Kind.UNSUPPORTED, "auth_query_password", UserList.ONE_PASSWORD));
+      }
       pool.put(
           "authQuery",
           new PoolConfig.AuthQuery(
-              settings.required("auth_query_user"), query.replace("'$1'", "$1")));
+              settings.required("auth_query_user"), query.replace("'$1'", "$1"), null));
+      // PgCat asks only for the passwords of the users that it lists.
+      pool.put(
+          "access",
+          List.of(
+              Map.of("users", listed.stream().map(user -> user.required("username")).toList())));
     }
-    pool.put("users", users.values());
+    pool.put("users", users.document());
   }
 }

@@ -3,6 +3,8 @@ package dev.pgquiver.migrate;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.pgquiver.config.InvalidConfig;
+import dev.pgquiver.config.Timeouts;
+import java.time.Duration;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -18,6 +20,8 @@ final class Section {
   private final Map<String, Setting> settings = new LinkedHashMap<>();
   private final Set<String> read = new HashSet<>();
   private final @Nullable Section parent;
+  static final long FOR_EVER_MS = Duration.ofDays(365).toMillis();
+
   final String where;
 
   /** What is not set here is looked up in the parent. */
@@ -80,6 +84,26 @@ final class Section {
           "a number of " + (unitMs == 1 ? "milliseconds" : "seconds") + ", without a unit");
     }
     return Math.round(Double.parseDouble(value) * unitMs);
+  }
+
+  /**
+   * A time that pgquiver bounds. A zero, which {@code zeroMeans} so many, or a change gets a note.
+   */
+  long millisWithin(
+      String key, long givenMs, long zeroMeans, long min, long max, List<Note> notes) {
+    long bounded = Math.max(min, Math.min(max, givenMs == 0 ? zeroMeans : givenMs));
+    if (bounded != givenMs) {
+      notes.add(
+          note(
+              Note.Kind.ATTENTION,
+              key,
+              "is "
+                  + Timeouts.inWords(givenMs)
+                  + ", and became "
+                  + Timeouts.inWords(bounded)
+                  + ", the nearest that pgquiver has to what that means"));
+    }
+    return bounded;
   }
 
   boolean flag(String key, boolean fallback) {

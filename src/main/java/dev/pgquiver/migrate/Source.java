@@ -5,14 +5,17 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.pgquiver.config.Documents;
 import dev.pgquiver.config.InvalidConfig;
 import java.util.function.BiConsumer;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** One file of an import, as text. */
 public record Source(String name, String text) {
   /** Finds a file that another names. */
   public interface Finder {
-    /** Null if an upload did not include it. */
-    @Nullable Source find(String path, String where);
+    /**
+     * Null if it is not to be had. {@code attention} is told why, or which file stands in for it.
+     */
+    @Nullable Source find(String path, Consumer<String> attention);
   }
 
   public static Source of(String name, byte[] bytes) {
@@ -31,24 +34,26 @@ public record Source(String name, String text) {
   void forEachLine(BiConsumer<String, String> visitor) {
     String[] lines = text.split("\n");
     for (int number = 1; number <= lines.length; number++) {
-      String line = withoutComment(lines[number - 1]).replaceAll("^\\h+|\\h+$", "");
-      if (line.indexOf('\uFFFD') >= 0) {
+      String line = lines[number - 1].replaceAll("^\\h+|\\h+$", "");
+      if (line.isEmpty() || line.startsWith("#") || line.startsWith(";")) {
+        continue;
+      }
+      if (withoutComment(line).indexOf('\uFFFD') >= 0) {
         throw new InvalidConfig(name + ":" + number, "is not UTF-8 text; save the file as UTF-8");
       }
-      if (!line.isEmpty()) {
-        visitor.accept(line, name + ":" + number);
-      }
+      visitor.accept(line, name + ":" + number);
     }
   }
 
-  private static String withoutComment(String line) {
+  /** PgBouncer has no comments after a value, so this is only for values that cannot hold one. */
+  static String withoutComment(String line) {
     char quote = 0;
     for (int at = 0; at < line.length(); at++) {
       char c = line.charAt(at);
       if (quote == 0
           && (c == '#' || c == ';')
           && (at == 0 || Character.isWhitespace(line.charAt(at - 1)))) {
-        return line.substring(0, at);
+        return line.substring(0, at).replaceAll("\\h+$", "");
       }
       if (c == quote) {
         quote = 0;

@@ -2,6 +2,7 @@ package dev.pgquiver.pool;
 
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
+import dev.pgquiver.pool.backend.Quota;
 import java.util.List;
 
 /**
@@ -24,6 +25,14 @@ final class Capacity implements Quota.Taker {
   private static final long FIRST_BACK_OFF_MS = 50;
   private static final long MAX_BACK_OFF_MS = 1_000;
 
+  /**
+   * A server that says no is asked less often, and still less for a connection that nobody waits
+   * for.
+   */
+  private static final long FIRST_REFUSED_BACK_OFF_MS = 250;
+
+  private static final long MAX_SPARE_BACK_OFF_MS = 30_000;
+
   /** How much a connection is needed. */
   enum Need {
     /** Only to keep {@code minSize}. */
@@ -39,7 +48,7 @@ final class Capacity implements Quota.Taker {
   private volatile int opening;
   private volatile int failures;
   private volatile long retryAt;
-  private volatile boolean refusing;
+  private volatile long spareRetryAt;
   private volatile long turnStartedAt;
   private volatile long askedAt;
 
@@ -51,6 +60,7 @@ final class Capacity implements Quota.Taker {
     this.quotas = quotas.toArray(Quota[]::new);
     this.wake = wake;
     this.retryAt = now;
+    this.spareRetryAt = now;
     this.turnStartedAt = now;
   }
 
@@ -90,16 +100,27 @@ final class Capacity implements Quota.Taker {
       askedAt = now;
     }
     int place = inLineAt;
+    Need pressing = need == Need.CLAIM && canTakeSlack() ? Need.URGENT : need;
     boolean pointless =
-        place >= 0 ? quotas[place].isFull() : need != Need.URGENT && !hasRoom(limit);
-    return !pointless && takeSlots(limit, need, now);
+        place >= 0 ? quotas[place].isFull() : pressing != Need.URGENT && !hasRoom(limit);
+    return !pointless && takeSlots(limit, pressing, now);
+  }
+
+  private boolean canTakeSlack() {
+    boolean slack = false;
+    for (Quota quota : quotas) {
+      if (quota.isFull() && !quota.hasSlack()) {
+        return false;
+      }
+      slack |= quota.hasSlack();
+    }
+    return slack;
   }
 
   private boolean mayTry(int limit, Need need, long now) {
-    // While the server refuses logins, each claim gets its own try, and with it the reason.
     return open < limit
         && opening < (failures > 0 ? 1 : MAX_OPENING)
-        && (now - retryAt >= 0 || (refusing && need != Need.SPARE));
+        && now - (need == Need.SPARE ? spareRetryAt : retryAt) >= 0;
   }
 
   @SuppressWarnings("NonAtomicVolatileUpdate") // Written under the lock.
@@ -138,9 +159,14 @@ final class Capacity implements Quota.Taker {
   @SuppressWarnings("NonAtomicVolatileUpdate") // Written under the lock.
   synchronized void opened(long now) {
     opening--;
-    failures = 0;
-    refusing = false;
+    forgetFailures(now);
     turnStartedAt = now;
+  }
+
+  synchronized void forgetFailures(long now) {
+    failures = 0;
+    retryAt = now;
+    spareRetryAt = now;
   }
 
   /** Returns whether waiting is in vain: the server says no, and no connection is left to share. */
@@ -149,11 +175,17 @@ final class Capacity implements Quota.Taker {
     opening--;
     leaveLine();
     closed();
-    long backOffMs = Math.min(MAX_BACK_OFF_MS, FIRST_BACK_OFF_MS << failures);
+    long backOffMs =
+        Math.min(
+            MAX_BACK_OFF_MS, (refused ? FIRST_REFUSED_BACK_OFF_MS : FIRST_BACK_OFF_MS) << failures);
     retryAt = now + MILLISECONDS.toNanos(backOffMs);
+    spareRetryAt =
+        refused
+            ? now
+                + MILLISECONDS.toNanos(Math.min(MAX_SPARE_BACK_OFF_MS, MAX_BACK_OFF_MS << failures))
+            : retryAt;
     failures = Math.min(failures + 1, 10);
-    refusing = refused && open == opening;
-    return refusing;
+    return refused && open == opening;
   }
 
   @SuppressWarnings("NonAtomicVolatileUpdate") // Written under the lock.

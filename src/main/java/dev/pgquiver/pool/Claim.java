@@ -1,6 +1,7 @@
 package dev.pgquiver.pool;
 
 import dev.pgquiver.config.PoolConfig.ServerRole;
+import dev.pgquiver.pool.backend.Quota;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.state.Settings;
 import org.jspecify.annotations.Nullable;
@@ -33,6 +34,9 @@ public final class Claim extends WaitQueue.Entry {
   /** Why it is refused, from that decision until its claimant is told. */
   @Nullable PgError refusal;
 
+  /** The cap of its user, if it holds a slot there. */
+  private @Nullable Quota turn;
+
   public Claim(
       Claimant claimant,
       int loop,
@@ -49,5 +53,27 @@ public final class Claim extends WaitQueue.Entry {
     this.shard = shard;
     this.role = role;
     this.kept = kept;
+  }
+
+  boolean hasTurn() {
+    return turn != null;
+  }
+
+  void holdTurn(Quota cap) {
+    turn = cap;
+  }
+
+  /** The slot, which is now the caller's to give back. */
+  @Nullable Quota passTurn() {
+    Quota held = turn;
+    turn = null;
+    return held;
+  }
+
+  void dropTurn() {
+    Quota held = passTurn();
+    if (held != null) {
+      held.giveBack();
+    }
   }
 }

@@ -1,11 +1,12 @@
 package dev.pgquiver.pool;
 
-import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.pgquiver.auth.Credential;
 import dev.pgquiver.config.Config;
 import dev.pgquiver.config.PoolConfig;
+import dev.pgquiver.config.Spelling;
+import dev.pgquiver.config.Timeouts;
 import dev.pgquiver.config.UserConfig;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
@@ -48,22 +49,28 @@ final class ClientLogins {
   synchronized PoolUser admit(Credential client) {
     UserConfig listed = config.user(client.user());
     PoolUser user = present.get(client.user());
+    if (listed != null && listed.turnedAway()) {
+      throw new PgException(PgError.NOT_AUTHORIZED, removalOf(client.user()).message());
+    }
     // The configuration may have changed since the password was checked.
     if (closed || (listed != null ? !listed.mayLogIn() : config.authQuery() == null)) {
       throw new PgException(removalOf(client.user()));
     }
     if (clients >= config.maxClients()) {
-      throw tooMany("pool \"" + pool.name() + "\" has " + clients, "maxClients");
+      throw tooMany(
+          "pool \"" + pool.name() + "\" has " + Spelling.some(clients, "client"), "maxClients");
     }
     if (listed != null
         && listed.maxClients() != null
         && (user == null ? 0 : user.clients) >= listed.maxClients()) {
       throw tooMany(
-          "user \"" + listed.name() + "\" has " + listed.maxClients(), "the user's maxClients");
+          "user \"" + listed.name() + "\" has " + Spelling.some(listed.maxClients(), "client"),
+          "the user's maxClients");
     }
     LoginPool loginPool = loginPoolOf(client);
     // Only a login brings news of a password that the auth query found.
-    if (listed == null && loginPool.credential().user().equals(client.user())) {
+    if (users.listed(client.user()) == null
+        && loginPool.credential().user().equals(client.user())) {
       loginPool.login.credential = client;
     }
     if (user == null) {
@@ -79,13 +86,17 @@ final class ClientLogins {
 
   private static PgException tooMany(String who, String setting) {
     return new PgException(
-        PgError.TOO_MANY_CONNECTIONS, who + " clients, its limit; close some or raise " + setting);
+        PgError.TOO_MANY_CONNECTIONS, who + ", its limit; close some or raise " + setting);
   }
 
   synchronized void dismiss(PoolUser user) {
     clients--;
     if (--user.clients == 0) {
       present.remove(user.name, user);
+      if (config.minSizeNeedsClients()) {
+        user.loginPool.login.keptWarm =
+            present.values().stream().anyMatch(other -> other.loginPool == user.loginPool);
+      }
     }
   }
 
@@ -101,9 +112,27 @@ final class ClientLogins {
   private void follow(PoolUser user, @Nullable UserConfig listed) {
     LoginPool loginPool = loginPoolOf(user.credential);
     loginPool.login.retired = false;
+    loginPool.login.keptWarm = true;
     user.loginPool = loginPool;
     user.mode = listed != null && listed.mode() != null ? listed.mode() : config.mode();
     user.wasListed |= listed != null;
+    UserConfig.OwnTimeouts own = listed == null ? null : listed.timeouts();
+    Timeouts timeouts = config.timeouts().under(own);
+    user.timeouts = timeouts.equals(user.timeouts) ? user.timeouts : timeouts;
+    user.waitMs = own == null || own.waitMs() == null ? 0 : own.waitMs();
+    // The connections of its own login are capped where they are opened.
+    int cap =
+        listed == null || config.serverUserOf(user.name).equals(user.name)
+            ? Integer.MAX_VALUE
+            : capOf(listed);
+    user.turns.setLimit(cap);
+    user.capped = cap != Integer.MAX_VALUE;
+  }
+
+  private static int capOf(UserConfig user) {
+    return Math.min(
+        requireNonNullElse(user.maxServerConnections(), Integer.MAX_VALUE),
+        requireNonNullElse(user.size(), Integer.MAX_VALUE));
   }
 
   /** Call it after the users and backends have been configured. */
@@ -112,7 +141,9 @@ final class ClientLogins {
     config = next;
     for (PoolUser user : present.values()) {
       UserConfig listed = next.user(user.name);
-      if (listed != null ? !listed.mayLogIn() : user.wasListed && next.authQuery() == null) {
+      if (listed != null
+          ? !listed.mayLogIn() || listed.turnedAway()
+          : user.wasListed && next.authQuery() == null) {
         remove(user);
       } else {
         follow(user, listed);
@@ -128,13 +159,27 @@ final class ClientLogins {
           }
           boolean mayBeLookedUp = next.authQuery() != null && before.authQuery() != null;
           loginPool.login.retired = listed == null && !mayBeLookedUp && !inUse.contains(loginPool);
+          UserConfig own = next.user(name);
+          loginPool.login.keptWarm =
+              inUse.contains(loginPool)
+                  || (!next.minSizeNeedsClients() && (own == null || !own.turnedAway()));
           loginPool.login.configure(next);
+          loginPool.serverPools().forEach(ServerPool::forgetFailures);
         });
-    if (next.minSize() > 0 && !pool.name().equals(Config.WILDCARD)) {
+    if (!next.minSizeNeedsClients() && !pool.name().equals(Config.WILDCARD)) {
       next.users().stream()
-          .filter(UserConfig::mayLogIn)
-          .map(user -> loginPoolOf(requireNonNull(users.listed(user.name()))))
-          .forEach(loginPool -> pool.backends().all().forEach(loginPool::on));
+          .filter(user -> user.mayLogIn() && !user.turnedAway())
+          .forEach(this::keepWarm);
+    }
+  }
+
+  private void keepWarm(UserConfig user) {
+    Credential credential = users.listed(user.name());
+    UserConfig login = requireNonNullElse(config.user(config.serverUserOf(user.name())), user);
+    if (credential != null && requireNonNullElse(login.minSize(), config.minSize()) > 0) {
+      LoginPool loginPool = loginPoolOf(credential);
+      loginPool.login.keptWarm = true;
+      pool.backends().all().forEach(loginPool::on);
     }
   }
 
@@ -149,10 +194,16 @@ final class ClientLogins {
   }
 
   synchronized PgError removalOf(String user) {
+    UserConfig listed = config.user(user);
     return PgError.fatal(
         PgError.ADMIN_SHUTDOWN,
         closed
             ? "pool \"" + pool.name() + "\" was deleted"
-            : "user \"" + user + "\" was removed from the pool");
+            : "user \""
+                + user
+                + "\" "
+                + (listed != null && listed.turnedAway()
+                    ? "is disabled; ask the pool's operator"
+                    : "was removed from the pool"));
   }
 }

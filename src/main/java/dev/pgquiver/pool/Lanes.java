@@ -1,6 +1,7 @@
 package dev.pgquiver.pool;
 
 import dev.pgquiver.config.Timeouts;
+import dev.pgquiver.pool.backend.Quota;
 import dev.pgquiver.protocol.PgError;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -36,20 +37,36 @@ final class Lanes<C extends WaitQueue.Entry, S extends Lanes.Server> {
     private volatile int loop = NOWHERE;
     private long openedAt;
     private long idleSince;
+    private boolean parked;
 
     /** False while it moves, and once it is closed. */
     final boolean isOn(int index) {
       return loop == index;
     }
 
-    final long idleSince() {
+    public final long idleSince() {
       return idleSince;
+    }
+
+    /** Another thread may be a moment behind. */
+    final boolean isParked() {
+      return parked;
+    }
+
+    /** Negative while it moves, and once it is closed. */
+    final int loop() {
+      return loop;
     }
   }
 
   private final LaneDriver<C, S> driver;
   private final Capacity capacity;
   private final List<Lane> lanes = new ArrayList<>();
+
+  /** A server's no, which answers all claims that were made before it. */
+  private record Refusal(PgError error, long at) {}
+
+  private volatile @Nullable Refusal refusal;
 
   Lanes(int loops, List<Quota> quotas, LaneDriver<C, S> driver, long now) {
     this.driver = driver;
@@ -121,6 +138,7 @@ final class Lanes<C extends WaitQueue.Entry, S extends Lanes.Server> {
     Lane lane = lane(loop);
     lane.connecting--;
     if (driver.isUsable(server)) {
+      refusal = null;
       capacity.opened(now);
       ((Server) server).openedAt = now;
       lane.admit(server, now);
@@ -136,13 +154,28 @@ final class Lanes<C extends WaitQueue.Entry, S extends Lanes.Server> {
   void openFailed(int loop, PgError error, boolean refused, long now) {
     Lane lane = lane(loop);
     lane.connecting--;
-    boolean inVain = capacity.failed(refused, now);
+    if (capacity.failed(refused, now)) {
+      refusal = new Refusal(error, now);
+    }
     wakeWaiters();
-    for (int left = inVain ? lane.waiters.size() : 0; left > 0; left--) {
-      C claim = lane.waiters.poll();
-      if (claim != null) {
-        driver.refuse(claim, error);
-      }
+    lane.passOnRefusal();
+  }
+
+  /** What a server has refused may have been mended. Any thread may call this. */
+  void forgetFailures(long now) {
+    refusal = null;
+    capacity.forgetFailures(now);
+  }
+
+  /** Closes a server if it is idle, and another needs its slot. */
+  void reclaim(int loop, S server, long now) {
+    Lane lane = lane(loop);
+    if (server.isOn(loop)
+        && server.isParked()
+        && waiting() == 0
+        && capacity.mustYield(false, now)) {
+      lane.unpark(server);
+      close(server);
     }
   }
 
@@ -166,6 +199,7 @@ final class Lanes<C extends WaitQueue.Entry, S extends Lanes.Server> {
   void woken(int loop, long now) {
     Lane lane = lane(loop);
     lane.awake.set(false);
+    lane.passOnRefusal();
     lane.dispatch(now);
   }
 
@@ -194,6 +228,7 @@ final class Lanes<C extends WaitQueue.Entry, S extends Lanes.Server> {
         claim = lane.waiters.pollOverdue(waitMs, now)) {
       driver.timeOut(claim);
     }
+    capacity.reviewPlace(waiting() > 0, now);
   }
 
   /** Opens one connection if there are fewer than {@code minSize}. */
@@ -263,6 +298,7 @@ final class Lanes<C extends WaitQueue.Entry, S extends Lanes.Server> {
 
     void park(S server, long now) {
       ((Server) server).idleSince = now;
+      ((Server) server).parked = true;
       idle.addLast(server);
       // Publishing before looking at the others means that they or we see the match.
       idleCount = idle.size();
@@ -272,6 +308,7 @@ final class Lanes<C extends WaitQueue.Entry, S extends Lanes.Server> {
     }
 
     void unpark(S server) {
+      ((Server) server).parked = false;
       idle.removeLastOccurrence(server);
       idleCount = idle.size();
     }
@@ -279,6 +316,17 @@ final class Lanes<C extends WaitQueue.Entry, S extends Lanes.Server> {
     /** Claims beyond the servers that are here or on their way from another lane. */
     int unmet() {
       return waiters.size() - idleCount - arriving.get();
+    }
+
+    void passOnRefusal() {
+      Refusal last = refusal;
+      for (int left = last == null ? 0 : waiters.size(); left > 0; left--) {
+        C claim = waiters.peek();
+        if (last != null && claim != null && claim.since - last.at <= 0) {
+          claim.leaveQueue();
+          driver.refuse(claim, last.error);
+        }
+      }
     }
 
     void dispatch(long now) {
@@ -298,6 +346,7 @@ final class Lanes<C extends WaitQueue.Entry, S extends Lanes.Server> {
       Lane needier = needier();
       if (needier != null) {
         S server = idle.removeFirst();
+        ((Server) server).parked = false;
         needier.arriving.incrementAndGet();
         idleCount = idle.size();
         ((Server) server).loop = Server.NOWHERE;

@@ -1,11 +1,13 @@
 package dev.pgquiver.pool;
 
 import dev.pgquiver.pool.backend.BackendDatabase;
+import dev.pgquiver.pool.backend.Quota;
 import dev.pgquiver.pool.backend.ServerConnection;
 import dev.pgquiver.state.Disposal;
 import dev.pgquiver.state.Residue;
 import java.util.ArrayList;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A session's hold on a server, from a granted claim to its one {@link #end}. It begins as a
@@ -22,10 +24,18 @@ public final class Lease {
   private final PooledServer pooled;
   private final int loop;
   private final boolean lentAsPrimary;
+  private final @Nullable Quota turn;
   private boolean running = true;
   private boolean ended;
 
-  Lease(PoolContext pool, Lender lender, PooledServer pooled, int loop, boolean lentAsPrimary) {
+  Lease(
+      PoolContext pool,
+      Lender lender,
+      PooledServer pooled,
+      int loop,
+      boolean lentAsPrimary,
+      @Nullable Quota turn) {
+    this.turn = turn;
     this.pool = pool;
     this.lender = lender;
     this.pooled = pooled;
@@ -132,5 +142,8 @@ public final class Lease {
     server.out.setReading(true);
     pooled.mustClose = mustClose || server.in.isMidMessage() || server.in.size() > 0;
     lender.takeBack(loop, pooled, now);
+    if (turn != null) {
+      turn.giveBack();
+    }
   }
 }

@@ -53,7 +53,8 @@ public final class LoginPool {
     ServerPool found = byBackend.get(backend);
     return found != null
         ? found
-        : byBackend.computeIfAbsent(backend, key -> new ServerPool(pool, login, key));
+        : byBackend.computeIfAbsent(
+            backend, key -> new ServerPool(pool, login, key, this::forgetGreetings));
   }
 
   /** Where a claim belongs, or null if no backend can take it now. */

@@ -4,15 +4,20 @@ import dev.pgquiver.auth.Credential;
 import dev.pgquiver.auth.LoginSecret;
 import dev.pgquiver.config.PoolConfig;
 import dev.pgquiver.config.PoolConfig.ServerRole;
+import dev.pgquiver.config.Timeouts;
 import dev.pgquiver.pool.backend.BackendDatabase;
 import dev.pgquiver.pool.backend.Backends;
+import dev.pgquiver.pool.backend.DatabaseServers;
 import dev.pgquiver.pool.backend.MonitorConnection;
+import dev.pgquiver.pool.backend.Quota;
 import dev.pgquiver.pool.backend.SharedListener;
 import dev.pgquiver.pool.backend.Threads;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.sql.Quoting;
 import java.util.Arrays;
 import java.util.Collection;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -22,6 +27,7 @@ public final class Pool {
   private static final AtomicLong IDS = new AtomicLong();
 
   public final long id = IDS.incrementAndGet();
+  public final long createdAt = System.nanoTime();
   public final PoolStats stats;
   public final Users users;
   public final Backends backends;
@@ -30,11 +36,18 @@ public final class Pool {
   private final PoolContext context;
   private final ClientLogins logins;
   private final ClaimRouter[] routers;
+  private final Rest rest;
   private volatile PoolConfig config;
   private volatile Object epoch = new Object();
   private volatile int shards = 1;
   private volatile boolean routes;
   private volatile boolean disabled;
+  private volatile boolean fromWildcard;
+  private volatile boolean asleep;
+
+  /** An operator has paused it, and wants its connections closed too. */
+  private volatile boolean released;
+
   private volatile boolean closed;
   private volatile boolean listenerClosed;
 
@@ -48,16 +61,22 @@ public final class Pool {
       PoolConfig config,
       @Nullable Pool wildcard,
       Threads threads,
+      DatabaseServers servers,
       LoginSecret secret) {
     int loops = threads.loops().count();
     PauseGate gate = new PauseGate(loops);
     this.config = config;
     this.stats = new PoolStats(loops);
-    this.users = new Users(config, threads, secret, this::anyMonitor, this::credentialsInUse);
-    this.backends = new Backends(name, config, threads, users, this::routeAgain);
+    this.users =
+        new Users(
+            name, config, threads, secret, this::anyMonitor, this::credentialsInUse, this::noteUse);
+    this.rest = new Rest(loops, System.nanoTime());
+    this.backends = new Backends(name, config, threads, servers, users, this::routeAgain);
     this.listener =
         new SharedListener(backends, threads.monitorLoop(), threads.budget(), gate::isPaused);
-    this.context = new PoolContext(name, threads.loops(), backends, gate, new Quota(), stats);
+    this.context =
+        new PoolContext(
+            name, threads.loops(), backends, gate, new Quota(), stats, threads.journal());
     this.logins = new ClientLogins(context, users, config);
     this.routers = new ClaimRouter[loops];
     Arrays.setAll(routers, loop -> new ClaimRouter(context, logins, loop));
@@ -65,6 +84,8 @@ public final class Pool {
     if (wildcard != null) {
       gate.setPaused(wildcard.isPaused());
       disabled = wildcard.disabled;
+      released = wildcard.released;
+      backends.setLetGo(released);
       wildcard.backends.all().forEach(each -> backends.setDrained(each.name(), each.isDrained()));
     }
   }
@@ -128,6 +149,14 @@ public final class Pool {
     return disabled;
   }
 
+  public boolean isFromWildcard() {
+    return fromWildcard;
+  }
+
+  public boolean isAsleep() {
+    return asleep;
+  }
+
   public int clients() {
     return logins.clients();
   }
@@ -140,6 +169,7 @@ public final class Pool {
   /** Takes effect for every transaction that starts after it returns. */
   public synchronized void configure(PoolConfig next, @Nullable Pool wildcard) {
     adopt(next, wildcard);
+    noteUse();
     routeAgain();
   }
 
@@ -147,8 +177,9 @@ public final class Pool {
     config = next;
     epoch = new Object();
     context.quota().setLimit(next.maxServerConnections());
-    users.configure(next, wildcard == null ? users : wildcard.users);
-    backends.configure(next);
+    fromWildcard = wildcard != null;
+    users.configure(next, wildcard == null ? null : wildcard.users);
+    backends.configure(next, fromWildcard);
     logins.configure(next);
     shards = next.shardCount();
     routes =
@@ -177,6 +208,7 @@ public final class Pool {
    */
   public @Nullable Lease request(PoolUser user, Claim claim) {
     claim.user = user.name;
+    noteUse();
     return routers[claim.loop].route(user, claim, claim.since);
   }
 
@@ -184,9 +216,62 @@ public final class Pool {
   public void withdraw(Claim claim) {
     assert context.inLoop(claim.loop);
     claim.leaveQueue();
+    claim.dropTurn();
   }
 
-  private void routeAgain() {
+  /** A client needs the database, so the pool wakes if it sleeps. Any thread may call this. */
+  public void noteUse() {
+    rest.noteUse();
+    if (asleep) {
+      setAsleep(false);
+    }
+  }
+
+  private synchronized void setAsleep(boolean sleep) {
+    if (asleep != sleep) {
+      // Whoever finds it awake must also find the backends back.
+      asleep |= sleep;
+      backends.setLetGo(sleep || released);
+      asleep = sleep;
+      routeAgain();
+    }
+  }
+
+  /**
+   * Closes each connection of a paused pool as soon as it is free, the pooler's own too, until it
+   * is resumed. That of its listeners is not free.
+   */
+  public synchronized void release() {
+    released = isPaused();
+    backends.setLetGo(released || asleep);
+    routeAgain();
+  }
+
+  /** Whether any connection is open that {@link #release} will close without a client's help. */
+  public boolean hasFreeConnections() {
+    return serverPools().anyMatch(servers -> servers.idle() + servers.opening() > 0)
+        || backends.monitorConnections() > (listener.isServing() ? 1 : 0);
+  }
+
+  /** Whether a role owns a database on a shard's server. It fails if that cannot be asked. */
+  public CompletableFuture<Boolean> owns(int shard, String role, String database) {
+    MonitorConnection monitor = backends.monitor(shard);
+    if (monitor == null) {
+      return CompletableFuture.completedFuture(false);
+    }
+    String query =
+        "SELECT 1 FROM pg_database WHERE datname = $1 AND pg_has_role("
+            + Quoting.text(role)
+            + ", datdba, 'MEMBER')";
+    return CompletableFuture.supplyAsync(
+            () -> monitor.use(server -> server.ask(query, database)),
+            context.loops().get(Threads.MONITOR_LOOP))
+        .thenCompose(rows -> rows)
+        .thenApply(rows -> !rows.isEmpty());
+  }
+
+  /** Has each loop act on a change at once. */
+  public void routeAgain() {
     for (int index = 0; index < routers.length; index++) {
       int loop = index;
       context
@@ -195,15 +280,19 @@ public final class Pool {
           .execute(
               () -> {
                 long now = System.nanoTime();
+                if (loop == Threads.MONITOR_LOOP) {
+                  backends.enrol(now);
+                }
                 routers[loop].routeAgain(now);
-                tick(loop, now);
+                attend(loop, now);
               });
     }
   }
 
-  public void setPaused(boolean pause) {
+  public synchronized void setPaused(boolean pause) {
+    released &= pause;
+    backends.setLetGo(released || asleep);
     context.gate().setPaused(pause);
-    backends.all().forEach(BackendDatabase::requestCheck);
     routeAgain();
   }
 
@@ -222,6 +311,7 @@ public final class Pool {
   public void reconnect() {
     epoch = new Object();
     backends.all().forEach(BackendDatabase::renewConnections);
+    serverPools().forEach(ServerPool::forgetFailures);
     routeAgain();
   }
 
@@ -240,19 +330,53 @@ public final class Pool {
 
   /** Call it ten times a second on each loop. */
   public void tick(int loop, long now) {
+    if (loop == Threads.MONITOR_LOOP && rest.takeUse(now) && asleep) {
+      setAsleep(false);
+    }
+    if (rest.isDue(loop, now)) {
+      attend(loop, now);
+    }
+  }
+
+  private void attend(int loop, long now) {
     assert context.inLoop(loop);
+    boolean quiet = !closed;
     if (loop == Threads.MONITOR_LOOP) {
-      listener.tick(now);
-      if (closed) {
-        listenerClosed = listener.isIdle();
-      } else {
+      if (!closed) {
         backends.tick(now);
+        users.tick(now);
+      }
+      listener.tick(now);
+      listenerClosed = closed && listener.isIdle();
+      quiet &= !backends.isWatching() && !listener.hasSubscribers();
+    }
+    boolean unused = true;
+    boolean empty = config.timeouts().sleepAfterMs() == 0 || asleep;
+    for (LoginPool loginPool : loginPools()) {
+      for (ServerPool servers : loginPool.serverPools()) {
+        servers.tick(loop, now);
+        unused &= servers.isQuiet();
+        empty &= servers.open() == 0;
+        if (servers.isFinished()) {
+          loginPool.serverPools().remove(servers);
+        }
       }
     }
-    for (LoginPool loginPool : loginPools()) {
-      loginPool.serverPools().forEach(servers -> servers.tick(loop, now));
-      loginPool.serverPools().removeIf(ServerPool::isFinished);
-    }
     routers[loop].tick(config.timeouts().waitMs(), now);
+    rest.noteTick(loop, quiet && unused && routers[loop].isEmpty(), empty, now);
+    if (config.timeouts().sleepAfterMs() > 0 && !asleep) {
+      considerSleep(loop, now);
+    }
+  }
+
+  private void considerSleep(int loop, long now) {
+    if (!routers[loop].isEmpty()
+        || listener.hasSubscribers()
+        || serverPools().anyMatch(ServerPool::isInDemand)) {
+      rest.noteUse();
+    } else if (loop == Threads.MONITOR_LOOP
+        && Timeouts.passed(config.timeouts().sleepAfterMs(), rest.unusedNanos(now))) {
+      setAsleep(true);
+    }
   }
 }

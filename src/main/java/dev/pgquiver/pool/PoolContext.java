@@ -1,11 +1,19 @@
 package dev.pgquiver.pool;
 
+import dev.pgquiver.journal.Journal;
 import dev.pgquiver.pool.backend.Backends;
+import dev.pgquiver.pool.backend.Quota;
 import dev.pgquiver.transport.Loops;
 
 /** What all parts of one pool share. {@code quota} is its {@code maxServerConnections}. */
 record PoolContext(
-    String name, Loops loops, Backends backends, PauseGate gate, Quota quota, PoolStats stats) {
+    String name,
+    Loops loops,
+    Backends backends,
+    PauseGate gate,
+    Quota quota,
+    PoolStats stats,
+    Journal journal) {
   boolean inLoop(int loop) {
     return loops.get(loop).inEventLoop();
   }

@@ -1,5 +1,6 @@
 package dev.pgquiver.pool;
 
+import dev.pgquiver.journal.LoginFailures;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -8,6 +9,8 @@ import java.util.concurrent.atomic.LongAdder;
 /** A pool's counters. */
 public final class PoolStats {
   public final AtomicInteger pinned = new AtomicInteger();
+  public final LoginFailures loginFailures = new LoginFailures();
+  public final LongAdder previousPasswordLogins = new LongAdder();
 
   /** Transactions that a mirror did not get, or got only in part. */
   public final LongAdder mirrorDrops = new LongAdder();

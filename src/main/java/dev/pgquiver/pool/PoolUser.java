@@ -2,6 +2,8 @@ package dev.pgquiver.pool;
 
 import dev.pgquiver.auth.Credential;
 import dev.pgquiver.config.PoolConfig;
+import dev.pgquiver.config.Timeouts;
+import dev.pgquiver.pool.backend.Quota;
 import dev.pgquiver.protocol.PgError;
 import org.jspecify.annotations.Nullable;
 
@@ -20,6 +22,15 @@ public final class PoolUser {
   volatile LoginPool loginPool;
   volatile PoolConfig.Mode mode = PoolConfig.Mode.TRANSACTION;
   volatile @Nullable PgError removal;
+  volatile Timeouts timeouts = Timeouts.DEFAULT;
+
+  /** Its own wait limit, or 0. */
+  volatile long waitMs;
+
+  /** Counts the servers that it holds while it is {@link #capped} behind another's login. */
+  final Quota turns = new Quota();
+
+  volatile boolean capped;
 
   PoolUser(Credential credential, LoginPool loginPool) {
     this.name = credential.user();
@@ -30,6 +41,14 @@ public final class PoolUser {
   /** The connections that serve it now. */
   public LoginPool loginPool() {
     return loginPool;
+  }
+
+  public boolean isAtItsCap() {
+    return capped && turns.isFull();
+  }
+
+  public Timeouts timeouts() {
+    return timeouts;
   }
 
   public PoolConfig.Mode mode() {

@@ -3,6 +3,7 @@ package dev.pgquiver.pool;
 import dev.pgquiver.auth.Credential;
 import dev.pgquiver.config.PoolConfig;
 import dev.pgquiver.config.UserConfig;
+import dev.pgquiver.pool.backend.Quota;
 
 /** A role as which a pool logs in to its servers, and the limits on that role's connections. */
 final class ServerLogin {
@@ -15,6 +16,9 @@ final class ServerLogin {
 
   /** The configuration no longer has it, so its connections close as they come free. */
   volatile boolean retired;
+
+  /** Whether {@code minSize} connections are opened for it. */
+  volatile boolean keptWarm;
 
   ServerLogin(Credential credential, PoolConfig config) {
     this.credential = credential;
@@ -34,6 +38,10 @@ final class ServerLogin {
   private static LaneLimits limitsOf(Credential credential, PoolConfig config) {
     UserConfig user = config.user(credential.user());
     int size = user != null && user.size() != null ? user.size() : config.size();
-    return new LaneLimits(size, config.minSize(), config.reserveSize(), config.timeouts());
+    return new LaneLimits(
+        size,
+        user != null && user.minSize() != null ? user.minSize() : config.minSize(),
+        config.reserveSize(),
+        config.timeouts());
   }
 }

@@ -1,11 +1,16 @@
 package dev.pgquiver.pool;
 
+import static java.util.Objects.requireNonNullElse;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
+import static java.util.concurrent.TimeUnit.MINUTES;
 
+import dev.pgquiver.auth.Credential;
 import dev.pgquiver.config.PoolConfig.ServerRole;
 import dev.pgquiver.config.Timeouts;
+import dev.pgquiver.journal.Event;
 import dev.pgquiver.pool.backend.BackendDatabase;
 import dev.pgquiver.pool.backend.Mirror;
+import dev.pgquiver.pool.backend.ServerBudget;
 import dev.pgquiver.pool.backend.ServerConnection;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
@@ -25,9 +30,15 @@ import org.jspecify.annotations.Nullable;
 
 /** The connections of one login to one backend. It does the I/O that its {@link Lanes} decide. */
 public final class ServerPool {
+  /** Nothing asks again when clients stop coming, so a refusal is not news for ever. */
+  private static final long REFUSAL_SHOWN_NANOS = MINUTES.toNanos(5);
+
+  private record Refused(Credential credential, PgError error, long at) {}
+
   private final PoolContext pool;
   private final ServerLogin login;
   private final BackendDatabase backend;
+  private final Runnable missing;
   private final Driver driver = new Driver();
   private final Lanes<Claim, PooledServer> lanes;
   private final Runnable[] wakeUps;
@@ -37,13 +48,21 @@ public final class ServerPool {
   private final Set<Integer> doneLoops = ConcurrentHashMap.newKeySet();
 
   private volatile @Nullable PgError lastFailure;
+  private volatile @Nullable Refused refused;
 
-  ServerPool(PoolContext pool, ServerLogin login, BackendDatabase backend) {
+  /** {@code missing} runs when the server says that the database does not exist. */
+  ServerPool(PoolContext pool, ServerLogin login, BackendDatabase backend, Runnable missing) {
+    this.missing = missing;
     this.pool = pool;
     this.login = login;
     this.backend = backend;
     int loops = pool.loops().count();
-    this.lanes = new Lanes<>(loops, List.of(login.quota, pool.quota()), driver, System.nanoTime());
+    this.lanes =
+        new Lanes<>(
+            loops,
+            List.of(login.quota, pool.quota(), backend.server().budget().quota()),
+            driver,
+            System.nanoTime());
     this.wakeUps = new Runnable[loops];
     Arrays.setAll(wakeUps, loop -> (Runnable) () -> lanes.woken(loop, System.nanoTime()));
   }
@@ -69,13 +88,43 @@ public final class ServerPool {
     return lanes.idle();
   }
 
+  public int waiting() {
+    return lanes.waiting();
+  }
+
+  /** How many connections it may have now, or has if that is more. */
+  public int capacity() {
+    return Math.max(open(), login.retired || !backend.isInService() ? 0 : login.limits.size());
+  }
+
+  /** Whether its size is what keeps it from opening more. */
+  public boolean isAtItsSize() {
+    return open() >= login.limits.size();
+  }
+
+  /**
+   * Why the server turned the last login down, if it did so lately and the password is still that.
+   */
+  public @Nullable String refusal(long now) {
+    Refused last = refused;
+    return last != null
+            && last.credential == login.credential
+            && now - last.at < REFUSAL_SHOWN_NANOS
+            && backend.isInService()
+            && !login.retired
+            // A server that is full harms nobody while its open connections are enough.
+            && (BackendDatabase.isRefusal(last.error) || waiting() > 0 || servers.isEmpty())
+        ? last.error.message()
+        : null;
+  }
+
   int outstanding() {
     return open() - idle() + lanes.waiting();
   }
 
   /** Whether a claim made now would have to wait for another client. */
   boolean isExhausted() {
-    return open() >= login.limits.size() && idle() == 0;
+    return isAtItsSize() && idle() == 0;
   }
 
   /** Whether its backend is retired, and nothing is left that needs ticks. */
@@ -90,7 +139,21 @@ public final class ServerPool {
 
   private Lease lease(Claim claim, PooledServer server) {
     boolean asPrimary = claim.role == ServerRole.PRIMARY || backend.isPrimary();
-    return new Lease(pool, driver, server, claim.loop, asPrimary);
+    return new Lease(pool, driver, server, claim.loop, asPrimary, claim.passTurn());
+  }
+
+  void forgetFailures() {
+    lanes.forgetFailures(System.nanoTime());
+  }
+
+  /** Whether nothing waits, opens or is lent. */
+  boolean isQuiet() {
+    return lanes.waiting() == 0 && open() == idle();
+  }
+
+  /** Whether a client holds one of its servers, or waits for one. */
+  boolean isInDemand() {
+    return lanes.waiting() > 0 || open() - opening() > idle();
   }
 
   void drainWaiters(int loop, List<Claim> claims) {
@@ -107,7 +170,7 @@ public final class ServerPool {
     lanes.tick(loop, now);
     if (backend.isRetired()) {
       doneLoops.add(loop);
-    } else if (loop == 0 && login.credential.canLogIn()) {
+    } else if (loop == 0 && login.keptWarm && login.credential.canLogIn()) {
       lanes.keepMinimum(loop, now);
     }
   }
@@ -152,8 +215,10 @@ public final class ServerPool {
     Mirror mirror = new Mirror(connection, pool.stats().mirrorDrops);
     PooledServer server = new PooledServer(connection, backend, mirror);
     lastFailure = null;
+    refused = null;
     servers.add(server);
     connection.onClosed(() -> closed(server));
+    backend.server().budget().enter(new Slot(server), connection.channel);
     attendMirror(loop, server, System.nanoTime());
     lanes.opened(loop, server, System.nanoTime());
   }
@@ -162,7 +227,26 @@ public final class ServerPool {
     PgError error =
         PgError.error(cause.code(), "backend \"" + backend.name() + "\": " + cause.message());
     lastFailure = error;
-    backend.requestCheck();
+    if (cause.code().equals(PgError.UNKNOWN_DATABASE)) {
+      missing.run();
+    }
+    if (BackendDatabase.isAnswer(cause)) {
+      refused = new Refused(login.credential, cause, System.nanoTime());
+    }
+    // A client's failed login says it all of a database that it has mistyped.
+    if (BackendDatabase.isAnswer(cause) && !pool.backends().isMistyped()) {
+      pool.journal()
+          .note(
+              Event.about(
+                  pool.name(),
+                  "backend " + backend.name(),
+                  "backend.login",
+                  Event.Outcome.FAILED,
+                  "as " + login.credential.user() + ": " + cause.message()));
+    }
+    if (!BackendDatabase.isAnswer(cause)) {
+      backend.requestCheck();
+    }
     lanes.openFailed(loop, error, BackendDatabase.isRefusal(cause), System.nanoTime());
   }
 
@@ -181,24 +265,55 @@ public final class ServerPool {
     }
   }
 
-  private PgError waitedTooLong() {
+  private PgError waitedTooLong(Claim claim) {
     PgError failure = lastFailure;
     LaneLimits limits = login.limits;
     String start =
         "pool \"%s\" has had no free server for %s"
-            .formatted(pool.name(), Timeouts.inWords(limits.timeouts().waitMs()));
+            .formatted(pool.name(), Timeouts.inWords(claim.limitMs(limits.timeouts().waitMs())));
     if (failure != null) {
       return PgError.error(
           PgError.CANNOT_CONNECT, start + ": " + failure.message() + "; check that backend");
     }
     String remedy =
         open() < limits.size()
-            ? "raise maxServerConnections"
+            ? requireNonNullElse(backend.server().budget().obstacle(), "raise maxServerConnections")
             : "raise its size or end idle transactions";
     String use = (open() - idle()) + " of " + limits.size() + " busy, ";
     return PgError.error(
         PgError.TOO_MANY_CONNECTIONS,
         start + " (" + use + pool.stats().pinned.get() + " pinned); " + remedy);
+  }
+
+  private final class Slot implements ServerBudget.Occupant {
+    private final PooledServer server;
+
+    Slot(PooledServer server) {
+      this.server = server;
+    }
+
+    @Override
+    public boolean isPooled() {
+      return true;
+    }
+
+    @Override
+    public boolean isIdle() {
+      return server.isParked() && waiting() == 0;
+    }
+
+    @Override
+    public long idleSince() {
+      return server.idleSince();
+    }
+
+    @Override
+    public void giveUp() {
+      int loop = server.loop();
+      if (loop >= 0) {
+        pool.loops().get(loop).execute(() -> lanes.reclaim(loop, server, System.nanoTime()));
+      }
+    }
   }
 
   private final class Driver implements LaneDriver<Claim, PooledServer>, Lease.Lender {
@@ -220,7 +335,10 @@ public final class ServerPool {
 
     @Override
     public boolean mayOpen() {
-      return backend.isInService() && !login.retired && !pool.gate().isPaused();
+      return backend.isInService()
+          && !backend.isAway()
+          && !login.retired
+          && !pool.gate().isPaused();
     }
 
     @Override
@@ -254,12 +372,13 @@ public final class ServerPool {
 
     @Override
     public void refuse(Claim claim, PgError error) {
+      claim.dropTurn();
       claim.claimant.refused(error);
     }
 
     @Override
     public void timeOut(Claim claim) {
-      claim.claimant.refused(waitedTooLong());
+      refuse(claim, waitedTooLong(claim));
     }
 
     @Override
@@ -282,7 +401,11 @@ public final class ServerPool {
       servers.remove(server);
       // One that was lost while it moved may still belong to the loop that it came from.
       if (server.connection.channel.isActive()) {
-        server.connection.close();
+        if (server.mustClose) {
+          server.connection.close();
+        } else {
+          server.connection.leave();
+        }
       }
     }
 
@@ -291,8 +414,10 @@ public final class ServerPool {
       Channel channel = server.connection.channel;
       EventLoop destination = pool.loops().get(to);
       Runnable arrive = () -> lanes.arrived(to, server, System.nanoTime());
-      channel
-          .deregister()
+      server
+          .connection
+          .socket
+          .leaveLoop()
           .addListener(
               left -> {
                 if (channel.isActive()) {

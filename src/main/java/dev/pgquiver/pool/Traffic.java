@@ -19,10 +19,37 @@ public final class Traffic {
   /** Errors that the pooler raised: limits, timeouts and lost servers. */
   public long poolerErrors;
 
+  /** Batches that ended in an error on a server, and those that got none. */
+  public long failedQueries;
+
+  public long refusedQueries;
+
   public long pins;
 
   /** Round trips, by the position of their {@link Rule}. */
   public final long[] tripsSaved = new long[Rule.values().length];
 
   public final long[] tripsMade = new long[Rule.values().length];
+
+  /** Grows whenever any of the figures does. */
+  public long progress() {
+    long sum =
+        waits.totalNanos()
+            + queries.totalNanos()
+            + transactions.totalNanos()
+            + bytesReceived
+            + bytesSent
+            + clientParses
+            + serverParses
+            + binds
+            + serverErrors
+            + poolerErrors
+            + failedQueries
+            + refusedQueries
+            + pins;
+    for (int rule = 0; rule < tripsMade.length; rule++) {
+      sum += tripsMade[rule] + tripsSaved[rule];
+    }
+    return sum;
+  }
 }

@@ -14,6 +14,9 @@ final class WaitQueue<C extends WaitQueue.Entry> {
     /** When the wait limit began to count, which a pause postpones. */
     long limitFrom;
 
+    /** Its user's own wait limit, or 0 for that of the queue. */
+    long ownLimitMs;
+
     private @Nullable WaitQueue<?> queue;
     private @Nullable Entry previous;
     private @Nullable Entry next;
@@ -22,6 +25,10 @@ final class WaitQueue<C extends WaitQueue.Entry> {
       this.loop = loop;
       this.since = since;
       this.limitFrom = since;
+    }
+
+    final long limitMs(long usual) {
+      return ownLimitMs > 0 ? ownLimitMs : usual;
     }
 
     final void leaveQueue() {
@@ -35,6 +42,7 @@ final class WaitQueue<C extends WaitQueue.Entry> {
   private @Nullable Entry last;
   private volatile int size;
   private volatile long oldest;
+  private int withOwnLimit;
 
   int size() {
     return size;
@@ -50,6 +58,7 @@ final class WaitQueue<C extends WaitQueue.Entry> {
     Entry entry = claim;
     assert entry.queue == null;
     entry.queue = this;
+    withOwnLimit += entry.ownLimitMs > 0 ? 1 : 0;
     entry.previous = last;
     if (last == null) {
       first = entry;
@@ -74,9 +83,16 @@ final class WaitQueue<C extends WaitQueue.Entry> {
     return claim;
   }
 
-  /** Takes the first claim if it has waited for longer than the limit. */
+  /** Takes the first claim that has waited for longer than its limit. */
+  @SuppressWarnings("unchecked") // Only add puts entries here.
   @Nullable C pollOverdue(long limitMs, long now) {
-    return first != null && Timeouts.passed(limitMs, now - first.limitFrom) ? poll() : null;
+    for (Entry entry = first; entry != null; entry = withOwnLimit > 0 ? entry.next : null) {
+      if (Timeouts.passed(entry.limitMs(limitMs), now - entry.limitFrom)) {
+        remove(entry);
+        return (C) entry;
+      }
+    }
+    return null;
   }
 
   void drainTo(List<C> claims) {
@@ -102,6 +118,7 @@ final class WaitQueue<C extends WaitQueue.Entry> {
     } else {
       last = previous;
     }
+    withOwnLimit -= entry.ownLimitMs > 0 ? 1 : 0;
     entry.queue = null;
     entry.previous = null;
     entry.next = null;

@@ -16,6 +16,11 @@ public final class EdgeProtocol {
   /** The protocol option with which an edge says that it can answer more than BEGIN. */
   public static final String ANSWERS_OPTION = "_pq_.pgquiver_answers";
 
+  /** The protocol options that give an {@link EdgeInfo}, and the application's address. */
+  public static final String EDGE_OPTION = "_pq_.pgquiver_edge";
+
+  public static final String ADDRESS_OPTION = "_pq_.pgquiver_address";
+
   /** The bits of an Options message. */
   public static final int MAY_ANSWER_BEGIN = 1;
 
@@ -50,6 +55,7 @@ public final class EdgeProtocol {
   // On the control stream.
   public static final char HELLO = 'h';
   public static final char IDENTITY = 'i';
+  public static final char NAME = 'n';
   public static final char TICKET = 't';
   public static final char FORGET_GRANTS = 'f';
   public static final char DRAINING = 'd';

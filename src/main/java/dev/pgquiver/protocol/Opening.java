@@ -53,7 +53,14 @@ public sealed interface Opening {
 
     public boolean isReplication() {
       String value = parameters.getOrDefault("replication", "off").toLowerCase(Locale.ROOT);
-      return !Set.of("off", "false", "no", "0", "f", "n").contains(value);
+      // PostgreSQL takes any start of a word that is not ambiguous.
+      return !Set.of("f", "fa", "fal", "fals", "false", "n", "no", "of", "off", "0")
+          .contains(value);
+    }
+
+    /** Such a connection belongs to no database, whichever it names. */
+    public boolean isPhysicalReplication() {
+      return isReplication() && !"database".equals(parameters.get("replication"));
     }
 
     /** The same with one parameter set or, with null, removed. */

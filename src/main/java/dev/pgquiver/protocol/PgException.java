@@ -2,9 +2,15 @@ package dev.pgquiver.protocol;
 
 import static java.util.Objects.requireNonNullElse;
 
+import java.util.regex.Pattern;
+
 /** Ends a connection with an error that its peer can read. */
 public final class PgException extends RuntimeException {
   private static final long serialVersionUID = 1;
+
+  /** Netty puts this before what the system has said. */
+  private static final Pattern SYSTEM_CALL = Pattern.compile("^[\\w:]+\\(\\.\\.\\) failed[^:]*: ");
+
   private final transient PgError error;
 
   public PgException(PgError error) {
@@ -30,7 +36,10 @@ public final class PgException extends RuntimeException {
         ? known.error
         : PgError.fatal(
             PgError.CONNECTION_FAILURE,
-            requireNonNullElse(cause.getMessage(), cause.getClass().getSimpleName()));
+            SYSTEM_CALL
+                .matcher(requireNonNullElse(cause.getMessage(), cause.getClass().getSimpleName()))
+                .replaceFirst("")
+                .replace(": /", ": "));
   }
 
   public PgError error() {

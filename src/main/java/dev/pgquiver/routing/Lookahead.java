@@ -1,6 +1,7 @@
 package dev.pgquiver.routing;
 
 import dev.pgquiver.catalog.Catalog;
+import dev.pgquiver.config.PoolConfig;
 import dev.pgquiver.protocol.Frontend;
 import dev.pgquiver.protocol.Wire;
 import dev.pgquiver.sql.Effects;
@@ -24,11 +25,10 @@ import org.jspecify.annotations.Nullable;
  *
  * @param statements those that it runs
  * @param complete whether its end has arrived
- * @param hint the first shard or key that a comment gives
- * @param cutShort whether a text is too long to be searched to its end for such a comment
+ * @param named those that it only prepares or describes
+ * @param firstLength that of its first message, if that is a Query or a Parse
  */
-public record Lookahead(
-    List<Sql> statements, boolean complete, @Nullable RoutingCommand hint, boolean cutShort) {
+public record Lookahead(List<Sql> statements, boolean complete, List<Sql> named, int firstLength) {
   /** How much of a statement a sharded pool reads before it chooses. */
   public static final int MAX_SHARDED_TEXT = 16 << 20;
 
@@ -71,14 +71,17 @@ public record Lookahead(
       at += (long) Wire.HEADER + length;
       complete = Frontend.endsBatch(type) && arrived == length;
     }
-    RoutingCommand hint =
-        Stream.concat(run.stream(), named.stream())
-            .map(Sql::hint)
-            .filter(Objects::nonNull)
-            .findFirst()
-            .orElse(null);
-    boolean cutShort = first != null && in.getInt(in.readerIndex() + 1) - 4 > MAX_SHARDED_TEXT;
-    return new Lookahead(run, complete, hint, cutShort);
+    return new Lookahead(
+        run, complete, named, first == null ? 0 : in.getInt(in.readerIndex() + 1) - 4);
+  }
+
+  /** The first shard or key that a comment gives. */
+  @Nullable RoutingCommand hint(PoolConfig pool) {
+    return Stream.concat(statements.stream(), named.stream())
+        .map(sql -> ShardComments.in(sql, pool))
+        .filter(Objects::nonNull)
+        .findFirst()
+        .orElse(null);
   }
 
   public boolean any(Catalog catalog, Predicate<Effects> test) {

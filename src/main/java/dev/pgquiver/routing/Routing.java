@@ -121,12 +121,19 @@ public final class Routing {
     return (int) number;
   }
 
-  private int shard(PoolConfig pool, @Nullable RoutingCommand hint, boolean cutShort) {
+  private int shard(PoolConfig pool, @Nullable Sql begin, Lookahead batch) {
     if (pool.shardCount() == 1) {
       return 0;
     }
+    PoolConfig.Sharding sharding = pool.sharding();
+    RoutingCommand hint = batch.hint(pool);
+    hint = hint != null || begin == null ? hint : ShardComments.in(begin, pool);
     if (hint != null) {
-      return shardOf(hint, pool);
+      int named = shardOf(hint, pool);
+      if (sharding != null && Boolean.TRUE.equals(sharding.commentsLast())) {
+        set(hint.subject(), requireNonNull(hint.value()), pool);
+      }
+      return named;
     }
     if (shard == ANY) {
       return ThreadLocalRandom.current().nextInt(pool.shardCount());
@@ -138,16 +145,13 @@ public final class Routing {
               : new RoutingCommand(Subject.SHARDING_KEY, key.toString()),
           pool);
     }
-    if (cutShort) {
+    if (ShardComments.mayMiss(batch.firstLength(), pool)) {
       throw new PgException(
           PgError.error(
               "55000",
-              "the first "
-                  + (Lookahead.MAX_SHARDED_TEXT >> 20)
-                  + " MB of this statement do not name its shard; put the comment first, or run SET"
-                  + " SHARD TO … before it"));
+              "the part of this statement that is searched does not name its shard; put the comment"
+                  + " first, or run SET SHARD TO … before it"));
     }
-    PoolConfig.Sharding sharding = pool.sharding();
     if (sharding != null && sharding.defaultShard() != null) {
       return sharding.defaultShard();
     }
@@ -182,11 +186,7 @@ public final class Routing {
       @Nullable Sql begin,
       Lookahead batch,
       IntFunction<Catalog> catalogs) {
-    int chosen =
-        shard(
-            pool,
-            batch.hint() != null || begin == null ? batch.hint() : begin.hint(),
-            batch.cutShort());
+    int chosen = shard(pool, begin, batch);
     ServerRole fixed = fixedRole(pool);
     if (fixed != null) {
       return new Destination(chosen, fixed);
@@ -213,12 +213,14 @@ public final class Routing {
     if (reads == ReadRouting.PRIMARY || access == Access.PRIMARY || refusedByStandby) {
       return ServerRole.PRIMARY;
     }
-    boolean read =
+    boolean declared =
         "on".equalsIgnoreCase(settings.values().get("default_transaction_read_only"))
             || (held != null
                 ? held.readOnly() || access == Access.TURNS_READ_ONLY
-                : access == Access.DECLARED_READ
-                    || (reads == ReadRouting.INFERRED && access == Access.READ));
+                : access == Access.DECLARED_READ);
+    boolean read =
+        (declared && config.readOnlyToReplicas())
+            || (held == null && reads == ReadRouting.INFERRED && access == Access.READ);
     return !read
         ? ServerRole.PRIMARY
         : requireNonNullElse(primaryReads, config.primaryReads())

@@ -2,10 +2,13 @@ package dev.pgquiver.server;
 
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
+import static java.util.Objects.requireNonNullElseGet;
 
+import dev.pgquiver.journal.Event;
 import dev.pgquiver.pool.Pool;
 import dev.pgquiver.pool.backend.ServerConnection;
 import dev.pgquiver.protocol.CancelKey;
+import dev.pgquiver.protocol.EdgeInfo;
 import dev.pgquiver.protocol.Opening;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.session.SessionStatus;
@@ -15,6 +18,7 @@ import dev.pgquiver.sql.SettingNames;
 import dev.pgquiver.sql.Sql;
 import dev.pgquiver.transport.NumberedStream;
 import dev.pgquiver.transport.ServerTls;
+import io.netty.util.NetUtil;
 import java.net.InetSocketAddress;
 import java.time.Instant;
 import java.util.ArrayList;
@@ -24,7 +28,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Supplier;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
@@ -34,7 +37,7 @@ import org.jspecify.annotations.Nullable;
  * writes the fields; others read them without a lock, and may be a moment behind.
  */
 public final class Activity {
-  private static final AtomicLong IDS = new AtomicLong();
+
   private static final int TRAIL = 8;
   private static final int MAX_STATEMENTS_SHOWN = 100;
   private static final Pattern SECRET_NAME = Pattern.compile("passw|secret|token|key|jwt");
@@ -66,7 +69,7 @@ public final class Activity {
     @Nullable String errorCode;
   }
 
-  final long id = IDS.incrementAndGet();
+  final long id;
   final CancelKey key;
   final ClientConnection client;
   final Control control;
@@ -101,6 +104,7 @@ public final class Activity {
       Opening.Startup startup,
       @Nullable Pool pool,
       Control control) {
+    this.id = host.sessionIds.incrementAndGet();
     this.host = host;
     this.client = client;
     this.pool = pool;
@@ -126,13 +130,33 @@ public final class Activity {
     if (client.link != null) {
       client.link.sessions++;
     }
+    if (pool != null && pool.config().log().connections()) {
+      host.threads.journal().log("connected " + describe());
+    }
+    if (pool != null && usesPreviousPassword()) {
+      pool.stats.previousPasswordLogins.increment();
+      host.threads.journal().note(Incidents.previousPassword(this));
+    }
   }
 
   private boolean hasOwnTls() {
     return client.encrypted && client.link == null;
   }
 
-  void unregister() {
+  private String describe() {
+    EdgeInfo edge = edge();
+    return "session=%d pool=%s user=%s application=%s address=%s%s"
+        .formatted(
+            id,
+            Event.quoted(database),
+            Event.quoted(user),
+            Event.quoted(applicationName()),
+            Event.quoted(clientAddress()),
+            edge == null ? "" : " edge=" + Event.quoted(edge.name()));
+  }
+
+  /** {@code error} is what the pooler has ended it with, if it has. */
+  void unregister(@Nullable PgError error) {
     if (host.sessions.remove(id) == null) {
       return;
     }
@@ -140,6 +164,21 @@ public final class Activity {
     host.budget.removeSession(hasOwnTls());
     if (client.link != null) {
       client.link.sessions--;
+    }
+    if (pool == null) {
+      return;
+    }
+    if (error != null) {
+      host.threads.journal().note(Incidents.ended(this, error));
+    }
+    if (pool.config().log().disconnections()) {
+      host.threads
+          .journal()
+          .log(
+              "disconnected %s seconds=%d queries=%d"
+                      .formatted(
+                          describe(), (System.currentTimeMillis() - connectedAt) / 1_000, started)
+                  + (error == null ? "" : " error=" + Event.quoted(error.code())));
     }
   }
 
@@ -176,12 +215,16 @@ public final class Activity {
   /** A batch has been answered, and with it every statement that was in it. */
   void finish(long nanos, @Nullable String errorCode, long now) {
     ranNanos += nanos;
+    stateSince = now;
+    endStatements(errorCode, now);
+  }
+
+  void endStatements(@Nullable String errorCode, long now) {
     for (finished = Math.max(finished, started - TRAIL); finished < started; finished++) {
       Entry entry = requireNonNull(trail[(int) (finished % TRAIL)]);
       entry.endedAt = now;
       entry.errorCode = errorCode;
     }
-    stateSince = now;
     next = null;
   }
 
@@ -228,6 +271,10 @@ public final class Activity {
     return started;
   }
 
+  public long endedStatements() {
+    return finished;
+  }
+
   public boolean isOverQuic() {
     return client.link != null;
   }
@@ -264,6 +311,16 @@ public final class Activity {
     return client.link == null ? client.address : client.link.address();
   }
 
+  public @Nullable EdgeInfo edge() {
+    return client.edgeInfo;
+  }
+
+  /** The application's own, as its edge gives it if it has one. */
+  public String clientAddress() {
+    return requireNonNullElseGet(
+        client.addressAtEdge, () -> NetUtil.toSocketAddressString(address()));
+  }
+
   public @Nullable ServerConnection server() {
     return server;
   }
@@ -278,6 +335,10 @@ public final class Activity {
 
   public String tlsVersion() {
     return ServerTls.versionOf(client.channel);
+  }
+
+  public boolean usesPreviousPassword() {
+    return pool != null && client.password != null && pool.users.isPrevious(client.password);
   }
 
   public boolean isReplication() {

@@ -1,5 +1,6 @@
 package dev.pgquiver.server;
 
+import static java.util.Objects.requireNonNull;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import dev.pgquiver.auth.Credential;
@@ -8,50 +9,66 @@ import dev.pgquiver.auth.Grant;
 import dev.pgquiver.auth.ScramServer;
 import dev.pgquiver.auth.ScramVerifier;
 import dev.pgquiver.config.AccessRule;
+import dev.pgquiver.config.AccessRule.Proof;
 import dev.pgquiver.config.Config;
+import dev.pgquiver.config.PoolConfig;
+import dev.pgquiver.journal.LoginFailures;
 import dev.pgquiver.pool.Pool;
 import dev.pgquiver.pool.Users;
 import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.protocol.Opening;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.transport.ChannelBinding;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
 import java.security.MessageDigest;
 import java.time.Duration;
+import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
+import javax.net.ssl.SSLEngine;
 import org.jspecify.annotations.Nullable;
 
-/** Checks one client's password, and hands the client to what it asked for. */
+/** Checks one client's password or certificate, and hands the client to what it asked for. */
 final class Authentication {
   private final ClientRegistry host;
   private final ClientConnection client;
   private final Opening.Startup startup;
-  private final byte @Nullable [] channelBinding;
+
+  /** Set if the client itself, and no edge, has TLS with the TCP port. */
+  private final @Nullable SSLEngine tls;
+
   private final Runnable passed;
   private final boolean console;
   private final String user;
   private @Nullable Pool guard;
   private @Nullable Credential credential;
+  private Proof demanded = Proof.PASSWORD;
+
+  /** One for each of the user's passwords. */
+  private Map<Credential, ScramVerifier> verifiers = Map.of();
 
   /** Takes the client's next password message; null while it is our turn. */
   private @Nullable Consumer<ByteBuf> expecting;
 
   private boolean finished;
+  private boolean lookingUp;
+  private boolean failureNoted;
 
   Authentication(
       ClientRegistry host,
       ClientConnection client,
       Opening.Startup startup,
-      byte @Nullable [] channelBinding,
+      @Nullable SSLEngine tls,
       Runnable passed) {
     this.host = host;
     this.client = client;
     this.startup = startup;
-    this.channelBinding = channelBinding;
+    this.tls = tls;
     this.passed = passed;
     this.user = startup.user();
     this.console = Config.CONSOLE_DATABASES.contains(startup.database());
@@ -65,35 +82,54 @@ final class Authentication {
     client.then(
         find(),
         found -> {
+          lookingUp = false;
           credential = found.orElse(null);
-          if (credential != null && credential.isMd5() && proven == null) {
+          if (demanded == Proof.CERTIFICATE) {
+            admit(
+                found.orElseThrow(
+                    () ->
+                        new PgException(
+                            PgError.NOT_AUTHORIZED,
+                            "user \""
+                                + user
+                                + "\" is not known here; ask the operator to add it")));
+          } else if (credential != null && credential.needsMd5() && proven == null) {
             challengeMd5(credential);
-            return;
+          } else {
+            client.then(
+                credential == null || credential.needsMd5()
+                    ? CompletableFuture.completedFuture(Map.<Credential, ScramVerifier>of())
+                    : credential.verifiers(host.threads.workers()),
+                known -> startScram(known, proven));
           }
-          boolean real = credential != null && !credential.isMd5();
-          client.then(
-              real
-                  ? found.get().verifier(host.threads.workers())
-                  : CompletableFuture.completedFuture(ScramVerifier.decoy(host.secret.salt(user))),
-              verifier -> {
-                if (proven == null) {
-                  challengeScram(verifier);
-                } else {
-                  checkProven(verifier, proven);
-                }
-              });
         });
+  }
+
+  private void startScram(
+      Map<Credential, ScramVerifier> known, Opening.@Nullable ProvenLogin proven) {
+    verifiers = known;
+    ScramVerifier any =
+        known.values().stream()
+            .findAny()
+            .orElseGet(() -> ScramVerifier.decoy(host.secret.salt(user)));
+    if (proven == null) {
+      challengeScram(any);
+    } else {
+      checkProven(any, proven);
+    }
   }
 
   private CompletableFuture<Optional<Credential>> find() {
     if (console) {
+      checkAccess(host.directory.consoleAccess());
       return CompletableFuture.completedFuture(
           Optional.ofNullable(host.directory.consoleUser(user)));
     }
     guard = host.directory.guardOf(startup.database());
     if (guard != null) {
-      checkAccess(guard);
-      return guard.users.find(user);
+      checkAccess(guard.config().access());
+      lookingUp = true;
+      return findIn(guard);
     }
     if (host.directory.pools().isEmpty()) {
       throw unknownDatabase();
@@ -106,9 +142,36 @@ final class Authentication {
             .findFirst());
   }
 
-  private void checkAccess(Pool pool) {
-    if (!AccessRule.allows(
-        pool.config().access(), client.address.getAddress(), user, client.encrypted)) {
+  private CompletableFuture<Optional<Credential>> findIn(Pool pool) {
+    PoolConfig.AuthQuery auth = pool.config().authQuery();
+    Pool own =
+        auth != null && auth.followsClient() && pool.users.listed(user) == null
+            ? host.directory.poolOf(startup.database())
+            : null;
+    if (own == null || own == pool) {
+      return pool.users.find(user);
+    }
+    // Only someone with a password learns that the database does not exist.
+    return own.users
+        .find(user)
+        .exceptionallyCompose(
+            failure ->
+                PgException.errorOf(failure).code().equals(PgError.UNKNOWN_DATABASE)
+                    ? pool.users.find(user).exceptionally(alsoFailed -> Optional.empty())
+                    : CompletableFuture.failedFuture(failure));
+  }
+
+  private void checkAccess(List<AccessRule> rules) {
+    Proof proof =
+        AccessRule.demand(
+            rules,
+            new AccessRule.Caller(
+                client.address.getAddress(),
+                user,
+                startup.database(),
+                client.encrypted,
+                startup.isPhysicalReplication()));
+    if (proof == null) {
       throw new PgException(
           PgError.NOT_AUTHORIZED,
           "no access rule admits user \""
@@ -118,9 +181,26 @@ final class Authentication {
               + (client.encrypted ? "" : " without encryption")
               + "; ask the operator to add one");
     }
+    if (proof != Proof.PASSWORD && (tls == null || !user.equals(host.tls.userOf(tls)))) {
+      throw new PgException(
+          PgError.NOT_AUTHORIZED,
+          "user \""
+              + user
+              + "\" needs a certificate with that common name, signed by PGQUIVER_TLS_USER_CA; show"
+              + " it over TLS at the TCP port");
+    }
+    demanded = proof;
   }
 
   private PgException unknownDatabase() {
+    if (startup.isPhysicalReplication()) {
+      return new PgException(
+          PgError.UNKNOWN_DATABASE,
+          "no pool, or pools on several servers, could serve this user's replication; make a pool"
+              + " named \""
+              + startup.database()
+              + "\" for it");
+    }
     return new PgException(
         PgError.UNKNOWN_DATABASE,
         "database \""
@@ -149,19 +229,26 @@ final class Authentication {
     expecting =
         body ->
             verdict(
-                MessageDigest.isEqual(known.md5Response(salt), ByteBufUtil.getBytes(body)),
-                () -> {});
+                known.passwords().stream()
+                    .filter(
+                        password ->
+                            MessageDigest.isEqual(
+                                password.md5Response(salt), ByteBufUtil.getBytes(body)))
+                    .findFirst()
+                    .orElse(null),
+                password -> {});
     clientSpoke();
   }
 
   private void challengeScram(ScramVerifier verifier) {
-    ScramServer exchange = new ScramServer(verifier, channelBinding, "");
+    ScramServer exchange =
+        new ScramServer(verifier, tls == null ? null : ChannelBinding.own(tls), "");
     exchange.offer(client.out.buffer());
     expecting =
         body -> {
           ScramServer.Transcript transcript = exchange.accept(body, client.out::buffer);
           if (transcript != null) {
-            judge(verifier, transcript, true);
+            judge(transcript, true);
           }
         };
     clientSpoke();
@@ -172,7 +259,6 @@ final class Authentication {
     ScramServer.Transcript transcript =
         new ScramServer.Transcript(proven.authMessage(), proven.proof());
     judge(
-        verifier,
         transcript,
         transcript.isFromEdge()
             && MessageDigest.isEqual(grant(verifier).seal(transcript), proven.seal()));
@@ -188,10 +274,15 @@ final class Authentication {
         verifier, host.secret.sealKey(startup.database(), user), (int) lifetime.toMillis());
   }
 
-  private void judge(ScramVerifier verifier, ScramServer.Transcript transcript, boolean genuine) {
+  private void judge(ScramServer.Transcript transcript, boolean genuine) {
     verdict(
-        genuine && credential != null && credential.accepts(verifier, transcript),
-        () -> {
+        verifiers.entrySet().stream()
+            .filter(each -> genuine && each.getKey().accepts(each.getValue(), transcript))
+            .map(Map.Entry::getKey)
+            .findFirst()
+            .orElse(null),
+        password -> {
+          ScramVerifier verifier = requireNonNull(verifiers.get(password));
           Backend.authentication(
               client.out.buffer(),
               Backend.AUTH_SASL_FINAL,
@@ -202,37 +293,66 @@ final class Authentication {
         });
   }
 
-  private void verdict(boolean right, Runnable announce) {
+  /** {@code shown} is the password that the client has proved to have, if any. */
+  private void verdict(@Nullable Credential shown, Consumer<Credential> announce) {
+    boolean right = shown != null;
     expecting = null;
+    // A guesser need not stay for the verdict.
+    if (!right) {
+      noteFailure(wrongPassword());
+    }
     long delay = host.brake.delay(client.address.getAddress().getHostAddress() + " " + user, right);
     client.then(
         delay == 0
             ? CompletableFuture.completedFuture(true)
             : new CompletableFuture<Boolean>().completeOnTimeout(true, delay, MILLISECONDS),
         ignored -> {
-          if (!right || credential == null || !isStillValid(credential)) {
-            throw new PgException(
-                PgError.WRONG_PASSWORD, "password authentication failed for user \"" + user + "\"");
+          Credential known = shown == null ? null : holderOf(shown);
+          if (shown == null || known == null) {
+            throw new PgException(wrongPassword());
           }
-          announce.run();
-          admit(credential);
+          announce.accept(shown);
+          client.password = shown;
+          admit(known);
         });
   }
 
-  /** The password, or the pool that checks it, may have changed while the exchange went on. */
-  private boolean isStillValid(Credential known) {
+  private PgError wrongPassword() {
+    return PgError.fatal(
+        PgError.WRONG_PASSWORD, "password authentication failed for user \"" + user + "\"");
+  }
+
+  void noteFailure(PgError error) {
+    if (!failureNoted) {
+      failureNoted = true;
+      (guard == null ? host.loginFailures : guard.stats.loginFailures)
+          .count(lookingUp ? LoginFailures.Reason.AUTH_QUERY : LoginFailures.Reason.of(error));
+      host.threads
+          .journal()
+          .note(Incidents.loginFailed(user, client.address, startup.database(), error));
+    }
+  }
+
+  /**
+   * Null if the password no longer admits. It, or the pool that checks it, may have changed during
+   * the exchange.
+   */
+  private @Nullable Credential holderOf(Credential shown) {
     if (console) {
-      return host.directory.consoleUser(user) == known;
+      return host.directory.consoleUser(user) == shown ? shown : null;
     }
     if (guard == null) {
-      return true;
+      return shown;
     }
     if (guard != host.directory.guardOf(startup.database())) {
-      return false;
+      return null;
     }
-    checkAccess(guard);
+    checkAccess(guard.config().access());
     Credential listed = guard.users.listed(user);
-    return listed == known || (listed == null && guard.config().authQuery() != null);
+    if (listed == null) {
+      return guard.config().authQuery() == null ? null : credential;
+    }
+    return listed.passwords().stream().anyMatch(shown::hasSecretOf) ? listed : null;
   }
 
   private void admit(Credential known) {
@@ -242,7 +362,7 @@ final class Authentication {
       client.link.loggedIn();
     }
     if (console) {
-      new ConsoleSession(host, client, startup).start();
+      new ConsoleSession(host, client, startup, known).start();
       return;
     }
     host.budget.requireRoomForSession();

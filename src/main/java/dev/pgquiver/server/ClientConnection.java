@@ -1,6 +1,8 @@
 package dev.pgquiver.server;
 
+import dev.pgquiver.auth.Credential;
 import dev.pgquiver.pool.Traffic;
+import dev.pgquiver.protocol.EdgeInfo;
 import dev.pgquiver.protocol.Inbox;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
@@ -58,9 +60,18 @@ final class ClientConnection implements Duplex.Reader {
   /** The pid with which its edge greets it, or 0. */
   int pidAtEdge;
 
+  @Nullable EdgeInfo edgeInfo;
+
+  /** The application's, as its edge sees it. */
+  @Nullable String addressAtEdge;
+
+  /** The password that it has logged in with, if any. */
+  @Nullable Credential password;
+
   long received;
   private final ReadAhead readAhead;
   private Listener listener = () -> {};
+  private final Runnable speak = () -> listener.clientSpoke();
   private long countedIn;
   private long countedOut;
 
@@ -165,13 +176,7 @@ final class ClientConnection implements Duplex.Reader {
   public void received(ByteBuf data) {
     received += data.readableBytes();
     in.add(data);
-    try {
-      listener.clientSpoke();
-    } catch (RuntimeException failure) {
-      fail(failure);
-    }
-    out.flush();
-    in.trim();
+    guard(speak);
   }
 
   /** A balancer has said whose connection this is. */

@@ -6,6 +6,7 @@ import dev.pgquiver.auth.LoginSecret;
 import dev.pgquiver.auth.LoginThrottle;
 import dev.pgquiver.config.AddressRange;
 import dev.pgquiver.config.Limits;
+import dev.pgquiver.journal.LoginFailures;
 import dev.pgquiver.memory.MemoryBudget;
 import dev.pgquiver.pool.Pool;
 import dev.pgquiver.pool.backend.Threads;
@@ -16,6 +17,7 @@ import dev.pgquiver.state.SharedTexts;
 import dev.pgquiver.transport.ChannelDuplex;
 import dev.pgquiver.transport.Duplex;
 import dev.pgquiver.transport.ServerTls;
+import dev.pgquiver.usage.UsageCollector;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.SimpleChannelInboundHandler;
@@ -33,6 +35,7 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
@@ -40,6 +43,11 @@ import java.util.stream.Collectors;
 
 /** What all clients of one appliance share, and where their channels come in. */
 public final class ClientRegistry {
+  /** Of the console, and of databases that have no pool. */
+  public final LoginFailures loginFailures = new LoginFailures();
+
+  public final AtomicLong sessionIds = new AtomicLong();
+
   final Threads threads;
   final LoginSecret secret;
   final Directory directory;
@@ -59,6 +67,7 @@ public final class ClientRegistry {
   final Map<Integer, Activity> byPid = new ConcurrentHashMap<>();
   private final List<AddressRange> proxies;
   private final SqlCache[] sqlCaches;
+  private final UsageCollector[] usage;
   volatile Supplier<byte[]> resetProbes = () -> new byte[0];
   volatile boolean draining;
 
@@ -82,10 +91,17 @@ public final class ClientRegistry {
     this.tickets = new EarlyTickets(applianceId);
     this.sqlCaches = new SqlCache[threads.loops().count()];
     Arrays.setAll(sqlCaches, loop -> new SqlCache());
+    this.usage = new UsageCollector[sqlCaches.length];
+    Arrays.setAll(usage, loop -> new UsageCollector());
   }
 
   SqlCache sqlCache(int loop) {
     return sqlCaches[loop];
+  }
+
+  /** Use it on that loop. */
+  public UsageCollector usage(int loop) {
+    return usage[loop];
   }
 
   public void acceptTcp(Channel channel) {
@@ -155,6 +171,17 @@ public final class ClientRegistry {
     }
     endEpochs(directory.pools().stream().filter(changed).toList());
     review(session -> session.pool() == null || changed.test(session.pool()));
+  }
+
+  /**
+   * Has edges stop greeting the clients of these pools by themselves, until one has logged in
+   * again.
+   */
+  void forgetLogins(List<Pool> pools) {
+    links().stream()
+        .filter(link -> pools.stream().anyMatch(pool -> link.lease.pools.contains(pool.id)))
+        .forEach(link -> link.tell(EdgeProtocol.FORGET_GRANTS));
+    endEpochs(pools);
   }
 
   /** Completes, on any thread, when nobody answers from what was learnt in these pools. */

@@ -1,5 +1,6 @@
 package dev.pgquiver.server;
 
+import dev.pgquiver.auth.Credential;
 import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.protocol.Inbox;
 import dev.pgquiver.protocol.Opening;
@@ -39,10 +40,16 @@ final class ConsoleSession implements ClientConnection.Listener, Activity.Contro
   private final ClientRegistry host;
   private final ClientConnection client;
   private final Activity activity;
+  private final Credential credential;
   private boolean running;
   private boolean skipping;
 
-  ConsoleSession(ClientRegistry host, ClientConnection client, Opening.Startup startup) {
+  ConsoleSession(
+      ClientRegistry host,
+      ClientConnection client,
+      Opening.Startup startup,
+      Credential credential) {
+    this.credential = credential;
     this.host = host;
     this.client = client;
     this.activity = new Activity(host, client, startup, null, this);
@@ -104,7 +111,7 @@ final class ConsoleSession implements ClientConnection.Listener, Activity.Contro
         Arrays.stream(text.split(";")).filter(command -> !command.isBlank()).toList();
     try {
       for (String command : commands) {
-        host.directory.console(activity.user(), command.strip(), out);
+        host.directory.console(activity.user(), activity.address(), command.strip(), out);
       }
     } catch (PgException refusal) {
       refusal.error().asError().write(out);
@@ -123,7 +130,7 @@ final class ConsoleSession implements ClientConnection.Listener, Activity.Contro
 
   @Override
   public void clientGone() {
-    activity.unregister();
+    activity.unregister(null);
   }
 
   @Override
@@ -133,14 +140,14 @@ final class ConsoleSession implements ClientConnection.Listener, Activity.Contro
 
   @Override
   public void review() {
-    if (host.draining || host.directory.consoleUser(activity.user()) == null) {
+    if (host.draining || host.directory.consoleUser(activity.user()) != credential) {
       end(PgError.fatal(PgError.ADMIN_SHUTDOWN, "the console is closed to this user"));
     }
   }
 
   @Override
   public void end(@Nullable PgError error) {
-    activity.unregister();
+    activity.unregister(error);
     if (error != null) {
       error.write(client.out.buffer());
     }

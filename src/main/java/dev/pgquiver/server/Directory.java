@@ -1,9 +1,12 @@
 package dev.pgquiver.server;
 
 import dev.pgquiver.auth.Credential;
+import dev.pgquiver.config.AccessRule;
 import dev.pgquiver.pool.Pool;
 import io.netty.buffer.ByteBuf;
+import java.net.InetSocketAddress;
 import java.util.Collection;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** Where logins find their pool. */
@@ -14,13 +17,21 @@ public interface Directory {
   /** The pool that serves a database, which is made on first use under a wildcard. */
   @Nullable Pool poolOf(String database);
 
+  /**
+   * The name of the pool that serves physical replication, which belongs to no database, for this
+   * user.
+   */
+  String replicationPool(String database, String user);
+
   Collection<Pool> pools();
 
   @Nullable Credential consoleUser(String name);
+
+  List<AccessRule> consoleAccess();
 
   /**
    * Runs one console command and writes its reply. It may block, and throws {@link PgException} to
    * refuse.
    */
-  void console(String user, String command, ByteBuf out);
+  void console(String user, InetSocketAddress address, String command, ByteBuf out);
 }

@@ -22,6 +22,8 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.BiConsumer;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -80,7 +82,7 @@ record LearntFromPool(
 
   @Override
   public boolean isExhausted() {
-    return user.loginPool().isExhausted();
+    return user.isAtItsCap() || user.loginPool().isExhausted();
   }
 
   @Override
@@ -102,6 +104,70 @@ record LearntFromPool(
         other.reconnect();
         other.loginPools().forEach(LoginPool::forgetGreetings);
       }
+    }
+  }
+
+  @Override
+  public Runnable vacate(int shard, String database) {
+    BackendDatabase here = pool.backends.authority(shard);
+    if (here == null) {
+      return () -> {};
+    }
+    Runnable hold = here.server().vacate(database);
+    forEachBackendOf(
+        here,
+        database,
+        (other, backend) -> {
+          backend.renewConnections();
+          other.routeAgain();
+        });
+    return () -> {
+      hold.run();
+      forEachBackendOf(here, database, (other, backend) -> other.routeAgain());
+    };
+  }
+
+  @Override
+  public void noteReplaced(int shard, String database) {
+    BackendDatabase here = pool.backends.authority(shard);
+    if (here == null) {
+      return;
+    }
+    List<Pool> concerned = new ArrayList<>();
+    forEachBackendOf(
+        here,
+        database,
+        (other, backend) -> {
+          concerned.add(other);
+          other.loginPools().forEach(LoginPool::forgetGreetings);
+          other
+              .backends
+              .watchersOf(backend)
+              .forEach(
+                  watcher -> {
+                    watcher.changeStarts(Set.of());
+                    watcher.changeEnded();
+                  });
+        });
+    if (!concerned.isEmpty()) {
+      registry.forgetLogins(concerned);
+    }
+  }
+
+  @Override
+  public Supplier<@Nullable Boolean> askOwner(int shard, String database) {
+    CompletableFuture<Boolean> owns =
+        pool.owns(shard, user.loginPool().credential().user(), database)
+            .exceptionally(failure -> false);
+    return () -> owns.isDone() ? owns.join() : null;
+  }
+
+  private void forEachBackendOf(
+      BackendDatabase server, String database, BiConsumer<Pool, BackendDatabase> action) {
+    for (Pool other : registry.directory.pools()) {
+      other.backends.all().stream()
+          .filter(backend -> backend.isOnServerOf(server) && backend.database().equals(database))
+          .forEach(backend -> action.accept(other, backend));
     }
   }
 

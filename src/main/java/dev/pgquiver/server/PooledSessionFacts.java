@@ -19,6 +19,11 @@ record PooledSessionFacts(SessionMachine machine, PoolUser user) implements Sess
   }
 
   @Override
+  public Object reported() {
+    return machine.state().reported();
+  }
+
+  @Override
   public @Nullable String applicationName() {
     return machine.state().reported().values().get(SettingNames.APPLICATION);
   }

@@ -8,6 +8,7 @@ import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.auth.EdgeIdentity;
 import dev.pgquiver.memory.SharedCharge;
+import dev.pgquiver.protocol.EdgeInfo;
 import dev.pgquiver.protocol.EdgeProtocol;
 import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.protocol.Wire;
@@ -57,6 +58,7 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter {
   private @Nullable Future<?> watch;
   private @Nullable ClientConnection control;
   private volatile @Nullable EdgeIdentity edge;
+  private @Nullable EdgeInfo edgeInfo;
   private boolean shaking = true;
 
   private boolean counted;
@@ -228,6 +230,8 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter {
       ByteBuf body = client.in.take();
       if (type == EdgeProtocol.IDENTITY) {
         identify(EdgeIdentity.read(body));
+      } else if (type == EdgeProtocol.NAME) {
+        edgeInfo = EdgeInfo.read(body.toString(US_ASCII));
       } else if (type == EdgeProtocol.END_EPOCH) {
         lease.noteConfirmed();
       } else if (type == EdgeProtocol.LEASE && client.channel.isWritable()) {
@@ -296,6 +300,10 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter {
                 control.out.flush();
               }
             });
+  }
+
+  public @Nullable EdgeInfo edgeInfo() {
+    return edgeInfo;
   }
 
   public int sessionCount() {

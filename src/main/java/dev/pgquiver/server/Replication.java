@@ -3,6 +3,7 @@ package dev.pgquiver.server;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import dev.pgquiver.auth.Credential;
+import dev.pgquiver.config.Timeouts;
 import dev.pgquiver.pool.Pool;
 import dev.pgquiver.pool.PoolUser;
 import dev.pgquiver.pool.backend.BackendDatabase;
@@ -25,9 +26,11 @@ final class Replication
   private final ClientConnection client;
   private final Opening.Startup startup;
   private final Pool pool;
-  private final BackendDatabase backend;
+
   private final PoolUser user;
   private final Activity activity;
+  private final long since = System.nanoTime();
+  private @Nullable BackendDatabase backend;
   private @Nullable ServerConnection server;
   private @Nullable Future<?> reviews;
   private boolean ended;
@@ -40,21 +43,13 @@ final class Replication
       Credential credential) {
     this.host = host;
     this.client = client;
-    this.startup = startup;
+    // The server must not read it as another kind than the access rules did.
+    this.startup =
+        startup.with("replication", startup.isPhysicalReplication() ? "true" : "database");
     this.pool = pool;
-    this.backend = primaryOf(pool);
+
     this.user = pool.admit(credential);
     this.activity = new Activity(host, client, startup, pool, this);
-  }
-
-  private static BackendDatabase primaryOf(Pool pool) {
-    BackendDatabase primary = pool.backends.primary(0);
-    if (primary == null) {
-      throw new PgException(
-          PgError.CANNOT_CONNECT_NOW,
-          "pool \"" + pool.name() + "\" has no primary; try again shortly");
-    }
-    return primary;
   }
 
   void start() {
@@ -66,8 +61,27 @@ final class Replication
             .channel
             .eventLoop()
             .scheduleWithFixedDelay(this::review, REVIEW_EVERY_MS, REVIEW_EVERY_MS, MILLISECONDS);
-    backend
-        .open(client.loop, user.loginPool().credential(), startup.parameters())
+    review();
+  }
+
+  /** A pool that has just woken does not know its primary yet. */
+  private void findPrimary() {
+    BackendDatabase primary = pool.backends.primary(0);
+    if (primary != null) {
+      backend = primary;
+      dial(primary);
+    } else if (pool.backends.all().stream().allMatch(each -> each.health().isChecked())
+        || Timeouts.passed(pool.config().timeouts().connectMs(), System.nanoTime() - since)) {
+      end(
+          PgError.fatal(
+              PgError.CANNOT_CONNECT_NOW,
+              "pool \"" + pool.name() + "\" has no primary; try again shortly"));
+    }
+  }
+
+  private void dial(BackendDatabase primary) {
+    primary
+        .openOwn(client.loop, user.loginPool().credential(), startup.parameters())
         .whenComplete(
             (opened, failure) -> {
               if (failure != null) {
@@ -127,8 +141,14 @@ final class Replication
 
   @Override
   public void review() {
+    if (ended) {
+      return;
+    }
+    pool.noteUse();
     if (user.removal() != null) {
       end(user.removal());
+    } else if (backend == null) {
+      findPrimary();
     } else if (host.draining || !backend.isInService() || pool.backends.isSuperseded(backend)) {
       end(
           PgError.fatal(
@@ -160,10 +180,10 @@ final class Replication
       reviews.cancel(false);
     }
     pool.dismiss(user);
-    activity.unregister();
+    activity.unregister(error);
     // Once bytes have passed unread, an error might land inside a message.
     if (server != null) {
-      server.channel.close();
+      server.socket.close();
     } else if (error != null) {
       error.asFatal().write(client.out.buffer());
     }

@@ -5,6 +5,7 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import dev.pgquiver.auth.Credential;
 import dev.pgquiver.config.PoolConfig.ServerRole;
+import dev.pgquiver.journal.LoginFailures;
 import dev.pgquiver.pool.Claim;
 import dev.pgquiver.pool.Lease;
 import dev.pgquiver.pool.Pool;
@@ -80,7 +81,7 @@ final class SessionDriver
     this.user = pool.admit(credential);
     this.knowledge = new LearntFromPool(registry, pool, user, settings);
     this.activity = new Activity(registry, client, startup, pool, this);
-    this.recorder = new SessionRecorder(activity, pool.stats, client.loop);
+    this.recorder = new SessionRecorder(activity, pool, client.loop, registry.usage(client.loop));
     this.policy = currentPolicy();
     this.machine =
         new SessionMachine(
@@ -169,6 +170,7 @@ final class SessionDriver
     PgError removal = user.removal();
     if (policy.config() != pool.config()
         || policy.mode() != user.mode()
+        || policy.timeouts() != user.timeouts()
         || policy.departure() != departure()
         || (removal != null && policy.dismissal() == null)
         || !policy.login().equals(user.loginPool().credential().user())) {
@@ -192,6 +194,7 @@ final class SessionDriver
     return Policy.of(
         pool.config(),
         user.mode(),
+        user.timeouts(),
         user.loginPool().credential().user(),
         removal == null ? null : removal.message(),
         departure());
@@ -267,13 +270,33 @@ final class SessionDriver
           .eventLoop()
           .schedule(() -> tick(System.nanoTime()), wake.afterMs(), MILLISECONDS);
     } else {
-      pool.dismiss(user);
-      activity.unregister();
-      client.close();
+      close(((Command.Close) command).error());
     }
   }
 
+  private void close(@Nullable PgError error) {
+    boolean loginFailed = error != null && !machine.isGreeted();
+    if (error != null && loginFailed) {
+      LoginFailures.Reason reason = LoginFailures.Reason.of(error);
+      boolean ours =
+          reason == LoginFailures.Reason.LIMIT || reason == LoginFailures.Reason.UNAVAILABLE;
+      if (pool.backends.isMistyped()) {
+        registry.loginFailures.count(LoginFailures.Reason.DATABASE);
+      } else {
+        pool.stats.loginFailures.count(ours ? reason : LoginFailures.Reason.SERVER);
+      }
+      registry
+          .threads
+          .journal()
+          .note(Incidents.loginFailed(activity.user(), activity.address(), pool.name(), error));
+    }
+    pool.dismiss(user);
+    activity.unregister(loginFailed ? null : error);
+    client.close();
+  }
+
   private void awaitCatalogs() {
+    pool.noteUse();
     CompletableFuture<Void> asked = knowledge.catalogs();
     catalogs = asked;
     asked.thenRun(
@@ -363,7 +386,7 @@ final class SessionDriver
   private void release(Command.Release release, long now) {
     Lease ended = requireNonNull(lease);
     lease = null;
-    activity.lend(null, now);
+    recorder.released(machine.isClosed() ? PgError.CONNECTION_FAILURE : null, now);
     if (release.cancel() && ended.server().channel.isActive()) {
       ended.server().cancel();
     }
@@ -385,7 +408,13 @@ final class SessionDriver
     pool.listener
         .subscribe(this, channels)
         .whenCompleteAsync(
-            (done, failure) -> report(() -> machine.subscribed(failure == null)),
+            (done, failure) -> {
+              if (failure instanceof SharedListener.NoRoom) {
+                end(PgException.errorOf(failure).asFatal());
+              } else {
+                report(() -> machine.subscribed(failure == null));
+              }
+            },
             client.channel.eventLoop());
   }
 

@@ -19,6 +19,11 @@ public interface SessionFacts {
     return null;
   }
 
+  /** Another object whenever {@link #applicationName} may have changed. */
+  default @Nullable Object reported() {
+    return null;
+  }
+
   /** As a server last reported it. */
   default @Nullable String applicationName() {
     return null;

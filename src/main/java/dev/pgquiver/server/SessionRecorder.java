@@ -1,24 +1,30 @@
 package dev.pgquiver.server;
 
+import dev.pgquiver.pool.Pool;
 import dev.pgquiver.pool.PoolStats;
 import dev.pgquiver.pool.Traffic;
 import dev.pgquiver.pool.backend.ServerConnection;
 import dev.pgquiver.session.SessionObserver;
+import dev.pgquiver.session.SessionObserver.Count;
+import dev.pgquiver.session.SessionStatus;
 import dev.pgquiver.shortcut.Rule;
 import dev.pgquiver.sql.Sql;
+import dev.pgquiver.usage.UsageCollector;
 import org.jspecify.annotations.Nullable;
 
-/** Writes what a session does into its own trail and its pool's counters. */
+/** Writes what a session does into its own trail, its pool's counters and the usage figures. */
 final class SessionRecorder implements SessionObserver {
   private final Activity activity;
   private final PoolStats stats;
   private final Traffic traffic;
+  private final UsageMeter usage;
   private boolean pinned;
 
-  SessionRecorder(Activity activity, PoolStats stats, int loop) {
+  SessionRecorder(Activity activity, Pool pool, int loop, UsageCollector collector) {
     this.activity = activity;
-    this.stats = stats;
+    this.stats = pool.stats;
     this.traffic = stats.on(loop);
+    this.usage = new UsageMeter(collector, pool, activity);
   }
 
   Traffic traffic() {
@@ -28,6 +34,19 @@ final class SessionRecorder implements SessionObserver {
   void lent(ServerConnection server, long now) {
     activity.lend(server, now);
     traffic.waits.record(now - activity.waitingSince);
+    usage.waited(now - activity.waitingSince);
+  }
+
+  /** {@code errorCode} is set if that cuts off what the server was running. */
+  void released(@Nullable String errorCode, long now) {
+    if (errorCode != null && usage.isRunning()) {
+      usage.finished(
+          activity.state() == SessionStatus.ACTIVE ? now - activity.stateSince() : 0,
+          errorCode,
+          true);
+    }
+    usage.released();
+    activity.lend(null, now);
   }
 
   void notePinned(boolean now) {
@@ -55,18 +74,43 @@ final class SessionRecorder implements SessionObserver {
   }
 
   @Override
-  public void started(Sql sql, long now) {
+  public void started(Sql sql, int ahead, long now) {
+    usage.started(sql, ahead);
     activity.start(sql, now);
   }
 
   @Override
-  public void finished(long nanos, @Nullable String errorCode, long now) {
+  public void finished(long nanos, @Nullable String errorCode, boolean last, long now) {
     traffic.queries.record(nanos);
+    Sql onlyPrepared = usage.isRunning() ? null : activity.next;
+    if (onlyPrepared != null && errorCode != null) {
+      started(onlyPrepared, 0, now - nanos);
+    } else if (onlyPrepared != null) {
+      usage.prepared(onlyPrepared);
+    }
+    traffic.failedQueries += errorCode == null ? 0 : 1;
+    usage.finished(nanos, errorCode, last);
     activity.finish(nanos, errorCode, now);
   }
 
   @Override
+  public void refused(String errorCode) {
+    long now = System.nanoTime();
+    long since = activity.state() == SessionStatus.WAITING ? activity.stateSince() : now;
+    traffic.poolerErrors++;
+    traffic.refusedQueries++;
+    if (activity.next != null && !usage.isRunning()) {
+      started(activity.next, 0, since);
+    }
+    usage.waited(now - since);
+    usage.finished(0, errorCode, true);
+    usage.released();
+    activity.endStatements(errorCode, now);
+  }
+
+  @Override
   public void answered(Sql sql, long now) {
+    usage.answered(sql);
     activity.note(sql, now);
   }
 

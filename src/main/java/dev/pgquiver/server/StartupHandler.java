@@ -3,12 +3,13 @@ package dev.pgquiver.server;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import dev.pgquiver.config.Timeouts;
+import dev.pgquiver.protocol.EdgeInfo;
 import dev.pgquiver.protocol.EdgeProtocol;
 import dev.pgquiver.protocol.Opening;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.transport.ChannelDuplex;
-import dev.pgquiver.transport.ServerTls;
+import dev.pgquiver.transport.Outbox;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufAllocator;
 import io.netty.channel.ChannelHandlerContext;
@@ -19,6 +20,8 @@ import io.netty.util.concurrent.Future;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.time.Duration;
+import java.util.LinkedHashMap;
+import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
@@ -54,12 +57,13 @@ final class StartupHandler implements ClientConnection.Listener {
             .eventLoop()
             .schedule(
                 () ->
-                    client.out.closeWith(
+                    failed(
                         PgError.fatal(
                             PgError.CANCELED,
                             "no login within "
                                 + Timeouts.inWords(limit.toMillis())
-                                + "; connect again")),
+                                + "; connect again"),
+                        client.out),
                 limit.toMillis(),
                 MILLISECONDS);
     if (!proxied) {
@@ -211,23 +215,29 @@ final class StartupHandler implements ClientConnection.Listener {
     if (host.draining && !client.edge) {
       throw new PgException(PgError.CANNOT_CONNECT_NOW, "pgquiver is shutting down; connect again");
     }
-    byte[] binding = tls == null || client.edge ? null : ServerTls.endpointHash(tls.engine());
-    String pid = startup.parameters().get(EdgeProtocol.PID_OPTION);
-    boolean givesPid = client.edge && pid != null && pid.matches("\\d{1,10}");
-    client.pidAtEdge = givesPid ? (int) Long.parseLong(pid) : 0;
-    client.edgeAnswers =
-        client.edge && startup.parameters().containsKey(EdgeProtocol.ANSWERS_OPTION);
-    Opening.Startup rest =
-        client.edgeAnswers ? startup.with(EdgeProtocol.ANSWERS_OPTION, null) : startup;
+    Opening.Startup asked =
+        (client.edge ? takeEdgeOptions(startup) : startup).negotiate(client.out::buffer);
+    if (asked.isPhysicalReplication()) {
+      asked =
+          asked.with("database", host.directory.replicationPool(asked.database(), asked.user()));
+    }
     authentication =
         new Authentication(
-            host,
-            client,
-            (givesPid ? rest.with(EdgeProtocol.PID_OPTION, null) : rest)
-                .negotiate(client.out::buffer),
-            binding,
-            this::leave);
+            host, client, asked, tls == null || client.edge ? null : tls.engine(), this::leave);
     authentication.start(proven);
+  }
+
+  /** Returns the rest. */
+  private Opening.Startup takeEdgeOptions(Opening.Startup startup) {
+    Map<String, String> rest = new LinkedHashMap<>(startup.parameters());
+    String pid = rest.remove(EdgeProtocol.PID_OPTION);
+    String edge = rest.remove(EdgeProtocol.EDGE_OPTION);
+    String address = rest.remove(EdgeProtocol.ADDRESS_OPTION);
+    client.edgeAnswers = rest.remove(EdgeProtocol.ANSWERS_OPTION) != null;
+    client.pidAtEdge = pid != null && pid.matches("\\d{1,10}") ? (int) Long.parseLong(pid) : 0;
+    client.edgeInfo = edge == null ? null : EdgeInfo.read(edge);
+    client.addressAtEdge = address == null ? null : EdgeInfo.printable(address);
+    return new Opening.Startup(startup.minorVersion(), rest);
   }
 
   private void leave() {
@@ -244,5 +254,13 @@ final class StartupHandler implements ClientConnection.Listener {
   @Override
   public void clientGone() {
     leave();
+  }
+
+  @Override
+  public void failed(PgError error, Outbox out) {
+    if (authentication != null) {
+      authentication.noteFailure(error);
+    }
+    out.closeWith(error);
   }
 }

@@ -1,5 +1,6 @@
 package dev.pgquiver.session;
 
+import dev.pgquiver.catalog.Catalog;
 import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.protocol.Inbox;
 import dev.pgquiver.protocol.Wire;
@@ -17,7 +18,7 @@ final class Batch {
   private boolean opensBlock;
   private boolean endsBlock;
   private boolean changesCourse;
-  private @Nullable String echoed;
+  private @Nullable Sql last;
 
   /** The portal that would end the block, until it is executed. */
   private @Nullable String unexecuted;
@@ -33,7 +34,7 @@ final class Batch {
 
   void note(Sql sql) {
     statements++;
-    echoed = sql.echoed();
+    last = sql;
     opensBlock |= sql.opensBlock();
     endsBlock = sql.ending() == Sql.Ending.COMMIT || sql.ending() == Sql.Ending.ROLLBACK;
     changesCourse |= changesCourse(sql);
@@ -62,8 +63,8 @@ final class Batch {
   }
 
   /** The setting whose value is the batch's only row, if there is one. */
-  @Nullable String echoed() {
-    return hasOneStatement() ? echoed : null;
+  @Nullable String echoed(Catalog catalog) {
+    return hasOneStatement() && last != null ? catalog.echoOf(last) : null;
   }
 
   boolean changesCourse() {
@@ -85,6 +86,7 @@ final class Batch {
   void clear() {
     messages = 0;
     statements = 0;
+    last = null;
     opensBlock = false;
     endsBlock = false;
     unexecuted = null;

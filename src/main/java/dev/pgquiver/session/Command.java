@@ -1,8 +1,10 @@
 package dev.pgquiver.session;
 
+import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.routing.Destination;
 import dev.pgquiver.state.Disposal;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /** What the machine asks of its driver, to be done after the bytes so far have been flushed. */
 public sealed interface Command {
@@ -47,5 +49,5 @@ public sealed interface Command {
   record Wake(long afterMs) implements Command {}
 
   /** The last command: close the client's connection. */
-  record Close() implements Command {}
+  record Close(@Nullable PgError error) implements Command {}
 }

@@ -2,6 +2,7 @@ package dev.pgquiver.session;
 
 import dev.pgquiver.catalog.Catalog;
 import dev.pgquiver.protocol.Backend;
+import dev.pgquiver.protocol.Frontend;
 import dev.pgquiver.sql.Effect;
 import dev.pgquiver.sql.Effects;
 import dev.pgquiver.sql.SettingNames;
@@ -22,6 +23,7 @@ final class EffectTracker {
   private final SessionState session;
   private final SequenceKeeper sequences;
   private final PoolKnowledge pool;
+  private @Nullable Vacancy vacancy;
 
   /** The catalog by which the first statement that ran any code was judged. */
   private @Nullable Catalog judgedBy;
@@ -37,7 +39,41 @@ final class EffectTracker {
     this.pool = pool;
   }
 
-  private Catalog catalog() {
+  /** Call it just before a statement with steps is sent to run. */
+  void beforeRunning(Sql sql) {
+    if (sql.has(Step.Kind.VACATE)) {
+      vacancy = vacancy == null ? new Vacancy(transaction, pool) : vacancy;
+      // The replies before its own must come at once, to show that the server has reached it.
+      Frontend.flush(transaction.server.out().buffer());
+    }
+  }
+
+  /** Whether a statement must wait for the pools to leave a database. */
+  boolean holdsBack(Sql sql) {
+    if (!sql.has(Step.Kind.VACATE_AHEAD)) {
+      return false;
+    }
+    vacancy = vacancy == null ? new Vacancy(transaction, pool) : vacancy;
+    return !vacancy.isReadyFor(sql);
+  }
+
+  boolean isHeldCanceled() {
+    return vacancy != null && vacancy.isCanceled();
+  }
+
+  /** The message at hand will not run, whether or not it is {@link #holdsBack held back}. */
+  void forgetHeld() {
+    if (vacancy != null) {
+      vacancy.forget();
+    }
+  }
+
+  /** Null unless a statement has needed a database to itself. */
+  @Nullable Vacancy vacancy() {
+    return vacancy;
+  }
+
+  Catalog catalog() {
     return pool.catalog(transaction.server.shard());
   }
 
@@ -160,6 +196,9 @@ final class EffectTracker {
   /** The transaction is settled, or given up. */
   void close() {
     endChange();
+    if (vacancy != null) {
+      vacancy.end();
+    }
     if (transaction.effects != null && transaction.effects.has(Flag.ENDS_EPOCH)) {
       pool.doubtFacts();
     }

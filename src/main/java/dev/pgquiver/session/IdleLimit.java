@@ -3,12 +3,16 @@ package dev.pgquiver.session;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
+import dev.pgquiver.config.Timeouts;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.state.SessionState;
 import java.util.Queue;
 
-/** Enforces idle_session_timeout for a session that has no server to do so. */
+/**
+ * Enforces the pool's clientIdleMs, and idle_session_timeout for a session that has no server to do
+ * so.
+ */
 final class IdleLimit {
   private static final PgError PASSED =
       PgError.fatal("57P05", "terminating connection due to idle-session timeout");
@@ -25,11 +29,11 @@ final class IdleLimit {
     this.pool = pool;
   }
 
-  boolean isSet() {
-    return limitMs() > 0;
+  boolean isSet(Policy policy) {
+    return sessionLimitMs() > 0 || policy.timeouts().clientIdleMs() > 0;
   }
 
-  private long limitMs() {
+  private long sessionLimitMs() {
     long own = session.settings().idleLimitMs();
     return own < 0 ? pool.idleLimitMs() : own;
   }
@@ -40,15 +44,24 @@ final class IdleLimit {
   }
 
   /** Call it whenever the session is idle. Throws once that has lasted too long. */
-  void check(long now, Queue<Command> commands) {
-    if (!isSet()) {
+  void check(Policy policy, long now, Queue<Command> commands) {
+    if (!isSet(policy)) {
       return;
     }
+    long poolMs = policy.timeouts().clientIdleMs();
+    boolean pools = poolMs > 0 && (sessionLimitMs() <= 0 || poolMs < sessionLimitMs());
     idleSince = idle ? idleSince : now;
     idle = true;
-    long deadline = idleSince + MILLISECONDS.toNanos(limitMs());
+    long deadline = idleSince + MILLISECONDS.toNanos(pools ? poolMs : sessionLimitMs());
     if (now - deadline >= 0) {
-      throw new PgException(PASSED);
+      throw new PgException(
+          pools
+              ? PgError.fatal(
+                  PASSED.code(),
+                  "the session was idle for over "
+                      + Timeouts.inWords(poolMs)
+                      + "; connect again, or raise timeouts.clientIdleMs")
+              : PASSED);
     }
     if (!wakeAsked || now - wakeAt >= 0 || wakeAt - deadline > 0) {
       wakeAsked = true;

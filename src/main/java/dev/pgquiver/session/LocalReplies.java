@@ -256,7 +256,7 @@ final class LocalReplies {
   void refuse(PgError error) {
     char type = client.in.type();
     error.asError().write(client.out.buffer());
-    observer.count(SessionObserver.Count.POOLER_ERROR);
+    observer.refused(error.code());
     if (held != null) {
       held = new HeldBegin(held.sql(), true);
     }

@@ -1,6 +1,7 @@
 package dev.pgquiver.session;
 
 import dev.pgquiver.config.PoolConfig;
+import dev.pgquiver.config.Timeouts;
 import dev.pgquiver.routing.Lookahead;
 import dev.pgquiver.sql.Sql;
 import org.jspecify.annotations.Nullable;
@@ -8,7 +9,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * The terms on which a pool serves one session, until its configuration next changes.
  *
- * @param mode the user's own, or else the pool's
+ * @param mode the user's own, or else the pool's, like {@code timeouts}
  * @param routes whether transactions can go to different backends by what they hold
  * @param login the user as whom its servers are logged in
  * @param dismissal why the session must end after its transaction, if it must
@@ -16,6 +17,7 @@ import org.jspecify.annotations.Nullable;
 public record Policy(
     PoolConfig config,
     PoolConfig.Mode mode,
+    Timeouts timeouts,
     boolean sharded,
     boolean routes,
     String login,
@@ -32,6 +34,7 @@ public record Policy(
   public static Policy of(
       PoolConfig config,
       PoolConfig.Mode mode,
+      Timeouts timeouts,
       String login,
       @Nullable String dismissal,
       Departure departure) {
@@ -40,7 +43,7 @@ public record Policy(
         sharded
             || config.readRouting() != PoolConfig.ReadRouting.PRIMARY
             || config.serverRole() != PoolConfig.ServerRole.AUTO;
-    return new Policy(config, mode, sharded, routes, login, dismissal, departure);
+    return new Policy(config, mode, timeouts, sharded, routes, login, dismissal, departure);
   }
 
   boolean answersBegin() {

@@ -8,6 +8,7 @@ import dev.pgquiver.state.Sequel;
 import dev.pgquiver.state.SharedTexts;
 import dev.pgquiver.state.StatementCache;
 import java.util.Set;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** What a session can learn from its pool, and must tell it. No method waits or calls back. */
@@ -44,6 +45,20 @@ public interface PoolKnowledge {
    * settings. Run the result when that is over.
    */
   Runnable changeEffects(int shard, Set<String> settings);
+
+  /**
+   * Has all pools close their free connections to a database, and open none until the result is
+   * run.
+   */
+  Runnable vacate(int shard, String database);
+
+  /** Asks whether the session's login owns it. The result gives null until that is known. */
+  Supplier<@Nullable Boolean> askOwner(int shard, String database);
+
+  /**
+   * A database has been dropped or renamed, so its name no longer means what was learnt under it.
+   */
+  void noteReplaced(int shard, String database);
 
   /** Whether this usually follows a statement that opens like that. */
   boolean precedes(Sequel sequel, long opening);

@@ -30,7 +30,7 @@ final class Replay {
       transaction.effects().add(PendingEffects.Flag.CHANNELS);
       transaction.query(Quoting.forEach("LISTEN", session.channels()), Origin.REPLAY);
     }
-    if (!session.isPinned()) {
+    if (!session.isPinned() && transaction.overwrite == null) {
       settings(transaction, session, session.settings());
     }
     if (transaction.isBusy()) {

@@ -23,6 +23,7 @@ import dev.pgquiver.state.SessionState;
 import dev.pgquiver.state.Shape;
 import io.netty.buffer.ByteBuf;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -46,6 +47,7 @@ final class Replies {
   private int completed;
 
   private int deallocated;
+  private int prepared;
   private boolean committed;
   private @Nullable String errorCode;
 
@@ -116,6 +118,9 @@ final class Replies {
     if (type == 'D' && due.origin() != Origin.INSPECTION) {
       if (due.subject() instanceof DueReply.Proof question) {
         proof.noteConfirmed(question);
+      }
+      if (transaction.overwrite != null && sink == client.out) {
+        transaction.overwrite.noteRow();
       }
       Findings findings = transaction.findings;
       if (findings != null && findings.awaitsEcho() && sink == client.out) {
@@ -228,6 +233,7 @@ final class Replies {
     Outcomes.confirm(done, session, server.state(), pool);
     completed = 0;
     deallocated = 0;
+    prepared = 0;
     DueReply next = transaction.due.head();
     if (done.origin() == Origin.REPLAY && (next == null || next.origin() != Origin.REPLAY)) {
       transaction.rewind = null;
@@ -237,6 +243,8 @@ final class Replies {
 
   private void noteIfAnswered() {
     if (!transaction.isBusy()) {
+      transaction.busyEarlier += transaction.now - transaction.busySince;
+      transaction.busySince = transaction.now;
       transaction.quietSince = transaction.now;
       if (transaction.gate == Gate.HELD) {
         transaction.gate = Gate.OPEN;
@@ -250,15 +258,26 @@ final class Replies {
     switch (tag) {
       case "DEALLOCATE" -> {
         if (due.subject() instanceof DueReply.Steps steps) {
-          steps.sql().steps().stream()
-              .filter(step -> step.kind() == Step.Kind.DEALLOCATE && !step.name().isEmpty())
-              .skip(deallocated++)
-              .limit(1)
-              .forEach(
-                  step -> {
-                    session.put(step.name(), null);
-                    session.putOnServer(step.name(), null);
+          nameOf(steps, Step.Kind.DEALLOCATE, deallocated++)
+              .ifPresent(
+                  name -> {
+                    session.put(name, null);
+                    session.putOnServer(name, null);
                   });
+        }
+      }
+      case "PREPARE" -> {
+        // A DEALLOCATE earlier in the same text has undone what was noted on sending it.
+        if (due.subject() instanceof DueReply.Steps steps) {
+          nameOf(steps, Step.Kind.PREPARE, prepared++)
+              .filter(name -> session.textOf(name) == null)
+              .ifPresent(name -> session.putOnServer(name, steps.sql()));
+        }
+      }
+      case "DROP DATABASE", "ALTER DATABASE" -> {
+        Vacancy vacancy = tracker.vacancy();
+        if (vacancy != null) {
+          vacancy.noteDone(due);
         }
       }
       case "COMMIT" -> committed = true;
@@ -276,6 +295,15 @@ final class Replies {
       }
       default -> {}
     }
+  }
+
+  /** The name in the step of this kind that has so many named ones before it. */
+  private static Optional<String> nameOf(DueReply.Steps steps, Step.Kind kind, int earlier) {
+    return steps.sql().steps().stream()
+        .filter(step -> step.kind() == kind && !step.name().isEmpty())
+        .map(Step::name)
+        .skip(earlier)
+        .findFirst();
   }
 
   private void error(DueReply due, PgError error) {
@@ -472,7 +500,13 @@ final class Replies {
 
   private void count() {
     long now = transaction.now;
-    observer.finished(now - transaction.busySince, errorCode, now);
+    observer.finished(
+        transaction.busyEarlier + now - transaction.busySince,
+        errorCode,
+        !transaction.isBusy(),
+        now);
+    transaction.busyEarlier = 0;
+    transaction.openBatches = transaction.isBusy() ? transaction.openBatches - 1 : 0;
     transaction.busySince = now;
     transaction.timeout = null;
     errorCode = null;

@@ -14,6 +14,7 @@ import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.protocol.Wire;
 import dev.pgquiver.routing.Routing;
+import dev.pgquiver.routing.ShardComments;
 import dev.pgquiver.session.DueReply.Origin;
 import dev.pgquiver.session.Transaction.Gate;
 import dev.pgquiver.shortcut.Rule;
@@ -109,14 +110,16 @@ final class Requests {
         || type == 'c'
         || type == 'f'
         || (transaction.due.isSkipping() && type != 'S')) {
+      tracker.forgetHeld();
       client.ignore();
       return null;
     }
     if (!client.hasEnough(transaction.policy)) {
       return Wait.CLIENT;
     }
-    PgError owed = client.takeOwed();
+    PgError owed = tracker.isHeldCanceled() ? PgError.CANCELED_BY_USER : client.takeOwed();
     if (owed != null) {
+      tracker.forgetHeld();
       if (client.commits()) {
         rollBack();
       }
@@ -145,8 +148,14 @@ final class Requests {
       return null;
     }
     switch (type) {
-      case 'Q' -> query(client.sql(), current);
+      case 'Q' -> {
+        if (tracker.holdsBack(client.sql())) {
+          return Wait.DRIVER;
+        }
+        query(client.sql(), current);
+      }
       case 'P' -> {
+        observer.announced(client.sql());
         client.noteTrip(Rule.PREPARE);
         notePlanned(client.sql());
         preparer.aliasNamesIn(client.sql());
@@ -158,7 +167,13 @@ final class Requests {
         }
       }
       case 'D' -> describe();
-      case 'E' -> execute();
+      case 'E' -> {
+        Portal portal = portals == null ? null : portals.get(Wire.readName(client.in.body()));
+        if (portal != null && tracker.holdsBack(portal.sql)) {
+          return Wait.DRIVER;
+        }
+        execute(portal);
+      }
       case 'C' -> close();
       case 'H' -> client.pass(transaction.server.out());
       case 'S', 'F' -> {
@@ -224,7 +239,7 @@ final class Requests {
       Frontend.query(transaction.server.out().buffer(), text);
     }
     if (endsIdle && transaction.effects != null && !client.in.isMidMessage()) {
-      Inspection.askBlind(transaction, session, batch.echoed());
+      Inspection.askBlind(transaction, session, batch.echoed(tracker.catalog()));
     }
     boolean nextMayGoElsewhere =
         current != transaction.policy
@@ -236,6 +251,7 @@ final class Requests {
         || afterAsides
         || batch.changesCourse()
         || transaction.hasEffects()
+        || transaction.overwrite != null
         || nextMayGoElsewhere) {
       transaction.hold();
     }
@@ -295,7 +311,7 @@ final class Requests {
       transaction.hold();
       return;
     }
-    observer.started(sql, transaction.now);
+    observer.started(sql, transaction.openBatches, transaction.now);
     if (refuses(sql)) {
       preparer.endBatch();
       batch.clear();
@@ -318,6 +334,7 @@ final class Requests {
       separateFromAsides();
     }
     asides |= preparer.aliasNamesIn(sql) || signalled != 0;
+    tracker.beforeRunning(sql);
     Rewrite rewrite = Rewrite.of(sql, session.reported(), this::followUps);
     endBatch(
         new DueReply(
@@ -368,14 +385,15 @@ final class Requests {
   /** A transaction stays on its server. Returns whether the message at hand has been answered. */
   private boolean refuses(Sql sql) {
     RoutingCommand command = sql.command();
-    if (command == null && (sql.hint() == null || !transaction.policy.sharded())) {
+    PoolConfig config = transaction.policy.config();
+    RoutingCommand hint = transaction.policy.sharded() ? ShardComments.in(sql, config) : null;
+    if (command == null && hint == null) {
       return false;
     }
-    PoolConfig config = transaction.policy.config();
     int shard = transaction.server.shard();
     PgError error;
     try {
-      if (command == null && Routing.shardOf(requireNonNull(sql.hint()), config) == shard) {
+      if (command == null && Routing.shardOf(requireNonNull(hint), config) == shard) {
         return false;
       }
       if (command != null
@@ -443,7 +461,7 @@ final class Requests {
     }
     batch.noteBind(portal, sql);
     noteRun(sql);
-    observer.started(sql, transaction.now);
+    observer.started(sql, transaction.openBatches, transaction.now);
     Effects effects = tracker.effectsOf(sql);
     if (tracker.beforePlanning(sql, effects, batch.isInBlock(transaction.status))) {
       separateFromAsides();
@@ -524,10 +542,9 @@ final class Requests {
     }
   }
 
-  private void execute() {
+  private void execute(@Nullable Portal portal) {
     batch.noteExecute(client.in);
     proof.noteStep();
-    Portal portal = portals == null ? null : portals.get(Wire.readName(client.in.body()));
     if (portal == null) {
       pass('E');
       return;
@@ -537,6 +554,7 @@ final class Requests {
     tracker.note(portal.effects);
     int signalled = checkSignal(sql, portal.signalled);
     preparer.aliasNamesIn(sql);
+    tracker.beforeRunning(sql);
     transaction.expect(
         new DueReply('E', Origin.CLIENT, new DueReply.Steps(sql, null, false, signalled)));
     client.pass(transaction.server.out());

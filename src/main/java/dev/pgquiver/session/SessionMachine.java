@@ -104,7 +104,7 @@ public final class SessionMachine {
 
   /** The first event. Without a greeting that is known to fit, a server is asked for one. */
   public void start(@Nullable Reported greeting) {
-    client.allowEarlyAnswers(policy, idleLimit.isSet());
+    client.allowEarlyAnswers(policy, idleLimit.isSet(policy));
     if (greeting != null) {
       client.greet(greeting, identity.key());
     }
@@ -192,11 +192,11 @@ public final class SessionMachine {
   /** Between transactions, a session can be told things, moved or ended. */
   private Wait betweenMessages(Wait wait, long now) {
     if (local.isIdle() && !client.in.isMidMessage()) {
-      client.allowEarlyAnswers(policy, idleLimit.isSet());
+      client.allowEarlyAnswers(policy, idleLimit.isSet(policy));
       client.catchUp(false);
       client.listening.deliverSome(client.wireOut);
       Departures.arrange(policy, client, state);
-      idleLimit.check(now, commands);
+      idleLimit.check(policy, now, commands);
     }
     return wait;
   }
@@ -414,6 +414,7 @@ public final class SessionMachine {
       refused(PgError.CANCELED_BY_USER);
     } else if (phase instanceof Running running) {
       Transaction transaction = running.transaction();
+      running.runner().cancelHeld();
       if (!transaction.isCancelable()) {
         return;
       }
@@ -484,7 +485,7 @@ public final class SessionMachine {
 
   public void policyChanged(Policy next) {
     policy = next;
-    client.allowEarlyAnswers(policy, idleLimit.isSet());
+    client.allowEarlyAnswers(policy, idleLimit.isSet(policy));
 
     if (phase instanceof Waiting && next.dismissal() != null) {
       end(PgError.fatal(PgError.ADMIN_SHUTDOWN, next.dismissal()));
@@ -497,9 +498,7 @@ public final class SessionMachine {
     if (presence.isOverdue(now)) {
       end(null);
     } else if (phase instanceof Running running) {
-      PgError passed =
-          Deadlines.check(
-              running.transaction(), client.in.isMidMessage(), policy.config().timeouts(), now);
+      PgError passed = running.runner().tick(policy.timeouts(), now);
       if (passed != null && passed.isFatal()) {
         end(passed);
       } else if (passed != null) {
@@ -552,7 +551,7 @@ public final class SessionMachine {
     client.listening.close();
     state.removeNamedStatements();
     phase = new Closed();
-    commands.add(new Command.Close());
+    commands.add(new Command.Close(error));
   }
 
   public boolean isClosed() {

@@ -19,10 +19,17 @@ public interface SessionObserver {
   /** This statement is next, and may have to wait for a server. */
   void announced(Sql sql);
 
-  void started(Sql sql, long now);
+  /** It goes to a server, which has yet to answer so many earlier batches. */
+  void started(Sql sql, int ahead, long now);
 
-  /** A server has answered a batch, and with it every statement that was in it. */
-  void finished(long nanos, @Nullable String errorCode, long now);
+  /**
+   * A server has answered a batch, and with it every statement that was in it. The {@code last}
+   * leaves it no work.
+   */
+  void finished(long nanos, @Nullable String errorCode, boolean last, long now);
+
+  /** The next statement got no server. */
+  void refused(String errorCode);
 
   /** A statement needed no server. */
   void answered(Sql sql, long now);

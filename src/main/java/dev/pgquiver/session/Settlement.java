@@ -28,6 +28,16 @@ final class Settlement {
    */
   static @Nullable Set<String> proceed(
       Transaction transaction, SessionState session, Listening listening) {
+    Overwrite overwrite = transaction.overwrite;
+    transaction.overwrite = null;
+    if (overwrite != null && overwrite.hasSucceeded(transaction.effects)) {
+      // From here on it is as if the replay had run.
+      transaction.server.state().noteSettings(session.settings());
+    } else if (overwrite != null) {
+      transaction.findings = null;
+      Replay.alone(transaction, session, session.settings());
+      return null;
+    }
     if (transaction.hasEffects()) {
       PendingEffects effects = transaction.effects();
       Findings findings = transaction.findings;

@@ -52,7 +52,7 @@ final class Shortcuts implements SessionView {
 
     // What an edge sends unanswered it will learn from, so that must be fresh.
     describes = policy.sharesDescriptions() && !client.edgeAnswers();
-    Script script = policy.config().earlyAnswers() ? client.script(this) : null;
+    Script script = policy.config().answersEarly() ? client.script(this) : null;
     Verdict verdict = script == null ? null : Rehearsal.of(script, this, pool.facts(), now);
     if (script == null || !(verdict instanceof Answer answer)) {
       client.lesson = verdict instanceof Lesson lesson ? lesson : null;

@@ -62,11 +62,20 @@ final class Transaction {
   long quietSince;
   long beganAt;
 
+  /** What the server has spent on the open batch before its last rest, which a Flush allows. */
+  long busyEarlier;
+
+  /** How many of the client's batches have been sent whole, and not answered. */
+  int openBatches;
+
   /** Takes the place of the server's "canceled" when the pooler asked. */
   @Nullable PgError timeout;
 
   /** Set while a server has yet to confirm that it has the session's state. */
   @Nullable Rewind rewind;
+
+  /** Set while the server may have another session's value of a setting. */
+  @Nullable Overwrite overwrite;
 
   /** The client's DISCARD ALL has taken the startup settings off the server. */
   boolean discarded;
@@ -113,6 +122,11 @@ final class Transaction {
   void expect(DueReply reply) {
     if (due.isEmpty()) {
       busySince = now;
+    }
+    if (reply.origin() == Origin.CLIENT
+        && Frontend.endsBatch(reply.request())
+        && !(reply.subject() instanceof DueReply.Questioned)) {
+      openBatches++;
     }
     due.add(reply);
   }

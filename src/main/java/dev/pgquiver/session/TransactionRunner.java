@@ -1,8 +1,10 @@
 package dev.pgquiver.session;
 
 import dev.pgquiver.catalog.Catalog;
+import dev.pgquiver.config.Timeouts;
 import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.protocol.EdgeProtocol;
+import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.routing.Routing;
 import dev.pgquiver.session.Transaction.Cancel;
 import dev.pgquiver.session.Transaction.Gate;
@@ -103,6 +105,9 @@ final class TransactionRunner {
     boolean listen =
         !session.channels().isEmpty()
             && client.lookAhead().any(catalog, effects -> effects.has(Effect.READS_CHANNELS));
+    if (begin == null && !session.isPinned() && !server.state().needsReset()) {
+      transaction.overwrite = Overwrite.of(client, session, server.state().settings(), catalog);
+    }
     Replay.open(transaction, session, begin, listen);
     if (transaction.rewind == null && server.state().reported() != session.reported()) {
       // Its settings are the session's, so its defaults differ.
@@ -158,7 +163,11 @@ final class TransactionRunner {
       Wait wait =
           client.in.type() == EdgeProtocol.ANSWERED ? startCheck() : requests.forward(current);
       if (wait != null) {
-        return wait == Wait.CLIENT ? Stop.FOR_CLIENT : Stop.FOR_SERVER;
+        return switch (wait) {
+          case CLIENT -> Stop.FOR_CLIENT;
+          case DRIVER -> Stop.FOR_DRIVER;
+          default -> Stop.FOR_SERVER;
+        };
       }
     }
     return Stop.FOR_ROOM;
@@ -223,6 +232,23 @@ final class TransactionRunner {
   private Stop endEpoch() {
     transaction.endsEpoch = false;
     return Stop.ENDING_EPOCH;
+  }
+
+  /** Cancels a statement that is held back, unless an earlier batch is still running. */
+  void cancelHeld() {
+    Vacancy vacancy = tracker.vacancy();
+    if (vacancy != null && !transaction.due.awaitsReady()) {
+      vacancy.cancel();
+    }
+  }
+
+  /** The limit that has passed, if one has. */
+  @Nullable PgError tick(Timeouts limits, long now) {
+    Vacancy vacancy = tracker.vacancy();
+    if (vacancy != null) {
+      vacancy.tick();
+    }
+    return Deadlines.check(transaction, client.in.isMidMessage(), limits, now);
   }
 
   /** Whether the client is due a reply that it need send nothing more to get. */

@@ -87,6 +87,8 @@ final class Analyzer {
         runs.settingParameters(),
         List.copyOf(steps),
         opening,
+        Outline.hash(text, tokens),
+        TraceParent.in(text, tokens),
         setsTransaction,
         onlyReads && !tokens.endsEarly(),
         alone && describedAlike,
@@ -232,6 +234,12 @@ final class Analyzer {
       runs.add(Effect.CHANGES_RIGHTS);
     } else if (verb.equals("truncate") && tokens.is(to - 1, "cascade")) {
       runs.add(Effects.OPAQUE);
+    }
+    String vacated = Definition.vacated(verb, tokens, from, to);
+    if (vacated != null) {
+      boolean seenWaiting =
+          statements == (opensBlock ? 1 : 0) && !(verb.equals("drop") && tokens.is(to - 1, ')'));
+      step(seenWaiting ? Step.Kind.VACATE : Step.Kind.VACATE_AHEAD, vacated);
     }
     Definition definition = Definition.of(verb, tokens, from, to);
     boolean mayExecute =

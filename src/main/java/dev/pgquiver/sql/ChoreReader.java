@@ -132,9 +132,13 @@ record ChoreReader(Tokens tokens, int from, int to) {
             && tokens.is(name + 3, ',')
             && tokens.is(to - 3, ',')
             && tokens.is(to - 2, "false")
-            && (to == name + 8 || (to == name + 11 && tokens.is(name + 5, ':')))
+            && (to == name + 8 || (to == name + 11 && isCastToText(name + 5)))
         ? tokens.value(name + 2).toLowerCase(Locale.ROOT)
         : null;
+  }
+
+  private boolean isCastToText(int at) {
+    return tokens.is(at, ':') && (tokens.is(at + 2, "text") || tokens.is(at + 2, "varchar"));
   }
 
   private int function() {

@@ -69,6 +69,25 @@ record Definition(Effects effects, boolean runs, boolean links, boolean hasBody)
     };
   }
 
+  /** The database that a statement waits to have to itself, if there is one. */
+  static @Nullable String vacated(String verb, Tokens tokens, int from, int to) {
+    if (!tokens.is(from + 1, "database")) {
+      return null;
+    }
+    int name = verb.equals("drop") && tokens.are(from + 2, "if", "exists") ? from + 4 : from + 2;
+    if (verb.equals("create")) {
+      int option =
+          IntStream.range(name + 1, to)
+              .filter(at -> tokens.is(at, "template"))
+              .findFirst()
+              .orElse(to);
+      int value = option + (tokens.is(option + 1, '=') ? 2 : 1);
+      return value >= to || tokens.is(value, "default") ? "template1" : tokens.value(value);
+    }
+    boolean moves = tokens.is(name + 1, "rename") || tokens.are(name + 1, "set", "tablespace");
+    return verb.equals("drop") || (verb.equals("alter") && moves) ? tokens.value(name) : null;
+  }
+
   private static boolean setsDefaults(Tokens tokens, int from, int to) {
     return IntStream.range(from, to).anyMatch(at -> tokens.is(at, "set") || tokens.is(at, "reset"));
   }

@@ -14,6 +14,7 @@ import org.jspecify.annotations.Nullable;
  * @param settingParameters the parameters, from 1, whose values name settings
  * @param opening its first few names as one number, equal for statements that differ in their
  *     values
+ * @param outline its {@link Outline} as a number
  * @param setsTransaction whether it holds a SET TRANSACTION
  * @param reads whether its own words neither write nor take any lock but a reader's
  * @param describedAlike whether sessions with the same settings get the same description of it
@@ -33,6 +34,8 @@ public record Sql(
     List<Integer> settingParameters,
     List<Step> steps,
     long opening,
+    long outline,
+    @Nullable String traceId,
     boolean setsTransaction,
     boolean reads,
     boolean describedAlike,
@@ -94,6 +97,8 @@ public record Sql(
         List.of(),
         List.of(),
         seen.opening,
+        seen.outline,
+        seen.traceId,
         seen.setsTransaction,
         false,
         false,

@@ -4,7 +4,7 @@ package dev.pgquiver.sql;
  * A statement that the pooler has to accompany, since its meaning rests on state that the server
  * does not have.
  *
- * @param name the setting, prepared statement or channel; empty for all of them
+ * @param name the setting, prepared statement, channel or database; empty for all of them
  * @param index how many statements precede it in the text
  * @param end the offset at which it ends
  */
@@ -16,6 +16,10 @@ public record Step(Kind kind, String name, int index, int end) {
     DEALLOCATE,
     PREPARE,
     EXECUTE,
-    UNLISTEN
+    UNLISTEN,
+    /** Needs a database to itself: to drop, rename, move or copy it. */
+    VACATE,
+    /** The same, where it cannot be seen to wait for that: it does not wait, or follows others. */
+    VACATE_AHEAD
   }
 }

@@ -183,6 +183,9 @@ public final class PendingEffects {
 
   /** Notes all but the settings that are named. */
   public void note(Effects effects, SessionState session, ServerState server) {
+    if (effects.bits() == 0) {
+      return;
+    }
     FLAGS.forEach((effect, flag) -> addIf(effects.has(effect), flag));
     if (effects.has(Effect.DEFINES_CODE)) {
       session.noteDefinesCode();

@@ -134,7 +134,7 @@ public final class ServerState {
     return steps;
   }
 
-  /** It has been asked, and has these. */
+  /** It has come by these without a {@link #changeTo}. */
   public void noteSettings(Settings found) {
     settings = found;
   }

@@ -1,7 +1,6 @@
 package dev.pgquiver.state;
 
 import static java.util.Objects.requireNonNull;
-import static java.util.stream.Collectors.joining;
 
 import com.github.benmanes.caffeine.cache.Interner;
 import dev.pgquiver.protocol.PgError;
@@ -15,6 +14,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
+import java.util.StringJoiner;
 import java.util.TreeMap;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -59,10 +59,11 @@ public final class Settings {
             ? milliseconds(values.get(SettingNames.IDLE_LIMIT))
             : -1;
     this.hash = values.hashCode();
-    this.weight =
-        values.entrySet().stream()
-            .mapToInt(setting -> 2 * (setting.getKey().length() + setting.getValue().length()))
-            .sum();
+    int characters = 0;
+    for (Map.Entry<String, String> setting : values.entrySet()) {
+      characters += setting.getKey().length() + setting.getValue().length();
+    }
+    this.weight = 2 * characters;
   }
 
   /** Names must be in lower case. Throws a {@link PgException} if there are too many. */
@@ -106,6 +107,21 @@ public final class Settings {
     return of(changed);
   }
 
+  /** Whether both have this setting, and all others alike. */
+  public boolean differsOnlyIn(String name, Settings other) {
+    if (values.size() != other.values.size()
+        || !values.containsKey(name)
+        || !other.values.containsKey(name)) {
+      return false;
+    }
+    for (String each : values.keySet()) {
+      if (!each.equals(name) && differs(other, each)) {
+        return false;
+      }
+    }
+    return true;
+  }
+
   /** Whether it is far from the limit on their number. */
   public boolean hasRoom() {
     return values.size() < MAX_COUNT / 2;
@@ -138,11 +154,13 @@ public final class Settings {
   public String parseScope() {
     String scope = parseScope;
     if (scope == null) {
-      scope =
-          values.entrySet().stream()
-              .filter(setting -> SettingNames.isInScope(setting.getKey()))
-              .map(Object::toString)
-              .collect(joining("\0"));
+      StringJoiner parts = new StringJoiner("\0");
+      for (Map.Entry<String, String> setting : values.entrySet()) {
+        if (SettingNames.isInScope(setting.getKey())) {
+          parts.add(setting.toString());
+        }
+      }
+      scope = parts.toString();
       parseScope = scope;
     }
     return scope;

@@ -51,24 +51,11 @@ public final class Authority {
     try {
       // The certificate is written last, so without it nobody can have trusted the key.
       if (!Files.exists(certificate)) {
-        KeyPair pair = newKeys();
-        X500Name name =
-            new X500Name("CN=pgquiver CA " + HexFormat.of().formatHex(Crypto.random(4)));
-        X509v3CertificateBuilder draft =
-            draft(name, name, pair, CA_LIFETIME)
-                .addExtension(Extension.basicConstraints, true, new BasicConstraints(0))
-                .addExtension(
-                    Extension.keyUsage,
-                    true,
-                    new KeyUsage(KeyUsage.keyCertSign | KeyUsage.cRLSign));
+        Identity made = newCa();
         PrivateFiles.write(
-            key, Pem.text("PRIVATE KEY", pair.getPrivate().getEncoded()).getBytes(US_ASCII));
+            key, Pem.text("PRIVATE KEY", made.key().getEncoded()).getBytes(US_ASCII));
         PrivateFiles.write(
-            certificate,
-            Pem.text(
-                    "CERTIFICATE",
-                    sign(draft, new Identity(pair.getPrivate(), List.of())).getEncoded())
-                .getBytes(US_ASCII));
+            certificate, Pem.text("CERTIFICATE", made.leaf().getEncoded()).getBytes(US_ASCII));
         PrivateFiles.permit(certificate, "rw-r--r--");
       }
     } catch (IOException | GeneralSecurityException | OperatorCreationException failure) {
@@ -81,6 +68,28 @@ public final class Authority {
           failure);
     }
     return new Authority(Identity.read(certificate, key));
+  }
+
+  /** One that lasts as long as the process, and that nobody can have been told to trust. */
+  static Authority temporary() {
+    try {
+      return new Authority(newCa());
+    } catch (IOException | GeneralSecurityException | OperatorCreationException failure) {
+      throw new SetupException("cannot make a CA (" + failure.getMessage() + ")", failure);
+    }
+  }
+
+  private static Identity newCa()
+      throws IOException, GeneralSecurityException, OperatorCreationException {
+    KeyPair pair = newKeys();
+    X500Name name = new X500Name("CN=pgquiver CA " + HexFormat.of().formatHex(Crypto.random(4)));
+    X509v3CertificateBuilder draft =
+        draft(name, name, pair, CA_LIFETIME)
+            .addExtension(Extension.basicConstraints, true, new BasicConstraints(0))
+            .addExtension(
+                Extension.keyUsage, true, new KeyUsage(KeyUsage.keyCertSign | KeyUsage.cRLSign));
+    return new Identity(
+        pair.getPrivate(), List.of(sign(draft, new Identity(pair.getPrivate(), List.of()))));
   }
 
   public X509Certificate certificate() {

@@ -1,7 +1,6 @@
 package dev.pgquiver.transport;
 
 import static java.util.Objects.requireNonNull;
-import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.memory.Account;
 import dev.pgquiver.memory.Holding;
@@ -13,25 +12,35 @@ import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelFutureListener;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelInboundHandlerAdapter;
+import io.netty.channel.ChannelOption;
 import io.netty.channel.ChannelOutboundBuffer;
 import io.netty.channel.EventLoop;
+import io.netty.channel.socket.ChannelInputShutdownEvent;
 import io.netty.channel.socket.DuplexChannel;
 import io.netty.util.ReferenceCountUtil;
-import io.netty.util.concurrent.Future;
 import java.io.Reader;
 import org.jspecify.annotations.Nullable;
 
 /** A Netty channel as a {@link Duplex}. It joins the end of the pipeline when it gets a reader. */
 public final class ChannelDuplex extends ChannelInboundHandlerAdapter implements Duplex {
+  /** So much is sent at once, before it can make the channel unwritable. */
+  private static final int WORTH_A_SEND = 8 * 1024;
+
   private final Channel channel;
   private final Account account;
   private @Nullable Reader reader;
+
+  /** All that has been written since the last send, while a {@link DirectSend} can take it. */
+  private @Nullable ByteBuf held;
+
   private boolean awaitsDrain;
+  private boolean queued;
+  private long unflushed;
   private boolean discarding;
 
   public ChannelDuplex(Channel channel, MemoryBudget budget) {
     this.channel = channel;
-    this.account = new Account(budget, () -> channel.eventLoop().execute(channel::close));
+    this.account = new Account(budget, () -> channel.eventLoop().execute(this::close));
   }
 
   public Channel channel() {
@@ -43,6 +52,10 @@ public final class ChannelDuplex extends ChannelInboundHandlerAdapter implements
     boolean first = reader == null;
     reader = next;
     if (first) {
+      // At a client's end of input Netty would close by itself, and drop a reply that is queued.
+      if (channel.parent() != null) {
+        channel.config().setOption(ChannelOption.ALLOW_HALF_CLOSURE, true);
+      }
       channel.pipeline().addLast(this);
     }
   }
@@ -69,13 +82,59 @@ public final class ChannelDuplex extends ChannelInboundHandlerAdapter implements
 
   @Override
   public void write(ByteBuf data) {
-    channel.write(data, channel.voidPromise());
+    boolean first = unflushed == 0 && held == null;
+    unflushed += data.readableBytes();
+    if (first && unflushed < WORTH_A_SEND && DirectSend.suits(channel, this, data)) {
+      held = data;
+    } else {
+      enqueueHeld();
+      channel.write(data, channel.voidPromise());
+    }
+  }
+
+  private void enqueueHeld() {
+    ByteBuf data = held;
+    if (data != null) {
+      held = null;
+      // Past the pipeline, which TLS may have joined since.
+      channel.unsafe().write(data, channel.unsafe().voidPromise());
+    }
   }
 
   @Override
   public void flush() {
-    channel.flush();
+    assert eventLoop().inEventLoop();
+    if (unflushed >= WORTH_A_SEND || eventLoop().isShuttingDown()) {
+      send();
+    } else if (!queued) {
+      queued = true;
+      Flushes.of(eventLoop()).add(this);
+    }
+  }
+
+  void sendQueued() {
+    queued = false;
+    send();
+  }
+
+  private void send() {
+    unflushed = 0;
+    if (held != null && DirectSend.send(channel, held)) {
+      held = null;
+    } else {
+      enqueueHeld();
+      channel.flush();
+    }
     countUnsent();
+  }
+
+  /** Takes the channel off its loop, so that it can be registered with another. */
+  public ChannelFuture leaveLoop() {
+    if (queued) {
+      Flushes.of(eventLoop()).remove(this);
+      sendQueued();
+    }
+    return channel.deregister();
   }
 
   private void countUnsent() {
@@ -84,6 +143,7 @@ public final class ChannelDuplex extends ChannelInboundHandlerAdapter implements
     account.set(Holding.UNSENT, unsent);
     if (unsent >= 1024 && !awaitsDrain) {
       awaitsDrain = true;
+      enqueueHeld();
       channel
           .writeAndFlush(Unpooled.EMPTY_BUFFER)
           .addListener(sent -> eventLoop().execute(this::drained));
@@ -104,33 +164,35 @@ public final class ChannelDuplex extends ChannelInboundHandlerAdapter implements
 
   @Override
   public void close() {
+    enqueueHeld();
+    if (queued) {
+      channel.flush();
+    }
     channel.close();
   }
 
   @Override
   public void closeWhenSent() {
-    ChannelFuture sent =
-        channel.writeAndFlush(Unpooled.EMPTY_BUFFER).addListener(ChannelFutureListener.CLOSE);
-    if (!sent.isDone()) {
-      Future<?> limit = eventLoop().schedule(this::close, CLOSE_LIMIT_SECONDS, SECONDS);
-      sent.addListener(done -> limit.cancel(false));
+    enqueueHeld();
+    if (!channel
+        .writeAndFlush(Unpooled.EMPTY_BUFFER)
+        .addListener(ChannelFutureListener.CLOSE)
+        .isDone()) {
+      limitClosing();
     }
   }
 
-  /**
-   * As {@link #closeWhenSent}. To close with bytes unread would reset the connection, and could
-   * cost the peer our last words.
-   */
-  void drainAndClose() {
+  @Override
+  public void drainAndClose() {
     if (!(channel instanceof DuplexChannel socket) || !isActive()) {
       closeWhenSent();
       return;
     }
     setReading(true);
     discarding = true;
+    enqueueHeld();
     channel.writeAndFlush(Unpooled.EMPTY_BUFFER).addListener(sent -> socket.shutdownOutput());
-    Future<?> limit = eventLoop().schedule(this::close, CLOSE_LIMIT_SECONDS, SECONDS);
-    whenClosed(() -> limit.cancel(false));
+    limitClosing();
   }
 
   @Override
@@ -155,13 +217,21 @@ public final class ChannelDuplex extends ChannelInboundHandlerAdapter implements
   }
 
   @Override
+  public void userEventTriggered(ChannelHandlerContext ctx, Object event) {
+    if (event instanceof ChannelInputShutdownEvent) {
+      close();
+    }
+  }
+
+  @Override
   public void exceptionCaught(ChannelHandlerContext ctx, Throwable cause) {
     requireNonNull(reader).failed(cause);
-    channel.close();
+    close();
   }
 
   @Override
   public void channelInactive(ChannelHandlerContext ctx) {
+    enqueueHeld();
     requireNonNull(reader).closed();
   }
 }

@@ -1,16 +1,24 @@
 package dev.pgquiver.transport;
 
+import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.netty.buffer.ByteBufAllocator;
 import io.netty.handler.codec.quic.QuicSslContext;
 import io.netty.handler.codec.quic.QuicSslContextBuilder;
 import io.netty.handler.ssl.SslContext;
 import io.netty.handler.ssl.SslContextBuilder;
+import io.netty.handler.ssl.SslHandler;
 import io.netty.handler.ssl.SslProvider;
 import io.netty.handler.ssl.util.InsecureTrustManagerFactory;
+import io.netty.util.NetUtil;
 import java.nio.file.Path;
 import java.security.cert.CertificateException;
+import java.util.List;
+import javax.net.ssl.SNIServerName;
 import javax.net.ssl.SSLException;
+import javax.net.ssl.SSLParameters;
+import javax.net.ssl.StandardConstants;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -70,11 +78,14 @@ public record ClientTls(@Nullable Path ca, @Nullable Path certificate, @Nullable
 
   /** For a PostgreSQL server. Without {@code verify}, any certificate passes. */
   public static SslContext forPostgres(
-      @Nullable String trustedPem, boolean verify, boolean verifyHost) {
+      @Nullable String trustedPem, boolean verify, boolean verifyHost, @Nullable Identity own) {
     SslContextBuilder builder =
         SslContextBuilder.forClient()
             .sslProvider(SslProvider.JDK)
             .endpointIdentificationAlgorithm(verifyHost ? "HTTPS" : null);
+    if (own != null) {
+      builder.keyManager(own.key(), own.chain());
+    }
     try {
       if (!verify) {
         builder.trustManager(InsecureTrustManagerFactory.INSTANCE);
@@ -85,6 +96,22 @@ public record ClientTls(@Nullable Path ca, @Nullable Path certificate, @Nullable
       throw new SetupException("sslRootCert holds no PEM certificate", unreadable);
     }
     return build(builder);
+  }
+
+  /**
+   * By itself, the JDK sends no name that lacks a dot or has an underscore, and proxies route by
+   * it.
+   */
+  static SslHandler handlerFor(SslContext context, HostPort server) {
+    SslHandler handler = context.newHandler(ByteBufAllocator.DEFAULT, server.host(), server.port());
+    String name = server.host().replaceFirst("\\.$", "");
+    if (NetUtil.createByteArrayFromIpAddressString(name) == null) {
+      SSLParameters parameters = handler.engine().getSSLParameters();
+      parameters.setServerNames(
+          List.of(new SNIServerName(StandardConstants.SNI_HOST_NAME, name.getBytes(US_ASCII)) {}));
+      handler.engine().setSSLParameters(parameters);
+    }
+    return handler;
   }
 
   private static SslContext build(SslContextBuilder builder) {

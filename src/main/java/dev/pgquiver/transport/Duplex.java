@@ -1,8 +1,11 @@
 package dev.pgquiver.transport;
 
+import static java.util.concurrent.TimeUnit.SECONDS;
+
 import dev.pgquiver.memory.Account;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.EventLoop;
+import io.netty.util.concurrent.Future;
 
 /** A way to one peer for bytes in order: a socket or a stream. Use it on its loop. */
 public interface Duplex {
@@ -50,6 +53,20 @@ public interface Duplex {
    * Closes once all has been sent, or after {@link #CLOSE_LIMIT_SECONDS} if the peer does not read.
    */
   void closeWhenSent();
+
+  /**
+   * The same for a peer that may still be sending. To close a socket with bytes unread would reset
+   * the connection, and could cost the peer our last words.
+   */
+  default void drainAndClose() {
+    closeWhenSent();
+  }
+
+  /** Closes after {@link #CLOSE_LIMIT_SECONDS}, unless something else has by then. */
+  default void limitClosing() {
+    Future<?> limit = eventLoop().schedule(this::close, CLOSE_LIMIT_SECONDS, SECONDS);
+    whenClosed(() -> limit.cancel(false));
+  }
 
   void whenClosed(Runnable action);
 }

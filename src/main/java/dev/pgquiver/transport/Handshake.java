@@ -13,6 +13,7 @@ import io.netty.buffer.ByteBuf;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFuture;
 import io.netty.handler.ssl.SslContext;
+import io.netty.handler.ssl.SslHandler;
 import io.netty.util.concurrent.Future;
 import java.io.IOException;
 import java.util.HashMap;
@@ -26,8 +27,12 @@ public final class Handshake implements Duplex.Reader {
   private static final int MAX_MESSAGE = 64 * 1024;
   private static final int MAX_PARAMETERS = 200;
 
-  /** A channel that is ready for queries. */
-  public record Result(Duplex peer, Map<String, String> status, CancelKey key) {}
+  /** A channel that is ready for queries. {@code encryption} secures another like it. */
+  public record Result(
+      Duplex peer,
+      Map<String, String> status,
+      CancelKey key,
+      @Nullable Supplier<SslHandler> encryption) {}
 
   /** Asks for TLS with an SSLRequest first. The context is asked for once the server has agreed. */
   public record Tls(
@@ -42,6 +47,7 @@ public final class Handshake implements Duplex.Reader {
   private final Map<String, String> status = new HashMap<>();
   private CancelKey key = new CancelKey(0, 0);
   private @Nullable Tls asked;
+  private @Nullable Supplier<SslHandler> encryption;
   private boolean awaitsContext;
 
   private Handshake(Duplex peer, Opening.Startup startup, Login login) {
@@ -104,7 +110,7 @@ public final class Handshake implements Duplex.Reader {
       throw PgException.protocol("unexpected message during login; is this a PostgreSQL server?");
     }
     in.clear();
-    result.complete(new Result(peer, Map.copyOf(status), key));
+    result.complete(new Result(peer, Map.copyOf(status), key, encryption));
   }
 
   private void secure(Tls tls) {
@@ -140,7 +146,10 @@ public final class Handshake implements Duplex.Reader {
     if (!result.isDone()) {
       awaitsContext = false;
       Channel socket = ((ChannelDuplex) peer).channel();
-      socket.pipeline().addFirst(context.newHandler(socket.alloc(), server.host(), server.port()));
+      encryption = () -> ClientTls.handlerFor(context, server);
+      SslHandler handler = encryption.get();
+      socket.pipeline().addFirst(handler);
+      login.noteEncrypted(() -> ChannelBinding.ofServer(handler.engine()));
       startup.write(out.buffer());
       out.flush();
     }

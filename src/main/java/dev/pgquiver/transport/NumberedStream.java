@@ -1,13 +1,10 @@
 package dev.pgquiver.transport;
 
-import static java.util.concurrent.TimeUnit.SECONDS;
-
 import dev.pgquiver.memory.Account;
 import dev.pgquiver.memory.Holding;
 import dev.pgquiver.memory.MemoryBudget;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.EventLoop;
-import io.netty.util.concurrent.Future;
 import java.io.Reader;
 import org.jspecify.annotations.Nullable;
 
@@ -134,8 +131,7 @@ public abstract class NumberedStream implements Duplex {
       close();
     } else if (!closing) {
       closing = true;
-      Future<?> limit = loop.schedule(this::close, CLOSE_LIMIT_SECONDS, SECONDS);
-      whenClosed(() -> limit.cancel(false));
+      limitClosing();
     }
   }
 

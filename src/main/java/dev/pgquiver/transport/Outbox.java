@@ -117,9 +117,8 @@ public final class Outbox implements Outlet {
   /** The same for a peer that may be in the middle of sending this. */
   public void flushAndClose(Inbox unread) {
     flush();
-    if (peer instanceof ChannelDuplex socket
-        && (unread.isMidMessage() || unread.size() > Wire.HEADER)) {
-      socket.drainAndClose();
+    if (unread.isMidMessage() || unread.size() > Wire.HEADER) {
+      peer.drainAndClose();
     } else {
       peer.closeWhenSent();
     }

@@ -2,7 +2,6 @@ package dev.pgquiver.transport;
 
 import static java.util.Objects.requireNonNullElseGet;
 
-import dev.pgquiver.auth.Crypto;
 import dev.pgquiver.protocol.EdgeProtocol;
 import io.netty.buffer.ByteBufAllocator;
 import io.netty.handler.codec.quic.QuicSslContext;
@@ -18,34 +17,40 @@ import io.netty.handler.ssl.SslHandler;
 import io.netty.util.internal.logging.InternalLogger;
 import io.netty.util.internal.logging.InternalLoggerFactory;
 import java.nio.file.Path;
-import java.security.cert.CertificateEncodingException;
 import java.security.cert.X509Certificate;
 import java.time.Instant;
 import java.util.List;
+import java.util.stream.Stream;
 import javax.net.ssl.SSLEngine;
 import javax.net.ssl.SSLException;
-import javax.net.ssl.SSLPeerUnverifiedException;
 import org.jspecify.annotations.Nullable;
 
-/** The appliance's certificate. A new one serves new connections, and leaves open ones alone. */
+/** A listener's certificate. A new one serves new connections, and leaves open ones alone. */
 public final class ServerTls {
   private static final InternalLogger LOG = InternalLoggerFactory.getInstance(ServerTls.class);
 
   /**
    * Where certificates come from.
    *
+   * @param directory holds the CA; without it, one is made for the life of the process
    * @param certificate with {@code key}, the operator's own; else the CA in the directory signs one
    * @param clientCa if set, edges and other QUIC clients need a certificate that it signed
+   * @param userCa signs the certificates with which users log in over TCP
    */
   public record Source(
-      Path directory,
+      @Nullable Path directory,
       List<String> hostnames,
       @Nullable Path certificate,
       @Nullable Path key,
-      @Nullable Path clientCa) {}
+      @Nullable Path clientCa,
+      @Nullable Path userCa) {}
 
   private record Loaded(
-      Identity identity, List<X509Certificate> clientCas, QuicSslContext quic, SslContext tcp) {}
+      Identity identity,
+      List<X509Certificate> clientCas,
+      List<X509Certificate> userCas,
+      QuicSslContext quic,
+      SslContext tcp) {}
 
   private final Source source;
   private final Authority authority;
@@ -59,7 +64,8 @@ public final class ServerTls {
               + " pgquiver.tls.key");
     }
     this.source = source;
-    this.authority = Authority.in(source.directory);
+    this.authority =
+        source.directory == null ? Authority.temporary() : Authority.in(source.directory);
   }
 
   /** The first call takes most of a second, for which clients without TLS need not wait. */
@@ -106,9 +112,12 @@ public final class ServerTls {
     }
     List<X509Certificate> clientCas =
         source.clientCa == null ? List.of() : List.of(Pem.certificates(source.clientCa));
+    List<X509Certificate> userCas =
+        source.userCa == null ? List.of() : List.of(Pem.certificates(source.userCa));
     if (current != null
         && current.identity.chain().equals(identity.chain())
-        && current.clientCas.equals(clientCas)) {
+        && current.clientCas.equals(clientCas)
+        && current.userCas.equals(userCas)) {
       return current;
     }
     QuicSslContextBuilder quic =
@@ -121,10 +130,13 @@ public final class ServerTls {
             .applicationProtocolConfig(alpn(EdgeProtocol.ALPN, "postgresql"));
     if (!clientCas.isEmpty()) {
       quic.trustManager(clientCas.toArray(new X509Certificate[0])).clientAuth(ClientAuth.REQUIRE);
-      tcp.trustManager(clientCas).clientAuth(ClientAuth.OPTIONAL);
+    }
+    if (!clientCas.isEmpty() || !userCas.isEmpty()) {
+      tcp.trustManager(Stream.concat(clientCas.stream(), userCas.stream()).toList())
+          .clientAuth(ClientAuth.OPTIONAL);
     }
     try {
-      return new Loaded(identity, clientCas, quic.build(), tcp.build());
+      return new Loaded(identity, clientCas, userCas, quic.build(), tcp.build());
     } catch (SSLException unusable) {
       throw new SetupException(
           "the certificate cannot be used ("
@@ -173,25 +185,12 @@ public final class ServerTls {
 
   /** Whether a TLS peer may act as an edge. */
   public boolean admitsEdge(SSLEngine engine) {
-    try {
-      return source.clientCa == null || engine.getSession().getPeerCertificates().length > 0;
-    } catch (SSLPeerUnverifiedException anonymous) {
-      return false;
-    }
+    return source.clientCa == null || PeerCertificates.signedBy(loaded().clientCas, engine) != null;
   }
 
-  /** The tls-server-end-point channel binding of a connection (RFC 5929). */
-  public static byte[] endpointHash(SSLEngine engine) {
-    X509Certificate own = (X509Certificate) engine.getSession().getLocalCertificates()[0];
-    String signature = own.getSigAlgName();
-    try {
-      return Crypto.digest(
-          signature.startsWith("SHA384")
-              ? "SHA-384"
-              : signature.startsWith("SHA512") ? "SHA-512" : "SHA-256",
-          own.getEncoded());
-    } catch (CertificateEncodingException impossible) {
-      throw new IllegalStateException(impossible);
-    }
+  /** The user whose certificate a TLS peer has shown, if it has. */
+  public @Nullable String userOf(SSLEngine engine) {
+    X509Certificate shown = PeerCertificates.signedBy(loaded().userCas, engine);
+    return shown == null ? null : PeerCertificates.commonName(shown);
   }
 }

@@ -71,6 +71,7 @@ class ApiIT {
       value = {
         "'size':-1|size",
         "'size':'many'|size",
+        "'size':99999999999|size",
         "'sise':3|sise",
         "'mode':'fast'|mode",
         "'backends':[]|backends",
@@ -291,6 +292,17 @@ class ApiIT {
                 + "[pools.cat.shards.0]\n"
                 + "database='d'\n"
                 + "servers=[['127.0.0.1',1,'primary']]");
+    assertThat(
+            served
+                .http(
+                    "POST",
+                    "/api/v1/import",
+                    "[databases]\nd = host=h",
+                    "Content-Type",
+                    "application/x-www-form-urlencoded")
+                .body())
+        .as("as curl sends it")
+        .contains("\"connections\":true");
     assertThat(served.api("PUT", "/config", converted).at("/pools/cat/size").asInt()).isEqualTo(15);
   }
 

@@ -110,7 +110,8 @@ class DataDirectoryIT {
       assertThat(served.get("/config").toString())
           .contains("\"size\":7", "\"readRouting\":\"declared\"", "10.0.0.0/8", "watcher");
       RawClient.open(served.tcpPort).logIn("watcher", "watcher-secret", "pgbouncer").close();
-      assertThat(served.get("/tokens").at("/items/0/name").asString()).isEqualTo("prometheus");
+      assertThat(served.get("/tokens").at("/items/0").toString())
+          .contains("\"name\":\"prometheus\"", "\"role\":\"viewer\"", "\"readOnly\":true");
       assertThat(served.api("POST", "/revisions/1/rollback", "").at("/pools/shop/size").asInt())
           .isEqualTo(5);
 

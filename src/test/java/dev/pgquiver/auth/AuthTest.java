@@ -1,6 +1,7 @@
 package dev.pgquiver.auth;
 
 import static java.nio.charset.StandardCharsets.US_ASCII;
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -10,6 +11,7 @@ import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import java.util.List;
 import java.util.stream.LongStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 class AuthTest {
@@ -85,5 +87,24 @@ class AuthTest {
         .endsWith(2_000);
     assertThat(List.of(brake.delay("b", true), brake.delay("a", true), brake.delay("a", true)))
         .containsExactly(0L, 2_000L, 0L);
+  }
+
+  @Test
+  void aServerCannotLeaveABoundExchangeToAskForThePassword() {
+    Login login =
+        new Login(new Credential("u", "p", new byte[0]), Runnable::run)
+            .withChannelBinding(true, true);
+    login.noteEncrypted(() -> new byte[32]);
+    login.answer(
+        Unpooled.buffer()
+            .writeInt(Backend.AUTH_SASL)
+            .writeBytes("SCRAM-SHA-256-PLUS\0\0".getBytes(UTF_8)));
+    assertThat(
+            Stream.of(Backend.AUTH_CLEARTEXT, Backend.AUTH_MD5, Backend.AUTH_OK)
+                .map(
+                    kind ->
+                        Attempt.refusal(
+                            () -> login.answer(Unpooled.buffer().writeInt(kind).writeInt(0)))))
+        .containsOnly("08P01");
   }
 }

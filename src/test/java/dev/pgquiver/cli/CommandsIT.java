@@ -27,6 +27,7 @@ class CommandsIT {
         "edge",
         "edge --server nowhere",
         "edge --server h:1 --ca missing.crt",
+        "edge --server 127.0.0.1:1 --tls-cert missing.crt --tls-key missing.key",
         "bench --server h:1 --rate 0",
         "import missing.ini",
         "serve --nonsense"
@@ -51,7 +52,7 @@ class CommandsIT {
       DatabaseUrl url = DatabaseUrl.parse("", demo.awaitOutput("psql (\\S+)\\s"));
       int postgres;
       try (RawClient client =
-          RawClient.open(url.backend().port())
+          RawClient.open(url.backends().get(0).port())
               .logIn(url.user().name(), url.user().password(), url.database())) {
         postgres = Integer.parseInt(client.value("SELECT inet_server_port() FROM product LIMIT 1"));
       } finally {

@@ -10,6 +10,8 @@ import dev.pgquiver.support.Postgres;
 import dev.pgquiver.support.Rig;
 import jakarta.persistence.Entity;
 import jakarta.persistence.Id;
+import java.net.DatagramSocket;
+import java.net.InetAddress;
 import java.nio.file.Files;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
@@ -25,6 +27,7 @@ import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
+import org.postgresql.ds.PGSimpleDataSource;
 
 /** pgjdbc with HikariCP, Hibernate and Flyway: eight connections on a pool of three. */
 class JavaClientsTest {
@@ -142,5 +145,27 @@ class JavaClientsTest {
                 .contains("ping", "end");
           });
     }
+  }
+
+  @Test
+  void aSimpleDataSourcePassesTheOptionsAndItsConnectTimeout() throws Exception {
+    PGSimpleDataSource source = new PGSimpleDataSource();
+    source.setUrl(
+        "jdbc:postgresql://localhost:"
+            + rig.engine.quicPort()
+            + "/shop?user=app&password=app-secret");
+    source.setSocketFactory(QuicSocketFactory.class.getName());
+    source.setSocketFactoryArg("pgquiverFallbackPort=0; pgquiverCa=" + rig.trust().ca());
+    source.getConnection().close();
+    source.setPortNumbers(
+        new int[] {
+          rig.own(new DatagramSocket(0, InetAddress.getLoopbackAddress())).getLocalPort()
+        });
+    source.setConnectTimeout(1);
+    // The socket factory's own patience is 5 s, so the driver's login limit would come first.
+    source.setLoginTimeout(4);
+    assertThatThrownBy(source::getConnection).hasMessageContaining("cannot be reached");
+    source.setSocketFactoryArg("pgquiverCA=x");
+    assertThatThrownBy(source::getConnection).rootCause().hasMessageContaining("pgquiverCA");
   }
 }

@@ -11,6 +11,7 @@ import dev.pgquiver.support.Messages;
 import io.netty.buffer.ByteBuf;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 
 /** A driver without sockets, between a model client and model appliances. */
 final class SimulatedTunnel {
@@ -29,7 +30,8 @@ final class SimulatedTunnel {
   private long now;
 
   SimulatedTunnel(TunnelContext context) {
-    machine = new TunnelMachine(context, CancelKey.random(), client.up.arrived, client.down);
+    machine =
+        new TunnelMachine(context, CancelKey.random(), Map.of(), client.up.arrived, client.down);
   }
 
   void advance() {

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.pgquiver.config.AccessRule;
 import dev.pgquiver.config.Config;
+import dev.pgquiver.config.Documents;
 import dev.pgquiver.config.PoolConfig;
 import dev.pgquiver.config.UserConfig;
 import dev.pgquiver.config.Validation;
@@ -70,6 +71,11 @@ class ImporterTest {
       servers = [["h3", 5432, "primary"]]
       """;
 
+  private static UserConfig user(String fields) {
+    return Documents.readJson(
+        ("{" + fields + "}").replace('\'', '"').getBytes(UTF_8), UserConfig.class);
+  }
+
   private static Importer.Result upload(String ini, UnaryOperator<String> save) {
     return Importer.fromUpload(
         Stream.concat(BESIDE.entrySet().stream(), Stream.of(Map.entry("pgbouncer.ini", ini)))
@@ -93,9 +99,11 @@ class ImporterTest {
         .containsExactly("the shop", PoolConfig.Mode.SESSION, 4, 100, 2_500L, "owner");
     assertThat(shop.users())
         .containsExactly(
-            new UserConfig("app", "a;b #c", null, null, 3, PoolConfig.Mode.STATEMENT, null, null),
+            user(
+                "'name':'app','password':'a;b"
+                    + " #c','maxServerConnections':3,'mode':'statement','timeouts':{'queryMs':9000}"),
             UserConfig.of("o\"neil", "two words"),
-            new UserConfig("owner", "it's", null, null, null, null, null, false));
+            user("'name':'owner','login':false").withPasswords("it's", null));
     assertThat(shop.access().stream().map(AccessRule::addresses))
         .containsExactly(List.of("10.1.0.0/16"), List.of("::/0"));
     assertThat(result.pools().get("*").authQuery().user()).isEqualTo("app");
@@ -105,7 +113,6 @@ class ImporterTest {
             result.notes().stream()
                 .map(note -> note.where() + " " + note.setting() + " " + note.kind()))
         .containsExactlyInAnyOrder(
-            "pgbouncer.ini:5 query_timeout UNSUPPORTED",
             "more.ini:2 syslog NOT_NEEDED",
             "more.ini:3 listen_port ATTENTION",
             "more.ini:4 made_up UNSUPPORTED");
@@ -182,7 +189,7 @@ class ImporterTest {
         .containsExactly(
             9,
             PoolConfig.ReadRouting.INFERRED,
-            new PoolConfig.Sharding(PoolConfig.Sharding.Hash.SHA1, 0),
+            new PoolConfig.Sharding(PoolConfig.Sharding.Hash.SHA1, 0, null, null, null, null),
             30_000L,
             "owner",
             "m:5433");

@@ -3,6 +3,7 @@ package dev.pgquiver.pool;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.pgquiver.config.Timeouts;
+import dev.pgquiver.pool.backend.Quota;
 import dev.pgquiver.protocol.PgError;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -85,7 +86,7 @@ final class LaneSimulation {
         size,
         minSize,
         reserveSize,
-        new Timeouts(20_000L, 0L, 0L, 0L, 5_000L, 3_000L, lifetimeMs, 200L, 1_000L));
+        new Timeouts(20_000L, 0L, 0L, 0L, 5_000L, 3_000L, lifetimeMs, 200L, 1_000L, 0L, 0L));
   }
 
   /** Adds a user with a cap of its own, and the same number of clients for each backend. */
@@ -155,6 +156,10 @@ final class LaneSimulation {
   private void tick(int loop) {
     for (Group group : groups) {
       group.lanes.tick(loop, now);
+      // The next tick of a pool without claims may be seconds away.
+      check(
+          groups.size() > 1 || group.lanes.waiting() > 0 || poolCap.quota.waiting() == 0,
+          "a place in line is kept for no claim");
       if (loop == 0) {
         group.lanes.keepMinimum(loop, now);
       }

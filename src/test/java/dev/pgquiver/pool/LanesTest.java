@@ -91,6 +91,14 @@ class LanesTest {
   }
 
   @Test
+  void aClaimThatTimesOutLeavesTheLineAtAFullQuota() {
+    LaneSimulation run = new LaneSimulation(0, 1, 0, LaneSimulation.Weather.calm(2));
+    run.addUser(NO_LIMIT, 1, 1, LaneSimulation.limits(1, 0, 0, 0));
+    run.run(25);
+    assertThat(run.refused).isPositive();
+  }
+
+  @Test
   void aBackendThatIsDownIsTriedAboutOnceASecond() {
     forSeeds(
         10,

@@ -159,7 +159,7 @@ class PoolingTest {
   void pauseWaitsForTransactionsAndHoldsClientsThroughAChange() throws Exception {
     RawClient holder = rig.pool(2, "'timeouts':{'waitMs':500}").holder();
     assertThatThrownBy(() -> rig.engine.pause(List.of("shop"), Duration.ofMillis(50)))
-        .hasMessageContaining("1 transactions still run");
+        .hasMessageContaining("still has 1 transaction running");
     RawClient waiter = rig.connect().send(query("SELECT current_database()"));
     assertThat(holder.value("SELECT current_database(); COMMIT")).isEqualTo(rig.database);
     rig.engine.pause(List.of("shop"), Duration.ofSeconds(10));

@@ -56,6 +56,7 @@ class InboxTest {
       in.trim();
     }
     out.flush();
+    peer.runPendingTasks();
     ByteBuf got = Unpooled.buffer();
     for (ByteBuf part = peer.readOutbound(); part != null; part = peer.readOutbound()) {
       got.writeBytes(part);

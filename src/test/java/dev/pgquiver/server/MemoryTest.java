@@ -2,6 +2,7 @@ package dev.pgquiver.server;
 
 import static dev.pgquiver.support.Messages.SYNC;
 import static dev.pgquiver.support.Messages.bindAndRun;
+import static dev.pgquiver.support.Messages.message;
 import static dev.pgquiver.support.Messages.parse;
 import static dev.pgquiver.support.Messages.query;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -111,6 +112,18 @@ class MemoryTest {
     Attempt.eventually(() -> assertThat(client.notifications.size()).isEqualTo(20_000));
     client.send(SYNC);
     reading.join();
+  }
+
+  @Test
+  void equalTextsWithOtherParameterTypesStayApart() {
+    RawClient numbers = rig.connect();
+    RawClient texts = rig.connect();
+    String sql = "SELECT pg_typeof($1) " + LARGE;
+    numbers.ask(message('P', "s\0" + sql + "\0\0\1\0\0\0" + (char) 23), SYNC);
+    texts.ask(message('P', "s\0" + sql + "\0\0\1\0\0\0" + (char) 25), SYNC);
+    rig.engine.reconnect("shop");
+    assertThat(numbers.ask(bindAndRun("s", "1"), SYNC)).contains("D integer");
+    assertThat(texts.ask(bindAndRun("s", "1"), SYNC)).contains("D text");
   }
 
   @Test

@@ -223,6 +223,21 @@ class LikeDirectTest extends Scenes {
         });
   }
 
+  @ParameterizedTest
+  @ValueSource(strings = {"DEALLOCATE ALL", "DEALLOCATE b"})
+  void aNameThatOneQueryFreesAndPreparesAgainIsTaken(String free) {
+    compare(
+        stage -> {
+          RawClient client = stage.connect();
+          client.ask(parse("b", "SELECT 1"), SYNC);
+          for (int round = 0; round < 2; round++) {
+            stage.play(client, free + "; PREPARE b AS SELECT 7");
+            stage.see(client.ask(parse("b", "SELECT 2"), SYNC));
+            stage.moved(() -> client.ask(bindAndRun("b"), SYNC));
+          }
+        });
+  }
+
   @Test
   void notificationsObeyTransactions() {
     compare(

@@ -132,6 +132,12 @@ final class RandomTurn {
         addQuery(random.nextInt(16));
         continue;
       }
+      if (random.nextInt(6) == 0) {
+        addParse("", "SELECT set_config('app.x', $1, false)");
+        addRun("", pick(List.of("v1", "v2", "\0")));
+        add("Sync", SYNC);
+        continue;
+      }
       for (int parts = 1 + random.nextInt(3); parts > 0; parts--) {
         addPart(pick(NAMES), random.nextInt(18));
       }

@@ -9,6 +9,7 @@ import java.util.List;
 import java.util.Random;
 import java.util.Set;
 import java.util.function.Function;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import net.jqwik.api.Arbitraries;
 import net.jqwik.api.Arbitrary;
@@ -18,6 +19,7 @@ import net.jqwik.api.Provide;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class SqlTest {
@@ -229,5 +231,27 @@ class SqlTest {
       })
   void passwordsAreMasked(String text) {
     assertThat(Redaction.show(text.getBytes(UTF_8))).doesNotContain("hunter2").contains("'***'");
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      quoteCharacter = '`',
+      textBlock =
+          """
+          drop database if exists "A b" with (force)|A b ahead
+          CREATE DATABASE a|template1
+          CREATE DATABASE template OWNER x TEMPLATE = 'Base'|Base
+          ALTER DATABASE a SET TABLESPACE t|a
+          ALTER DATABASE a SET work_mem = 1|``
+          BEGIN; ALTER DATABASE a RENAME TO old; ALTER DATABASE b RENAME TO a; COMMIT|a,b ahead
+          SELECT pg_sleep(9); DROP DATABASE a|a ahead
+          """)
+  void aStatementNamesTheDatabasesThatItNeedsToItself(String text, String databases) {
+    assertThat(
+            Sql.of(text).steps().stream()
+                .map(step -> step.name() + (step.kind() == Step.Kind.VACATE_AHEAD ? " ahead" : ""))
+                .collect(Collectors.joining(",")))
+        .isEqualTo(databases);
   }
 }

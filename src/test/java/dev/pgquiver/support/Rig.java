@@ -4,7 +4,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.pgquiver.client.Connector;
 import dev.pgquiver.config.AddressRange;
+import dev.pgquiver.config.Config;
 import dev.pgquiver.config.Limits;
+import dev.pgquiver.config.SecretFiles;
+import dev.pgquiver.config.ServerConfig;
 import dev.pgquiver.edge.Edge;
 import dev.pgquiver.engine.ClientState;
 import dev.pgquiver.engine.Engine;
@@ -19,6 +22,7 @@ import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.Deque;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.ConcurrentLinkedDeque;
 import java.util.concurrent.CopyOnWriteArrayList;
 import org.springframework.util.FileSystemUtils;
@@ -38,6 +42,7 @@ public final class Rig implements AutoCloseable {
   public final String database = Postgres.newDatabase();
   public final Path directory = Attempt.get(() -> Files.createTempDirectory("pgquiver-test"));
   public final List<String> notices = new CopyOnWriteArrayList<>();
+  public final Notes journal = new Notes();
   public Engine engine;
   public Edge edge;
   private final Deque<AutoCloseable> owned = new ConcurrentLinkedDeque<>();
@@ -56,7 +61,8 @@ public final class Rig implements AutoCloseable {
   }
 
   public ServerTls.Source tls(Path clientCa) {
-    return new ServerTls.Source(directory, List.of("localhost", "127.0.0.1"), null, null, clientCa);
+    return new ServerTls.Source(
+        directory, List.of("localhost", "127.0.0.1"), null, null, clientCa, null);
   }
 
   public Engine newEngine(ServerTls.Source tls, Limits limits, List<AddressRange> proxies) {
@@ -64,7 +70,17 @@ public final class Rig implements AutoCloseable {
         own(
             new Engine(
                 new EngineSettings(
-                    "127.0.0.1", 0, 0, LOOPS, tls, new byte[32], limits, memoryBudget, proxies)));
+                    "127.0.0.1",
+                    0,
+                    0,
+                    LOOPS,
+                    tls,
+                    new byte[32],
+                    limits,
+                    memoryBudget,
+                    proxies,
+                    new SecretFiles(List.of(directory))),
+                journal));
     started.start();
     return started;
   }
@@ -78,6 +94,36 @@ public final class Rig implements AutoCloseable {
   public Rig pool(int size, String more) {
     engine.apply(engine.config().withPool("shop", Postgres.pool(database, size, more)));
     return this;
+  }
+
+  /**
+   * Replaces the configuration with the wildcard pool, and a budget for its server unless that is
+   * 0.
+   */
+  public Rig wildcard(int size, String more, int budget) {
+    engine.apply(
+        new Config(
+            Map.of("*", Postgres.pool(database, size, more)),
+            List.of(),
+            List.of(),
+            List.of(),
+            List.of(),
+            budget == 0
+                ? List.of()
+                : List.of(new ServerConfig("127.0.0.1", Postgres.PORT, budget))));
+    return this;
+  }
+
+  /** Makes a role whose password is p and whose name is this rig's own, and returns that name. */
+  public String role(String suffix, String options) {
+    assertThat(direct("CREATE ROLE " + database + suffix + " LOGIN PASSWORD 'p' " + options))
+        .isEmpty();
+    return database + suffix;
+  }
+
+  /** Writes a file that its engines may read. */
+  public Path file(String name, String text) {
+    return Attempt.get(() -> Files.writeString(directory.resolve(name), text));
   }
 
   public Pool pool() {
@@ -101,7 +147,8 @@ public final class Rig implements AutoCloseable {
                     fallbackPort,
                     1,
                     memoryBudget,
-                    "a test"),
+                    "a test",
+                    "near"),
                 notices::add));
     return edge.listen(new HostPort("127.0.0.1", 0));
   }

@@ -65,6 +65,10 @@ public final class Served implements AutoCloseable {
     return this;
   }
 
+  public static String basic(String user, String password) {
+    return "Basic " + Base64.getEncoder().encodeToString((user + ":" + password).getBytes(UTF_8));
+  }
+
   public String url(String path) {
     return "http://127.0.0.1:" + httpPort + path;
   }
@@ -78,12 +82,7 @@ public final class Served implements AutoCloseable {
       String... headers) {
     Map<String, String> all =
         new HashMap<>(
-            Map.of(
-                "Content-Type",
-                "application/json",
-                "Authorization",
-                "Basic "
-                    + Base64.getEncoder().encodeToString(("admin:" + password).getBytes(UTF_8))));
+            Map.of("Content-Type", "application/json", "Authorization", basic("admin", password)));
     for (int i = 0; i < headers.length; i += 2) {
       all.put(headers[i], headers[i + 1]);
     }

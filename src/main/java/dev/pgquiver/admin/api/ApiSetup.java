@@ -3,7 +3,7 @@ package dev.pgquiver.admin.api;
 import dev.pgquiver.config.Documents;
 import dev.pgquiver.config.InvalidConfig;
 import dev.pgquiver.engine.Refusal;
-import dev.pgquiver.engine.Version;
+import dev.pgquiver.protocol.Version;
 import io.swagger.v3.oas.models.Components;
 import io.swagger.v3.oas.models.OpenAPI;
 import io.swagger.v3.oas.models.info.Info;
@@ -56,6 +56,10 @@ class ApiSetup implements WebMvcConfigurer {
           protected Object readInternal(Class<?> type, HttpInputMessage request)
               throws IOException {
             byte[] body = limited(request.getBody());
+            MediaType given = request.getHeaders().getContentType();
+            if (given != null && given.getSubtype().endsWith("yaml")) {
+              return Documents.readYaml(body, type);
+            }
             // A POST that claims to be a form arrives percent-encoded.
             if (body.length > 0 && body[0] == '%') {
               throw new InvalidConfig("Content-Type", "must be application/json");

@@ -1,14 +1,20 @@
 package dev.pgquiver.admin.api;
 
+import dev.pgquiver.admin.security.Needs;
 import dev.pgquiver.admin.service.Configuration;
 import dev.pgquiver.admin.service.Configuration.Intent;
 import dev.pgquiver.admin.service.Page;
 import dev.pgquiver.admin.store.Revision;
 import dev.pgquiver.config.Config;
 import dev.pgquiver.config.Passwords;
+import dev.pgquiver.config.Role;
 import dev.pgquiver.migrate.Importer;
 import dev.pgquiver.migrate.Source;
 import io.swagger.v3.oas.annotations.Operation;
+import io.swagger.v3.oas.annotations.Parameter;
+import io.swagger.v3.oas.annotations.media.Content;
+import io.swagger.v3.oas.annotations.media.Schema;
+import io.swagger.v3.oas.annotations.responses.ApiResponse;
 import io.swagger.v3.oas.annotations.tags.Tag;
 import jakarta.servlet.http.HttpServletRequest;
 import java.io.IOException;
@@ -24,6 +30,7 @@ import org.springframework.web.bind.annotation.PutMapping;
 import org.springframework.web.bind.annotation.RequestBody;
 import org.springframework.web.bind.annotation.RequestHeader;
 import org.springframework.web.bind.annotation.RequestMapping;
+import org.springframework.web.bind.annotation.RequestParam;
 import org.springframework.web.bind.annotation.RestController;
 import org.springframework.web.multipart.MultipartRequest;
 
@@ -44,11 +51,22 @@ class ConfigApi {
   }
 
   @PutMapping("/config")
-  @Operation(summary = "Replace the whole configuration")
-  ResponseEntity<Config> replace(
+  @Needs(value = Role.ADMIN, action = "config.put")
+  @Operation(
+      summary = "Replace the whole configuration",
+      description = "The body is YAML if its Content-Type is application/yaml, and otherwise JSON.")
+  @ApiResponse(
+      responseCode = "200",
+      description = "The configuration or, with dryRun, the differences",
+      content = @Content(schema = @Schema(oneOf = {Config.class, DryRun.class})))
+  ResponseEntity<?> replace(
       @RequestBody Config config,
       @RequestHeader(name = "If-Match", required = false) @Nullable String ifMatch,
+      @Parameter(description = DryRun.HELP) @RequestParam(required = false) @Nullable String dryRun,
       Principal author) {
+    if (DryRun.isAsked(dryRun)) {
+      return DryRun.reply(configuration.tryReplace(config, ifMatch));
+    }
     return reply(configuration.replace(config, new Intent(author.getName(), ifMatch)));
   }
 
@@ -59,6 +77,7 @@ class ConfigApi {
   }
 
   @PostMapping("/revisions/{id}/rollback")
+  @Needs(value = Role.ADMIN, action = "config.rollback")
   @Operation(summary = "Put back the configuration that a revision made")
   ResponseEntity<Config> rollBack(
       @PathVariable long id,
@@ -72,6 +91,7 @@ class ConfigApi {
   }
 
   @PostMapping("/import")
+  @Needs(value = Role.ADMIN, action = "import.convert")
   @Operation(
       summary = "Convert a pgbouncer.ini or pgcat.toml; nothing is saved",
       description =
@@ -79,8 +99,8 @@ class ConfigApi {
               + " PUT /config.")
   Importer.Result convert(HttpServletRequest request) throws IOException {
     return Importer.fromUpload(
-        request instanceof MultipartRequest parts
-            ? Uploads.sources(parts)
+        request instanceof MultipartRequest
+            ? Uploads.sources(request)
             : List.of(Source.of("upload", ApiSetup.limited(request.getInputStream()))));
   }
 }

@@ -1,8 +1,8 @@
 package dev.pgquiver.admin.api;
 
-import static java.util.Objects.requireNonNull;
-
 import com.fasterxml.jackson.annotation.JsonUnwrapped;
+import dev.pgquiver.admin.security.Needs;
+import dev.pgquiver.admin.service.Actor;
 import dev.pgquiver.admin.service.Configuration;
 import dev.pgquiver.admin.service.Configuration.Intent;
 import dev.pgquiver.admin.service.Page;
@@ -12,16 +12,22 @@ import dev.pgquiver.config.Config;
 import dev.pgquiver.config.InvalidConfig;
 import dev.pgquiver.config.Passwords;
 import dev.pgquiver.config.PoolConfig;
+import dev.pgquiver.config.Role;
 import dev.pgquiver.engine.Engine;
 import io.swagger.v3.oas.annotations.Operation;
+import io.swagger.v3.oas.annotations.Parameter;
+import io.swagger.v3.oas.annotations.media.Content;
+import io.swagger.v3.oas.annotations.media.Schema;
+import io.swagger.v3.oas.annotations.responses.ApiResponse;
 import io.swagger.v3.oas.annotations.tags.Tag;
 import java.security.Principal;
 import java.time.Duration;
 import java.util.List;
-import java.util.Map;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpStatus;
 import org.springframework.http.ResponseEntity;
+import org.springframework.security.core.annotation.AuthenticationPrincipal;
 import org.springframework.web.bind.annotation.DeleteMapping;
 import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.PathVariable;
@@ -53,15 +59,21 @@ class PoolsApi {
   record NamedPool(String name, @JsonUnwrapped PoolConfig config, PoolStatus status) {}
 
   @GetMapping
+  @Needs(value = Role.VIEWER, filtersPools = true)
   @Operation(summary = "All pools, with their configuration and status")
-  Page<NamedPool> list() {
-    Map<String, PoolConfig> pools = Passwords.hidden(configuration.current()).pools();
+  Page<NamedPool> list(
+      @Parameter(description = "true: also those that the wildcard has made")
+          @RequestParam(defaultValue = "false")
+          boolean wildcard,
+      @AuthenticationPrincipal Actor actor) {
+    Config config = Passwords.hidden(configuration.current());
     List<NamedPool> all =
         statuses.pools().stream()
-            .filter(status -> pools.containsKey(status.name()))
-            .map(
+            .filter(status -> (wildcard || !status.fromWildcard()) && actor.reaches(status.name()))
+            .flatMap(
                 status ->
-                    new NamedPool(status.name(), requireNonNull(pools.get(status.name())), status))
+                    Stream.ofNullable(config.serving(status.name()))
+                        .map(pool -> new NamedPool(status.name(), pool, status)))
             .toList();
     return new Page<>(all, all.size());
   }
@@ -73,16 +85,25 @@ class PoolsApi {
   }
 
   @PutMapping("/{name}")
+  @Needs(value = Role.ADMIN, action = "pool.put")
   @Operation(
       summary = "Create or replace a pool",
       description =
           "A user sent without a password keeps the one it has. If-None-Match: * only creates.")
-  ResponseEntity<PoolConfig> put(
+  @ApiResponse(
+      responseCode = "200",
+      description = "The pool or, with dryRun, the differences",
+      content = @Content(schema = @Schema(oneOf = {PoolConfig.class, DryRun.class})))
+  ResponseEntity<?> put(
       @PathVariable String name,
       @RequestBody PoolConfig pool,
       @RequestHeader(name = "If-Match", required = false) @Nullable String ifMatch,
       @RequestHeader(name = "If-None-Match", required = false) @Nullable String ifNoneMatch,
+      @Parameter(description = DryRun.HELP) @RequestParam(required = false) @Nullable String dryRun,
       Principal author) {
+    if (DryRun.isAsked(dryRun)) {
+      return DryRun.reply(configuration.tryPool(name, pool, ifMatch, "*".equals(ifNoneMatch)));
+    }
     HttpStatus status =
         configuration.current().pools().containsKey(name) ? HttpStatus.OK : HttpStatus.CREATED;
     return reply(
@@ -100,6 +121,7 @@ class PoolsApi {
   }
 
   @DeleteMapping("/{name}")
+  @Needs(value = Role.ADMIN, action = "pool.delete")
   @ResponseStatus(HttpStatus.NO_CONTENT)
   @Operation(summary = "Delete a pool; its sessions end after their transactions")
   void delete(
@@ -116,6 +138,7 @@ class PoolsApi {
   }
 
   @PostMapping("/{name}/test")
+  @Needs(value = Role.ADMIN, action = "pool.test")
   @Operation(summary = "Log in to the backends of the pool in the body, without saving it")
   Page<Engine.Trial> test(@PathVariable String name, @RequestBody PoolConfig pool) {
     List<Engine.Trial> trials = configuration.test(name, pool);
@@ -123,6 +146,7 @@ class PoolsApi {
   }
 
   @PostMapping("/{name}/pause")
+  @Needs(value = Role.OPERATOR, action = "pool.pause")
   @Operation(summary = "Hold new transactions back; returns once the running ones have ended")
   PoolStatus pause(
       @PathVariable String name, @RequestParam(defaultValue = "60") int timeoutSeconds) {
@@ -131,6 +155,7 @@ class PoolsApi {
   }
 
   @PostMapping("/{name}/resume")
+  @Needs(value = Role.OPERATOR, action = "pool.resume")
   @Operation(summary = "Let waiting clients go on")
   PoolStatus resume(@PathVariable String name) {
     engine.resume(name);
@@ -138,6 +163,7 @@ class PoolsApi {
   }
 
   @PostMapping("/{name}/reconnect")
+  @Needs(value = Role.OPERATOR, action = "pool.reconnect")
   @Operation(summary = "Replace each server connection as soon as it is free")
   PoolStatus reconnect(@PathVariable String name) {
     engine.reconnect(name);
@@ -145,6 +171,7 @@ class PoolsApi {
   }
 
   @PostMapping("/{name}/{switch:disable|enable}")
+  @Needs(value = Role.OPERATOR, action = "pool.{action}")
   @Operation(summary = "Turn new clients away, or take them again")
   PoolStatus setDisabled(@PathVariable String name, @PathVariable("switch") String action) {
     engine.setDisabled(name, action.equals("disable"));
@@ -152,6 +179,7 @@ class PoolsApi {
   }
 
   @PostMapping("/{name}/backends/{backend}/drain")
+  @Needs(value = Role.OPERATOR, action = "backend.drain")
   @Operation(summary = "Take a backend out of service; returns once its connections are closed")
   PoolStatus drain(
       @PathVariable String name,
@@ -164,6 +192,7 @@ class PoolsApi {
   }
 
   @PostMapping("/{name}/backends/{backend}/undrain")
+  @Needs(value = Role.OPERATOR, action = "backend.undrain")
   @Operation(summary = "Put a drained backend back in service")
   PoolStatus undrain(@PathVariable String name, @PathVariable String backend) {
     engine.setDrained(name, backend, false);

@@ -2,6 +2,9 @@ package dev.pgquiver.admin.api;
 
 import dev.pgquiver.config.InvalidConfig;
 import dev.pgquiver.engine.Refusal;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpHeaders;
 import org.springframework.http.HttpStatus;
 import org.springframework.http.HttpStatusCode;
@@ -10,6 +13,7 @@ import org.springframework.http.ResponseEntity;
 import org.springframework.web.bind.MethodArgumentNotValidException;
 import org.springframework.web.bind.annotation.ExceptionHandler;
 import org.springframework.web.bind.annotation.RestControllerAdvice;
+import org.springframework.web.context.request.ServletWebRequest;
 import org.springframework.web.context.request.WebRequest;
 import org.springframework.web.servlet.mvc.method.annotation.ResponseEntityExceptionHandler;
 
@@ -29,9 +33,31 @@ public class Problems extends ResponseEntityExceptionHandler {
     return ProblemDetail.forStatusAndDetail(statusOf(refusal), refusal.getMessage());
   }
 
+  /** A person who asked for a page gets one. */
+  @Override
+  protected @Nullable ResponseEntity<Object> handleExceptionInternal(
+      Exception failure,
+      @Nullable Object body,
+      HttpHeaders headers,
+      HttpStatusCode status,
+      WebRequest request) {
+    if (request instanceof ServletWebRequest servlet
+        && servlet.getResponse() != null
+        && !servlet.getRequest().getRequestURI().matches("/(api|actuator|live|v3)/.*")) {
+      try {
+        servlet.getResponse().sendError(status.value());
+      } catch (IOException gone) {
+        throw new UncheckedIOException(gone);
+      }
+      return null;
+    }
+    return super.handleExceptionInternal(failure, body, headers, status, request);
+  }
+
   public static HttpStatus statusOf(Refusal refusal) {
     return switch (refusal.kind()) {
       case NOT_FOUND -> HttpStatus.NOT_FOUND;
+      case FORBIDDEN -> HttpStatus.FORBIDDEN;
       case CONFLICT -> HttpStatus.CONFLICT;
       case STALE -> HttpStatus.PRECONDITION_FAILED;
       case TOO_LARGE -> HttpStatus.CONTENT_TOO_LARGE;
@@ -40,20 +66,23 @@ public class Problems extends ResponseEntityExceptionHandler {
   }
 
   @Override
-  protected ResponseEntity<Object> handleMethodArgumentNotValid(
+  protected @Nullable ResponseEntity<Object> handleMethodArgumentNotValid(
       MethodArgumentNotValidException wrong,
       HttpHeaders headers,
       HttpStatusCode status,
       WebRequest request) {
-    return ResponseEntity.badRequest()
-        .body(
-            invalid(
-                new InvalidConfig(
-                    wrong.getFieldErrors().stream()
-                        .map(
-                            error ->
-                                new InvalidConfig.Problem(
-                                    error.getField(), "has a value of the wrong kind"))
-                        .toList())));
+    return handleExceptionInternal(
+        wrong,
+        invalid(
+            new InvalidConfig(
+                wrong.getFieldErrors().stream()
+                    .map(
+                        error ->
+                            new InvalidConfig.Problem(
+                                error.getField(), "has a value of the wrong kind"))
+                    .toList())),
+        headers,
+        status,
+        request);
   }
 }

@@ -1,14 +1,22 @@
 package dev.pgquiver.admin.api;
 
+import dev.pgquiver.admin.security.Needs;
+import dev.pgquiver.admin.service.Actor;
 import dev.pgquiver.admin.service.Page;
 import dev.pgquiver.admin.service.Sessions;
+import dev.pgquiver.config.InvalidConfig;
+import dev.pgquiver.config.Role;
+import dev.pgquiver.engine.BudgetSnapshot;
 import dev.pgquiver.engine.Engine;
 import dev.pgquiver.engine.QuicConnections;
 import dev.pgquiver.engine.SessionSnapshot;
 import io.swagger.v3.oas.annotations.Operation;
 import io.swagger.v3.oas.annotations.tags.Tag;
+import jakarta.servlet.http.HttpServletRequest;
+import java.util.Set;
 import org.springdoc.core.annotations.ParameterObject;
 import org.springframework.http.HttpStatus;
+import org.springframework.security.core.annotation.AuthenticationPrincipal;
 import org.springframework.web.bind.annotation.DeleteMapping;
 import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.PathVariable;
@@ -21,6 +29,11 @@ import org.springframework.web.bind.annotation.RestController;
 @RequestMapping("/api/v1")
 @Tag(name = "Sessions")
 class SessionsApi {
+  private static final String WHOLESALE =
+      "Without a filter, it needs all=true. A filter that is unknown or empty is refused.";
+
+  record Count(int count) {}
+
   private final Sessions sessions;
   private final Engine engine;
 
@@ -30,10 +43,49 @@ class SessionsApi {
   }
 
   @GetMapping("/sessions")
+  @Needs(value = Role.VIEWER, filtersPools = true)
   @Operation(summary = "Sessions, filtered, sorted and paged")
   Page<SessionSnapshot.Summary> sessions(
-      @ParameterObject Sessions.Filter filter, @ParameterObject Page.Window window) {
-    return sessions.find(filter, window);
+      @ParameterObject Sessions.Filter filter,
+      @AuthenticationPrincipal Actor actor,
+      @ParameterObject Page.Window window) {
+    return sessions.find(filter, actor, window);
+  }
+
+  @PostMapping("/sessions/cancel")
+  @Needs(value = Role.OPERATOR, action = "session.cancel", filtersPools = true)
+  @Operation(
+      summary = "Cancel the queries of all sessions that match a filter",
+      description = WHOLESALE)
+  Count cancelAll(
+      @ParameterObject Sessions.Filter filter,
+      @AuthenticationPrincipal Actor actor,
+      HttpServletRequest request) {
+    return new Count(sessions.cancelAll(meant(filter, request), id -> true, actor));
+  }
+
+  @DeleteMapping("/sessions")
+  @Needs(value = Role.OPERATOR, action = "session.end", filtersPools = true)
+  @Operation(summary = "End all sessions that match a filter", description = WHOLESALE)
+  Count endAll(
+      @ParameterObject Sessions.Filter filter,
+      @AuthenticationPrincipal Actor actor,
+      HttpServletRequest request) {
+    return new Count(sessions.endAll(meant(filter, request), id -> true, actor));
+  }
+
+  /** A condition that is misspelt, or an empty variable in a script, would widen it. */
+  private static Sessions.Filter meant(Sessions.Filter filter, HttpServletRequest request) {
+    Set<String> given = filter.conditions().keySet();
+    for (String name : request.getParameterMap().keySet()) {
+      if (!given.contains(name) && !name.equals("all") && !name.equals("sort")) {
+        throw new InvalidConfig(name, "is empty, or is no filter of sessions; nothing was done");
+      }
+    }
+    if (given.isEmpty() && !"true".equals(request.getParameter("all"))) {
+      throw new InvalidConfig("all", "is missing; give a filter, or all=true for every session");
+    }
+    return filter;
   }
 
   @GetMapping("/sessions/{id}")
@@ -43,6 +95,7 @@ class SessionsApi {
   }
 
   @PostMapping("/sessions/{id}/cancel")
+  @Needs(value = Role.OPERATOR, action = "session.cancel")
   @ResponseStatus(HttpStatus.NO_CONTENT)
   @Operation(summary = "Cancel the running or waiting query")
   void cancel(@PathVariable long id) {
@@ -50,10 +103,18 @@ class SessionsApi {
   }
 
   @DeleteMapping("/sessions/{id}")
+  @Needs(value = Role.OPERATOR, action = "session.end")
   @ResponseStatus(HttpStatus.NO_CONTENT)
   @Operation(summary = "End a session with SQLSTATE 57P01")
   void end(@PathVariable long id) {
     engine.end(id);
+  }
+
+  @GetMapping("/servers")
+  @Operation(
+      summary = "Each database server, with its budget and the connections of all pools to it")
+  Page<BudgetSnapshot> servers(@ParameterObject Page.Window window) {
+    return window.of(engine.budgets());
   }
 
   @GetMapping("/connections")

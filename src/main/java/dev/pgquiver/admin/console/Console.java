@@ -2,15 +2,22 @@ package dev.pgquiver.admin.console;
 
 import static java.util.Objects.requireNonNullElse;
 
+import dev.pgquiver.admin.events.Deed;
+import dev.pgquiver.admin.events.EventLog;
+import dev.pgquiver.admin.service.Accounts;
 import dev.pgquiver.admin.service.Configuration;
+import dev.pgquiver.config.Role;
+import dev.pgquiver.config.Spelling;
 import dev.pgquiver.engine.ConsoleResult;
 import dev.pgquiver.engine.Engine;
 import dev.pgquiver.engine.Refusal;
+import dev.pgquiver.journal.Event;
 import dev.pgquiver.protocol.PgException;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
 import java.util.Locale;
+import java.util.Set;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.springframework.stereotype.Component;
@@ -20,20 +27,27 @@ import org.springframework.stereotype.Component;
 public class Console {
   private static final Duration WAIT_LIMIT = Duration.ofMinutes(10);
   private static final Pattern COMMAND = Pattern.compile("(\\w+)(?:\\s+(.+))?", Pattern.DOTALL);
+  private static final Set<String> POOL_VERBS =
+      Set.of("PAUSE", "RESUME", "RECONNECT", "WAIT_CLOSE", "DISABLE", "ENABLE", "KILL");
 
   private final Engine engine;
   private final Configuration configuration;
 
   private final Views views;
+  private final Accounts accounts;
+  private final EventLog events;
 
-  Console(Engine engine, Configuration configuration, Views views) {
+  Console(
+      Engine engine, Configuration configuration, Views views, Accounts accounts, EventLog events) {
+    this.accounts = accounts;
+    this.events = events;
     this.engine = engine;
     this.configuration = configuration;
 
     this.views = views;
   }
 
-  public ConsoleResult run(String user, String command) {
+  public ConsoleResult run(String user, String address, String command) {
     Matcher parts = COMMAND.matcher(command);
     if (!parts.matches()) {
       throw unknown(command);
@@ -49,26 +63,68 @@ public class Console {
             "(?is)(extra_float_digits|application_name|client_encoding|datestyle|timezone)\\b.*")) {
       return ConsoleResult.done(verb);
     }
-    if (!user.equals("admin")
-        && configuration.current().consoleUsers().stream()
-            .noneMatch(known -> known.name().equals(user) && known.admin())) {
-      throw new PgException("42501", "admin access needed");
+    if (!POOL_VERBS.contains(verb) && !verb.equals("KILL_CLIENT") && !verb.equals("RELOAD")) {
+      throw unknown(command);
     }
-    try {
-      act(verb, argument, command);
-    } catch (Refusal refusal) {
-      throw new PgException("55000", String.valueOf(refusal.getMessage()));
-    }
-    return ConsoleResult.done(verb);
-  }
-
-  private void act(String verb, String argument, String command) {
     List<String> pools =
         argument.isEmpty()
             ? List.copyOf(configuration.current().pools().keySet())
             : List.of(argument);
+    Deed deed = begin(user, address, verb, argument, pools);
+    try {
+      Role needed = verb.equals("RELOAD") ? Role.ADMIN : Role.OPERATOR;
+      if (!roleOf(user).covers(needed)) {
+        deed.fail(
+            Event.Outcome.REFUSED, verb + " at the console needs the role " + Spelling.of(needed));
+        throw new PgException(
+            "42501", "admin access needed: this takes the role " + Spelling.of(needed));
+      }
+      act(verb, argument, pools);
+      return ConsoleResult.done(verb);
+    } catch (RuntimeException failure) {
+      deed.fail(Event.Outcome.FAILED, failure.getMessage());
+      throw failure instanceof Refusal
+          ? new PgException("55000", String.valueOf(failure.getMessage()))
+          : failure;
+    } finally {
+      deed.end(events);
+    }
+  }
+
+  private Role roleOf(String user) {
+    boolean admin =
+        configuration.current().consoleUsers().stream()
+            .anyMatch(known -> known.name().equals(user) && known.admin());
+    return accounts.find(user).map(Accounts.Shown::role).orElse(admin ? Role.ADMIN : Role.VIEWER);
+  }
+
+  private Deed begin(
+      String user, String address, String verb, String argument, List<String> pools) {
+    Deed deed =
+        switch (verb) {
+          case "RELOAD" -> Deed.begin(user, address, "config.reload");
+          case "KILL_CLIENT" ->
+              Deed.begin(user, address, "session.end")
+                  .on("session " + argument)
+                  .in(
+                      isId(argument)
+                          ? engine.poolOfSession(Long.parseLong(argument)).stream().toList()
+                          : List.of());
+          default -> Deed.begin(user, address, "pool." + verb.toLowerCase(Locale.ROOT)).in(pools);
+        };
+    return deed.with("at the console");
+  }
+
+  private static boolean isId(String argument) {
+    return argument.matches("\\d{1,18}");
+  }
+
+  private void act(String verb, String argument, List<String> pools) {
     switch (verb) {
-      case "PAUSE" -> engine.pause(pools, WAIT_LIMIT);
+      case "PAUSE" -> {
+        engine.pause(pools, WAIT_LIMIT);
+        engine.release(pools);
+      }
       case "RESUME" -> pools.forEach(engine::resume);
       case "RECONNECT" -> pools.forEach(engine::reconnect);
       case "WAIT_CLOSE" -> pools.forEach(pool -> engine.awaitClosed(pool, WAIT_LIMIT));
@@ -81,10 +137,10 @@ public class Console {
       case "KILL" -> {
         pools.forEach(engine::endAll);
         engine.pause(pools, WAIT_LIMIT);
-        pools.forEach(engine::reconnect);
+        engine.release(pools);
       }
       case "KILL_CLIENT" -> {
-        if (!argument.matches("\\d{1,18}")) {
+        if (!isId(argument)) {
           throw new PgException("42601", "KILL_CLIENT takes an id from SHOW CLIENTS");
         }
         engine.end(Long.parseLong(argument));
@@ -99,7 +155,7 @@ public class Console {
                   throw new PgException("F0000", problem);
                 });
       }
-      default -> throw unknown(command);
+      default -> throw unknown(verb);
     }
   }
 

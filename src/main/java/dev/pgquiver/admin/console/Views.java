@@ -15,7 +15,7 @@ import dev.pgquiver.engine.Engine;
 import dev.pgquiver.engine.LoginSnapshot;
 import dev.pgquiver.engine.PoolSnapshot;
 import dev.pgquiver.engine.SessionSnapshot;
-import dev.pgquiver.engine.Version;
+import dev.pgquiver.protocol.Version;
 import io.netty.util.NetUtil;
 import java.util.Collection;
 import java.util.Map;

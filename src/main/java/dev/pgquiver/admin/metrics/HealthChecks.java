@@ -1,14 +1,19 @@
 package dev.pgquiver.admin.metrics;
 
+import dev.pgquiver.admin.service.Diagnosis;
 import dev.pgquiver.admin.service.PoolStatus;
 import dev.pgquiver.admin.service.PoolStatuses;
+import dev.pgquiver.admin.service.Problem;
+import dev.pgquiver.admin.store.EventStore.Entry;
 import dev.pgquiver.config.BackendConfig;
+import dev.pgquiver.config.Config;
 import dev.pgquiver.engine.BackendSnapshot;
 import dev.pgquiver.engine.ClientCounts;
 import dev.pgquiver.engine.Engine;
 import dev.pgquiver.engine.PoolSnapshot;
-import dev.pgquiver.engine.Version;
+import dev.pgquiver.protocol.Version;
 import dev.pgquiver.transport.Loops;
+import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -24,6 +29,9 @@ import org.springframework.context.annotation.Configuration;
 /** Actuator's health and info. Readiness looks at the ports alone, never at the backends. */
 @Configuration(proxyBeanMethods = false)
 class HealthChecks {
+  /** It serves, but not all is well. The reply is still 200. */
+  private static final Status DEGRADED = new Status("DEGRADED");
+
   @Bean
   HealthIndicator portsHealthIndicator(Engine engine) {
     return () ->
@@ -34,7 +42,7 @@ class HealthChecks {
   }
 
   @Bean
-  CompositeHealthContributor poolsHealthContributor(Engine engine) {
+  CompositeHealthContributor poolsHealthContributor(Engine engine, Diagnosis diagnosis) {
     return new CompositeHealthContributor() {
       @Override
       public @Nullable HealthContributor getContributor(String name) {
@@ -50,13 +58,21 @@ class HealthChecks {
         // A wildcard's pools are named by clients, and Actuator refuses a slash.
         return engine.pools().stream()
             .filter(pool -> !pool.name().contains("/"))
-            .map(pool -> new Entry(pool.name(), (HealthIndicator) () -> healthOf(pool)));
+            .map(
+                pool ->
+                    new Entry(
+                        pool.name(),
+                        (HealthIndicator) () -> healthOf(pool, diagnosis, engine.config())));
       }
     };
   }
 
-  private static Health healthOf(PoolSnapshot pool) {
-    PoolStatus status = new PoolStatuses.Counted(pool, ClientCounts.NONE).status();
+  private static Health healthOf(PoolSnapshot pool, Diagnosis diagnosis, Config config) {
+    PoolStatuses.Counted counted = new PoolStatuses.Counted(pool, ClientCounts.NONE);
+    PoolStatus status = counted.status();
+    List<Problem> problems = diagnosis.ofServers(counted);
+    // Under the wildcard, that is what a client's mistyped database looks like.
+    boolean lockedOut = config.pools().containsKey(pool.name()) && pool.isLockedOut();
     boolean serves =
         status.shardsWithoutPrimary().isEmpty()
             || status.backends().stream()
@@ -64,10 +80,22 @@ class HealthChecks {
                     backend ->
                         backend.role() == BackendConfig.Role.REPLICA
                             && backend.health() == BackendSnapshot.State.UP);
-    return Health.status(serves ? Status.UP : Status.DOWN)
+    return Health.status(
+            !serves || lockedOut ? Status.DOWN : problems.isEmpty() ? Status.UP : DEGRADED)
+        .withDetail("problems", problems)
         .withDetail("paused", status.paused())
         .withDetail("backends", status.backends())
         .build();
+  }
+
+  @Bean
+  HealthIndicator applianceHealthIndicator(Diagnosis diagnosis) {
+    return () -> {
+      List<Problem> problems = diagnosis.ofAppliance();
+      return Health.status(problems.isEmpty() ? Status.UP : DEGRADED)
+          .withDetail("problems", problems)
+          .build();
+    };
   }
 
   @Bean

@@ -1,94 +1,112 @@
 package dev.pgquiver.admin.metrics;
 
-import dev.pgquiver.admin.service.PoolStatus;
-import dev.pgquiver.admin.service.PoolStatuses;
+import dev.pgquiver.admin.service.Usage;
+import dev.pgquiver.admin.store.Sample;
+import dev.pgquiver.admin.store.SampleStore;
+import dev.pgquiver.admin.store.Store;
+import dev.pgquiver.config.InvalidConfig;
+import dev.pgquiver.engine.Engine;
+import dev.pgquiver.engine.Load;
 import dev.pgquiver.engine.PoolSnapshot;
+import dev.pgquiver.engine.Refusal;
 import dev.pgquiver.engine.TrafficTotals;
+import dev.pgquiver.usage.Spread;
+import jakarta.annotation.PreDestroy;
+import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.CopyOnWriteArrayList;
-import java.util.function.Consumer;
-import java.util.function.ToIntFunction;
-import java.util.stream.Collectors;
-import org.jspecify.annotations.Nullable;
+import java.util.Optional;
+import java.util.stream.Stream;
 import org.springframework.scheduling.annotation.Scheduled;
 import org.springframework.stereotype.Component;
 
-/** Samples the pools every two seconds, and keeps the last hour for the charts. */
+/**
+ * Samples the pools every two seconds, and keeps the last hour of that. For the rest of a day, the
+ * charts have a stored sample for each minute.
+ */
 @Component
 public class History {
   private static final int PERIOD_MS = 2_000;
   private static final int KEPT = 3_600_000 / PERIOD_MS;
   private static final int RECENT = 60_000 / PERIOD_MS;
 
-  /** All pools together. Percentiles are null where no query ran. */
-  public record Sample(
-      long time,
-      double queriesPerSecond,
-      @Nullable Double p50Ms,
-      @Nullable Double p99Ms,
-      int waiting,
-      int busyServers,
-      int idleServers,
-      int clients) {}
-
   /** What a pool has done in a span of time. */
   public record Span(TrafficTotals traffic, double seconds) {}
 
   private record Reading(TrafficTotals totals, long at) {}
 
-  private final PoolStatuses statuses;
+  private final Usage usage;
+  private final Engine engine;
+  private final SampleStore minutes;
   private final Deque<Sample> samples = new ArrayDeque<>();
   private final Map<Long, Deque<Reading>> readings = new HashMap<>();
-  private final List<Consumer<Sample>> listeners = new CopyOnWriteArrayList<>();
-  private long sampledAt = System.nanoTime();
 
-  History(PoolStatuses statuses) {
-    this.statuses = statuses;
+  private long sampledAt = System.nanoTime();
+  private Minute minute = new Minute();
+
+  History(Engine engine, Usage usage, Store store) {
+    this.engine = engine;
+    this.usage = usage;
+    this.minutes = new SampleStore(store);
   }
 
   @Scheduled(fixedDelay = PERIOD_MS)
   void sample() {
-    Sample sample = take(statuses.count());
-    listeners.forEach(listener -> listener.accept(sample));
+    if (!engine.isAccepting()) {
+      return;
+    }
+    Spread durations = usage.collect();
+    Sample sample = take(engine.load(), durations);
+
+    if (minute.isOverAt(sample.time())) {
+      saveMinute();
+    }
+    minute.add(sample, durations);
   }
 
-  private synchronized Sample take(List<PoolStatuses.Counted> counted) {
+  @PreDestroy
+  void saveMinute() {
+    Minute over = minute;
+    minute = new Minute();
+    try {
+      over.sum().ifPresent(minutes::add);
+    } catch (Refusal storeFailed) {
+      // The day's charts get a gap.
+    }
+  }
+
+  private synchronized Sample take(Load load, Spread durations) {
     long now = System.nanoTime();
-    TrafficTotals added = TrafficTotals.NONE;
-    readings
-        .keySet()
-        .retainAll(counted.stream().map(each -> each.pool().id()).collect(Collectors.toSet()));
-    for (PoolStatuses.Counted each : counted) {
-      PoolSnapshot pool = each.pool();
+    long queries = 0;
+    readings.keySet().retainAll(load.traffic().keySet());
+    for (Map.Entry<Long, TrafficTotals> pool : load.traffic().entrySet()) {
       Deque<Reading> recent =
           readings.computeIfAbsent(
-              pool.id(),
+              pool.getKey(),
               key -> new ArrayDeque<>(List.of(new Reading(TrafficTotals.NONE, sampledAt))));
-      TrafficTotals totals = pool.traffic();
-      added = added.plus(totals).minus(recent.getLast().totals);
+      TrafficTotals totals = pool.getValue();
+      TrafficTotals before = recent.getLast().totals;
+      queries += totals == before ? 0 : totals.queries().count() - before.queries().count();
       recent.addLast(new Reading(totals, now));
       if (recent.size() > RECENT) {
         recent.removeFirst();
       }
     }
-    List<PoolStatus> pools = counted.stream().map(PoolStatuses.Counted::status).toList();
-    ToIntFunction<ToIntFunction<PoolStatus>> sum = field -> pools.stream().mapToInt(field).sum();
-    long queries = added.queries().count();
+
     Sample sample =
         new Sample(
             Instant.now().getEpochSecond(),
             Math.round(queries * 1e10 / (now - sampledAt)) / 10.0,
-            queries == 0 ? null : added.queries().percentileMs(0.5),
-            queries == 0 ? null : added.queries().percentileMs(0.99),
-            sum.applyAsInt(PoolStatus::waiting),
-            sum.applyAsInt(PoolStatus::busyServers),
-            sum.applyAsInt(PoolStatus::idleServers),
-            sum.applyAsInt(PoolStatus::totalClients));
+            durations.percentileMs(0.5),
+            durations.percentileMs(0.99),
+            load.waiting(),
+            load.busyServers(),
+            load.idleServers(),
+            load.clients());
     sampledAt = now;
     samples.addLast(sample);
     if (samples.size() > KEPT) {
@@ -97,8 +115,32 @@ public class History {
     return sample;
   }
 
-  public synchronized List<Sample> lastHour() {
-    return List.copyOf(samples);
+  public synchronized Optional<Sample> latest() {
+    return Optional.ofNullable(samples.peekLast());
+  }
+
+  /** Oldest first, over 1h or 24h. */
+  public List<Sample> over(String window) {
+    long now = Instant.now().getEpochSecond();
+    if (window.equals("24h")) {
+      return minutes.between(now - Duration.ofDays(1).toSeconds(), Long.MAX_VALUE);
+    }
+    if (!window.equals("1h")) {
+      throw new InvalidConfig("window", "must be 1h or 24h");
+    }
+    List<Sample> recent;
+    synchronized (this) {
+      recent = List.copyOf(samples);
+    }
+    // What came before a restart is known by the minute.
+    return Stream.concat(
+            minutes
+                .between(
+                    now - Duration.ofHours(1).toSeconds(),
+                    recent.isEmpty() ? Long.MAX_VALUE : recent.get(0).time())
+                .stream(),
+            recent.stream())
+        .toList();
   }
 
   public synchronized Span lastMinute(PoolSnapshot pool) {
@@ -106,9 +148,5 @@ public class History {
     Reading first = recent == null ? new Reading(TrafficTotals.NONE, sampledAt) : recent.getFirst();
     return new Span(
         pool.traffic().minus(first.totals), Math.max(1, (System.nanoTime() - first.at) / 1e9));
-  }
-
-  public void onSample(Consumer<Sample> listener) {
-    listeners.add(listener);
   }
 }

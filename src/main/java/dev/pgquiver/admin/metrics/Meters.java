@@ -1,9 +1,15 @@
 package dev.pgquiver.admin.metrics;
 
+import static java.util.Objects.requireNonNullElse;
+
+import dev.pgquiver.admin.service.ConfigHash;
+import dev.pgquiver.admin.service.Diagnosis;
 import dev.pgquiver.admin.service.PoolStatus;
 import dev.pgquiver.admin.service.PoolStatuses;
+import dev.pgquiver.admin.service.Problem;
 import dev.pgquiver.config.Spelling;
 import dev.pgquiver.engine.BackendSnapshot;
+import dev.pgquiver.engine.BudgetSnapshot;
 import dev.pgquiver.engine.ClientState;
 import dev.pgquiver.engine.Durations;
 import dev.pgquiver.engine.Engine;
@@ -11,6 +17,7 @@ import dev.pgquiver.engine.PoolSnapshot;
 import dev.pgquiver.engine.QuicConnections;
 import dev.pgquiver.engine.RoundTrips;
 import dev.pgquiver.engine.TrafficTotals;
+import dev.pgquiver.journal.LoginFailures;
 import dev.pgquiver.memory.MemoryBudget;
 import io.micrometer.core.instrument.FunctionCounter;
 import io.micrometer.core.instrument.Gauge;
@@ -37,7 +44,9 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.BiConsumer;
+import java.util.function.BiFunction;
 import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.stereotype.Component;
 import org.springframework.web.filter.OncePerRequestFilter;
@@ -50,6 +59,7 @@ import org.springframework.web.filter.OncePerRequestFilter;
 class Meters extends OncePerRequestFilter {
   private final Engine engine;
   private final PoolStatuses statuses;
+  private final Diagnosis diagnosis;
   private final MeterRegistry registry;
   private final Map<Meter.Id, double[]> values = new HashMap<>();
   private final Set<Meter.Id> current = new HashSet<>();
@@ -59,10 +69,12 @@ class Meters extends OncePerRequestFilter {
   Meters(
       Engine engine,
       PoolStatuses statuses,
+      Diagnosis diagnosis,
       MeterRegistry registry,
       ObjectProvider<PrometheusRegistry> prometheus) {
     this.engine = engine;
     this.statuses = statuses;
+    this.diagnosis = diagnosis;
     this.registry = registry;
     // Micrometer cannot adopt buckets that were counted elsewhere, and the loops count their own.
     prometheus.ifAvailable(
@@ -99,9 +111,18 @@ class Meters extends OncePerRequestFilter {
 
   private synchronized void refresh() {
     current.clear();
-    statuses.count().forEach(this::measure);
+    List<PoolStatuses.Counted> pools = statuses.count();
+    pools.forEach(this::measure);
+    measureProblems(diagnosis.problems(pools));
+    measureLoginFailures("", engine.loginFailures());
+    gauge(
+        "config.hash",
+        "The hash of the configuration in force, without its passwords",
+        Tags.of("hash", ConfigHash.of(engine.config())),
+        1);
     measure(engine.connections());
     measure(engine.budget());
+    engine.budgets().forEach(this::measure);
     gauge(
         "certificate.expiry.seconds",
         "When the certificate expires, in Unix time",
@@ -148,6 +169,12 @@ class Meters extends OncePerRequestFilter {
         "How long the oldest waiting client has waited",
         tags,
         status.longestWaitMs() / 1e3);
+    measureLoginFailures(pool.name(), pool.loginFailures());
+    counter(
+        "previous.password.logins",
+        "Logins with a user's previous password",
+        tags,
+        pool.previousPasswordLogins());
     counter("pins", "Times that a session became pinned", tags, traffic.pins());
     counter(
         "errors", "Errors sent to clients", tags.and("source", "server"), traffic.serverErrors());
@@ -179,6 +206,40 @@ class Meters extends OncePerRequestFilter {
           "How far a replica is behind",
           tags.and("backend", backend.name()),
           backend.lagMs() / 1e3);
+    }
+  }
+
+  private void measureLoginFailures(String pool, Map<LoginFailures.Reason, Long> counts) {
+    counts.forEach(
+        (reason, count) ->
+            counter(
+                "login.failures",
+                "Clients that did not get in",
+                Tags.of("pool", pool, "reason", Spelling.of(reason)),
+                count));
+  }
+
+  /** Only those that exist have a series, but for one that shows the metric to be there. */
+  private void measureProblems(List<Problem> problems) {
+    BiFunction<@Nullable String, Problem.Kind, Tags> tags =
+        (pool, kind) -> Tags.of("pool", requireNonNullElse(pool, ""), "kind", Spelling.of(kind));
+    Map<Tags, Integer> counts =
+        new HashMap<>(Map.of(tags.apply(null, Problem.Kind.CONFIG_FILE), 0));
+    problems.forEach(
+        problem -> counts.merge(tags.apply(problem.pool(), problem.kind()), 1, Integer::sum));
+    counts.forEach(
+        (labels, count) -> gauge("problems", "What the overview warns of", labels, count));
+  }
+
+  private void measure(BudgetSnapshot server) {
+    Tags tags = Tags.of("server", server.address());
+    gauge(
+        "server.connections",
+        "Connections of all pools to a server, the pooler's own included",
+        tags,
+        server.connections());
+    if (server.maxConnections() != null) {
+      gauge("server.max.connections", "The budget of a server", tags, server.maxConnections());
     }
   }
 

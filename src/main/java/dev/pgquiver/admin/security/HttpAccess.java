@@ -2,8 +2,8 @@ package dev.pgquiver.admin.security;
 
 import static java.util.Objects.requireNonNullElse;
 
-import dev.pgquiver.admin.service.Accounts;
 import dev.pgquiver.config.Documents;
+import dev.pgquiver.journal.Event;
 import jakarta.servlet.DispatcherType;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
@@ -12,20 +12,22 @@ import java.util.Map;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.core.annotation.Order;
-import org.springframework.http.HttpMethod;
 import org.springframework.http.HttpStatus;
 import org.springframework.http.MediaType;
 import org.springframework.security.config.annotation.web.builders.HttpSecurity;
 import org.springframework.security.config.http.SessionCreationPolicy;
 import org.springframework.security.web.AuthenticationEntryPoint;
 import org.springframework.security.web.SecurityFilterChain;
+import org.springframework.security.web.authentication.AuthenticationSuccessHandler;
 import org.springframework.security.web.authentication.LoginUrlAuthenticationEntryPoint;
+import org.springframework.security.web.authentication.SavedRequestAwareAuthenticationSuccessHandler;
 import org.springframework.security.web.authentication.www.BasicAuthenticationFilter;
+import org.springframework.security.web.csrf.CookieCsrfTokenRepository;
 import org.springframework.security.web.savedrequest.HttpSessionRequestCache;
 
 /**
  * Programs use the API with Basic or a token and get no session; browsers use the form and get CSRF
- * protection.
+ * protection. This finds out who is asking, and {@link RouteGuard} whether they may.
  */
 @Configuration(proxyBeanMethods = false)
 class HttpAccess {
@@ -38,12 +40,13 @@ class HttpAccess {
         problem(
             response,
             HttpStatus.UNAUTHORIZED,
-            "log in as admin with HTTP Basic, or send an API token as a bearer token");
+            "log in to an account with HTTP Basic, or send an API token that has not expired as a"
+                + " bearer token");
       };
 
   @Bean
   @Order(1)
-  SecurityFilterChain api(HttpSecurity http, Accounts accounts) {
+  SecurityFilterChain api(HttpSecurity http, Logins logins) {
     return http.securityMatcher("/api/**", "/actuator/**")
         .authorizeHttpRequests(
             routes ->
@@ -54,25 +57,26 @@ class HttpAccess {
                     // form.
                     .requestMatchers(HttpAccess::comesFromAnotherSite)
                     .denyAll()
-                    .requestMatchers("/api/v1/backup", "/api/v1/tokens/**")
-                    .hasAuthority(Logins.WRITE)
-                    .requestMatchers(HttpMethod.GET, "/**")
-                    .authenticated()
+                    .requestMatchers("/actuator/**")
+                    .hasAuthority(Logins.UNLIMITED)
                     .anyRequest()
-                    .hasAuthority(Logins.WRITE))
+                    .hasAuthority(Logins.KNOWN))
         .httpBasic(basic -> basic.authenticationEntryPoint(ASK_FOR_LOGIN))
-        .addFilterBefore(Logins.bearerTokens(accounts), BasicAuthenticationFilter.class)
+        .addFilterBefore(logins.bearerTokens(), BasicAuthenticationFilter.class)
         .exceptionHandling(
             errors ->
                 errors
                     .authenticationEntryPoint(ASK_FOR_LOGIN)
                     .accessDeniedHandler(
-                        (request, response, denial) ->
-                            problem(
-                                response,
-                                HttpStatus.FORBIDDEN,
-                                "this needs admin or a read-write token, and must not come from"
-                                    + " another site's page")))
+                        (request, response, denial) -> {
+                          String why =
+                              comesFromAnotherSite(request)
+                                  ? "this must not come from another site's page"
+                                  : "Actuator tells of all pools; use a token that is not limited"
+                                      + " to some";
+                          logins.noteDenied(request, why);
+                          problem(response, HttpStatus.FORBIDDEN, why);
+                        }))
         .sessionManagement(
             sessions -> sessions.sessionCreationPolicy(SessionCreationPolicy.STATELESS))
         .csrf(csrf -> csrf.disable())
@@ -80,40 +84,70 @@ class HttpAccess {
   }
 
   @Bean
-  SecurityFilterChain dashboard(HttpSecurity http, Accounts accounts) {
+  SecurityFilterChain dashboard(
+      HttpSecurity http, Logins logins, BrowserLogins browsers, SingleSignOn singleSignOn) {
     LoginUrlAuthenticationEntryPoint form = new LoginUrlAuthenticationEntryPoint("/login");
     HttpSessionRequestCache pages = new HttpSessionRequestCache();
     pages.setRequestMatcher(
         request ->
             request.getMethod().equals("GET")
-                && !isBackground(request)
+                && !PageRequests.isBackground(request)
                 && requireNonNullElse(request.getHeader("Accept"), "").contains("text/html"));
+    AuthenticationSuccessHandler loggedIn =
+        (request, response, login) -> {
+          logins.note(login.getName(), request.getRemoteAddr(), Event.Outcome.OK, null);
+          new SavedRequestAwareAuthenticationSuccessHandler()
+              .onAuthenticationSuccess(request, response, login);
+        };
+    CookieCsrfTokenRepository csrfCookie = new CookieCsrfTokenRepository();
+    csrfCookie.setCookieName("PGQUIVER_CSRF");
+    csrfCookie.setHeaderName("X-CSRF-TOKEN");
+    singleSignOn.addTo(http, loggedIn);
 
     return http.authorizeHttpRequests(
             routes ->
                 routes
-                    .dispatcherTypeMatchers(DispatcherType.ASYNC, DispatcherType.ERROR)
+                    .dispatcherTypeMatchers(DispatcherType.ERROR)
                     .permitAll()
+                    // A neighbouring host could set the CSRF cookie.
+                    .requestMatchers(
+                        request ->
+                            requireNonNullElse(request.getHeader("Sec-Fetch-Site"), "")
+                                    .endsWith("-site")
+                                && comesFromAnotherSite(request))
+                    .denyAll()
                     .requestMatchers("/login", "/assets/**", "/webjars/**")
                     .permitAll()
                     .anyRequest()
-                    .authenticated())
-        .formLogin(login -> login.loginPage("/login"))
+                    .hasAuthority(Logins.KNOWN))
+        .formLogin(login -> login.loginPage("/login").successHandler(loggedIn))
         .httpBasic(basic -> basic.authenticationEntryPoint(ASK_FOR_LOGIN))
-        .addFilterBefore(Logins.expiry(accounts), BasicAuthenticationFilter.class)
+        .securityContext(context -> context.securityContextRepository(browsers))
+        // In a cookie, so that a form outlasts a restart too.
+        .csrf(csrf -> csrf.csrfTokenRepository(csrfCookie))
         .requestCache(cache -> cache.requestCache(pages))
         .exceptionHandling(
             errors ->
-                errors.authenticationEntryPoint(
-                    (request, response, failure) -> {
-                      // A page's own requests must not get the form in place of what they asked
-                      // for.
-                      if (isBackground(request)) {
-                        response.setStatus(HttpStatus.UNAUTHORIZED.value());
-                      } else {
-                        form.commence(request, response, failure);
-                      }
-                    }))
+                errors
+                    .accessDeniedHandler(
+                        (request, response, denial) -> {
+                          logins.noteDenied(request, "the page was too old, or another site's");
+                          if (request.getRequestURI().equals("/login")) {
+                            response.sendRedirect("/login?old");
+                          } else {
+                            response.sendError(HttpStatus.FORBIDDEN.value());
+                          }
+                        })
+                    .authenticationEntryPoint(
+                        (request, response, failure) -> {
+                          // A page's own requests must not get the form in place of what they asked
+                          // for.
+                          if (PageRequests.isBackground(request)) {
+                            response.setStatus(HttpStatus.UNAUTHORIZED.value());
+                          } else {
+                            form.commence(request, response, failure);
+                          }
+                        }))
         .headers(
             headers ->
                 headers.addHeaderWriter(
@@ -125,10 +159,6 @@ class HttpAccess {
                                     "style-src 'self'", "style-src 'self' 'unsafe-inline'")
                                 : POLICY)))
         .build();
-  }
-
-  private static boolean isBackground(HttpServletRequest request) {
-    return request.getHeader("HX-Request") != null || request.getRequestURI().startsWith("/live/");
   }
 
   private static boolean comesFromAnotherSite(HttpServletRequest request) {

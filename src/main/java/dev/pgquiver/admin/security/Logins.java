@@ -3,58 +3,103 @@ package dev.pgquiver.admin.security;
 import static java.util.Objects.requireNonNullElse;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
+import dev.pgquiver.admin.events.EventLog;
 import dev.pgquiver.admin.service.Accounts;
+import dev.pgquiver.admin.service.Actor;
+import dev.pgquiver.admin.service.ApiTokens;
+import dev.pgquiver.admin.store.ApiToken;
 import dev.pgquiver.auth.LoginThrottle;
+import dev.pgquiver.journal.Event;
 import jakarta.servlet.http.HttpServletRequest;
-import jakarta.servlet.http.HttpSession;
+import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.locks.LockSupport;
+import org.jspecify.annotations.Nullable;
 import org.springframework.security.authentication.AuthenticationProvider;
 import org.springframework.security.authentication.BadCredentialsException;
 import org.springframework.security.authentication.UsernamePasswordAuthenticationToken;
 import org.springframework.security.core.Authentication;
 import org.springframework.security.core.authority.AuthorityUtils;
+import org.springframework.security.core.context.SecurityContext;
 import org.springframework.security.core.context.SecurityContextHolder;
 import org.springframework.security.web.authentication.WebAuthenticationDetails;
 import org.springframework.stereotype.Component;
 
-/** Checks the admin's password, behind a brake, and API tokens. */
+/** Checks accounts' passwords, behind a brake, and API tokens. */
 @Component
 class Logins implements AuthenticationProvider {
-  static final String WRITE = "write";
-  private static final String PASSWORD_VERSION = Logins.class.getName();
+  /** The authority of any {@link Actor}. */
+  static final String KNOWN = "known";
+
+  /** That of one who is not limited to some pools. */
+  static final String UNLIMITED = "unlimited";
+
+  /** A name that is nobody's may be a password that was typed in the wrong field. */
+  static final String STRANGER = "(unknown)";
 
   private final Accounts accounts;
+  private final ApiTokens tokens;
+  private final EventLog events;
   private final LoginThrottle brake = new LoginThrottle();
 
   /** The addresses that are waiting out the brake. Each may hold two threads. */
   private final Map<String, Integer> braking = new ConcurrentHashMap<>();
 
-  Logins(Accounts accounts) {
+  Logins(Accounts accounts, ApiTokens tokens, EventLog events) {
     this.accounts = accounts;
+    this.tokens = tokens;
+    this.events = events;
+  }
+
+  static Optional<Actor> actor() {
+    Authentication login = SecurityContextHolder.getContext().getAuthentication();
+    return login != null && login.getPrincipal() instanceof Actor actor
+        ? Optional.of(actor)
+        : Optional.empty();
   }
 
   @Override
   public Authentication authenticate(Authentication attempt) {
     String address =
         attempt.getDetails() instanceof WebAuthenticationDetails web ? web.getRemoteAddress() : "";
-    boolean right =
-        accounts.isAdminPassword(String.valueOf(attempt.getCredentials()))
-            && attempt.getName().equals("admin");
-    long delay = brake.delay(address, right);
+    String name = accounts.find(attempt.getName()).isPresent() ? attempt.getName() : STRANGER;
+    Optional<Actor> actor =
+        accounts.logIn(attempt.getName(), String.valueOf(attempt.getCredentials()));
+    // By name too, or one's own account would clear the count of guesses at another's.
+    long delay = brake.delay(address + " " + name, actor.isPresent());
     if (delay > 0) {
       if (braking.merge(address, 1, Integer::sum) <= 2) {
         LockSupport.parkNanos(MILLISECONDS.toNanos(delay));
       } else {
-        right = false;
+        actor = Optional.empty();
       }
       braking.compute(address, (key, count) -> count == null || count == 1 ? null : count - 1);
     }
-    if (!right) {
+    if (actor.isEmpty()) {
+      note(name, address, Event.Outcome.REFUSED, "wrong user or password");
       throw new BadCredentialsException("wrong user or password");
     }
-    return loggedIn("admin", true);
+    return as(actor.get());
+  }
+
+  void note(String name, String address, Event.Outcome outcome, @Nullable String detail) {
+    events.note(
+        new Event(name, address, "login", null, "the dashboard and the API", outcome, detail));
+  }
+
+  /** For what is turned down before it reaches a route. */
+  void noteDenied(HttpServletRequest request, String why) {
+    events.note(
+        new Event(
+            actor().map(Actor::name).orElse(STRANGER),
+            request.getRemoteAddr(),
+            "request",
+            null,
+            request.getMethod() + " " + request.getRequestURI(),
+            Event.Outcome.REFUSED,
+            why));
   }
 
   @Override
@@ -62,38 +107,39 @@ class Logins implements AuthenticationProvider {
     return UsernamePasswordAuthenticationToken.class.isAssignableFrom(type);
   }
 
-  private static Authentication loggedIn(String name, boolean writes) {
+  static Authentication as(Actor actor) {
     return UsernamePasswordAuthenticationToken.authenticated(
-        name, null, AuthorityUtils.createAuthorityList(writes ? WRITE : "read"));
+        actor,
+        null,
+        AuthorityUtils.createAuthorityList(
+            actor.pools().isEmpty() ? List.of(KNOWN, UNLIMITED) : List.of(KNOWN)));
   }
 
-  static jakarta.servlet.Filter bearerTokens(Accounts accounts) {
+  static SecurityContext become(Actor actor) {
+    SecurityContext context = SecurityContextHolder.createEmptyContext();
+    context.setAuthentication(as(actor));
+    SecurityContextHolder.setContext(context);
+    return context;
+  }
+
+  jakarta.servlet.Filter bearerTokens() {
     return (request, response, chain) -> {
       String header =
           requireNonNullElse(((HttpServletRequest) request).getHeader("Authorization"), "");
       if (header.regionMatches(true, 0, "Bearer ", 0, 7)) {
-        accounts
-            .token(header.substring(7).strip())
-            .ifPresent(
-                token ->
-                    SecurityContextHolder.getContext()
-                        .setAuthentication(loggedIn("token " + token.name(), !token.readOnly())));
-      }
-      chain.doFilter(request, response);
-    };
-  }
-
-  /** Ends a browser's session once the password that it began with has changed. */
-  static jakarta.servlet.Filter expiry(Accounts accounts) {
-    return (request, response, chain) -> {
-      HttpSession session = ((HttpServletRequest) request).getSession(false);
-      if (session != null && SecurityContextHolder.getContext().getAuthentication() != null) {
-        Object version = session.getAttribute(PASSWORD_VERSION);
-        if (version == null) {
-          session.setAttribute(PASSWORD_VERSION, accounts.passwordVersion());
-        } else if (version != accounts.passwordVersion()) {
-          session.invalidate();
-          SecurityContextHolder.clearContext();
+        ApiToken token = tokens.use(header.substring(7).strip()).orElse(null);
+        if (token == null) {
+          note(STRANGER, request.getRemoteAddr(), Event.Outcome.REFUSED, "unknown token");
+        } else if (token.hasExpired()) {
+          note(
+              "token " + token.name(),
+              request.getRemoteAddr(),
+              Event.Outcome.REFUSED,
+              "it expired at " + token.expiresAt());
+        } else {
+          become(
+              new Actor(
+                  "token " + token.name(), token.role(), token.pools(), "", token.expiresAt()));
         }
       }
       chain.doFilter(request, response);

@@ -1,125 +1,294 @@
 package dev.pgquiver.admin.service;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
 
+import dev.pgquiver.admin.events.Deed;
+import dev.pgquiver.admin.store.AccountStore;
 import dev.pgquiver.admin.store.AdminPassword;
-import dev.pgquiver.admin.store.ApiToken;
 import dev.pgquiver.admin.store.Store;
 import dev.pgquiver.auth.Crypto;
 import dev.pgquiver.auth.ScramVerifier;
+import dev.pgquiver.config.AccountConfig;
 import dev.pgquiver.config.InvalidConfig;
+import dev.pgquiver.config.Role;
+import dev.pgquiver.config.Spelling;
 import dev.pgquiver.engine.Engine;
 import dev.pgquiver.engine.Refusal;
-import java.time.Instant;
-import java.util.Comparator;
+import dev.pgquiver.journal.Event;
+import java.util.Arrays;
+import java.util.HashMap;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.concurrent.ConcurrentHashMap;
+import java.util.TreeMap;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /**
- * The admin's password and the API tokens. They are checked from memory, so a failed store locks
- * nobody out.
+ * The people who run the appliance. They are checked from memory, so a failed store locks nobody
+ * out.
  */
 public class Accounts {
-  private static final int MAX_TOKENS = 1_000;
+  private static final int MAX_STORED = 1_000;
 
-  /** A new token, with the secret that is shown this once. */
-  public record Issued(String id, String name, boolean readOnly, String token) {}
+  /** Where an account comes from, and so where it is changed. */
+  public enum Source {
+    BUILT_IN,
+    API,
+    CONFIGURATION
+  }
+
+  /** An account, less its password. */
+  public record Shown(String name, Role role, Source source) {}
+
+  private record Account(Shown shown, ScramVerifier verifier) {
+    Account(String name, Role role, Source source, ScramVerifier verifier) {
+      this(new Shown(name, role, source), verifier);
+    }
+
+    Actor actor() {
+      String stamp = HexFormat.of().formatHex(Crypto.sha256(verifier.format().getBytes(UTF_8)));
+      return new Actor(shown.name, shown.role, List.of(), stamp, null);
+    }
+  }
 
   private final Store store;
+  private final AccountStore table;
   private final Engine engine;
   private final boolean fixedPassword;
-  private final Map<String, ApiToken> tokens;
-  private volatile ScramVerifier admin;
+  private final Map<String, Account> stored = new HashMap<>();
+  private Map<AccountConfig, Account> declared = Map.of();
+  private ScramVerifier admin;
+  private volatile Map<String, Account> all = Map.of();
 
   public Accounts(Store store, Engine engine, ApplianceProperties properties) {
     this.store = store;
+    this.table = new AccountStore(store);
     this.engine = engine;
-    this.tokens = new ConcurrentHashMap<>(store.tokens());
     String given = properties.adminPassword();
     this.fixedPassword = given != null;
-    ScramVerifier stored = store.adminVerifier().map(ScramVerifier::parse).orElse(null);
-    if (stored != null && (given == null || stored.matches(given))) {
-      admin = stored;
-      engine.setAdminVerifier(stored.format());
+    ScramVerifier kept = store.adminVerifier().map(ScramVerifier::parse).orElse(null);
+    if (kept != null && (given == null || kept.matches(given))) {
+      admin = kept;
     } else {
       String password = given != null ? given : AdminPassword.generate();
-      admin = save(password);
+      admin = saveAdmin(password);
       // Past the logger, which may ship its lines elsewhere.
       if (given == null) {
         System.out.println("The password of admin is " + password + " (shown only this once)");
       }
     }
+    table
+        .accounts()
+        .forEach(
+            each ->
+                stored.put(
+                    each.name(),
+                    new Account(
+                        each.name(),
+                        each.role(),
+                        Source.API,
+                        requireNonNull(ScramVerifier.parse(each.verifier())))));
+    refresh();
   }
 
-  private ScramVerifier save(String password) {
+  private ScramVerifier saveAdmin(String password) {
     ScramVerifier verifier = AdminPassword.verifierOf(password);
     store.saveAdminVerifier(verifier.format());
-    engine.setAdminVerifier(verifier.format());
     return verifier;
   }
 
-  public boolean isAdminPassword(String password) {
-    return admin.matches(password);
+  /**
+   * Call it when the configuration has changed. One that it declares hides a stored one of that
+   * name.
+   */
+  public final synchronized void refresh() {
+    Map<AccountConfig, Account> before = declared;
+    declared =
+        engine.config().accounts().stream()
+            .collect(
+                Collectors.toMap(
+                    each -> each,
+                    each -> before.containsKey(each) ? before.get(each) : declare(each)));
+    Map<String, Account> next = new TreeMap<>(stored);
+    declared.values().forEach(account -> next.put(account.shown.name, account));
+    next.put(
+        AccountConfig.ADMIN, new Account(AccountConfig.ADMIN, Role.ADMIN, Source.BUILT_IN, admin));
+    if (!next.equals(all)) {
+      all = next;
+      engine.setAccounts(
+          next.values().stream()
+              .collect(Collectors.toMap(each -> each.shown.name, each -> each.verifier.format())));
+    }
   }
 
-  /** Changes whenever the password does, which ends the logins that were made with the old one. */
-  public Object passwordVersion() {
-    return admin;
+  private Account declare(AccountConfig account) {
+    String password = requireNonNull(account.password());
+    ScramVerifier verifier = ScramVerifier.parse(password);
+    // The same salt each time, so that a login lasts for as long as its password.
+    byte[] salt =
+        Arrays.copyOf(Crypto.hmac(engine.settings().secret(), "account " + account.name()), 16);
+    return new Account(
+        account.name(),
+        account.role(),
+        Source.CONFIGURATION,
+        verifier != null
+            ? verifier
+            : ScramVerifier.derive(password, salt, ScramVerifier.DEFAULT_ITERATIONS).verifier());
   }
 
-  public boolean isPasswordFixed() {
-    return fixedPassword;
+  /** An unknown name takes as long as a wrong password. */
+  public Optional<Actor> logIn(String name, String password) {
+    Account account = all.get(name);
+    boolean right =
+        requireNonNull(account != null ? account : all.get(AccountConfig.ADMIN))
+            .verifier
+            .matches(password);
+    return right && account != null ? Optional.of(account.actor()) : Optional.empty();
   }
 
-  public synchronized void changePassword(String current, String password) {
-    if (fixedPassword) {
+  /** As the account stands now. */
+  public Optional<Actor> actor(String name) {
+    return Optional.ofNullable(all.get(name)).map(Account::actor);
+  }
+
+  public List<Shown> list() {
+    return all.values().stream().map(Account::shown).toList();
+  }
+
+  public Optional<Shown> find(String name) {
+    return Optional.ofNullable(all.get(name)).map(Account::shown);
+  }
+
+  /** What is left out stays as it is. */
+  public synchronized Shown put(String name, @Nullable Role role, @Nullable String password) {
+    Account before = changeable(name);
+    String fault = AccountConfig.faultOf(name);
+    if (fault != null) {
+      throw new InvalidConfig("name", fault);
+    }
+    if (before == null) {
+      requireRoomFor(name);
+    }
+    Account account =
+        new Account(
+            name,
+            role != null ? role : existing(before, "role").shown.role,
+            Source.API,
+            password != null
+                ? AdminPassword.verifierOf(AdminPassword.checked(password))
+                : existing(before, "password").verifier);
+    table.put(new AccountStore.Stored(name, account.shown.role, account.verifier.format()));
+    stored.put(name, account);
+    refresh();
+    Deed.current()
+        .ifPresent(
+            deed ->
+                deed.with(
+                    "role "
+                        + Spelling.of(account.shown.role)
+                        + (password == null ? "" : ", with a new password")));
+    return account.shown;
+  }
+
+  public synchronized Shown create(String name, Role role, String password) {
+    if (all.containsKey(name)) {
+      throw new Refusal(
+          Refusal.Kind.STALE,
+          "the account \""
+              + name
+              + "\" exists already; choose another name, or change that account");
+    }
+    return put(name, role, password);
+  }
+
+  /** As {@link #put}, for one who saw it with the role {@code was}. */
+  public synchronized void change(String name, Role was, Role role, @Nullable String password) {
+    if (find(name).orElseThrow(() -> Refusal.noSuch("account", name)).role != was) {
+      throw new Refusal(
+          Refusal.Kind.STALE,
+          "someone else has changed the role of "
+              + name
+              + ", so nothing was done; look again and repeat your change");
+    }
+    put(name, role, password);
+  }
+
+  private static Account existing(@Nullable Account account, String field) {
+    if (account == null) {
+      throw new InvalidConfig(field, "is missing; a new account needs one");
+    }
+    return account;
+  }
+
+  private void requireRoomFor(String name) {
+    if (stored.size() >= MAX_STORED) {
+      throw new Refusal(
+          Refusal.Kind.CONFLICT, "there are " + MAX_STORED + " accounts, the limit; delete some");
+    }
+    if (engine.config().consoleUsers().stream().anyMatch(user -> user.name().equals(name))) {
       throw new Refusal(
           Refusal.Kind.CONFLICT,
-          "PGQUIVER_ADMIN_PASSWORD sets the password; change it there and restart");
+          "\"" + name + "\" is one of consoleUsers; remove it there first, or choose another name");
     }
-    if (!isAdminPassword(current)) {
+  }
+
+  /** Null if there is none of that name. Throws if there is one that the API cannot change. */
+  private @Nullable Account changeable(String name) {
+    Account account = all.get(name);
+    if (account != null && account.shown.source != Source.API) {
+      throw new Refusal(
+          Refusal.Kind.CONFLICT,
+          account.shown.source == Source.BUILT_IN
+              ? "the account admin always exists, with that role; PUT /admin/password changes its"
+                  + " password"
+              : "the configuration declares the account \"" + name + "\"; change it there");
+    }
+    return account;
+  }
+
+  public synchronized void delete(String name) {
+    // A stored one that a declared one hides would come back when that goes.
+    if (!stored.containsKey(name) && changeable(name) == null) {
+      throw Refusal.noSuch("account", name);
+    }
+    table.remove(name);
+    stored.remove(name);
+    refresh();
+  }
+
+  /** Why an account cannot change its password here, if it cannot. */
+  public Optional<String> passwordFixedBy(String name) {
+    return switch (find(name).map(Shown::source).orElse(Source.API)) {
+      case BUILT_IN ->
+          Optional.of("PGQUIVER_ADMIN_PASSWORD sets the password; change it there and restart")
+              .filter(reason -> fixedPassword);
+      case CONFIGURATION -> Optional.of("the configuration sets the password; change it there");
+      case API ->
+          Optional.of("this login has no password here").filter(reason -> !all.containsKey(name));
+    };
+  }
+
+  /** Ends the logins that were made with the old one. */
+  public synchronized void changePassword(String name, String current, String password) {
+    Deed.current().ifPresent(deed -> deed.on("account " + name));
+    passwordFixedBy(name)
+        .ifPresent(
+            reason -> {
+              throw new Refusal(Refusal.Kind.CONFLICT, reason);
+            });
+    if (logIn(name, current).isEmpty()) {
+      Deed.current()
+          .ifPresent(deed -> deed.fail(Event.Outcome.REFUSED, "the present password was wrong"));
       throw new InvalidConfig("current", "is not the present password");
     }
-    admin = save(AdminPassword.checked(password));
-  }
-
-  public Optional<ApiToken> token(String secret) {
-    return Optional.ofNullable(tokens.get(hash(secret)));
-  }
-
-  public List<ApiToken> tokens() {
-    return tokens.values().stream().sorted(Comparator.comparing(ApiToken::madeAt)).toList();
-  }
-
-  public synchronized Issued issue(String name, boolean readOnly) {
-    if (name.isBlank() || name.length() > 63 || name.chars().anyMatch(Character::isISOControl)) {
-      throw new InvalidConfig("name", "must be text of 1 to 63 characters");
+    if (name.equals(AccountConfig.ADMIN)) {
+      admin = saveAdmin(AdminPassword.checked(password));
+      refresh();
+    } else {
+      put(name, null, password);
     }
-    if (tokens.size() >= MAX_TOKENS) {
-      throw new Refusal(
-          Refusal.Kind.CONFLICT, "there are " + MAX_TOKENS + " tokens, the limit; revoke some");
-    }
-    String secret = "pgq_" + Crypto.token(32);
-    ApiToken token =
-        new ApiToken(HexFormat.of().formatHex(Crypto.random(6)), name, readOnly, Instant.now());
-    store.addToken(token, hash(secret));
-    tokens.put(hash(secret), token);
-    return new Issued(token.id(), name, readOnly, secret);
-  }
-
-  public synchronized void revoke(String id) {
-    if (tokens.values().stream().noneMatch(token -> token.id().equals(id))) {
-      throw Refusal.noSuch("token", id);
-    }
-    store.removeToken(id);
-    tokens.values().removeIf(token -> token.id().equals(id));
-  }
-
-  /** The secret is random, so a plain hash is enough. */
-  private static String hash(String secret) {
-    return HexFormat.of().formatHex(Crypto.sha256(secret.getBytes(UTF_8)));
   }
 }

@@ -4,7 +4,9 @@ import static java.util.Objects.requireNonNullElse;
 
 import dev.pgquiver.admin.store.DataDirectory;
 import dev.pgquiver.config.AddressRange;
+import dev.pgquiver.config.DatabaseUrl;
 import dev.pgquiver.config.Limits;
+import dev.pgquiver.config.SecretFiles;
 import dev.pgquiver.engine.EngineSettings;
 import dev.pgquiver.memory.MemoryBudget;
 import dev.pgquiver.transport.ServerTls;
@@ -13,6 +15,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.time.temporal.ChronoUnit;
 import java.util.List;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.boot.context.properties.ConfigurationProperties;
 import org.springframework.boot.context.properties.bind.DefaultValue;
@@ -38,6 +41,7 @@ public record ApplianceProperties(
     @DefaultValue("false") boolean https,
     @DefaultValue("25s") @DurationUnit(ChronoUnit.SECONDS) Duration shutdownTimeout,
     @DefaultValue List<String> trustedProxies,
+    @DefaultValue List<String> secretFiles,
     @DefaultValue Tls tls,
     @DefaultValue LoginLimits limits) {
 
@@ -45,7 +49,8 @@ public record ApplianceProperties(
       @Nullable String directory,
       @Nullable String certificate,
       @Nullable String key,
-      @Nullable String clientCa) {}
+      @Nullable String clientCa,
+      @Nullable String userCa) {}
 
   public record LoginLimits(
       @Nullable @DurationUnit(ChronoUnit.SECONDS) Duration loginTimeout,
@@ -108,7 +113,8 @@ public record ApplianceProperties(
             hostnames,
             path(tls.certificate),
             path(tls.key),
-            path(tls.clientCa));
+            path(tls.clientCa),
+            path(tls.userCa));
     try {
       return new EngineSettings(
           listenHost,
@@ -119,10 +125,24 @@ public record ApplianceProperties(
           directory.vault().derive("engine"),
           limits.orDefaults(),
           memoryBudget == null ? MemoryBudget.defaultLimit() : memoryBudget.toBytes(),
-          trustedProxies.stream().map(AddressRange::parse).toList());
+          trustedProxies.stream().map(AddressRange::parse).toList(),
+          readableFiles());
     } catch (IllegalArgumentException wrong) {
       throw new SetupException("pgquiver.trusted-proxies: " + wrong.getMessage());
     }
+  }
+
+  /** The URL is one of the appliance's own settings, so the files that it names may be read too. */
+  private SecretFiles readableFiles() {
+    Stream<String> inUrl =
+        databaseUrl == null || configFile != null
+            ? Stream.empty()
+            : DatabaseUrl.parse(Configuration.URL, databaseUrl).secretFiles().stream();
+    return new SecretFiles(
+        Stream.concat(secretFiles.stream(), inUrl)
+            .filter(name -> !name.isBlank())
+            .map(Path::of)
+            .toList());
   }
 
   @Override

@@ -1,5 +1,9 @@
 package dev.pgquiver.admin.service;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.pgquiver.admin.events.Deed;
+import dev.pgquiver.admin.events.EventLog;
 import dev.pgquiver.admin.store.DataDirectory;
 import dev.pgquiver.admin.store.Revision;
 import dev.pgquiver.admin.store.Store;
@@ -10,9 +14,12 @@ import dev.pgquiver.config.Documents;
 import dev.pgquiver.config.InvalidConfig;
 import dev.pgquiver.config.Passwords;
 import dev.pgquiver.config.PoolConfig;
+import dev.pgquiver.config.Spelling;
 import dev.pgquiver.config.Validation;
+import dev.pgquiver.config.Warnings;
 import dev.pgquiver.engine.Engine;
 import dev.pgquiver.engine.Refusal;
+import dev.pgquiver.journal.Event;
 import dev.pgquiver.transport.SetupException;
 import java.nio.file.Path;
 import java.util.HashMap;
@@ -22,6 +29,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.function.Function;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -33,7 +41,6 @@ import org.springframework.scheduling.annotation.Scheduled;
  * Every change of the configuration goes through here: validated whole, stored, then put in force.
  */
 public class Configuration {
-  private static final Logger LOG = LoggerFactory.getLogger(Configuration.class);
 
   /**
    * Who makes a change, and on what condition.
@@ -42,19 +49,31 @@ public class Configuration {
    */
   public record Intent(String author, @Nullable String ifMatch) {}
 
+  static final String URL = "PGQUIVER_DATABASE_URL";
+  private static final Logger LOG = LoggerFactory.getLogger(Configuration.class);
   private final Engine engine;
   private final Store store;
+  private final EventLog events;
   private final byte[] etagKey;
   private final @Nullable ConfigFile file;
+  private final @Nullable ConfigFileWatch watch;
+  private volatile List<String> warnings = List.of();
   private volatile @Nullable String fileProblem;
+  private Runnable changed = () -> {};
 
   public Configuration(
-      Engine engine, Store store, DataDirectory directory, ApplianceProperties properties) {
+      Engine engine,
+      Store store,
+      EventLog events,
+      DataDirectory directory,
+      ApplianceProperties properties) {
+    this.events = events;
     this.engine = engine;
     this.store = store;
     this.etagKey = directory.vault().derive("etags");
     this.file =
         properties.configFile() == null ? null : new ConfigFile(Path.of(properties.configFile()));
+    this.watch = file == null ? null : new ConfigFileWatch(file);
     engine.apply(store.load());
     if (file != null) {
       reloadFile();
@@ -62,21 +81,51 @@ public class Configuration {
         throw new SetupException(file.path() + ": " + fileProblem);
       }
     } else if (properties.databaseUrl() != null) {
-      seed(DatabaseUrl.parse("PGQUIVER_DATABASE_URL", properties.databaseUrl()));
+      seed(DatabaseUrl.parse(URL, properties.databaseUrl()));
     }
+    warn();
   }
 
   /** The URL makes a pool, and keeps it up to date until someone changes the configuration. */
   private void seed(DatabaseUrl url) {
-    String author = "PGQUIVER_DATABASE_URL";
+    if (url.user().name().isEmpty()) {
+      throw new InvalidConfig(
+          URL, "names no user; it must look like postgres://user:password@host:5432/database");
+    }
     boolean untouched =
-        store.revisions(0, 1).stream().allMatch(revision -> revision.author().equals(author));
+        store.revisions(0, 1).stream().allMatch(revision -> revision.author().equals(URL));
     if (untouched || current().pools().isEmpty()) {
+      url.ignored()
+          .forEach(name -> LOG.warn("{} has the parameter {}, which pgquiver ignores", URL, name));
+      String roots =
+          url.rootCertFile() == null
+              ? null
+              : new String(
+                  ConfigFile.bytes(Path.of(url.rootCertFile()), "the sslrootcert of " + URL),
+                  UTF_8);
       commit(
-          Config.EMPTY.withPool(url.database(), url.toPool()),
-          author,
+          current().withPools(Map.of(url.database(), url.toPool(roots))),
+          URL,
           "Set pool " + url.database());
     }
+  }
+
+  private void warn() {
+    List<String> before = warnings;
+    warnings = Warnings.about(current());
+    warnings.stream()
+        .filter(warning -> !before.contains(warning))
+        .forEach(
+            warning -> LOG.warn("In the configuration, {}", warning.replaceAll("\\p{Cntrl}", " ")));
+  }
+
+  /** What is in force, and hardly meant. */
+  public List<String> warnings() {
+    return warnings;
+  }
+
+  public synchronized void onChange(Runnable listener) {
+    changed = listener;
   }
 
   /** With passwords, so never show it as it is. */
@@ -106,7 +155,7 @@ public class Configuration {
 
   public synchronized Config replace(Config next, Intent intent) {
     checkAllowed(intent, current());
-    return commit(Passwords.keptFrom(current(), next), intent.author, "Replace the configuration");
+    return commit(completed(next), intent.author, "Replace the configuration");
   }
 
   public synchronized Config putPool(String name, PoolConfig pool, Intent intent) {
@@ -114,7 +163,7 @@ public class Configuration {
     checkAllowed(intent, before);
     try {
       return commit(
-          Passwords.keptFrom(current(), current().withPool(name, pool)),
+          completed(current().withPool(name, pool)),
           intent.author,
           (before == null ? "Create" : "Change") + " pool " + name);
     } catch (InvalidConfig invalid) {
@@ -122,18 +171,49 @@ public class Configuration {
     }
   }
 
+  /** What {@link #replace} would change. It answers even while a file is in charge. */
+  public synchronized Page<Revision.Change> tryReplace(Config next, @Nullable String ifMatch) {
+    checkSeen(ifMatch, current());
+    // What the file's references stand for is not known before it is in force.
+    Config whole =
+        file == null
+            ? completed(next)
+            : Passwords.keptFrom(current(), ConfigFile.withoutReferences(next, current()));
+    validate(whole);
+    return Differences.between(current(), whole);
+  }
+
+  /** The same for {@link #putPool} or, with {@code onlyNew}, {@link #createPool}. */
+  public synchronized Page<Revision.Change> tryPool(
+      String name, PoolConfig pool, @Nullable String ifMatch, boolean onlyNew) {
+    if (onlyNew) {
+      requireAbsent(name);
+    }
+    checkSeen(ifMatch, current().pools().get(name));
+    try {
+      return tryReplace(current().withPool(name, pool), null);
+    } catch (InvalidConfig invalid) {
+      throw invalid.within(name);
+    }
+  }
+
   public synchronized Config createPool(String name, PoolConfig pool, String author) {
+    requireAbsent(name);
+    return putPool(name, pool, new Intent(author, null));
+  }
+
+  private void requireAbsent(String name) {
     if (current().pools().containsKey(name)) {
       throw new Refusal(
           Refusal.Kind.STALE,
           "pool \"" + name + "\" exists already; choose another name, or change that pool");
     }
-    return putPool(name, pool, new Intent(author, null));
   }
 
   public synchronized void changePool(
-      String name, UnaryOperator<PoolConfig> change, String author) {
-    putPool(name, change.apply(pool(name)), new Intent(author, null));
+      String name, UnaryOperator<PoolConfig> change, Intent intent) {
+    checkAllowed(intent, pool(name));
+    putPool(name, change.apply(pool(name)), intent);
   }
 
   public synchronized void deletePool(String name, Intent intent) {
@@ -141,18 +221,48 @@ public class Configuration {
     commit(current().withPool(name, null), intent.author, "Delete pool " + name);
   }
 
-  /** Adds these pools and console users, and replaces those of the same names. */
-  public synchronized void merge(Config added, String author) {
-    checkAllowed(new Intent(author, null), null);
+  /**
+   * What an import would replace: the present pools and console users that have its names, and the
+   * console's rules.
+   */
+  public Config replacedBy(Config added) {
+    Config now = current();
+    Map<String, PoolConfig> pools = new HashMap<>(now.pools());
+    pools.keySet().retainAll(added.pools().keySet());
+    List<String> names = added.consoleUsers().stream().map(Config.ConsoleUser::name).toList();
+    return Config.EMPTY
+        .withPools(pools)
+        .withConsole(
+            now.consoleUsers().stream().filter(user -> names.contains(user.name())).toList(),
+            added.consoleAccess().isEmpty() ? List.of() : now.consoleAccess());
+  }
+
+  /** Throws what {@link #merge} would. */
+  public synchronized void tryMerge(Config added) {
+    checkAllowed(new Intent("", null), null);
+    validate(merged(added));
+  }
+
+  /**
+   * Adds these pools and console users. The intent's ETag is that of what they {@linkplain
+   * #replacedBy replace}.
+   */
+  public synchronized void merge(Config added, Intent intent) {
+    checkAllowed(intent, replacedBy(added));
+    commit(merged(added), intent.author, "Import " + Spelling.some(added.pools().size(), "pool"));
+  }
+
+  private Config merged(Config added) {
     Map<String, PoolConfig> pools = new HashMap<>(current().pools());
     pools.putAll(added.pools());
     Map<String, Config.ConsoleUser> users = new LinkedHashMap<>();
     Stream.concat(current().consoleUsers().stream(), added.consoleUsers().stream())
         .forEach(user -> users.put(user.name(), user));
-    commit(
-        new Config(pools, List.copyOf(users.values())),
-        author,
-        "Import " + added.pools().size() + " pools");
+    return current()
+        .withPools(pools)
+        .withConsole(
+            List.copyOf(users.values()),
+            added.consoleAccess().isEmpty() ? current().consoleAccess() : added.consoleAccess());
   }
 
   /** Puts the configuration of a revision back, passwords included, as a new revision. */
@@ -171,11 +281,16 @@ public class Configuration {
   /** Logs in to the backends of a pool that is not saved. */
   public List<Engine.Trial> test(String name, PoolConfig pool) {
     try {
-      return engine.test(
-          name, poolOf(Passwords.keptFrom(current(), Config.EMPTY.withPool(name, pool)), name));
+      return engine.test(name, poolOf(completed(Config.EMPTY.withPool(name, pool)), name));
     } catch (InvalidConfig invalid) {
       throw invalid.within(name);
     }
+  }
+
+  /** A document from the API, with the passwords that it leaves out. */
+  private Config completed(Config sent) {
+    ConfigFile.refuseReferences(sent);
+    return Passwords.keptFrom(current(), sent);
   }
 
   private void checkAllowed(Intent intent, @Nullable Object existing) {
@@ -184,30 +299,48 @@ public class Configuration {
           Refusal.Kind.CONFLICT,
           "the file " + file.path() + " is in charge of the configuration; change it there");
     }
-    if (intent.ifMatch == null) {
-      return;
-    }
-    if (existing == null
-        || !(intent.ifMatch.equals("*") || intent.ifMatch.contains(etag(existing)))) {
+    checkSeen(intent.ifMatch, existing);
+  }
+
+  private void checkSeen(@Nullable String ifMatch, @Nullable Object existing) {
+    if (ifMatch != null
+        && (existing == null || !(ifMatch.equals("*") || ifMatch.contains(etag(existing))))) {
       throw new Refusal(
           Refusal.Kind.STALE,
-          "someone else has changed this since you read it; read it again and repeat your change");
+          "someone else has changed this since you read it, so nothing was done; read it again and"
+              + " repeat your change");
+    }
+  }
+
+  private void validate(Config next) {
+    Validation.check(next);
+    engine.settings().secretFiles().check(current(), next);
+    if (Documents.tree(next).toString().length() > Documents.MAX_BYTES) {
+      throw new Refusal(
+          Refusal.Kind.TOO_LARGE,
+          "the configuration would be over "
+              + (Documents.MAX_BYTES >> 20)
+              + " MB; use authQuery instead of listing users");
     }
   }
 
   private Config commit(Config next, String author, String summary) {
-    Validation.check(next);
-    if (!next.equals(current())) {
-      if (Documents.tree(next).toString().length() > Documents.MAX_BYTES) {
-        throw new Refusal(
-            Refusal.Kind.TOO_LARGE,
-            "the configuration would be over "
-                + (Documents.MAX_BYTES >> 20)
-                + " MB; use authQuery instead of listing users");
-      }
-      store.save(next, author, summary, Differences.between(current(), next));
-      engine.apply(next);
-      LOG.info("{} ({})", summary, author);
+    Config before = current();
+    if (next.equals(before)) {
+      Deed.current().ifPresent(deed -> deed.with("nothing differed"));
+      return next;
+    }
+    validate(next);
+    Page<Revision.Change> changes = Differences.between(before, next);
+    store.save(next, author, summary, changes.items());
+    engine.apply(next);
+    warn();
+    changed.run();
+    Optional<Deed> asked = Deed.current();
+    Deed deed = asked.orElseGet(() -> Deed.begin(author, "", "config.load"));
+    deed.changed(Differences.byPool(before, next), summary);
+    if (asked.isEmpty()) {
+      deed.end(events);
     }
     return next;
   }
@@ -222,17 +355,38 @@ public class Configuration {
   }
 
   /** Polls, since a ConfigMap or a secret changes by swapping a link. */
-  @Scheduled(fixedDelay = 1_000)
+  @Scheduled(fixedDelay = 500)
+  synchronized void followFile() {
+    loadFile(watched -> watched.settled(current(), System.nanoTime()));
+  }
+
+  /** Whoever asks for this has finished writing. */
   public synchronized void reloadFile() {
-    if (file == null) {
+    loadFile(watched -> watched.now(System.nanoTime()));
+  }
+
+  private void loadFile(Function<ConfigFileWatch, @Nullable Config> reading) {
+    if (file == null || watch == null) {
       return;
     }
     try {
-      commit(file.read(), "file", "Load " + file.path());
+      Config next = reading.apply(watch);
+      if (next == null) {
+        return;
+      }
+      commit(next, "file", "Load " + file.path());
       fileProblem = null;
     } catch (InvalidConfig | Refusal bad) {
       if (!Objects.equals(bad.getMessage(), fileProblem)) {
-        LOG.warn("{} is not in force: {}", file.path(), bad.getMessage());
+        events.note(
+            new Event(
+                "file",
+                null,
+                "config.load",
+                null,
+                file.path().toString(),
+                Event.Outcome.FAILED,
+                "it is not in force: " + bad.getMessage()));
       }
       fileProblem = bad.getMessage();
     }

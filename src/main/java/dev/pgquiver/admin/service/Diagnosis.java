@@ -1,191 +1,116 @@
 package dev.pgquiver.admin.service;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.util.concurrent.TimeUnit.NANOSECONDS;
-
-import dev.pgquiver.config.BackendConfig;
-import dev.pgquiver.config.PoolConfig;
-import dev.pgquiver.engine.BackendSnapshot;
-import dev.pgquiver.engine.ClientState;
+import dev.pgquiver.admin.events.EventLog;
+import dev.pgquiver.admin.metrics.History;
+import dev.pgquiver.admin.service.Problem.Kind;
+import dev.pgquiver.engine.ClientCounts;
 import dev.pgquiver.engine.Engine;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
-import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
-import java.util.Map;
+import java.util.Set;
+import java.util.function.Function;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.springframework.stereotype.Service;
-import org.springframework.web.util.UriUtils;
 
-/** Says in words what is wrong, and where to look. */
+/**
+ * Says in words what is wrong, and where to look. The overview, the API, Actuator and the metrics
+ * all ask here.
+ */
 @Service
 public class Diagnosis {
-  private static final long NOTICEABLE_WAIT_MS = 250;
-  private static final long NOTICEABLE_IDLE_SECONDS = 30;
   private static final Duration EXPIRY_WARNING = Duration.ofDays(14);
-
-  /** {@code link} is a page of the dashboard. */
-  public record Problem(boolean critical, String text, String link) {}
 
   private final Engine engine;
   private final Configuration configuration;
+  private final History history;
+  private final EventLog events;
+  private final ClientProblems clients;
 
-  Diagnosis(Engine engine, Configuration configuration) {
+  Diagnosis(Engine engine, Configuration configuration, History history, EventLog events) {
     this.engine = engine;
     this.configuration = configuration;
+    this.history = history;
+    this.events = events;
+    this.clients = new ClientProblems(engine);
   }
 
-  /** The gravest first. */
-  public List<Problem> problems(List<PoolStatus> pools) {
+  /** Those of the appliance and of these pools, the gravest first. */
+  public List<Problem> problems(List<PoolStatuses.Counted> pools) {
+    Set<String> names = pools.stream().map(each -> each.pool().name()).collect(Collectors.toSet());
+    return Stream.of(
+            pools.stream()
+                .flatMap(
+                    each ->
+                        Stream.concat(
+                            ofServers(each).stream(), clients.of(each.status()).stream())),
+            Stream.concat(clients.ofLocks(), clients.ofIdleTransactions())
+                .filter(problem -> names.contains(problem.pool())),
+            ofAppliance().stream(),
+            configuration.warnings().stream()
+                .map(
+                    warning ->
+                        new Problem(
+                            Kind.CONFIG_WARNING,
+                            false,
+                            null,
+                            "In the configuration, " + warning,
+                            "/history")))
+        .flatMap(Function.identity())
+        .sorted(Comparator.comparing(problem -> !problem.critical()))
+        .toList();
+  }
+
+  /** Those that no client's patience will cure. It visits no session. */
+  public List<Problem> ofServers(PoolStatuses.Counted pool) {
+    return ServerProblems.of(pool, history.lastMinute(pool.pool()).traffic()).toList();
+  }
+
+  /** The critical ones among those, for all pools. Every page shows them. */
+  public List<Problem> faults() {
+    return engine.pools().stream()
+        .flatMap(pool -> ofServers(new PoolStatuses.Counted(pool, ClientCounts.NONE)).stream())
+        .filter(Problem::critical)
+        .toList();
+  }
+
+  public List<Problem> ofAppliance() {
     List<Problem> problems = new ArrayList<>();
-    for (PoolStatus pool : pools) {
-      examineBackends(pool, problems);
-      examineClients(pool, problems);
-    }
-    long now = System.nanoTime();
-    engine
-        .sessions()
-        .filter(
-            session ->
-                session.state() == ClientState.IDLE_IN_TRANSACTION
-                    && session.serverId() != null
-                    && NANOSECONDS.toSeconds(now - session.stateSince()) >= NOTICEABLE_IDLE_SECONDS)
-        .limit(3)
-        .forEach(
-            session ->
-                problems.add(
-                    new Problem(
-                        false,
-                        session.database()
-                            + ": "
-                            + (session.applicationName().isEmpty()
-                                ? session.user()
-                                : session.applicationName())
-                            + " has held a server, idle in a transaction, for "
-                            + NANOSECONDS.toSeconds(now - session.stateSince())
-                            + " s",
-                        "/sessions/" + session.id())));
     configuration
         .fileProblem()
         .ifPresent(
-            problem ->
+            reason ->
                 problems.add(
                     new Problem(
-                        true, "The configuration file is not in force: " + problem, "/history")));
+                        Kind.CONFIG_FILE,
+                        true,
+                        null,
+                        "The configuration file is not in force: " + reason,
+                        "/history")));
+    events
+        .problem()
+        .ifPresent(
+            reason ->
+                problems.add(
+                    new Problem(
+                        Kind.STORE,
+                        true,
+                        null,
+                        "Events reach only the log: " + reason,
+                        "/events")));
     Instant expiry = engine.tls().identity().leaf().getNotAfter().toInstant();
     if (expiry.isBefore(Instant.now().plus(EXPIRY_WARNING))) {
       problems.add(
           new Problem(
+              Kind.CERTIFICATE,
               expiry.isBefore(Instant.now()),
+              null,
               "The certificate is valid until " + expiry,
               "/settings"));
     }
-    problems.sort(Comparator.comparing(problem -> !problem.critical));
     return problems;
-  }
-
-  private void examineBackends(PoolStatus pool, List<Problem> problems) {
-    String name = pool.name();
-    String page = "/pools/" + UriUtils.encode(name, UTF_8);
-    PoolConfig config = configuration.current().pools().get(name);
-    for (PoolStatus.BackendStatus backend : pool.backends()) {
-      if (backend.drained()) {
-        continue;
-      }
-      if (backend.problem() != null) {
-        problems.add(
-            new Problem(
-                backend.role() != BackendConfig.Role.REPLICA,
-                name
-                    + ": backend "
-                    + backend.name()
-                    + (backend.health() == BackendSnapshot.State.DOWN
-                        ? " is down: "
-                        : " cannot be checked: ")
-                    + backend.problem(),
-                page));
-      } else if (config != null && backend.lagMs() > config.maxReplicaLagMs()) {
-        problems.add(
-            new Problem(
-                false,
-                name
-                    + ": replica "
-                    + backend.name()
-                    + " is "
-                    + backend.lagMs() / 1000
-                    + " s behind and gets no reads",
-                page));
-      } else if (backend.primary() && backend.inRecovery()) {
-        problems.add(
-            new Problem(
-                true,
-                name
-                    + ": backend "
-                    + backend.name()
-                    + " has the role primary but is a replica, so writes fail",
-                page));
-      }
-    }
-    for (int shard : pool.shardsWithoutPrimary()) {
-      long primaries =
-          pool.backends().stream()
-              .filter(
-                  backend -> backend.shard() == shard && backend.primary() && !backend.drained())
-              .count();
-      if (primaries != 1) {
-        problems.add(
-            new Problem(
-                true,
-                name
-                    + (primaries == 0
-                        ? ": no backend is the primary, so writes wait"
-                        : ": two backends are primaries at once, so writes are stopped"),
-                page));
-      }
-    }
-  }
-
-  private static void examineClients(PoolStatus pool, List<Problem> problems) {
-    String name = pool.name();
-    String encoded = UriUtils.encode(name, UTF_8);
-    String page = "/pools/" + encoded;
-    if (pool.disabled()) {
-      problems.add(new Problem(false, name + " is disabled and turns new clients away", page));
-    }
-    if (pool.paused()) {
-      problems.add(
-          new Problem(
-              pool.waiting() > 0,
-              name + " is paused; " + clients(pool.waiting()) + " waiting",
-              page));
-    } else if (pool.longestWaitMs() >= NOTICEABLE_WAIT_MS) {
-      int blocked = pool.blockers().values().stream().mapToInt(Integer::intValue).sum();
-      String start = name + ": " + clients(pool.waiting()) + " waiting; ";
-      String of = " of " + (pool.busyServers() + pool.idleServers()) + " servers are ";
-      String sessions = "/sessions?pool=" + encoded + "&sort=-stateMs&";
-      if (blocked > 0 && 2 * blocked >= pool.busyServers()) {
-        problems.add(
-            new Problem(
-                true,
-                start
-                    + blocked
-                    + of
-                    + "idle in a transaction, held by "
-                    + Collections.max(pool.blockers().entrySet(), Map.Entry.comparingByValue())
-                        .getKey(),
-                sessions + "state=idle_in_transaction"));
-      } else if (pool.pinned() > 0 && 2 * pool.pinned() >= pool.busyServers()) {
-        problems.add(
-            new Problem(true, start + pool.pinned() + of + "pinned", sessions + "pinned=true"));
-      } else {
-        problems.add(
-            new Problem(true, start + pool.busyServers() + of + "busy", sessions + "state=active"));
-      }
-    }
-  }
-
-  private static String clients(int count) {
-    return count + (count == 1 ? " client" : " clients");
   }
 }

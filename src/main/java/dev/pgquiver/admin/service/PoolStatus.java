@@ -27,9 +27,13 @@ public record PoolStatus(
     int pinned,
     int busyServers,
     int idleServers,
+    int maxServers,
     Map<String, Integer> blockers,
     List<BackendStatus> backends,
-    long mirrorDrops) {
+    long mirrorDrops,
+    boolean asleep,
+    boolean fromWildcard,
+    List<String> usersWithPreviousPassword) {
   /** {@code primary} says whether it takes writes now, whatever its configured role. */
   public record BackendStatus(
       String name,
@@ -42,7 +46,24 @@ public record PoolStatus(
       long lagMs,
       boolean drained,
       int connections,
-      @Nullable String problem) {}
+      @Nullable String problem) {
+    /** What keeps it from serving, in words. */
+    public @Nullable String obstacle() {
+      return drained
+          ? "it is drained"
+          : switch (health) {
+            case DOWN -> "it is down";
+            case UNKNOWN -> "its state is unknown";
+            case UP -> null;
+          };
+    }
+
+    public @Nullable String obstacleToWrites() {
+      return obstacle() == null && inRecovery
+          ? "it is still a replica, until you promote it in PostgreSQL"
+          : obstacle();
+    }
+  }
 
   public int count(ClientState state) {
     return clients.getOrDefault(Spelling.of(state), 0);

@@ -2,6 +2,7 @@ package dev.pgquiver.admin.service;
 
 import dev.pgquiver.config.BackendConfig;
 import dev.pgquiver.config.Spelling;
+import dev.pgquiver.config.UserConfig;
 import dev.pgquiver.engine.BackendSnapshot;
 import dev.pgquiver.engine.ClientCounts;
 import dev.pgquiver.engine.ClientState;
@@ -17,6 +18,7 @@ import org.springframework.stereotype.Service;
 public class PoolStatuses {
   /** One pool at one moment. */
   public record Counted(PoolSnapshot pool, ClientCounts clients) {
+
     public PoolStatus status() {
       Map<String, Integer> byState = new LinkedHashMap<>();
       for (ClientState state : ClientState.values()) {
@@ -34,9 +36,16 @@ public class PoolStatuses {
           pool.pinned(),
           Math.max(0, pool.servers() - pool.idleServers()),
           pool.idleServers(),
+          pool.maxServers(),
           clients.blockers(),
           pool.backends().stream().map(PoolStatuses::statusOf).toList(),
-          pool.mirrorDrops());
+          pool.mirrorDrops(),
+          pool.asleep(),
+          pool.fromWildcard(),
+          pool.config().users().stream()
+              .filter(user -> user.previousPassword() != null)
+              .map(UserConfig::name)
+              .toList());
     }
   }
 
@@ -57,10 +66,13 @@ public class PoolStatuses {
     return count().stream().map(Counted::status).toList();
   }
 
-  public PoolStatus pool(String name) {
+  public Counted count(String name) {
     PoolSnapshot pool = engine.pool(name);
-    return new Counted(pool, engine.clientCounts().getOrDefault(pool.id(), ClientCounts.NONE))
-        .status();
+    return new Counted(pool, engine.clientCounts().getOrDefault(pool.id(), ClientCounts.NONE));
+  }
+
+  public PoolStatus pool(String name) {
+    return count(name).status();
   }
 
   private static PoolStatus.BackendStatus statusOf(BackendSnapshot backend) {

@@ -4,20 +4,28 @@ import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
 import com.fasterxml.jackson.annotation.JsonUnwrapped;
+import dev.pgquiver.admin.events.Deed;
+import dev.pgquiver.config.Documents;
 import dev.pgquiver.config.InvalidConfig;
 import dev.pgquiver.config.Spelling;
 import dev.pgquiver.engine.ClientState;
 import dev.pgquiver.engine.Engine;
 import dev.pgquiver.engine.Refusal;
 import dev.pgquiver.engine.SessionSnapshot;
-import io.netty.util.NetUtil;
 import java.util.Comparator;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
 import java.util.TreeSet;
 import java.util.function.Function;
+import java.util.function.LongPredicate;
 import java.util.function.Predicate;
+import java.util.function.ToIntFunction;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.stereotype.Service;
 
@@ -30,11 +38,11 @@ public class Sessions {
           "id",
           SessionSnapshot::id,
           "pool",
-          SessionSnapshot::database,
+          session -> session.database().toLowerCase(Locale.ROOT),
           "user",
-          SessionSnapshot::user,
+          session -> session.user().toLowerCase(Locale.ROOT),
           "applicationName",
-          SessionSnapshot::applicationName,
+          session -> session.applicationName().toLowerCase(Locale.ROOT),
           "transport",
           SessionSnapshot::transport,
           "state",
@@ -47,7 +55,11 @@ public class Sessions {
   /**
    * Absent fields match everything.
    *
-   * @param search text in the user, application, address or query
+   * @param search a session's id, a server's pid, or text in the user, application, address, edge
+   *     or query
+   * @param serverUser the user as whom its servers log in
+   * @param backend that of the server which it holds
+   * @param blocked whether it waits for a lock
    * @param sort a field's name, with a minus before it for descending order
    */
   public record Filter(
@@ -59,7 +71,22 @@ public class Sessions {
       @Nullable Long connectionId,
       @Nullable Boolean pinned,
       @Nullable String search,
-      @Nullable String sort) {}
+      @Nullable String sort,
+      @Nullable String edgeName,
+      @Nullable String serverUser,
+      @Nullable String backend,
+      @Nullable Boolean holdsServer,
+      @Nullable Boolean blocked,
+      @Nullable Boolean previousPassword) {
+    /** The conditions that are given, by their names. */
+    public Map<String, String> conditions() {
+      Map<String, String> given = new LinkedHashMap<>();
+      Documents.tree(this).forEachEntry((name, value) -> given.put(name, value.asString("")));
+      given.values().removeIf(String::isBlank);
+      given.remove("sort");
+      return given;
+    }
+  }
 
   /** All that is known of one session. */
   public record Full(
@@ -76,7 +103,7 @@ public class Sessions {
   }
 
   @SuppressWarnings("unchecked") // All keys of one sort have one type.
-  public Page<SessionSnapshot.Summary> find(Filter filter, Page.Window window) {
+  public Page<SessionSnapshot.Summary> find(Filter filter, Actor actor, Page.Window window) {
     String sort = isGiven(filter.sort) ? requireNonNull(filter.sort) : "id";
     Function<SessionSnapshot, Comparable<?>> key = ORDERS.get(sort.replaceFirst("^-", ""));
     if (key == null) {
@@ -88,9 +115,7 @@ public class Sessions {
     }
     Comparator<Keyed> order = Comparator.comparing(Keyed::key);
     List<Keyed> found =
-        engine
-            .sessions()
-            .filter(matcher(filter))
+        matching(filter, actor)
             .map(session -> new Keyed((Comparable<Object>) key.apply(session), session))
             .sorted(
                 (sort.startsWith("-") ? order.reversed() : order)
@@ -105,6 +130,48 @@ public class Sessions {
         page.total());
   }
 
+  /** Returns how many had a statement to cancel. */
+  public int cancelAll(Filter filter, LongPredicate among, Actor actor) {
+    return actOn(filter, among, actor, engine::cancel);
+  }
+
+  public int endAll(Filter filter, LongPredicate among, Actor actor) {
+    return actOn(filter, among, actor, engine::end);
+  }
+
+  private int actOn(
+      Filter filter, LongPredicate among, Actor actor, ToIntFunction<List<Long>> action) {
+    List<SessionSnapshot> found =
+        matching(filter, actor).filter(session -> among.test(session.id())).toList();
+    int count = action.applyAsInt(found.stream().map(SessionSnapshot::id).toList());
+    Set<String> pools =
+        found.stream()
+            .map(SessionSnapshot::database)
+            .collect(Collectors.toCollection(TreeSet::new));
+    if (pools.isEmpty() && isGiven(filter.pool)) {
+      pools.add(requireNonNull(filter.pool));
+    }
+    Deed.current()
+        .ifPresent(
+            deed ->
+                deed.in(pools)
+                    .on("sessions")
+                    .with(count + " in all, matching " + filter.conditions()));
+    return count;
+  }
+
+  /** Of all that match, in ascending order. */
+  public long[] ids(Filter filter, Actor actor) {
+    return matching(filter, actor).mapToLong(SessionSnapshot::id).sorted().toArray();
+  }
+
+  private Stream<SessionSnapshot> matching(Filter filter, Actor actor) {
+    return engine
+        .sessions()
+        .filter(session -> actor.reaches(session.database()))
+        .filter(matcher(filter));
+  }
+
   private Predicate<SessionSnapshot> matcher(Filter filter) {
     ClientState state;
     try {
@@ -116,6 +183,7 @@ public class Sessions {
       throw new InvalidConfig("state", String.valueOf(wrong.getMessage()));
     }
     String search = requireNonNullElse(filter.search, "").strip().toLowerCase(Locale.ROOT);
+    Set<Long> blocked = filter.blocked == null ? Set.of() : engine.lockWaits().keySet();
     return session ->
         fits(filter.pool, session.database())
             && fits(filter.user, session.user())
@@ -124,24 +192,22 @@ public class Sessions {
             && (state == null || session.state() == state)
             && (filter.connectionId == null || filter.connectionId.equals(session.connectionId()))
             && (filter.pinned == null || filter.pinned == session.isPinned())
-            && (search.isEmpty()
-                || (session.user()
-                        + "\n"
-                        + session.applicationName()
-                        + "\n"
-                        + NetUtil.toSocketAddressString(session.address())
-                        + "\n"
-                        + engine.query(session.id()).orElse(""))
-                    .toLowerCase(Locale.ROOT)
-                    .contains(search));
+            && (filter.previousPassword == null
+                || filter.previousPassword == session.previousPassword())
+            && fits(filter.edgeName, session.edgeName())
+            && fits(filter.serverUser, session.serverUser())
+            && fits(filter.backend, session.backend())
+            && (filter.holdsServer == null || filter.holdsServer == (session.serverId() != null))
+            && (filter.blocked == null || filter.blocked == blocked.contains(session.id()))
+            && (search.isEmpty() || engine.mentions(session.id(), search));
   }
 
   private static boolean isGiven(@Nullable String value) {
     return value != null && !value.isEmpty();
   }
 
-  private static boolean fits(@Nullable String wanted, String value) {
-    return !isGiven(wanted) || value.equals(wanted);
+  private static boolean fits(@Nullable String wanted, @Nullable String value) {
+    return !isGiven(wanted) || Objects.equals(value, wanted);
   }
 
   public Full get(long id) {

@@ -2,6 +2,7 @@ package dev.pgquiver.admin.store;
 
 import dev.pgquiver.auth.Crypto;
 import dev.pgquiver.auth.ScramVerifier;
+import dev.pgquiver.config.AccountConfig;
 import dev.pgquiver.config.InvalidConfig;
 import dev.pgquiver.transport.SetupException;
 import java.nio.file.Files;
@@ -13,9 +14,9 @@ import java.sql.SQLException;
 import java.util.HexFormat;
 import org.jspecify.annotations.Nullable;
 
-/** The admin's password is kept as a SCRAM verifier, which serves both HTTP and the console. */
+/** An account's password is kept as a SCRAM verifier, which serves both HTTP and the console. */
 public final class AdminPassword {
-  private static final int MIN_LENGTH = 8;
+  private static final int MIN_LENGTH = AccountConfig.MIN_PASSWORD;
   private static final int MAX_LENGTH = 1_024;
 
   private AdminPassword() {}

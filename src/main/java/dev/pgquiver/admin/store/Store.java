@@ -12,6 +12,7 @@ import dev.pgquiver.engine.Refusal;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Instant;
+import java.time.OffsetDateTime;
 import java.time.ZoneOffset;
 import java.util.HashMap;
 import java.util.List;
@@ -20,6 +21,7 @@ import java.util.Optional;
 import java.util.function.Supplier;
 import javax.sql.DataSource;
 import org.flywaydb.core.Flyway;
+import org.jspecify.annotations.Nullable;
 import org.springframework.core.NestedExceptionUtils;
 import org.springframework.dao.DataAccessException;
 import org.springframework.jdbc.core.JdbcTemplate;
@@ -28,23 +30,26 @@ import org.springframework.jdbc.support.JdbcTransactionManager;
 import org.springframework.transaction.TransactionException;
 import org.springframework.transaction.support.TransactionTemplate;
 
-/** All that is kept in H2. When a write returns, it is on the disk. */
+/** The H2 database, and the configuration in it. When a write returns, it is on the disk. */
 public class Store implements AutoCloseable {
   /**
    * That of the last migration. Flyway takes a second to load, so it runs only for an older store.
    */
-  static final String SCHEMA_VERSION = "1";
+  static final String SCHEMA_VERSION = "3";
 
   private static final int REVISIONS_KEPT = 1_000;
   private static final String ADMIN = "admin";
+  private static final String SESSION_IDS = "session_ids";
+
+  /** The setting that holds all of the configuration but the pools. */
   private static final String CONSOLE = "console";
 
   private final HikariDataSource connections = new HikariDataSource();
-  private final JdbcTemplate jdbc = new JdbcTemplate(connections);
+  final JdbcTemplate jdbc = new JdbcTemplate(connections);
   private final TransactionTemplate transactions =
       new TransactionTemplate(new JdbcTransactionManager(connections));
   private final DataDirectory directory;
-  private final Vault vault;
+  final Vault vault;
 
   public Store(DataDirectory directory) {
     this.directory = directory;
@@ -52,7 +57,7 @@ public class Store implements AutoCloseable {
     connections.setJdbcUrl(directory.jdbcUrl());
     connections.setUsername("sa");
     connections.setPassword("");
-    connections.setMaximumPoolSize(2);
+    connections.setMaximumPoolSize(4);
     connections.setConnectionTimeout(5_000);
   }
 
@@ -83,11 +88,10 @@ public class Store implements AutoCloseable {
               row -> pools.put(row.getString(1), parse(row.getString(2), PoolConfig.class));
           jdbc.query("SELECT name, document FROM pool", add);
           return opened(
-              new Config(
-                  pools,
-                  setting(CONSOLE)
-                      .map(json -> parse(json, Config.class).consoleUsers())
-                      .orElse(List.of())));
+              setting(CONSOLE)
+                  .map(json -> parse(json, Config.class))
+                  .orElse(Config.EMPTY)
+                  .withPools(pools));
         });
   }
 
@@ -95,7 +99,8 @@ public class Store implements AutoCloseable {
   public synchronized void save(
       Config config, String author, String summary, List<Revision.Change> changes) {
     Config sealed =
-        Passwords.map(config, (pool, user, password) -> vault.seal(requireNonNull(password)));
+        Passwords.map(
+            config, (pool, user, password) -> password == null ? null : vault.seal(password));
     long revision = read(this::lastRevision) + 1;
     write(
         () -> {
@@ -108,13 +113,13 @@ public class Store implements AutoCloseable {
                   (name, pool) ->
                       jdbc.update(
                           "INSERT INTO pool (name, document) VALUES (?, ?)", name, json(pool)));
-          put(CONSOLE, json(new Config(Map.of(), sealed.consoleUsers())));
+          put(CONSOLE, json(sealed.withPools(Map.of())));
           jdbc.update(
               "INSERT INTO revision (id, author, made_at, summary, changes, document) VALUES (?, ?,"
                   + " ?, ?, ?, ?)",
               revision,
               author,
-              Instant.now().atOffset(ZoneOffset.UTC),
+              timestamp(Instant.now()),
               summary,
               json(changes),
               json(sealed));
@@ -165,39 +170,13 @@ public class Store implements AutoCloseable {
     directory.markRevision(read(this::lastRevision));
   }
 
-  /** By the hash of each secret. */
-  public Map<String, ApiToken> tokens() {
-    return read(
-        () -> {
-          Map<String, ApiToken> tokens = new HashMap<>();
-          RowCallbackHandler add =
-              row ->
-                  tokens.put(
-                      row.getString(1),
-                      new ApiToken(
-                          row.getString(2),
-                          row.getString(3),
-                          row.getBoolean(4),
-                          row.getObject(5, Instant.class)));
-          jdbc.query("SELECT hash, id, name, read_only, made_at FROM api_token", add);
-          return tokens;
-        });
+  /** No session has had a higher id than this. */
+  public long sessionIdMark() {
+    return read(() -> setting(SESSION_IDS).map(Long::valueOf).orElse(0L));
   }
 
-  public void addToken(ApiToken token, String hash) {
-    write(
-        () ->
-            jdbc.update(
-                "INSERT INTO api_token (id, name, hash, read_only, made_at) VALUES (?, ?, ?, ?, ?)",
-                token.id(),
-                token.name(),
-                hash,
-                token.readOnly(),
-                token.madeAt().atOffset(ZoneOffset.UTC)));
-  }
-
-  public void removeToken(String id) {
-    write(() -> jdbc.update("DELETE FROM api_token WHERE id = ?", id));
+  public void saveSessionIdMark(long id) {
+    write(() -> put(SESSION_IDS, Long.toString(id)));
   }
 
   /** Writes a consistent copy of the database into a new zip file. */
@@ -227,31 +206,33 @@ public class Store implements AutoCloseable {
     return jdbc.query(query, (row, number) -> row.getString(1), key).stream().findFirst();
   }
 
-  private long number(String query, Object... values) {
+  long number(String query, Object... values) {
     return requireNonNull(jdbc.queryForObject(query, Long.class, values));
   }
 
-  private static String json(Object value) {
+  static String json(Object value) {
     return Documents.tree(value).toString();
   }
 
   private Config opened(Config sealed) {
-    return Passwords.map(sealed, (pool, user, password) -> vault.open(requireNonNull(password)));
+    return Passwords.map(
+        sealed, (pool, user, password) -> password == null ? null : vault.open(password));
   }
 
-  private static <T> T parse(String json, Class<T> type) {
+  static <T> T parse(String json, Class<T> type) {
     return Documents.readJson(json.getBytes(UTF_8), type);
   }
 
-  private <T> T read(Supplier<T> work) {
+  <T> T read(Supplier<T> work) {
     return guarded(() -> requireNonNull(transactions.execute(status -> work.get())));
   }
 
-  private synchronized void write(Runnable work) {
+  synchronized void write(Runnable work) {
     guarded(
         () -> {
           transactions.executeWithoutResult(status -> work.run());
-          return jdbc.update("CHECKPOINT SYNC");
+          jdbc.update("CHECKPOINT SYNC");
+          return requireNonNull(jdbc.execute(FileHeader::update));
         });
   }
 
@@ -274,5 +255,9 @@ public class Store implements AutoCloseable {
               + cause
               + "); pools keep serving as they are. Check the disk's free space, then try again");
     }
+  }
+
+  static @Nullable OffsetDateTime timestamp(@Nullable Instant time) {
+    return time == null ? null : time.atOffset(ZoneOffset.UTC);
   }
 }

@@ -1,9 +1,11 @@
 package dev.pgquiver.admin.web;
 
+import dev.pgquiver.admin.service.Problem;
 import dev.pgquiver.config.Spelling;
 import java.time.Instant;
 import java.time.ZoneOffset;
 import java.time.format.DateTimeFormatter;
+import java.util.List;
 import java.util.Locale;
 import org.jspecify.annotations.Nullable;
 
@@ -18,7 +20,7 @@ public final class Formats {
 
   /** A count with its noun, such as "1 client" or "3 clients". */
   public String some(Number value, String noun) {
-    return count(value) + " " + noun + (value.longValue() == 1 ? "" : "s");
+    return Spelling.some(value.longValue(), noun);
   }
 
   public String duration(@Nullable Number millis) {
@@ -60,5 +62,27 @@ public final class Formats {
 
   public String words(Enum<?> value) {
     return key(value).replace('_', ' ');
+  }
+
+  public String error(String sqlState) {
+    return SqlStates.explain(sqlState);
+  }
+
+  /** A few words for each kind of fault that a pool has. */
+  public List<String> troubles(List<Problem> faults, String pool) {
+    return faults.stream()
+        .filter(fault -> pool.equals(fault.pool()))
+        .map(
+            fault ->
+                switch (fault.kind()) {
+                  case BACKEND_DOWN -> "backend down";
+                  case SERVER_LOGIN, AUTH_QUERY -> "logins fail";
+                  case READ_ONLY -> "writes fail";
+                  case ERROR_RATE -> "most queries fail";
+                  case BACKEND_UNKNOWN -> "state unknown";
+                  default -> words(fault.kind());
+                })
+        .distinct()
+        .toList();
   }
 }

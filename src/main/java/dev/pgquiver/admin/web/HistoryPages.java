@@ -1,8 +1,9 @@
 package dev.pgquiver.admin.web;
 
+import dev.pgquiver.admin.security.Needs;
+import dev.pgquiver.admin.service.ConfigHash;
 import dev.pgquiver.admin.service.Configuration;
-import dev.pgquiver.admin.service.Page;
-import dev.pgquiver.admin.store.Revision;
+import dev.pgquiver.config.Role;
 import dev.pgquiver.engine.Engine;
 import java.security.Principal;
 import org.jspecify.annotations.Nullable;
@@ -26,19 +27,17 @@ class HistoryPages {
 
   @GetMapping("/history")
   String history(@RequestParam(required = false) @Nullable Integer offset, Model model) {
-    Page.Window window = new Page.Window(offset, 20);
-    Page<Revision> page = configuration.revisions(window);
-    model
-        .addAttribute("revisions", page.items())
-        .addAttribute("pager", SessionPages.Pager.of(window, page))
-        .addAttribute("clients", engine.sessionCount());
+    Pager.show(offset, 20, configuration::revisions, model);
+    model.addAttribute("clients", engine.sessionCount());
     model
         .addAttribute("etag", configuration.etag(configuration.current()))
+        .addAttribute("hash", ConfigHash.of(configuration.current()))
         .addAttribute("fileProblem", configuration.fileProblem().orElse(null));
     return "history";
   }
 
-  @PostMapping("/history/{id}/rollback")
+  @PostMapping("/revisions/{id}/rollback")
+  @Needs(value = Role.ADMIN, action = "config.rollback")
   String rollBack(
       @PathVariable long id,
       @RequestParam String etag,

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import dev.pgquiver.admin.metrics.History;
+import dev.pgquiver.admin.security.SingleSignOn;
 import dev.pgquiver.admin.service.Diagnosis;
 import dev.pgquiver.admin.service.PoolStatus;
 import dev.pgquiver.admin.service.PoolStatuses;
@@ -12,12 +13,15 @@ import dev.pgquiver.config.Config;
 import dev.pgquiver.config.PoolConfig;
 import dev.pgquiver.config.UserConfig;
 import dev.pgquiver.engine.Engine;
+import dev.pgquiver.engine.Refusal;
 import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.Pem;
 import java.security.cert.CertificateEncodingException;
 import java.security.cert.X509Certificate;
 import java.util.List;
 import java.util.Map;
+import java.util.function.ToIntFunction;
+import java.util.stream.Stream;
 import org.springframework.http.MediaType;
 import org.springframework.http.ResponseEntity;
 import org.springframework.stereotype.Controller;
@@ -32,8 +36,15 @@ class OverviewPages {
   private final Diagnosis diagnosis;
   private final History history;
   private final Engine engine;
+  private final SingleSignOn singleSignOn;
 
-  OverviewPages(PoolStatuses statuses, Diagnosis diagnosis, History history, Engine engine) {
+  OverviewPages(
+      PoolStatuses statuses,
+      Diagnosis diagnosis,
+      History history,
+      Engine engine,
+      SingleSignOn singleSignOn) {
+    this.singleSignOn = singleSignOn;
     this.statuses = statuses;
     this.diagnosis = diagnosis;
     this.history = history;
@@ -41,26 +52,54 @@ class OverviewPages {
   }
 
   @GetMapping("/login")
-  String login() {
+  String login(Model model) {
+    model.addAttribute("singleSignOn", singleSignOn.isOn());
     return "login";
   }
 
+  /** For the pages that do not refresh as a whole. */
+  @GetMapping("/live/faults")
+  String faults() {
+    return "parts :: faults";
+  }
+
   @GetMapping("/")
-  String overview(Model model) {
-    List<PoolStatus> pools = statuses.pools();
-    List<History.Sample> samples = history.lastHour();
-    model.addAttribute("pools", pools).addAttribute("problems", diagnosis.problems(pools));
-    model.addAttribute("latest", samples.isEmpty() ? null : samples.get(samples.size() - 1));
+  String overview(@RequestParam(defaultValue = "1h") String window, Model model) {
+    List<PoolStatuses.Counted> pools = statuses.count();
+    List<PoolStatus> all = pools.stream().map(PoolStatuses.Counted::status).toList();
+    Map<String, ToIntFunction<PoolStatus>> summed =
+        Map.of(
+            "clients",
+            PoolStatus::totalClients,
+            "waiting",
+            PoolStatus::waiting,
+            "busy",
+            PoolStatus::busyServers,
+            "capacity",
+            PoolStatus::maxServers);
+    summed.forEach((name, field) -> model.addAttribute(name, all.stream().mapToInt(field).sum()));
+    model.addAttribute("pools", all).addAttribute("problems", diagnosis.problems(pools));
+    model
+        .addAttribute("latest", history.latest().orElse(null))
+        .addAttribute("window", window.equals("24h") ? window : "1h");
     return "overview";
   }
 
   @GetMapping("/connect")
   String connect(@RequestParam(defaultValue = "") String pool, Model model) {
     Map<String, PoolConfig> pools = engine.config().pools();
-    String chosen =
-        pools.containsKey(pool) ? pool : pools.keySet().stream().findFirst().orElse(null);
+    if (!pool.isEmpty() && engine.config().serving(pool) == null) {
+      throw Refusal.noSuch("pool", pool);
+    }
+    List<String> names =
+        Stream.concat(pools.keySet().stream(), Stream.of(pool))
+            .filter(name -> !name.isEmpty())
+            .distinct()
+            .sorted(String.CASE_INSENSITIVE_ORDER)
+            .toList();
+    String chosen = pool.isEmpty() ? names.stream().findFirst().orElse(null) : pool;
     model
-        .addAttribute("names", pools.keySet())
+        .addAttribute("names", names)
         .addAttribute("chosen", chosen)
         .addAttribute("ownCa", engine.tls().isGenerated());
     if (chosen != null) {
@@ -72,7 +111,7 @@ class OverviewPages {
               .orElse(hostnames.get(0));
       String user =
           UriUtils.encode(
-              requireNonNull(pools.get(chosen)).users().stream()
+              requireNonNull(engine.config().serving(chosen)).users().stream()
                   .filter(UserConfig::mayLogIn)
                   .map(UserConfig::name)
                   .findFirst()
@@ -109,8 +148,14 @@ class OverviewPages {
               + user
               + "&socketFactory="
               + QuicSocketFactory.class.getName()
-              + "&pgquiverCa=ca.crt");
-      model.addAttribute("queries", engine.pool(chosen).traffic().queries().count());
+              + "&pgquiverCa=ca.crt"
+              + (engine.tcpPort() == 6432 ? "" : "&pgquiverFallbackPort=" + engine.tcpPort()));
+      model.addAttribute(
+          "queries",
+          engine.pools().stream()
+              .filter(live -> live.name().equals(chosen))
+              .mapToLong(live -> live.traffic().queries().count())
+              .sum());
     }
     return "connect";
   }

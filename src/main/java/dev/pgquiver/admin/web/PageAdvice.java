@@ -3,22 +3,33 @@ package dev.pgquiver.admin.web;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.pgquiver.admin.api.Problems;
+import dev.pgquiver.admin.security.PageRequests;
+import dev.pgquiver.admin.service.Actor;
 import dev.pgquiver.admin.service.Configuration;
+import dev.pgquiver.admin.service.Diagnosis;
 import dev.pgquiver.config.InvalidConfig;
+import dev.pgquiver.config.Role;
 import dev.pgquiver.engine.Refusal;
-import dev.pgquiver.engine.Version;
+import dev.pgquiver.protocol.Version;
 import jakarta.servlet.http.HttpServletRequest;
+import jakarta.servlet.http.HttpServletResponse;
+import java.util.List;
 import java.util.Map;
+import org.jspecify.annotations.Nullable;
 import org.springframework.core.annotation.Order;
 import org.springframework.http.HttpStatus;
+import org.springframework.security.core.annotation.AuthenticationPrincipal;
+import org.springframework.security.web.csrf.CsrfToken;
 import org.springframework.ui.Model;
 import org.springframework.web.bind.annotation.ControllerAdvice;
 import org.springframework.web.bind.annotation.ExceptionHandler;
 import org.springframework.web.bind.annotation.ModelAttribute;
+import org.springframework.web.method.annotation.MethodArgumentTypeMismatchException;
 import org.springframework.web.servlet.ModelAndView;
 import org.springframework.web.servlet.mvc.support.RedirectAttributes;
 import org.springframework.web.servlet.support.RequestContextUtils;
 import org.springframework.web.servlet.view.RedirectView;
+import org.springframework.web.util.UriComponents;
 import org.springframework.web.util.UriComponentsBuilder;
 
 /** What every page has, and what happens when a page or an action is refused. */
@@ -29,27 +40,42 @@ import org.springframework.web.util.UriComponentsBuilder;
       SessionPages.class,
       HistoryPages.class,
       SettingsPages.class,
-      ImportPages.class
+      ImportPages.class,
+      TeamPages.class,
+      RecordPages.class
     })
 @Order(0)
 class PageAdvice {
   private static final Formats FORMATS = new Formats();
 
   private final Configuration configuration;
+  private final Diagnosis diagnosis;
 
-  PageAdvice(Configuration configuration) {
+  PageAdvice(Configuration configuration, Diagnosis diagnosis) {
+    this.diagnosis = diagnosis;
     this.configuration = configuration;
   }
 
   @ModelAttribute
-  void common(Model model, HttpServletRequest request) {
+  void common(
+      Model model, HttpServletRequest request, @AuthenticationPrincipal @Nullable Actor actor) {
+    model.addAttribute("actor", actor);
+    model.addAttribute("operates", actor != null && actor.role().covers(Role.OPERATOR));
+    model.addAttribute("administers", actor != null && actor.role().covers(Role.ADMIN));
     model.addAttribute("f", FORMATS);
     model.addAttribute("version", Version.TEXT);
     model.addAttribute(
-        "here",
-        request.getRequestURI()
-            + (request.getQueryString() == null ? "" : "?" + request.getQueryString()));
+        "faults",
+        actor != null && request.getMethod().equals("GET") ? diagnosis.faults() : List.of());
     model.addAttribute("configFile", configuration.file().orElse(null));
+  }
+
+  /** A login in another tab changes the token, so each refresh brings the present one. */
+  @ModelAttribute
+  void renewCsrfToken(HttpServletRequest request, HttpServletResponse response, CsrfToken token) {
+    if (PageRequests.isBackground(request)) {
+      response.setHeader(token.getHeaderName(), token.getToken());
+    }
   }
 
   /** Goes to a page, which says what was done. */
@@ -58,29 +84,44 @@ class PageAdvice {
     return "redirect:" + page;
   }
 
+  /** The same for an action whose outcome is not what the operator will have hoped for. */
+  static String warn(RedirectAttributes flash, String message, String page) {
+    flash.addFlashAttribute("warning", message);
+    return "redirect:" + page;
+  }
+
+  @ExceptionHandler
+  ModelAndView mistyped(MethodArgumentTypeMismatchException wrong, HttpServletRequest request) {
+    return refused(
+        new InvalidConfig(
+            "",
+            "the "
+                + wrong.getName()
+                + " is not "
+                + (wrong.getRequiredType() != null && wrong.getRequiredType().isEnum()
+                    ? "one of the choices"
+                    : "a whole number")),
+        request);
+  }
+
   @ExceptionHandler({Refusal.class, InvalidConfig.class})
   ModelAndView refused(RuntimeException refusal, HttpServletRequest request) {
     String from = request.getHeader("Referer");
-    if (request.getMethod().equals("POST") && from != null) {
-      RequestContextUtils.getOutputFlashMap(request).put("refused", refusal.getMessage());
-      return new ModelAndView(
-          new RedirectView(
-              "/"
-                  + requireNonNullElse(
-                          UriComponentsBuilder.fromUriString(from).build().getPath(), "")
-                      .replaceFirst("^[/\\\\]+", "")));
-    }
     HttpStatus status =
         refusal instanceof Refusal known ? Problems.statusOf(known) : HttpStatus.BAD_REQUEST;
+    if (request.getMethod().equals("POST") && from != null && status != HttpStatus.FORBIDDEN) {
+      RequestContextUtils.getOutputFlashMap(request).put("refused", refusal.getMessage());
+      UriComponents page = UriComponentsBuilder.fromUriString(from).build();
+      String back =
+          "/"
+              + requireNonNullElse(page.getPath(), "").replaceFirst("^[/\\\\]+", "")
+              + (page.getQuery() == null ? "" : "?" + page.getQuery());
+      // A brace would be taken for the start of a variable.
+      return new ModelAndView(new RedirectView(back.replace("{", "%7B")));
+    }
     return new ModelAndView(
         "error",
-        Map.of(
-            "status",
-            status.value(),
-            "error",
-            status.getReasonPhrase(),
-            "detail",
-            String.valueOf(refusal.getMessage())),
+        Map.of("status", status.value(), "detail", String.valueOf(refusal.getMessage())),
         status);
   }
 }

@@ -1,12 +1,16 @@
 package dev.pgquiver.admin.web;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNullElse;
+import static java.util.stream.Collectors.joining;
 
-import dev.pgquiver.admin.service.Page;
+import dev.pgquiver.admin.security.Needs;
+import dev.pgquiver.admin.service.Actor;
 import dev.pgquiver.admin.service.Sessions;
+import dev.pgquiver.config.Role;
+import dev.pgquiver.config.Spelling;
 import dev.pgquiver.engine.ClientState;
 import dev.pgquiver.engine.Engine;
-import dev.pgquiver.engine.PoolSnapshot;
 import dev.pgquiver.engine.QuicConnections;
 import dev.pgquiver.engine.Refusal;
 import dev.pgquiver.engine.SessionSnapshot;
@@ -19,16 +23,15 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.ToDoubleFunction;
 import org.jspecify.annotations.Nullable;
+import org.springframework.security.core.annotation.AuthenticationPrincipal;
 import org.springframework.stereotype.Controller;
 import org.springframework.ui.Model;
 import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.PathVariable;
 import org.springframework.web.bind.annotation.PostMapping;
-import org.springframework.web.bind.annotation.RequestHeader;
 import org.springframework.web.bind.annotation.RequestParam;
 import org.springframework.web.servlet.mvc.support.RedirectAttributes;
-import org.springframework.web.servlet.support.ServletUriComponentsBuilder;
-import org.springframework.web.util.UriComponents;
+import org.springframework.web.util.UriUtils;
 
 @Controller
 class SessionPages {
@@ -38,20 +41,6 @@ class SessionPages {
   /** A statement on the timeline. Its place and width are percentages. */
   public record Bar(SessionSnapshot.Run run, double left, double width) {}
 
-  /** Links to the neighbouring pages of a list, where there are any. */
-  public record Pager(
-      int first, int last, int total, @Nullable String previous, @Nullable String next) {
-    static Pager of(Page.Window window, Page<?> page) {
-      int last = window.from() + page.items().size();
-      return new Pager(
-          Math.min(last, window.from() + 1),
-          last,
-          page.total(),
-          window.from() == 0 ? null : link("offset", Math.max(0, window.from() - window.size())),
-          last >= page.total() ? null : link("offset", last));
-    }
-  }
-
   private final Sessions sessions;
   private final Engine engine;
 
@@ -60,23 +49,15 @@ class SessionPages {
     this.engine = engine;
   }
 
-  /** This page's address with one parameter changed. */
-  private static String link(String parameter, Object value) {
-    UriComponents address =
-        ServletUriComponentsBuilder.fromCurrentRequest()
-            .replaceQueryParam("offset")
-            .replaceQueryParam(parameter, value)
-            .build();
-    return address.getPath() + "?" + address.getQuery();
-  }
-
   @GetMapping("/sessions")
   String list(
       Sessions.Filter filter,
+      @AuthenticationPrincipal Actor actor,
       @RequestParam(required = false) @Nullable Integer offset,
       Model model) {
-    Page.Window window = new Page.Window(offset, SESSIONS_PER_PAGE);
-    Page<SessionSnapshot.Summary> page = sessions.find(filter, window);
+
+    long[] ids = sessions.ids(filter, actor);
+    Pager.show(offset, SESSIONS_PER_PAGE, window -> sessions.find(filter, actor, window), model);
     Map<String, String> sortLinks = new HashMap<>();
     for (String key :
         List.of(
@@ -84,25 +65,24 @@ class SessionPages {
       String first = key.equals("stateMs") || key.equals("queries") ? "-" + key : key;
       sortLinks.put(
           key,
-          link("sort", !first.equals(filter.sort()) ? first : first.equals(key) ? "-" + key : key));
+          Pager.link(
+              "sort", !first.equals(filter.sort()) ? first : first.equals(key) ? "-" + key : key));
     }
     model
-        .addAttribute("sessions", page.items())
-        .addAttribute("pager", Pager.of(window, page))
+        .addAttribute("list", queryOf(filter))
         .addAttribute("sortLinks", sortLinks)
+        .addAttribute("ids", IdRanges.write(ids))
+        .addAttribute("counted", ids.length)
         .addAttribute("filter", filter);
     model
-        .addAttribute("poolNames", engine.pools().stream().map(PoolSnapshot::name).toList())
+        .addAttribute("poolNames", RecordPages.poolNames(engine, filter.pool()))
         .addAttribute("states", ClientState.values());
     return "sessions";
   }
 
   @GetMapping("/sessions/{id}")
-  String one(
-      @PathVariable long id,
-      @RequestHeader(name = "HX-Request", defaultValue = "false") boolean refresh,
-      Model model) {
-    model.addAttribute("id", id);
+  String one(@PathVariable long id, Sessions.Filter filter, Model model) {
+    model.addAttribute("id", id).addAttribute("list", queryOf(filter));
     try {
       Sessions.Full session = sessions.get(id);
       model
@@ -110,12 +90,26 @@ class SessionPages {
           .addAttribute("d", session.details())
           .addAttribute("bars", timeline(session.details().trail()));
     } catch (Refusal gone) {
-      // Sessions end all the time, and a page that watched one says so in place.
-      if (!refresh) {
+      // Sessions end all the time, and the page of one says so.
+      if (id < 1 || id > engine.lastSessionId()) {
         throw gone;
       }
     }
     return "session";
+  }
+
+  /** A session's page and its actions carry the filter of the list that led to it. */
+  private static String queryOf(Sessions.Filter filter) {
+    Map<String, String> kept = filter.conditions();
+
+    if (filter.sort() != null) {
+      kept.put("sort", filter.sort());
+    }
+    return kept.isEmpty()
+        ? ""
+        : kept.entrySet().stream()
+            .map(each -> each.getKey() + "=" + UriUtils.encode(each.getValue(), UTF_8))
+            .collect(joining("&", "?", ""));
   }
 
   private static List<Bar> timeline(List<SessionSnapshot.Run> trail) {
@@ -143,23 +137,61 @@ class SessionPages {
   }
 
   @PostMapping("/sessions/{id}/cancel")
-  String cancel(@PathVariable long id, RedirectAttributes flash) {
-    engine.cancel(id);
-    return PageAdvice.done(flash, "The cancel request was delivered.", "/sessions/" + id);
+  @Needs(value = Role.OPERATOR, action = "session.cancel")
+  String cancel(@PathVariable long id, Sessions.Filter filter, RedirectAttributes flash) {
+    String page = "/sessions/" + id + queryOf(filter);
+    return switch (engine.cancelAndWatch(id)) {
+      case STOPPED -> PageAdvice.done(flash, "The query has stopped.", page);
+      case NONE_RAN -> PageAdvice.warn(flash, "No query was running, so none was cancelled.", page);
+      case STILL_RUNS ->
+          PageAdvice.warn(
+              flash,
+              "The query still runs: PostgreSQL has not acted on the cancel request. Check the"
+                  + " backend, or end the session.",
+              page);
+    };
   }
 
   @PostMapping("/sessions/{id}/end")
-  String end(@PathVariable long id, RedirectAttributes flash) {
+  @Needs(value = Role.OPERATOR, action = "session.end")
+  String end(@PathVariable long id, Sessions.Filter filter, RedirectAttributes flash) {
     engine.end(id);
-    return PageAdvice.done(flash, "Session " + id + " was ended.", "/sessions");
+    return PageAdvice.done(flash, "Session " + id + " was ended.", "/sessions" + queryOf(filter));
+  }
+
+  @PostMapping("/sessions/{action:cancel|end}")
+  @Needs(value = Role.OPERATOR, action = "session.{action}", filtersPools = true)
+  String actOnAll(
+      @PathVariable String action,
+      Sessions.Filter filter,
+      @RequestParam String ids,
+      @AuthenticationPrincipal Actor actor,
+      RedirectAttributes flash) {
+    String message =
+        action.equals("end")
+            ? "Ended "
+                + Spelling.some(sessions.endAll(filter, IdRanges.read(ids), actor), "session")
+                + "."
+            : "Sent a cancel request for "
+                + Spelling.some(
+                    sessions.cancelAll(filter, IdRanges.read(ids), actor),
+                    "running or waiting statement")
+                + ".";
+    return PageAdvice.done(flash, message, "/sessions" + queryOf(filter));
   }
 
   @GetMapping("/connections")
-  String connections(@RequestParam(required = false) @Nullable Integer offset, Model model) {
-    Page.Window window = new Page.Window(offset, CONNECTIONS_PER_PAGE);
-    Page<QuicConnections.Snapshot> page = window.of(engine.connections());
+  String connections(
+      @RequestParam(required = false) @Nullable Long id,
+      @RequestParam(required = false) @Nullable Integer offset,
+      Model model) {
+    List<QuicConnections.Snapshot> all =
+        engine.connections().stream()
+            .filter(connection -> id == null || connection.id() == id)
+            .toList();
     Map<Long, List<SessionSnapshot>> streams = new HashMap<>();
-    page.items().forEach(connection -> streams.put(connection.id(), new ArrayList<>()));
+    Pager.show(offset, CONNECTIONS_PER_PAGE, window -> window.of(all), model)
+        .forEach(connection -> streams.put(connection.id(), new ArrayList<>()));
     engine
         .sessions()
         .forEach(
@@ -171,9 +203,8 @@ class SessionPages {
             });
     streams.values().forEach(cells -> cells.sort(Comparator.comparingLong(SessionSnapshot::id)));
     model
-        .addAttribute("connections", page.items())
+        .addAttribute("only", id)
         .addAttribute("streams", streams)
-        .addAttribute("pager", Pager.of(window, page))
         .addAttribute("states", ClientState.values());
     return "connections";
   }

@@ -1,18 +1,20 @@
 package dev.pgquiver.admin.web;
 
+import dev.pgquiver.admin.security.Needs;
 import dev.pgquiver.admin.service.Accounts;
+import dev.pgquiver.config.InvalidConfig;
+import dev.pgquiver.config.Role;
 import dev.pgquiver.engine.Engine;
 import jakarta.servlet.http.HttpSession;
+import java.security.Principal;
 import java.time.Duration;
 import java.time.Instant;
 import org.springframework.stereotype.Controller;
 import org.springframework.ui.Model;
 import org.springframework.web.bind.annotation.GetMapping;
-import org.springframework.web.bind.annotation.PathVariable;
 import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.RequestMapping;
 import org.springframework.web.bind.annotation.RequestParam;
-import org.springframework.web.servlet.mvc.support.RedirectAttributes;
 
 @Controller
 @RequestMapping("/settings")
@@ -26,11 +28,9 @@ class SettingsPages {
   }
 
   @GetMapping
-  String settings(Model model) {
+  String settings(Principal actor, Model model) {
     Instant expiry = engine.tls().identity().leaf().getNotAfter().toInstant();
-    model
-        .addAttribute("tokens", accounts.tokens())
-        .addAttribute("fixedPassword", accounts.isPasswordFixed());
+    model.addAttribute("passwordFixedBy", accounts.passwordFixedBy(actor.getName()).orElse(null));
     model
         .addAttribute("expiry", expiry)
         .addAttribute("daysLeft", Duration.between(Instant.now(), expiry).toDays())
@@ -42,23 +42,23 @@ class SettingsPages {
   }
 
   @PostMapping("/password")
+  @Needs(value = Role.VIEWER, action = "account.password")
   String changePassword(
-      @RequestParam String current, @RequestParam String password, HttpSession session) {
-    accounts.changePassword(current, password);
+      @RequestParam String current,
+      @RequestParam String password,
+      @RequestParam String again,
+      Principal actor,
+      HttpSession session) {
+    accounts.changePassword(actor.getName(), current, confirmed(password, again));
     session.invalidate();
     return "redirect:/login?changed";
   }
 
-  @PostMapping("/tokens")
-  String issue(
-      @RequestParam String name, @RequestParam boolean readOnly, RedirectAttributes flash) {
-    flash.addFlashAttribute("secret", accounts.issue(name, readOnly).token());
-    return "redirect:/settings";
-  }
-
-  @PostMapping("/tokens/{id}/revoke")
-  String revoke(@PathVariable String id, RedirectAttributes flash) {
-    accounts.revoke(id);
-    return PageAdvice.done(flash, "The token is revoked.", "/settings");
+  /** A new password is typed twice. */
+  static String confirmed(String password, String again) {
+    if (!password.equals(again)) {
+      throw new InvalidConfig("", "the two new passwords differ, so nothing was changed");
+    }
+    return password;
   }
 }

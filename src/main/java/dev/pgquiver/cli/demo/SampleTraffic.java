@@ -31,8 +31,8 @@ public final class SampleTraffic implements AutoCloseable {
       List.of(
           new Application(
               "storefront",
-              32,
-              600,
+              150,
+              1_500,
               true,
               List.of(
                   "SELECT name, price FROM product WHERE id = (SELECT (random() * 999)::int + 1)",

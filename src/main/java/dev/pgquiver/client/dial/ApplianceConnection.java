@@ -132,8 +132,8 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
     control = new Outbox(stream);
     control.buffer().writeInt(8).writeInt(Opening.CONTROL);
     // An appliance without bundles takes no message with a body here.
-    if (bundles && context.identity().length > 0) {
-      Wire.message(control.buffer(), EdgeProtocol.IDENTITY, context.identity());
+    if (bundles) {
+      control.buffer().writeBytes(context.introduction());
     }
     control.flush();
     handshake.complete(true);

@@ -31,7 +31,7 @@ public final class ApplianceDialer implements ApplianceAddress.Owner {
   public static final long PATIENCE_MS = 5_000;
 
   private static final long FALLBACK_AFTER_NANOS = SECONDS.toNanos(2);
-  private static final long TICK_MS = 100;
+  public static final long TICK_MS = 100;
 
   private final DialContext context;
   private final EventLoop loop;
@@ -62,13 +62,19 @@ public final class ApplianceDialer implements ApplianceAddress.Owner {
       List<HostPort> servers,
       QuicSslContext tls,
       MemoryBudget budget,
-      byte[] identity,
+      byte[] introduction,
       TcpFallback fallback,
       DialCounters counters,
       DialEvents events) {
     this.context =
         new DialContext(
-            loop, new QuicDialer(loop, tls, budget), budget, identity, fallback, counters, events);
+            loop,
+            new QuicDialer(loop, tls, budget),
+            budget,
+            introduction,
+            fallback,
+            counters,
+            events);
     this.loop = loop;
     this.servers = servers;
   }
@@ -187,7 +193,9 @@ public final class ApplianceDialer implements ApplianceAddress.Owner {
     for (ApplianceAddress appliance : candidates) {
       if (!request.dialingTcp
           && !appliance.isAnswering()
-          && (appliance.isUdpBlocked() || now - request.since > FALLBACK_AFTER_NANOS)
+          && (appliance.isUdpBlocked()
+              || now - request.since
+                  > Math.min(FALLBACK_AFTER_NANOS, MILLISECONDS.toNanos(request.patienceMs) / 2))
           && appliance.mayDialTcp(now)) {
         request.dialingTcp = true;
         appliance

@@ -5,14 +5,14 @@ import dev.pgquiver.transport.QuicDialer;
 import io.netty.channel.EventLoop;
 
 /**
- * What all addresses and connections of one loop share. {@code identity} is empty if the edge has
- * none.
+ * What all addresses and connections of one loop share. {@code introduction} is the messages with
+ * which the edge says which it is.
  */
 record DialContext(
     EventLoop loop,
     QuicDialer quic,
     MemoryBudget budget,
-    byte[] identity,
+    byte[] introduction,
     TcpFallback fallback,
     DialCounters counters,
     DialEvents events) {}

@@ -1,64 +1,58 @@
 package dev.pgquiver.pool.backend;
 
 import static java.util.Objects.requireNonNullElse;
-import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.auth.Credential;
-import dev.pgquiver.auth.Login;
 import dev.pgquiver.config.BackendConfig;
-import dev.pgquiver.config.BackendConfig.SslMode;
 import dev.pgquiver.config.Config;
 import dev.pgquiver.config.PoolConfig;
-import dev.pgquiver.memory.MemoryBudget;
 import dev.pgquiver.protocol.Opening;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
-import dev.pgquiver.transport.ChannelDuplex;
-import dev.pgquiver.transport.ClientTls;
-import dev.pgquiver.transport.Handshake;
-import dev.pgquiver.transport.HostPort;
-import dev.pgquiver.transport.Loops;
-import io.netty.channel.Channel;
 import io.netty.channel.EventLoop;
-import io.netty.handler.ssl.SslContext;
-import java.net.InetSocketAddress;
 import java.util.LinkedHashMap;
-import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.CompletionException;
 import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
-import javax.net.ssl.SSLException;
 import org.jspecify.annotations.Nullable;
 
 /** A database on a PostgreSQL server: how to reach it, and how it was when last checked. */
 public final class BackendDatabase {
   private static final AtomicLong GENERATIONS = new AtomicLong();
-  private static final long RESOLVE_EVERY_NANOS = SECONDS.toNanos(5);
+
+  /** What logins have shown of the database. */
+  public enum Existence {
+    UNKNOWN,
+    FOUND,
+    MISSING
+  }
 
   private final Threads threads;
   private final String database;
   private final @Nullable String connectQuery;
-  private final HostPort server;
+  private final DatabaseServer server;
 
   /** Unique among all backends, since after a renewal the name may lead to another cluster. */
   private volatile long generation = GENERATIONS.incrementAndGet();
 
-  private final AtomicInteger failures = new AtomicInteger();
   private final AtomicBoolean checkRequested = new AtomicBoolean(true);
-  private volatile @Nullable CompletableFuture<List<InetSocketAddress>> addresses;
-  private volatile long resolvedAt;
-  private volatile @Nullable SslContext tls;
+  private volatile Existence existence = Existence.UNKNOWN;
+  private volatile boolean letGo;
+  private int movesSeen;
   private volatile BackendConfig config;
   private volatile long connectMs;
-  private volatile Health health = Health.without(Health.State.UNKNOWN, null);
+  private volatile Health health = Health.UNCHECKED;
   private volatile boolean drained;
   private volatile boolean retired;
 
-  public BackendDatabase(String poolName, PoolConfig pool, BackendConfig config, Threads threads) {
+  public BackendDatabase(
+      String poolName,
+      PoolConfig pool,
+      BackendConfig config,
+      Threads threads,
+      DatabaseServer server) {
     this.threads = threads;
     this.config = config;
     this.database =
@@ -68,7 +62,8 @@ public final class BackendDatabase {
                 pool.database(), poolName.equals(Config.WILDCARD) ? "postgres" : poolName));
     this.connectQuery = pool.connectQuery();
     this.connectMs = pool.timeouts().connectMs();
-    this.server = new HostPort(config.host(), config.port());
+    this.server = server;
+    this.movesSeen = server.addresses.moves();
   }
 
   /** Whether a connection to the one is as good as a connection to the other. */
@@ -79,30 +74,49 @@ public final class BackendDatabase {
   }
 
   public boolean isOnServerOf(BackendDatabase other) {
-    return server.equals(other.server);
+    return server == other.server;
+  }
+
+  public DatabaseServer server() {
+    return server;
+  }
+
+  public Existence existence() {
+    return existence;
+  }
+
+  /** Whether the pool must hold no connection to it for now. */
+  public boolean isAway() {
+    return letGo || isVacated();
+  }
+
+  /** Whether that is because a statement needs the database to itself. */
+  boolean isVacated() {
+    return server.isVacated(database);
+  }
+
+  /** Whether that is because the pool sleeps, or an operator wants it so. */
+  boolean isLetGo() {
+    return letGo;
+  }
+
+  void setLetGo(boolean now) {
+    boolean before = letGo;
+    if (before && !now && config.role() != BackendConfig.Role.PRIMARY) {
+      // It may have been promoted or demoted, or have fallen behind.
+      health = Health.UNCHECKED;
+    }
+    letGo = now;
+    if (now && !before) {
+      renewConnections();
+    }
+    requestCheck();
   }
 
   void configure(PoolConfig pool, BackendConfig next) {
     config = next;
     connectMs = pool.timeouts().connectMs();
     requestCheck();
-  }
-
-  private synchronized CompletableFuture<List<InetSocketAddress>> addresses() {
-    CompletableFuture<List<InetSocketAddress>> known = addresses;
-    if (known == null) {
-      resolvedAt = System.nanoTime();
-      known = CompletableFuture.supplyAsync(this::prepare, threads.workers());
-      addresses = known;
-    }
-    return known;
-  }
-
-  private List<InetSocketAddress> prepare() {
-    if (config.sslMode().compareTo(SslMode.REQUIRE) >= 0) {
-      tlsContext();
-    }
-    return server.resolveAll();
   }
 
   public String name() {
@@ -137,6 +151,7 @@ public final class BackendDatabase {
 
   void retire() {
     retired = true;
+    server.stirs.incrementAndGet();
   }
 
   public boolean isInService() {
@@ -150,10 +165,11 @@ public final class BackendDatabase {
   /** Has its health checked at the next tick. */
   public void requestCheck() {
     checkRequested.set(true);
+    server.stirs.incrementAndGet();
   }
 
   boolean takeCheckRequest() {
-    return checkRequested.getAndSet(false);
+    return checkRequested.get() && checkRequested.getAndSet(false);
   }
 
   /** Whether it takes writes, by its configured role or, for auto, by its last check. */
@@ -194,109 +210,71 @@ public final class BackendDatabase {
     return !isInService() || wasRenewedSince(connection);
   }
 
-  /** Follows the host name. If DNS fails, the addresses that it last gave stay in use. */
-  void resolveAgain(long now) {
-    CompletableFuture<List<InetSocketAddress>> known = addresses;
-    if (known == null || !known.isDone() || now - resolvedAt < RESOLVE_EVERY_NANOS) {
-      return;
+  /** Connections to an address that the host name has lost are replaced. */
+  void followHostName() {
+    int moves = server.addresses.moves();
+    if (moves != movesSeen) {
+      movesSeen = moves;
+      renewConnections();
     }
-    resolvedAt = now;
-    CompletableFuture.supplyAsync(this::prepare, threads.workers())
-        .thenAccept(
-            found -> {
-              addresses = CompletableFuture.completedFuture(found);
-              if (!known.isCompletedExceptionally() && !found.containsAll(known.join())) {
-                renewConnections();
-              }
-            });
   }
 
-  /** Call it on the loop that is to have the connection. The result arrives there, later. */
+  /**
+   * Call it on the loop that is to have the connection, with a slot of the server's budget. The
+   * result arrives there, later.
+   */
   public CompletableFuture<ServerConnection> open(
       int loop, Credential credential, Map<String, String> parameters) {
+    BackendConfig now = config;
     Map<String, String> all = new LinkedHashMap<>(parameters);
     all.put("user", credential.user());
     all.put("database", database);
-    Opening.Startup startup = new Opening.Startup(0, all);
+    if (now.options() != null) {
+      all.merge("options", now.options(), (clients, ours) -> ours + " " + clients);
+    }
     EventLoop executor = threads.loops().get(loop);
     assert executor.inEventLoop();
-    SslMode mode = config.sslMode();
     long openedIn = generation;
-    return addresses()
-        .handleAsync(
-            (found, failure) -> {
-              if (failure != null) {
-                throw new CompletionException(failure);
-              }
-              return found;
-            },
-            executor)
-        .thenCompose(found -> connect(executor, found, found.size()))
-        .thenCompose(
-            channel -> {
-              InetSocketAddress address = (InetSocketAddress) channel.remoteAddress();
-              return logIn(channel, mode.compareTo(SslMode.PREFER) >= 0, startup, credential)
-                  .exceptionallyCompose(
-                      failure -> {
-                        boolean mayDiffer =
-                            PgException.errorOf(failure).code().equals(PgError.NOT_AUTHORIZED)
-                                || failure.getCause() instanceof SSLException;
-                        if (!mayDiffer || (mode != SslMode.ALLOW && mode != SslMode.PREFER)) {
-                          return CompletableFuture.failedFuture(failure);
-                        }
-                        return connect(executor, List.of(address), 1)
-                            .thenCompose(
-                                again -> logIn(again, mode == SslMode.ALLOW, startup, credential));
-                      });
-            })
-        .thenApply(login -> new ServerConnection(config, connectQuery, login, openedIn));
+    return new ServerDialer(threads, server, now, executor, new Opening.Startup(0, all), connectMs)
+        .dial(credential)
+        .thenApply(
+            login ->
+                new ServerConnection(now, connectQuery, login, openedIn, server.budget().quota()))
+        .whenComplete(
+            (opened, failure) -> learnFrom(failure == null ? null : PgException.errorOf(failure)));
   }
 
-  /** Starts with the address that worked last, and tries each once. */
-  private CompletableFuture<Channel> connect(
-      EventLoop loop, List<InetSocketAddress> found, int tries) {
-    int failed = failures.get();
-    return Handshake.of(
-            Loops.connect(loop, found.get(Math.floorMod(failed, found.size())), connectMs))
-        .exceptionallyCompose(
-            failure -> {
-              failures.compareAndSet(failed, failed + 1);
-              return tries > 1
-                  ? connect(loop, found, tries - 1)
-                  : CompletableFuture.failedFuture(failure);
-            });
-  }
-
-  /** The JDK's TLS takes half a second to load, which a server without TLS is spared. */
-  private SslContext tlsContext() {
-    SslContext context = tls;
-    if (context == null) {
-      SslMode mode = config.sslMode();
-      // As in libpq, "require" verifies the chain if a root certificate is given.
-      boolean verify =
-          mode.compareTo(SslMode.VERIFY_CA) >= 0
-              || (mode == SslMode.REQUIRE && config.sslRootCert() != null);
-      context = ClientTls.forPostgres(config.sslRootCert(), verify, mode == SslMode.VERIFY_FULL);
-      tls = context;
+  private void learnFrom(@Nullable PgError refusal) {
+    if (refusal == null) {
+      existence = Existence.FOUND;
+    } else if (refusal.code().equals(PgError.UNKNOWN_DATABASE)) {
+      existence = Existence.MISSING;
+    } else if (refusal.code().equals(PgError.TOO_MANY_CONNECTIONS)
+        && !refusal.message().matches("(?s)(?!remaining connection slots).*[\"«»].*")) {
+      // The limit of one role or database quotes its name, and concerns no other pool.
+      server.budget().noteServerFull(System.nanoTime());
     }
-    return context;
   }
 
-  private CompletableFuture<Handshake.Result> logIn(
-      Channel channel, boolean askForTls, Opening.Startup startup, Credential credential) {
-    Handshake.Tls wish =
-        askForTls && config.sslMode() != SslMode.DISABLE
-            ? new Handshake.Tls(
-                () -> CompletableFuture.supplyAsync(this::tlsContext, threads.workers()),
-                server,
-                config.sslMode().compareTo(SslMode.REQUIRE) >= 0)
-            : null;
-    return Handshake.start(
-        new ChannelDuplex(channel, MemoryBudget.UNLIMITED),
-        wish,
-        startup,
-        new Login(credential, threads.workers()),
-        connectMs);
+  /** The same for a connection that is in no pool, which first waits for its slot. */
+  public CompletableFuture<ServerConnection> openOwn(
+      int loop, Credential credential, Map<String, String> parameters) {
+    return server
+        .budget()
+        .take(threads.loops().get(loop), connectMs)
+        .thenCompose(
+            slot ->
+                open(loop, credential, parameters)
+                    .whenComplete(
+                        (connection, failure) -> {
+                          if (connection == null) {
+                            slot.run();
+                            return;
+                          }
+                          connection.releaseSlot = slot;
+
+                          connection.channel.closeFuture().addListener(closed -> slot.run());
+                        }));
   }
 
   /** Whether the server is there and says no, so that waiting would not help. */
@@ -304,5 +282,10 @@ public final class BackendDatabase {
     return !error.code().startsWith("08")
         && !error.code().startsWith("57")
         && !error.code().startsWith("53");
+  }
+
+  /** Whether the server is there, and says no or is full. */
+  public static boolean isAnswer(PgError error) {
+    return isRefusal(error) || error.code().startsWith("53");
   }
 }

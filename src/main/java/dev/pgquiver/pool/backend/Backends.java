@@ -22,12 +22,15 @@ public final class Backends {
   private final String pool;
   private final Threads threads;
   private final MonitorConnection.Logins logins;
-  private final Runnable healthChanged;
+  private final DatabaseServers servers;
+  private final HealthCheck.Owner owner;
 
   /** By name, so that a drain outlasts an edit that replaces the backend. */
   private final Set<String> drained = new HashSet<>();
 
   private volatile PoolConfig config;
+  private volatile boolean fromWildcard;
+  private boolean letGo;
   private volatile List<HealthCheck> checks = List.of();
   private volatile Map<BackendDatabase, CatalogWatcher> watchers = Map.of();
   private volatile List<BackendDatabase> all = List.of();
@@ -38,17 +41,32 @@ public final class Backends {
       String pool,
       PoolConfig config,
       Threads threads,
+      DatabaseServers servers,
       MonitorConnection.Logins logins,
       Runnable healthChanged) {
     this.pool = pool;
     this.config = config;
     this.threads = threads;
     this.logins = logins;
-    this.healthChanged = healthChanged;
+    this.servers = servers;
+    this.owner =
+        new HealthCheck.Owner(
+            pool, () -> this.config, () -> fromWildcard, this::primary, healthChanged);
   }
 
   public List<BackendDatabase> all() {
     return all;
+  }
+
+  /** Whether the wildcard has made this pool for a database that no server is known to have. */
+  public boolean isMistyped() {
+    return fromWildcard
+        && anyIs(BackendDatabase.Existence.MISSING)
+        && !anyIs(BackendDatabase.Existence.FOUND);
+  }
+
+  public boolean anyIs(BackendDatabase.Existence existence) {
+    return all.stream().anyMatch(backend -> backend.existence() == existence);
   }
 
   /** The same list for as long as they are unchanged. */
@@ -57,7 +75,8 @@ public final class Backends {
   }
 
   /** Keeps the backends whose connections are still good, and retires the others. */
-  public synchronized void configure(PoolConfig next) {
+  public synchronized void configure(PoolConfig next, boolean madeByWildcard) {
+    fromWildcard = madeByWildcard;
     List<HealthCheck> before = checks;
     config = next;
     drained.retainAll(next.backends().stream().map(BackendConfig::name).toList());
@@ -65,6 +84,7 @@ public final class Backends {
     mirrors = nextMirrors.equals(mirrors) ? mirrors : nextMirrors;
     List<BackendDatabase> nextAll = reuse(next.backends(), all);
     nextAll.forEach(backend -> backend.setDrained(drained.contains(backend.name())));
+    nextAll.forEach(backend -> backend.setLetGo(letGo));
     checks = nextAll.stream().map(this::checkOf).toList();
     Map<BackendDatabase, CatalogWatcher> earlier = watchers;
     watchers =
@@ -92,7 +112,8 @@ public final class Backends {
   private List<BackendDatabase> reuse(List<BackendConfig> wanted, List<BackendDatabase> existing) {
     List<BackendDatabase> found = new ArrayList<>();
     for (BackendConfig each : wanted) {
-      BackendDatabase fresh = new BackendDatabase(pool, config, each, threads);
+      BackendDatabase fresh =
+          new BackendDatabase(pool, config, each, threads, servers.of(each.host(), each.port()));
       BackendDatabase backend = existing.stream().filter(fresh::isSameAs).findFirst().orElse(fresh);
       // Promotions come last, so that no claim finds two primaries halfway through a switch.
       backend.configure(
@@ -109,16 +130,18 @@ public final class Backends {
         .orElseGet(
             () ->
                 new HealthCheck(
-                    pool,
-                    new MonitorConnection(backend, threads.monitorLoop(), logins),
-                    threads.monitorLoop(),
-                    () -> primary(backend.config().shard()),
-                    healthChanged));
+                    owner, new MonitorConnection(backend, threads.monitorLoop(), logins), threads));
   }
 
   private void retire(HealthCheck check) {
     check.backend.retire();
-    threads.monitorLoop().execute(check.monitor::close);
+    threads.monitorLoop().execute(() -> check.monitor.tick(System.nanoTime()));
+  }
+
+  /** While this is set, no connection is opened, and each closes as soon as it is free. */
+  public synchronized void setLetGo(boolean now) {
+    letGo = now;
+    all.forEach(backend -> backend.setLetGo(now));
   }
 
   public synchronized void close() {
@@ -245,16 +268,62 @@ public final class Backends {
     return writable.size() == 1 ? writable.get(0).monitor : null;
   }
 
+  /** That of a backend which is in service and up. */
+  public Optional<MonitorConnection> monitorOf(String name) {
+    return checks.stream()
+        .filter(
+            check ->
+                check.backend.name().equals(name)
+                    && check.isActive()
+                    && check.backend.health().state() == Health.State.UP)
+        .map(check -> check.monitor)
+        .findFirst();
+  }
+
+  /** That of a shard's {@link #authority}. */
+  public @Nullable MonitorConnection monitor(int shard) {
+    BackendDatabase backend = authority(shard);
+    return checks.stream()
+        .filter(check -> check.backend == backend)
+        .map(check -> check.monitor)
+        .findFirst()
+        .orElse(null);
+  }
+
+  public int monitorConnections() {
+    return checks.stream().mapToInt(check -> check.monitor.connections()).sum();
+  }
+
   /** The primary's, or else the first backend's. */
   public MonitorConnection anyMonitor() {
     return requireNonNullElse(primaryMonitor(), checks.get(0).monitor);
   }
 
+  /** Whether the catalog of any backend is being kept current, which takes frequent ticks. */
+  public boolean isWatching() {
+    for (CatalogWatcher watcher : watchers.values()) {
+      if (watcher.isAwake()) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  /** Call it on the monitor loop after each change. */
+  public void enrol(long now) {
+    checks.stream()
+        .filter(check -> !check.backend.isRetired())
+        .forEach(check -> servers.enrol(check, now));
+  }
+
   public void tick(long now) {
     assert threads.monitorLoop().inEventLoop();
-    all.forEach(backend -> backend.resolveAgain(now));
-    mirrors.forEach(mirror -> mirror.resolveAgain(now));
-    checks.forEach(check -> check.tick(config, now));
-    watchers.values().forEach(watcher -> watcher.tick(now));
+    for (HealthCheck check : checks) {
+      check.backend.followHostName();
+      check.monitor.tick(now);
+    }
+    for (CatalogWatcher watcher : watchers.values()) {
+      watcher.tick(now);
+    }
   }
 }

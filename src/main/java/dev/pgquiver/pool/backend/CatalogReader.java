@@ -24,15 +24,17 @@ final class CatalogReader {
   private static final int READING_SHARE = 5;
 
   private final Threads threads;
+  private final DatabaseServer host;
   private @Nullable Catalog catalog;
   private List<List<String>> builtIns = List.of();
-  private @Nullable ServerConnection builtInsFrom;
+  private long builtInsFrom;
   private String glance = "";
   private String survey = "";
   private long surveyDue;
   private long readingDue;
 
-  CatalogReader(Threads threads) {
+  CatalogReader(Threads threads, DatabaseServer host) {
+    this.host = host;
     this.threads = threads;
   }
 
@@ -108,14 +110,14 @@ final class CatalogReader {
   }
 
   private CompletableFuture<List<List<String>>> builtIns(ServerConnection server) {
-    if (server == builtInsFrom) {
+    if (server.id == builtInsFrom) {
       return CompletableFuture.completedFuture(builtIns);
     }
     return rows(server, CatalogQueries.BUILT_INS)
         .thenApply(
             rows -> {
-              builtIns = rows;
-              builtInsFrom = server;
+              builtIns = host.shareBuiltIns(rows);
+              builtInsFrom = server.id;
               return rows;
             });
   }

@@ -24,8 +24,12 @@ public final class CatalogWatcher {
   /** With a tick's delay, this is how long a change made elsewhere can go unnoticed. */
   private static final long TRUST_NANOS = MILLISECONDS.toNanos(1_900);
 
-  /** Without use for so long, it stops checking. */
+  /**
+   * Without use for so long, it stops checking. It does so sooner if its connection is in the way.
+   */
   private static final long SLEEP_NANOS = SECONDS.toNanos(10);
+
+  private static final long CROWDED_SLEEP_NANOS = MILLISECONDS.toNanos(300);
 
   /** How long transactions wait for a catalog before they run the slow way. */
   private static final long PATIENCE_NANOS = SECONDS.toNanos(2);
@@ -50,7 +54,7 @@ public final class CatalogWatcher {
   private volatile long doubts;
   private volatile long doubtsChecked;
   private boolean checking;
-  private boolean asleep = true;
+  private volatile boolean asleep = true;
   private boolean failing;
   private long usedAt;
   private long awaitedSince;
@@ -60,7 +64,7 @@ public final class CatalogWatcher {
   CatalogWatcher(MonitorConnection monitor, Threads threads) {
     this.monitor = monitor;
     this.threads = threads;
-    this.reader = new CatalogReader(threads);
+    this.reader = new CatalogReader(threads, monitor.backend.server());
   }
 
   /** The catalog to judge a statement by. It is not current while it may be out of date. */
@@ -69,6 +73,10 @@ public final class CatalogWatcher {
       used = true;
     }
     return published;
+  }
+
+  boolean isAwake() {
+    return !asleep;
   }
 
   public boolean isAwaited() {
@@ -140,10 +148,15 @@ public final class CatalogWatcher {
     if (asleep) {
       return;
     }
-    if (now - usedAt > SLEEP_NANOS && !checking) {
+    boolean crowded = !monitor.reserved && monitor.backend.server().budget().isCrowded();
+    if (now - usedAt > (crowded ? CROWDED_SLEEP_NANOS : SLEEP_NANOS) && !checking) {
+      endWait();
       asleep = true;
       published = last.stale(newSettings);
       awaited = true;
+      if (crowded) {
+        monitor.closeIfUnused();
+      }
       return;
     }
     if (openChanges > 0 || now - awaitedSince > PATIENCE_NANOS || !monitor.backend.isInService()) {
@@ -152,6 +165,7 @@ public final class CatalogWatcher {
     boolean changed = changes != changesRead && openChanges == 0;
     if (!checking
         && monitor.backend.isInService()
+        && !monitor.backend.isAway()
         && ((changed && !failing)
             || (!isFresh() && !failing && now - checkedAt >= CHECK_NANOS / 10)
             || now - checkedAt >= CHECK_NANOS)) {
@@ -165,8 +179,7 @@ public final class CatalogWatcher {
     checking = true;
     checkedAt = now;
     monitor
-        .get()
-        .thenCompose(server -> reader.read(server, changed, now))
+        .use(server -> Threads.onLoop(reader.read(server, changed, now), threads.monitorLoop()))
         .whenCompleteAsync(
             (catalog, failure) -> {
               checked(catalog, failure, seen, now);
@@ -179,6 +192,8 @@ public final class CatalogWatcher {
   private synchronized void checked(
       @Nullable Catalog catalog, @Nullable Throwable failure, long seen, long startedAt) {
     checking = false;
+    // Those who have waited for it are about to use it.
+    usedAt = awaited ? System.nanoTime() : usedAt;
     if (failure != null && !failing && !PgException.errorOf(failure).isFatal()) {
       LOG.warn(
           "The catalog of backend {} cannot be read, so every transaction is inspected: {}",

@@ -88,7 +88,7 @@ public final class Mirror {
         retryAt = now + RETRY_NANOS;
         opening =
             backend
-                .open(loop, credential, Map.of())
+                .openOwn(loop, credential, Map.of())
                 .thenApply(
                     connection -> {
                       connection.channel.config().setWriteBufferWaterMark(BACKLOG);

@@ -2,6 +2,7 @@ package dev.pgquiver.pool.backend;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNullElse;
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.config.BackendConfig;
@@ -17,10 +18,10 @@ import dev.pgquiver.state.ServerState;
 import dev.pgquiver.transport.ChannelDuplex;
 import dev.pgquiver.transport.Duplex;
 import dev.pgquiver.transport.Handshake;
-import dev.pgquiver.transport.Loops;
 import dev.pgquiver.transport.Outbox;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.Channel;
+import io.netty.handler.ssl.SslHandler;
 import io.netty.util.concurrent.Future;
 import java.net.InetSocketAddress;
 import java.util.ArrayDeque;
@@ -30,6 +31,7 @@ import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** One logged-in connection to PostgreSQL, and what is known of its state. Confined to its loop. */
@@ -38,8 +40,8 @@ public final class ServerConnection implements Duplex.Reader {
   private static final int MAX_READ = 4 << 20;
 
   public static final long OWN_QUERY_LIMIT_MS = 30_000;
+  private static final long LEAVING_LIMIT_MS = 1_000;
 
-  private static final long CLOSE_LIMIT_SECONDS = 5;
   private static final AtomicLong IDS = new AtomicLong();
 
   /** Whoever has borrowed the connection. */
@@ -95,9 +97,16 @@ public final class ServerConnection implements Duplex.Reader {
   public final long openedAt = System.nanoTime();
   final long generation;
   private final CancelKey key;
+  private final @Nullable Supplier<SslHandler> encryption;
+  private final Quota budget;
   private final Queue<OwnQuery> ownQueries = new ArrayDeque<>(2);
 
   private boolean mustClose;
+  private boolean leaving;
+
+  /** Gives its slot in the budget back, unless a pool does that. */
+  Runnable releaseSlot = () -> {};
+
   private @Nullable Runnable closeListener;
   private @Nullable Borrower borrower;
   private @Nullable Consumer<ByteBuf> notifications;
@@ -106,7 +115,10 @@ public final class ServerConnection implements Duplex.Reader {
       BackendConfig backend,
       @Nullable String connectQuery,
       Handshake.Result login,
-      long generation) {
+      long generation,
+      Quota budget) {
+    this.budget = budget;
+    this.encryption = login.encryption();
     this.backend = backend;
     this.socket = (ChannelDuplex) login.peer();
     this.channel = socket.channel();
@@ -195,36 +207,9 @@ public final class ServerConnection implements Duplex.Reader {
   /** Asks the server to cancel. Completes on this loop once the request can no longer strike. */
   public CompletableFuture<Void> cancel() {
     assert channel.eventLoop().inEventLoop();
-    CompletableFuture<Void> settled = new CompletableFuture<>();
-    Handshake.of(
-            Loops.connect(channel.eventLoop(), (InetSocketAddress) channel.remoteAddress(), 5_000))
-        .whenComplete(
-            (side, failure) -> {
-              if (failure != null) {
-                settled.complete(null);
-                return;
-              }
-              Future<?> limit =
-                  side.eventLoop()
-                      .schedule(
-                          () -> {
-                            mustClose = true;
-                            side.close();
-                          },
-                          5,
-                          SECONDS);
-              // The server hangs up after it has sent the signal.
-              side.closeFuture()
-                  .addListener(
-                      closed -> {
-                        limit.cancel(false);
-                        settled.complete(null);
-                      });
-              ByteBuf request = side.alloc().ioBuffer();
-              key.writeRequest(request);
-              side.writeAndFlush(request);
-            });
-    return settled;
+    return CancelRequest.send(
+            channel.eventLoop(), (InetSocketAddress) channel.remoteAddress(), key, encryption)
+        .thenAccept(settled -> mustClose |= !settled);
   }
 
   @Override
@@ -321,21 +306,47 @@ public final class ServerConnection implements Duplex.Reader {
     abort();
   }
 
+  /**
+   * Says goodbye between queries, and lets the server hang up. Until it has, its process counts
+   * there, and so it does in the budget.
+   */
+  public void leave() {
+    assert channel.eventLoop().inEventLoop();
+    if (leaving || !channel.isActive()) {
+      return;
+    }
+    leaving = true;
+    mustClose = true;
+    budget.linger();
+    releaseSlot.run();
+    Future<?> limit = channel.eventLoop().schedule(this::abort, LEAVING_LIMIT_MS, MILLISECONDS);
+    channel
+        .closeFuture()
+        .addListener(
+            closed -> {
+              limit.cancel(false);
+              budget.endLingering();
+            });
+    Frontend.terminate(out.buffer());
+    out.flush();
+    out.setReading(true);
+  }
+
   /** Closes without a goodbye, which could pass for the rest of a message. */
   public void abort() {
     assert channel.eventLoop().inEventLoop();
     mustClose = true;
     out.flush();
-    channel.close();
+    socket.close();
   }
 
   /** Closes once the pooler's own queries are answered, or after five seconds. */
   void closeWhenIdle() {
     if (isBusy()) {
-      run(List.of(), answer -> close());
-      channel.eventLoop().schedule(this::close, CLOSE_LIMIT_SECONDS, SECONDS);
+      run(List.of(), answer -> leave());
+      channel.eventLoop().schedule(this::close, Duplex.CLOSE_LIMIT_SECONDS, SECONDS);
     } else {
-      close();
+      leave();
     }
   }
 }

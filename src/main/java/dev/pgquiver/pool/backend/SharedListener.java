@@ -44,6 +44,15 @@ public final class SharedListener {
     void interrupted();
   }
 
+  /** The server's budget has no room for another pool's listener, nor for a pin in its place. */
+  public static final class NoRoom extends RuntimeException {
+    private static final long serialVersionUID = 1;
+
+    NoRoom(PgException cause) {
+      super(cause);
+    }
+  }
+
   private record Request(Subscriber subscriber, List<String> names, CompletableFuture<Void> done) {}
 
   private record Source(MonitorConnection monitor, ServerConnection server) {}
@@ -62,7 +71,11 @@ public final class SharedListener {
   private final Map<Integer, Integer> senders = new ConcurrentHashMap<>();
 
   private volatile boolean subscribed;
-  private @Nullable Source source;
+  private volatile @Nullable Source source;
+
+  /** The budget that counts it among its listeners. */
+  private @Nullable ServerBudget countedIn;
+
   private boolean moving;
   private long retryAt = System.nanoTime();
   private long lastInService;
@@ -98,6 +111,11 @@ public final class SharedListener {
     return subscribed;
   }
 
+  /** Whether it has a connection that it must keep. */
+  public boolean isServing() {
+    return subscribed && source != null;
+  }
+
   /** Until {@link #forgetSender}, this process's notifications carry the session's pid. */
   public void noteSender(int serverPid, int sessionPid) {
     senders.put(serverPid, sessionPid);
@@ -125,13 +143,36 @@ public final class SharedListener {
       return;
     }
     MonitorConnection primary = backends.primaryMonitor();
+    Source from = source;
     if (primary == null) {
       failUnsent(new IOException("there is no primary"));
-    } else if (source != null && primary.isCurrent(source.server)) {
-      sendUnsent(source.server);
+    } else if (!countIn(primary.backend.server().budget())) {
+      retryAt = System.nanoTime() + RETRY_NANOS;
+      failUnsent(new NoRoom(primary.backend.server().budget().tooManyListeners()));
+    } else if (from != null
+        && (primary.isCurrent(from.server)
+            || (primary.backend.isLetGo() && from.monitor == primary))) {
+      sendUnsent(from.server);
+    } else if (primary.backend.isVacated()) {
+      failUnsent(new IOException("the pool has left its database"));
     } else {
       moveTo(primary);
     }
+  }
+
+  /** Null gives its place up. Those who listen already are never turned away. */
+  private boolean countIn(@Nullable ServerBudget budget) {
+    if (budget == countedIn) {
+      return true;
+    }
+    if (budget != null && !budget.addListener(countedIn != null)) {
+      return false;
+    }
+    if (countedIn != null) {
+      countedIn.removeListener();
+    }
+    countedIn = budget;
+    return true;
   }
 
   private void sendUnsent(ServerConnection server) {
@@ -163,8 +204,7 @@ public final class SharedListener {
   private void moveTo(MonitorConnection monitor) {
     moving = true;
     monitor
-        .get()
-        .thenCompose(server -> takeOver(new Source(monitor, server)))
+        .use(server -> takeOver(new Source(monitor, server)))
         .whenComplete(
             (server, failure) -> {
               moving = false;
@@ -278,10 +318,13 @@ public final class SharedListener {
 
   public void tick(long now) {
     assert loop.inEventLoop();
-    if (moving) {
+    if (moving || (source == null && countedIn == null && channels.isEmpty())) {
       return;
     }
     dropUnusedChannels();
+    if (channels.isEmpty()) {
+      countIn(null);
+    }
     if (!channels.isEmpty() && now - retryAt >= 0) {
       advance();
     }
@@ -295,7 +338,10 @@ public final class SharedListener {
     }
     if (backend.isDrained()
         || now - lastInService > SUCCESSOR_LIMIT_NANOS
-        || (channels.isEmpty() && !old.monitor.isCurrent(old.server))) {
+        || (channels.isEmpty()
+            && (!old.monitor.reserved
+                || !old.monitor.isCurrent(old.server)
+                || backend.server().budget().isCrowded()))) {
       leaveSource();
     }
   }
@@ -316,6 +362,6 @@ public final class SharedListener {
   /** Whether it holds no connection, and is not about to. */
   public boolean isIdle() {
     assert loop.inEventLoop();
-    return source == null && !moving;
+    return source == null && countedIn == null && !moving;
   }
 }

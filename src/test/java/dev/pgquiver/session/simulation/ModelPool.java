@@ -30,6 +30,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Random;
 import java.util.Set;
+import java.util.function.Supplier;
 
 /** Lends model servers to one session at a time, and checks each as it comes back. */
 final class ModelPool implements PoolKnowledge {
@@ -209,6 +210,19 @@ final class ModelPool implements PoolKnowledge {
   @Override
   public boolean awaitsCatalog() {
     return false;
+  }
+
+  @Override
+  public Runnable vacate(int shard, String database) {
+    return () -> {};
+  }
+
+  @Override
+  public void noteReplaced(int shard, String database) {}
+
+  @Override
+  public Supplier<Boolean> askOwner(int shard, String database) {
+    return () -> false;
   }
 
   @Override

@@ -25,7 +25,7 @@ final class SimulatedEdge {
 
   SimulatedEdge(TunnelContext context, Epoch epoch, Map<String, String> startup, Random random) {
     this.epoch = epoch;
-    machine = new TunnelMachine(context, new CancelKey(1, 1), fromClient, toClient);
+    machine = new TunnelMachine(context, new CancelKey(1, 1), Map.of(), fromClient, toClient);
     Map<String, String> parameters = new HashMap<>(startup);
     parameters.put("user", "app");
     fromClient.add(Pipe.copyOf(Messages.of(new Opening.Startup(0, parameters)::write)));

@@ -204,10 +204,13 @@ final class SimulatedSession implements SessionObserver {
   public void announced(Sql sql) {}
 
   @Override
-  public void started(Sql sql, long now) {}
+  public void started(Sql sql, int ahead, long now) {}
 
   @Override
-  public void finished(long nanos, String errorCode, long now) {}
+  public void finished(long nanos, String errorCode, boolean last, long now) {}
+
+  @Override
+  public void refused(String errorCode) {}
 
   @Override
   public void answered(Sql sql, long now) {}

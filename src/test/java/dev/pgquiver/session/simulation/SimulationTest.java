@@ -117,6 +117,7 @@ class SimulationTest {
         Policy.of(
             config,
             random.nextInt(6) == 0 ? Mode.SESSION : Mode.TRANSACTION,
+            config.timeouts(),
             "app",
             null,
             Policy.Departure.NONE);

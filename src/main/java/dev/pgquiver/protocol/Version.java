@@ -1,4 +1,4 @@
-package dev.pgquiver.engine;
+package dev.pgquiver.protocol;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
