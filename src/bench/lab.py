@@ -222,7 +222,7 @@ class Lab(contextlib.ExitStack):
         self.appliance.wait()
         start = time.monotonic()
         self.appliance = self._serve()
-        query = [PG_BIN / "psql", "-Xh127.0.0.1", "-p6432", "-cSELECT"]
+        query = [PG_BIN / "psql", "-Xh127.0.0.1", "-p6432", "-dsslmode=disable", "-cSELECT"]
         while self.appliance.poll() is None and self.start("db", query).wait() != 0:
             time.sleep(0.1)
         serving = time.monotonic() - start
