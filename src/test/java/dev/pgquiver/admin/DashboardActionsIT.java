@@ -249,11 +249,17 @@ class DashboardActionsIT extends InBrowser {
     open("/sessions/" + sessionOf("runner"));
     press("Cancel the query");
     see(".note.warn").containsText("No query was running");
-    runner.send(
-        query(
-            "DO $$BEGIN PERFORM pg_sleep(60); EXCEPTION WHEN query_canceled THEN PERFORM"
-                + " pg_sleep(60); END$$"));
-    rig.awaitRunning("query_canceled");
+    // PostgreSQL signals the process and then its group, so one cancel can strike twice.
+    String sleepOn = "EXCEPTION WHEN query_canceled THEN PERFORM pg_sleep(60); END";
+    runner.send(query("DO $$BEGIN BEGIN PERFORM pg_sleep(60); " + sleepOn + "; " + sleepOn + "$$"));
+    // A cancel that came before the sleep would find no handler yet.
+    Attempt.eventually(
+        () ->
+            assertThat(
+                    rig.direct(
+                        "SELECT max(wait_event) FROM pg_stat_activity WHERE query LIKE 'DO %' AND"
+                            + " datname = current_database()"))
+                .isEqualTo("PgSleep"));
     press("Cancel the query");
     see(".note.warn").containsText("still runs");
     waiter.send(query("SELECT 'waited'"));
