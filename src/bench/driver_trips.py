@@ -3,15 +3,15 @@
 import json
 import subprocess
 
-from lab import EDGE, OUT, PGBOUNCER, ROOT, Lab
+from lab import DEBIAN_PYTHON, EDGE, OUT, PGBOUNCER, ROOT, Lab
 
 RTT_MS = 200
 PROGRAMS, CACHE = ROOT / "src/bench/drivers", OUT / "drivers"
 PGJDBC = "42.7.14"
 DRIVERS = {
-    "psycopg": ["/usr/bin/python3", PROGRAMS / "with_python.py", "psycopg"],
-    "asyncpg": ["/usr/bin/python3", PROGRAMS / "with_python.py", "asyncpg"],
-    "Django": ["/usr/bin/python3", PROGRAMS / "with_python.py", "django"],
+    "psycopg": [DEBIAN_PYTHON, PROGRAMS / "with_python.py", "psycopg"],
+    "asyncpg": [DEBIAN_PYTHON, PROGRAMS / "with_python.py", "asyncpg"],
+    "Django": [DEBIAN_PYTHON, PROGRAMS / "with_python.py", "django"],
     "node-postgres": ["node", PROGRAMS / "with_node.cjs", "pg"],
     "Postgres.js": ["node", PROGRAMS / "with_node.cjs", "postgres"],
     "PDO": ["php", PROGRAMS / "with_pdo.php"],

@@ -20,6 +20,8 @@ ROOT = Path(__file__).resolve().parents[2]
 OUT = ROOT / "bench-results"
 JAR = os.environ.get("PGQUIVER_JAR", ROOT / "target/pgquiver.jar")
 PG_BIN = Path(os.environ.get("PG_BIN") or sorted(glob.glob("/usr/lib/postgresql/*/bin"))[-1])
+# The one that sees the drivers of Debian's packages, whichever comes first on the path.
+DEBIAN_PYTHON = "/usr/bin/python3"
 DB, APP = "10.77.0.1", "10.77.0.2"
 LOGIN = {"PGUSER": "app", "PGPASSWORD": "app-secret", "PGDATABASE": "postgres"}
 TCP, QUIC, PGBOUNCER, EDGE = f"{DB}:6432", f"{DB}:6433", f"{DB}:7432", "127.0.0.1:5433"

@@ -1,11 +1,10 @@
 """A thousand databases behind the wildcard, through one budget of connections."""
 
 import asyncio
-import sys
 import time
 from statistics import median
 
-from lab import OUT, PG_BIN, Lab, cpu_seconds, resident_kb
+from lab import DEBIAN_PYTHON, OUT, PG_BIN, Lab, cpu_seconds, resident_kb
 
 DATABASES, BUDGET, AT_ONCE = 1_000, 50, 25
 CONFIG = f"""servers: [{{host: 127.0.0.1, maxConnections: {BUDGET}}}]
@@ -28,7 +27,7 @@ def tenants():
         lab.run("db", [PG_BIN / "psql", "-qh127.0.0.1", "-vON_ERROR_STOP=1", "-f", script])
         (lab.dir / "pools.yml").write_text(CONFIG)
         lab.restart_appliance()
-        clients = lab.start("db", [sys.executable, __file__], "idle now")
+        clients = lab.start("db", [DEBIAN_PYTHON, __file__], "idle now")
         yield from clients.output().splitlines()[:-1]
         yield f"{lab.appliance.output().count('too many connections')} connections were refused"
         for _ in range(3):
