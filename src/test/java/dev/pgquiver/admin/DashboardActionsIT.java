@@ -253,13 +253,7 @@ class DashboardActionsIT extends InBrowser {
     String sleepOn = "EXCEPTION WHEN query_canceled THEN PERFORM pg_sleep(60); END";
     runner.send(query("DO $$BEGIN BEGIN PERFORM pg_sleep(60); " + sleepOn + "; " + sleepOn + "$$"));
     // A cancel that came before the sleep would find no handler yet.
-    Attempt.eventually(
-        () ->
-            assertThat(
-                    rig.direct(
-                        "SELECT max(wait_event) FROM pg_stat_activity WHERE query LIKE 'DO %' AND"
-                            + " datname = current_database()"))
-                .isEqualTo("PgSleep"));
+    Postgres.awaitSleeper(Postgres.PORT, rig.database);
     press("Cancel the query");
     see(".note.warn").containsText("still runs");
     waiter.send(query("SELECT 'waited'"));

@@ -292,15 +292,7 @@ class TeamIT {
             .isEqualTo(400);
       }
       first.send(query("SELECT pg_sleep(60)"));
-      Attempt.eventually(
-          () ->
-              assertThat(
-                      Postgres.value(
-                          Postgres.PORT,
-                          database,
-                          "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND"
-                              + " datname = current_database()"))
-                  .isEqualTo("1"));
+      Postgres.awaitSleeper(Postgres.PORT, database);
       assertThat(
               served.api("POST", "/sessions/cancel?applicationName=jobs", "").get("count").asInt())
           .isOne();

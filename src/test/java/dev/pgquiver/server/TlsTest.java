@@ -119,14 +119,7 @@ class TlsTest {
             + relay
             + ",'channelBinding':'require'}]");
     bound.send(Messages.query("SELECT pg_sleep(60)"));
-    Attempt.eventually(
-        () ->
-            assertThat(
-                    Postgres.value(
-                        port,
-                        "postgres",
-                        "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"))
-                .isEqualTo("1"));
+    Postgres.awaitSleeper(port, "postgres");
     bound.cancel();
     assertThat(bound.until('Z')).contains("E 57014");
     assertThat(openings)

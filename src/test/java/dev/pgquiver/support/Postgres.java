@@ -44,6 +44,14 @@ public final class Postgres {
     }
   }
 
+  /** Waits until one session of the database is inside pg_sleep, where a cancel finds it. */
+  public static void awaitSleeper(int port, String database) {
+    String sleepers =
+        "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname ="
+            + " current_database()";
+    Attempt.eventually(() -> assertThat(value(port, database, sleepers)).isEqualTo("1"));
+  }
+
   public static String newDatabase() {
     String name = "test" + DATABASES.incrementAndGet();
     assertThat(value(PORT, "postgres", "CREATE DATABASE " + name)).isEmpty();
