@@ -430,7 +430,8 @@ final class PgBouncer {
   private List<Config.ConsoleUser> consoleUsers() {
     Map<String, Config.ConsoleUser> users = new LinkedHashMap<>();
     for (String setting : List.of("stats_users", "admin_users")) {
-      for (String name : global.text(setting, "").split("\\h*,\\h*")) {
+      // PgBouncer ends a name at a comma or at white space.
+      for (String name : global.text(setting, "").split("[,\\s]+")) {
         if (name.equals("admin")) {
           notes.add(
               global.note(Note.Kind.ATTENTION, setting, "admin's password is the appliance's own"));

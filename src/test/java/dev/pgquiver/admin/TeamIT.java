@@ -262,7 +262,14 @@ class TeamIT {
   void singleSignOnGivesTheRoleOfItsClaim() {
     Function<List<String>, String> signIn =
         roles -> {
-          provider.claims = Map.of("email", "sre@example.com", "realm", Map.of("roles", roles));
+          provider.claims =
+              Map.of(
+                  "email",
+                  "sre@example.com",
+                  "email_verified",
+                  true,
+                  "realm",
+                  Map.of("roles", roles));
           return new Visitor(served).get("/oauth2/authorization/oidc").body();
         };
     assertThat(signIn.apply(List.of("dba"))).contains("Single sign-on did not work");

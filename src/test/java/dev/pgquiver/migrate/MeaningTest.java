@@ -23,6 +23,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** An import keeps what a setting meant to PgBouncer or PgCat, or says that it cannot. */
 class MeaningTest {
@@ -64,6 +65,17 @@ class MeaningTest {
                 pool.connectQuery(),
                 pool.user("app").password()))
         .containsExactly(query, "\"a#b\"", "SELECT 1 ; SELECT 2", "p");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"alpha app", "app\talpha", "alpha ,app, ", "alpha,,  app"})
+  void aListOfUsersIsSplitAtCommasAndAtSpaces(String list) {
+    for (String setting : List.of("admin_users", "stats_users")) {
+      Importer.Result result = bouncer("shop = host=db", setting + " = " + list, "");
+      assertThat(result.consoleUsers())
+          .containsExactly(new Config.ConsoleUser("app", "p", setting.equals("admin_users")));
+      assertThat(result.notes()).anyMatch(note -> note.message().startsWith("alpha has no"));
+    }
   }
 
   @Test

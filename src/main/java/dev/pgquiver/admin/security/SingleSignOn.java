@@ -2,7 +2,6 @@ package dev.pgquiver.admin.security;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
-import static java.util.Objects.requireNonNullElse;
 
 import dev.pgquiver.admin.service.Actor;
 import dev.pgquiver.auth.Crypto;
@@ -15,13 +14,10 @@ import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
 import java.time.Duration;
 import java.time.Instant;
-import java.util.Collection;
 import java.util.HexFormat;
 import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
-import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.boot.context.properties.ConfigurationProperties;
@@ -164,11 +160,8 @@ public class SingleSignOn implements ClientRegistrationRepository {
       AuthenticationSuccessHandler loggedIn)
       throws IOException, ServletException {
     // With a space, which no account's name has.
-    String name =
-        "oidc "
-            + requireNonNullElse(
-                user.getEmail(), requireNonNullElse(user.getPreferredUsername(), user.getName()));
-    Role role = roleOf(user.getClaims());
+    String name = "oidc " + Claims.nameOf(user);
+    Role role = Claims.roleOf(user, settings);
     if (role == null) {
       logins.note(
           name,
@@ -189,26 +182,6 @@ public class SingleSignOn implements ClientRegistrationRepository {
             Instant.now().plus(LOGIN_LIFETIME));
     browsers.saveContext(Logins.become(actor), request, response);
     loggedIn.onAuthenticationSuccess(request, response, Logins.as(actor));
-  }
-
-  private @Nullable Role roleOf(Map<String, Object> claims) {
-    // A claim's own name may hold dots, as a URL does. Otherwise they lead into objects.
-    Object claim = claims.get(settings.roleClaim);
-    if (claim == null) {
-      claim = claims;
-      for (String step : settings.roleClaim.split("\\.")) {
-        claim = claim instanceof Map<?, ?> object ? object.get(step) : null;
-      }
-    }
-    Collection<?> values =
-        claim instanceof Collection<?> list ? list : Stream.ofNullable(claim).toList();
-    Predicate<List<String>> gives =
-        wanted -> values.stream().map(String::valueOf).anyMatch(wanted::contains);
-    return gives.test(settings.admins)
-        ? Role.ADMIN
-        : gives.test(settings.operators)
-            ? Role.OPERATOR
-            : gives.test(settings.viewers) ? Role.VIEWER : null;
   }
 
   private void failed(
