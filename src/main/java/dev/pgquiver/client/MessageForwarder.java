@@ -3,15 +3,17 @@ package dev.pgquiver.client;
 import dev.pgquiver.protocol.EdgeProtocol;
 import dev.pgquiver.protocol.Inbox;
 import dev.pgquiver.protocol.Outlet;
-import dev.pgquiver.protocol.PgError;
-import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.protocol.Wire;
 import java.io.ByteArrayOutputStream;
 import org.jspecify.annotations.Nullable;
 
 /** Passes a logged-in client's messages and their replies on, less those that are for the edge. */
 final class MessageForwarder {
-  private static final int MAX_HELD_BYTES = 16 << 20;
+  /**
+   * Beyond this, notifications pass on. The appliance sent them between transactions, so they are
+   * no newer than what the client's transaction sees.
+   */
+  private static final int MAX_HELD_BYTES = 256 * 1024;
 
   private final Outlet client;
   private final ApplianceWriter appliance;
@@ -90,9 +92,13 @@ final class MessageForwarder {
 
   void releaseNotifications() {
     if (heldNotifications != null && !transaction.isInTransaction() && !begin.holdsBegin()) {
-      client.buffer().writeBytes(heldNotifications.toByteArray());
-      heldNotifications = null;
+      passNotifications(heldNotifications);
     }
+  }
+
+  private void passNotifications(ByteArrayOutputStream held) {
+    client.buffer().writeBytes(held.toByteArray());
+    heldNotifications = null;
   }
 
   /** The appliance may not know yet that the client is in a transaction, where none may arrive. */
@@ -103,15 +109,10 @@ final class MessageForwarder {
     if (heldNotifications == null) {
       heldNotifications = new ByteArrayOutputStream();
     }
-    if (heldNotifications.size() > MAX_HELD_BYTES) {
-      throw new PgException(
-          PgError.LIMIT_EXCEEDED,
-          "over "
-              + (MAX_HELD_BYTES >> 20)
-              + " MB of notifications are waiting for this transaction to end; keep transactions"
-              + " short");
-    }
     heldNotifications.writeBytes(Wire.readBytes(in.bytes(), Wire.HEADER + in.length()));
+    if (heldNotifications.size() > MAX_HELD_BYTES) {
+      passNotifications(heldNotifications);
+    }
     return true;
   }
 }

@@ -6,7 +6,6 @@ import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.routing.Routing;
 import dev.pgquiver.state.SessionState;
-import java.util.Set;
 
 /** How a session leaves between transactions: with its edge to another appliance, or for good. */
 final class Departures {
@@ -20,7 +19,7 @@ final class Departures {
     if (policy.dismissal() == null
         && policy.departure() != Policy.Departure.NONE
         && client.edge != null
-        && !session.isPinned()) {
+        && canMove(session)) {
       client.edge.askToMove(client.out);
     } else {
       requireWelcome(policy, true);
@@ -40,10 +39,15 @@ final class Departures {
     }
   }
 
+  /** A listener would miss what is sent while it is on its way. */
+  private static boolean canMove(SessionState session) {
+    return !session.isPinned() && session.channels().isEmpty();
+  }
+
   /** Answers the edge's Move. Returns whether the session has gone with it. */
   static boolean move(Client client, SessionState session, Routing routing, boolean idle) {
     client.consume();
-    if (session.isPinned() || !idle) {
+    if (!canMove(session) || !idle) {
       requireNonNull(client.edge).refuseMove(client.out);
       return false;
     }
@@ -57,14 +61,8 @@ final class Departures {
     if (hasServer) {
       throw PgException.protocol("a session can be restored only before its first statement");
     }
-    Set<String> channels = Handover.read(client.in.take(), session, routing);
-    if (!channels.isEmpty()) {
-      new PgError(
-              "WARNING",
-              "01000",
-              "this session moved to another appliance; notifications sent meanwhile were missed")
-          .write(client.out.buffer());
-      client.listening.add(channels);
+    if (!Handover.read(client.in.take(), session, routing).isEmpty()) {
+      throw new PgException(Listening.LOST);
     }
   }
 

@@ -2,7 +2,6 @@ package dev.pgquiver.session;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.pgquiver.memory.MemoryBudget;
 import dev.pgquiver.protocol.Outlet;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
@@ -32,9 +31,6 @@ final class Listening {
   /** An idle session gets so much in one turn, so that a burst for many holds up no other. */
   private static final int TURN_BYTES = 16 * 1024;
 
-  /** With so much waiting it gets all at once if memory allows, or the burst could outrun it. */
-  private static final int FAR_BEHIND = MAX_PENDING_BYTES / 4;
-
   static final PgError LOST =
       PgError.fatal(
           PgError.CONNECTION_FAILURE,
@@ -43,7 +39,6 @@ final class Listening {
 
   private final SessionState session;
   private final Queue<Command> commands;
-  private final MemoryBudget budget;
   private @Nullable Queue<Notifications> pending;
   private int pendingBytes;
   private volatile int fairShare;
@@ -56,8 +51,9 @@ final class Listening {
   /** The new channels of each Subscribe that has yet to be answered, oldest first. */
   private @Nullable Queue<Set<String>> unconfirmed;
 
-  Listening(SessionState session, Queue<Command> commands, MemoryBudget budget) {
-    this.budget = budget;
+  private @Nullable ListenOverlap overlap;
+
+  Listening(SessionState session, Queue<Command> commands) {
     this.session = session;
     this.commands = commands;
   }
@@ -80,6 +76,10 @@ final class Listening {
       unconfirmed = new ArrayDeque<>(1);
     }
     unconfirmed.add(added);
+    if (!added.isEmpty()) {
+      overlap = overlap == null ? new ListenOverlap() : overlap;
+      overlap.open(added);
+    }
   }
 
   /** The oldest Subscribe has been answered. Returns whether it was the last. */
@@ -89,7 +89,27 @@ final class Listening {
       added.retainAll(session.channels());
       remove(added);
     }
+    if (overlap != null) {
+      overlap.noteAnswer(pending == null ? 0 : pending.size());
+      forgetOverlapIfOver();
+    }
     return unconfirmed.isEmpty();
+  }
+
+  /**
+   * The borrowed server has handed its channels over. Returns whether the shared listener must
+   * catch up before the session goes on.
+   */
+  boolean endOverlap() {
+    boolean catchesUp = overlap != null && overlap.stopServer();
+    forgetOverlapIfOver();
+    return catchesUp;
+  }
+
+  private void forgetOverlapIfOver() {
+    if (overlap != null && overlap.isOver()) {
+      overlap = null;
+    }
   }
 
   void remove(Set<String> channels) {
@@ -130,7 +150,11 @@ final class Listening {
     pending.add(notifications);
     pendingBytes += notifications.weight();
     fairShare += notifications.fairShare();
-    if (pendingBytes > MAX_PENDING_BYTES) {
+    requireRoom();
+  }
+
+  private void requireRoom() {
+    if (pendingBytes + (overlap == null ? 0 : overlap.weight()) > MAX_PENDING_BYTES) {
       throw new PgException(
           PgError.LIMIT_EXCEEDED,
           "over "
@@ -147,10 +171,15 @@ final class Listening {
 
   /** The same for a session that waits for nothing. It asks for another turn if some are left. */
   void deliverSome(Outlet client) {
-    if (pendingBytes > FAR_BEHIND && budget.canSpare(pendingBytes)) {
-      deliverAll(client);
-    } else if (!awaitsTurn) {
+    if (!awaitsTurn) {
       deliver(client, TURN_BYTES);
+    }
+  }
+
+  /** The shared listener's answer may come behind a burst, which this session must keep taking. */
+  void deliverWhileSubscribing(Outlet client) {
+    if (unconfirmed != null && !unconfirmed.isEmpty()) {
+      deliverSome(client);
     }
   }
 
@@ -162,11 +191,17 @@ final class Listening {
     if (pending == null || !client.isWritable()) {
       return;
     }
+    pending.element().noteDelivery();
     for (int written = 0; written < maxBytes && !pending.isEmpty(); ) {
       List<Notification> first = pending.element().all();
-      Notification next = first.get(delivered++);
+      Notification next = first.get(delivered);
+      if (overlap != null && overlap.holdsBack(next.channel())) {
+        return;
+      }
+      delivered++;
       written += next.body().length;
-      if (session.channels().contains(next.channel())) {
+      if (session.channels().contains(next.channel())
+          && (overlap == null || !overlap.takeCopy(next.body()))) {
         Wire.message(client.buffer(), 'A', next.body());
       }
       if (delivered == first.size()) {
@@ -186,6 +221,10 @@ final class Listening {
     pendingBytes -= done.weight();
     fairShare -= done.fairShare();
     done.release();
+    if (overlap != null) {
+      overlap.noteBatchDelivered();
+      forgetOverlapIfOver();
+    }
   }
 
   /** The weight of what waits, all of it shared. */
@@ -206,16 +245,23 @@ final class Listening {
     }
   }
 
-  /** A notification on the borrowed server, which listens until its inspection is over. */
+  /** A notification on the borrowed server, which listens until the shared listener does. */
   void fromServer(ByteBuf body, int serverPid, Outlet client) {
     ByteBuf fields = body.duplicate();
     Wire.readInt(fields);
-    if (!session.channels().contains(Wire.readText(fields))) {
-      ByteBuffer copy = ByteBuffer.wrap(ByteBufUtil.getBytes(body));
-      Wire.message(
-          client.buffer(),
-          'A',
-          (copy.getInt(0) == serverPid ? copy.putInt(0, session.pid()) : copy).array());
+    String channel = Wire.readText(fields);
+    byte[] bytes = ByteBufUtil.getBytes(body);
+    if (session.channels().contains(channel)) {
+      if (overlap == null || !overlap.takesFromServer(channel)) {
+        return;
+      }
+      overlap.noteHeard(bytes);
+      requireRoom();
     }
+    ByteBuffer copy = ByteBuffer.wrap(bytes);
+    Wire.message(
+        client.buffer(),
+        'A',
+        (copy.getInt(0) == serverPid ? copy.putInt(0, session.pid()) : copy).array());
   }
 }

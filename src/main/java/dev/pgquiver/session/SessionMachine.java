@@ -91,7 +91,7 @@ public final class SessionMachine {
             identity.edge() ? new EdgeDialogue(identity.edgeAnswers()) : null,
             state,
             cache,
-            new Listening(state, commands, pool.texts().budget()),
+            new Listening(state, commands),
             pool,
             observer);
     this.local = new LocalReplies(client, state, routing, pool, observer);
@@ -127,6 +127,7 @@ public final class SessionMachine {
           return Wait.NOTHING;
         } else {
           Replies.readUnasked(phase.expectsReply() ? null : phase.server(), client);
+          client.listening.deliverWhileSubscribing(client.wireOut);
           return Wait.DRIVER;
         }
       }
@@ -374,9 +375,6 @@ public final class SessionMachine {
       if (served) {
         Settlement.stopListening(subscribing.ended().transaction(), state);
       }
-    } else if (!served) {
-      // These came with the session from another appliance, and no server listens to them.
-      listenerLost();
     }
   }
 

@@ -64,6 +64,9 @@ final class Settlement {
         session.mention(effects.assigned());
       }
     }
+    if (listening.endOverlap()) {
+      return Set.of();
+    }
     Settings wanted = session.settings();
     if (wanted.idleLimitMs() > 0
         && !session.isPinned()

@@ -12,6 +12,7 @@ public final class Notifications {
   private final List<SharedCharge> charges;
   private final int weight;
   private final int fairShare;
+  private final Backlog backlog;
 
   /** {@code charges} are one for each channel, retained for every session that is to get it. */
   public Notifications(List<Notification> all, List<SharedCharge> charges) {
@@ -19,6 +20,26 @@ public final class Notifications {
     this.charges = charges;
     this.weight = (int) charges.stream().mapToLong(SharedCharge::bytes).sum();
     this.fairShare = (int) charges.stream().mapToLong(SharedCharge::fairShare).sum();
+    this.backlog = new Backlog();
+  }
+
+  private Notifications(Notifications shared, Backlog backlog) {
+    this.all = shared.all;
+    this.charges = shared.charges;
+    this.weight = shared.weight;
+    this.fairShare = shared.fairShare;
+    this.backlog = backlog;
+  }
+
+  /** The same for one session, in whose backlog they count until it releases them. */
+  public Notifications countedIn(Backlog own) {
+    own.add(weight);
+    return new Notifications(this, own);
+  }
+
+  /** The session's client is taking some. */
+  public void noteDelivery() {
+    backlog.noteDelivery();
   }
 
   public List<Notification> all() {
@@ -37,5 +58,6 @@ public final class Notifications {
   /** Each session calls it once, when it is done with them. */
   public void release() {
     charges.forEach(SharedCharge::release);
+    backlog.add(-weight);
   }
 }

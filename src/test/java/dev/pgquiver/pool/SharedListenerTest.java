@@ -3,12 +3,16 @@ package dev.pgquiver.pool;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.pgquiver.auth.Credential;
+import dev.pgquiver.config.Limits;
+import dev.pgquiver.engine.Engine;
 import dev.pgquiver.pool.backend.SharedListener;
 import dev.pgquiver.state.Notifications;
 import dev.pgquiver.support.Attempt;
+import dev.pgquiver.support.Messages;
 import dev.pgquiver.support.Postgres;
 import dev.pgquiver.support.RawClient;
 import dev.pgquiver.support.Rig;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -63,24 +67,83 @@ class SharedListenerTest {
   }
 
   @Test
-  void listeningFollowsThePoolToAnotherDatabase() {
+  void aListenerEndsWhenThePoolMovesToAnotherDatabase() {
     RawClient listener = rig.pool(2, "").connect();
     listener.sql("LISTEN " + rig.database);
     rig.pool(2, "'database':'postgres'");
-    rig.connect().sql("NOTIFY " + rig.database);
-    Attempt.eventually(
-        () ->
-            assertThat(listener.value("SELECT 1") + listener.notifications.size()).isEqualTo("11"));
+    assertThat(listener.until('E')).containsExactly("E 08006");
     Attempt.eventually(() -> assertThat(rig.serverConnections()).isZero());
+  }
+
+  @Test
+  void aListenerEndsWhenItsBackendIsDrained() {
+    RawClient listener = rig.pool(2, "").connect();
+    listener.sql("LISTEN news");
+    rig.engine.setDrained("shop", rig.pool().config().backends().get(0).name(), true);
+    assertThat(listener.until('E')).containsExactly("E 08006");
+  }
+
+  @Test
+  void aListenerOutlastsAPauseUnlessItsConnectionBreaks() {
+    RawClient listener = rig.pool(2, "").connect();
+    listener.sql("LISTEN news");
+    rig.pool().setPaused(true);
+    rig.direct("NOTIFY news, 'paused'");
+    assertThat(listener.skipNotifications(1)).isEqualTo("paused");
+    breakTheListenersConnection();
+    assertThat(listener.until('E')).containsExactly("E 08006");
+  }
+
+  @Test
+  void aListenerEndsWithItsApplianceInsteadOfMoving() {
+    Engine other = rig.pool(2, "").newEngine(rig.tls(null), Limits.DEFAULT, List.of());
+    other.apply(rig.engine.config());
+    RawClient listener =
+        rig.connect(rig.newEdge(rig.trust(), 0, rig.engine.quicPort(), other.quicPort()));
+    listener.sql("LISTEN news");
+    (other.sessions().findAny().isEmpty() ? rig.engine : other).drain(Duration.ofSeconds(5));
+    assertThat(listener.until('E')).containsExactly("E 57P01");
+  }
+
+  @Test
+  void whatIsSentWhileListenRunsArrivesWithoutAGapOrACopy() {
+    rig.pool(2, "");
+    RawClient sender = rig.own(Postgres.connect(Postgres.PORT, rig.database));
+    sender.send(
+        Messages.query(
+            "DO $$BEGIN FOR i IN 1..10000000 LOOP PERFORM pg_notify('news', '' || i); COMMIT;"
+                + " PERFORM pg_sleep(0.001 * (i % 8 / 7)); END LOOP; END$$"));
+    rig.awaitRunning("pg_notify");
+    for (int round = 0; round < 20; round++) {
+      try (RawClient listener = rig.connect()) {
+        listener.sql("LISTEN news");
+        int duringListen = listener.notifications.size();
+        Attempt.eventually(
+            () -> {
+              listener.sql("SELECT 1");
+              assertThat(listener.notifications).hasSizeGreaterThan(duringListen + 20);
+            });
+        List<String> heard = listener.notifications;
+        int first = Integer.parseInt(heard.get(0).substring("news:".length()));
+        assertThat(heard)
+            .isEqualTo(
+                IntStream.range(first, first + heard.size()).mapToObj(n -> "news:" + n).toList());
+      }
+    }
+    sender.cancel();
+  }
+
+  private void breakTheListenersConnection() {
+    rig.direct(
+        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database()"
+            + " AND application_name = 'pgquiver monitor'");
   }
 
   @Test
   void aListenerIsToldWhenItsConnectionBreaks() {
     RawClient listener = rig.pool(2, "").connect();
     listener.sql("LISTEN news");
-    rig.direct(
-        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database()"
-            + " AND application_name = 'pgquiver monitor'");
+    breakTheListenersConnection();
     assertThat(listener.until('E')).containsExactly("E 08006");
   }
 

@@ -112,6 +112,23 @@ public final class RawClient implements AutoCloseable {
         });
   }
 
+  /** Reads so many notifications and nothing else, and returns the last one's payload. */
+  public String skipNotifications(int count) {
+    return Attempt.get(
+        () -> {
+          ByteBuf body = Unpooled.EMPTY_BUFFER;
+          for (int read = 0; read < count; read++) {
+            char type = (char) in.readUnsignedByte();
+            body = Unpooled.wrappedBuffer(in.readNBytes(in.readInt() - 4));
+            if (type != 'A') {
+              throw new IllegalStateException("got " + summary(new Reply(type, body)));
+            }
+          }
+          Wire.readText(body.skipBytes(4));
+          return Wire.readText(body);
+        });
+  }
+
   public RawClient send(byte[]... messages) {
     Attempt.run(
         () -> {
@@ -174,7 +191,11 @@ public final class RawClient implements AutoCloseable {
   }
 
   public void cancel() {
-    try (RawClient side = open(socket.getPort())) {
+    cancelAt(socket.getPort());
+  }
+
+  public void cancelAt(int port) {
+    try (RawClient side = open(port)) {
       side.send(Messages.of(key::writeRequest)).awaitHangUp();
     }
   }

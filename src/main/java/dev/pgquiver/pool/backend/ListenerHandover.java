@@ -16,7 +16,8 @@ import java.util.function.Consumer;
  *
  * <p>PostgreSQL gives all listeners of a database the same sequence. So while both listen, a marker
  * is sent: what precedes it is taken from the old connection, and what follows from the new. If the
- * old one never hears the marker, the two are on different databases, and all of both counts.
+ * old one never hears the marker, the two may be on different databases, where something may have
+ * been missed.
  */
 final class ListenerHandover {
   private static final long LIMIT_SECONDS = 5;
@@ -27,7 +28,6 @@ final class ListenerHandover {
   private final Consumer<Notification> deliver;
   private final String marker = "pgquiver_" + Crypto.token(12);
   private final List<Notification> oldAfterMarker = new ArrayList<>();
-  private final List<Notification> newBeforeMarker = new ArrayList<>();
   private final List<Notification> newAfterMarker = new ArrayList<>();
   private boolean oldHeardMarker;
   private boolean newHeardMarker;
@@ -63,6 +63,11 @@ final class ListenerHandover {
             });
   }
 
+  /** Whether the new connection is known to go on exactly where the old one left off. */
+  boolean isSeamless() {
+    return oldHeardMarker;
+  }
+
   private CompletableFuture<List<List<String>>> ask(ServerConnection server, String query) {
     awaited = server;
     return server.ask(query);
@@ -85,8 +90,8 @@ final class ListenerHandover {
   private void heardOnNew(Notification notification) {
     if (notification.channel().equals(marker)) {
       newHeardMarker = true;
-    } else {
-      hold(newHeardMarker ? newAfterMarker : newBeforeMarker, notification);
+    } else if (newHeardMarker) {
+      hold(newAfterMarker, notification);
     }
   }
 
@@ -106,10 +111,9 @@ final class ListenerHandover {
     if (!completed) {
       from.close();
     }
-    if (!oldHeardMarker) {
-      newBeforeMarker.forEach(deliver);
+    if (oldHeardMarker) {
+      newAfterMarker.forEach(deliver);
     }
-    newAfterMarker.forEach(deliver);
     to.run(List.of("UNLISTEN " + Quoting.identifier(marker)), answer -> {});
     return to;
   }

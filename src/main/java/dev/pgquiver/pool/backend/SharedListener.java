@@ -1,5 +1,6 @@
 package dev.pgquiver.pool.backend;
 
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.memory.MemoryBudget;
@@ -27,20 +28,21 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Listens on the primary for all of a pool's sessions, so that none has to hold a server for it.
- * Any thread may subscribe and unsubscribe; the rest is confined to the monitor loop.
+ * Listens on the primary for all of a pool's sessions, so that none has to hold a server for it. A
+ * subscriber gets every notification, or is interrupted. Any thread may subscribe and unsubscribe;
+ * the rest is confined to the monitor loop.
  */
 public final class SharedListener {
   private static final long RETRY_NANOS = SECONDS.toNanos(1);
 
-  /** How long a backend that an edit replaced is listened to while its successor is not ready. */
+  /** How long a former primary is listened to while its successor is not ready. */
   private static final long SUCCESSOR_LIMIT_NANOS = SECONDS.toNanos(5);
 
   /** Called on the monitor loop. */
   public interface Subscriber {
     void notified(Notifications notifications);
 
-    /** The connection broke, so notifications may have been missed. Its subscriptions are over. */
+    /** Notifications may have been missed. Its subscriptions are over. */
     void interrupted();
   }
 
@@ -59,8 +61,8 @@ public final class SharedListener {
 
   private final Backends backends;
   private final EventLoop loop;
-  private final BooleanSupplier paused;
   private final Broadcast broadcast;
+  private final BackPressure<Subscriber> pressure;
 
   /** Each channel's subscribers, and whether the server has confirmed each. */
   private final Map<String, Map<Subscriber, Boolean>> channels = new HashMap<>();
@@ -70,6 +72,12 @@ public final class SharedListener {
   /** The sessions behind the server processes that are notifying now. */
   private final Map<Integer, Integer> senders = new ConcurrentHashMap<>();
 
+  /** The unanswered requests of sessions that have notified, and do not listen themselves. */
+  private final Set<CompletableFuture<Void>> waitingSenders = new HashSet<>();
+
+  /** How many of those went on without an answer. Their processes may serve other sessions now. */
+  private int releasedSenders;
+
   private volatile boolean subscribed;
   private volatile @Nullable Source source;
 
@@ -77,6 +85,7 @@ public final class SharedListener {
   private @Nullable ServerBudget countedIn;
 
   private boolean moving;
+  private boolean pollDue;
   private long retryAt = System.nanoTime();
   private long lastInService;
 
@@ -85,7 +94,7 @@ public final class SharedListener {
     this.broadcast = new Broadcast(budget);
     this.backends = backends;
     this.loop = loop;
-    this.paused = paused;
+    this.pressure = new BackPressure<>(budget);
   }
 
   /**
@@ -150,14 +159,20 @@ public final class SharedListener {
       retryAt = System.nanoTime() + RETRY_NANOS;
       failUnsent(new NoRoom(primary.backend.server().budget().tooManyListeners()));
     } else if (from != null
-        && (primary.isCurrent(from.server)
-            || (primary.backend.isLetGo() && from.monitor == primary))) {
+        && (primary.isCurrent(from.server) || (from.monitor == primary && mustStay(from)))) {
       sendUnsent(from.server);
     } else if (primary.backend.isVacated()) {
       failUnsent(new IOException("the pool has left its database"));
     } else {
       moveTo(primary);
     }
+  }
+
+  /** A pool that has let go opens no connection, and a handover would wait behind a burst. */
+  private boolean mustStay(Source from) {
+    BackendDatabase backend = from.monitor.backend;
+    return backend.isLetGo()
+        || (pressure.isInBurst(System.nanoTime()) && !backend.wasRenewedSince(from.server));
   }
 
   /** Null gives its place up. Those who listen already are never turned away. */
@@ -178,9 +193,25 @@ public final class SharedListener {
   private void sendUnsent(ServerConnection server) {
     while (!unsent.isEmpty()) {
       Request request = unsent.remove();
+      boolean onlySends =
+          request.names.isEmpty()
+              && channels.values().stream().noneMatch(each -> each.containsKey(request.subscriber));
+      if (onlySends) {
+        waitingSenders.add(request.done);
+      }
       server
           .ask(Quoting.forEach("LISTEN", request.names))
-          .whenComplete((rows, failure) -> settle(request, failure));
+          .whenComplete(
+              (rows, failure) -> {
+                if (onlySends && !waitingSenders.remove(request.done)) {
+                  releasedSenders--;
+                }
+                Source present = source;
+                boolean listens = present != null && present.server == server;
+                settle(
+                    request, failure != null || listens ? failure : new PgException(server.lost()));
+              });
+      pace();
     }
   }
 
@@ -233,7 +264,8 @@ public final class SharedListener {
               })
           .thenApply(rows -> next.server);
     }
-    return new ListenerHandover(old.server, next.server, this::deliver)
+    ListenerHandover handover = new ListenerHandover(old.server, next.server, this::deliver);
+    return handover
         .start(listen)
         .thenApply(
             listening -> {
@@ -241,6 +273,9 @@ public final class SharedListener {
                 leave(next);
                 old.server.onNotification(this::read);
                 throw new PgException(next.server.lost());
+              }
+              if (!handover.isSeamless()) {
+                interruptAll();
               }
               leaveSource();
               use(next);
@@ -275,7 +310,10 @@ public final class SharedListener {
 
   private void deliver(Notification notification) {
     ByteBuffer body = ByteBuffer.wrap(notification.body().clone());
-    body.putInt(0, senders.getOrDefault(body.getInt(0), body.getInt(0)));
+    if (releasedSenders == 0) {
+      body.putInt(0, senders.getOrDefault(body.getInt(0), body.getInt(0)));
+    }
+    pressure.noteReceived(notification.weight(), System.nanoTime());
     if (broadcast.isEmpty()) {
       loop.execute(this::broadcast);
     }
@@ -289,12 +327,46 @@ public final class SharedListener {
    * Call it before a subscription is confirmed or dropped, so that each gets what came in its time.
    */
   private void broadcast() {
+    long now = System.nanoTime();
     broadcast.send(
         channel ->
             channels.getOrDefault(channel, Map.of()).entrySet().stream()
                 .filter(Map.Entry::getValue)
                 .map(Map.Entry::getKey),
-        Subscriber::notified);
+        (subscriber, notifications) ->
+            subscriber.notified(pressure.count(subscriber, notifications, now)));
+    pace();
+  }
+
+  /** Stops or resumes reading. Call it after each query too, since a query resumes it. */
+  private void pace() {
+    Source from = source;
+    if (from == null) {
+      return;
+    }
+    long now = System.nanoTime();
+    boolean waits = pressure.mustWait(now);
+    if (pressure.isInBurst(now) && from.monitor.isCurrent(from.server)) {
+      // Health checks and logins would wait behind the burst, so they get another connection.
+      from.monitor.close();
+    }
+    from.server.out.setReading(!waits);
+    if (!waits) {
+      return;
+    }
+    // A sender holds a server while it waits, which a slow listener must not cost the pool.
+    releasedSenders += waitingSenders.size();
+    waitingSenders.forEach(done -> done.complete(null));
+    waitingSenders.clear();
+    if (!pollDue) {
+      pollDue = true;
+      loop.schedule(this::poll, BackPressure.POLL_MS, MILLISECONDS);
+    }
+  }
+
+  private void poll() {
+    pollDue = false;
+    pace();
   }
 
   /** A direct listener would lose its connection too, and so know to look for what it missed. */
@@ -303,11 +375,11 @@ public final class SharedListener {
       return;
     }
     leaveSource();
+    interruptAll();
+  }
+
+  private void interruptAll() {
     broadcast();
-    // During a planned switch, clients are meant to stay.
-    if (paused.getAsBoolean() || !closed.monitor.backend.isInService()) {
-      return;
-    }
     Set<Subscriber> interrupted = new HashSet<>();
     for (Map<Subscriber, Boolean> subscribers : channels.values()) {
       subscribers.keySet().stream().filter(subscribers::get).forEach(interrupted::add);
@@ -318,6 +390,7 @@ public final class SharedListener {
 
   public void tick(long now) {
     assert loop.inEventLoop();
+    pressure.tick(now);
     if (moving || (source == null && countedIn == null && channels.isEmpty())) {
       return;
     }
@@ -333,7 +406,8 @@ public final class SharedListener {
       return;
     }
     BackendDatabase backend = old.monitor.backend;
-    if (backend.isInService()) {
+    MonitorConnection primary = backends.primaryMonitor();
+    if (backend.isInService() && (primary == null || primary == old.monitor)) {
       lastInService = now;
     }
     if (backend.isDrained()
@@ -342,7 +416,7 @@ public final class SharedListener {
             && (!old.monitor.reserved
                 || !old.monitor.isCurrent(old.server)
                 || backend.server().budget().isCrowded()))) {
-      leaveSource();
+      lost(old);
     }
   }
 
