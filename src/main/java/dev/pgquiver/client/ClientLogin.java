@@ -21,6 +21,7 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -32,6 +33,15 @@ final class ClientLogin {
 
   /** SCRAM has two messages from the client, and one from the server between them. */
   private static final int MAX_WATCHED = 3;
+
+  /** By these a client chooses its server and writes its first statement, and never looks again. */
+  private static final List<String> DECISIVE =
+      List.of(
+          "in_hot_standby",
+          "default_transaction_read_only",
+          "server_version",
+          "standard_conforming_strings",
+          "client_encoding");
 
   private final TunnelContext context;
   private final Opening.Startup startup;
@@ -48,8 +58,9 @@ final class ClientLogin {
   private long ticketSentAt;
 
   /** What the client was told before the appliance greeted, which may need correcting. */
-  private @Nullable Map<String, String> assumed;
+  private LoginCache.@Nullable Greeting assumed;
 
+  private long revocationsWhenAsked;
   private boolean clientIsIn;
 
   ClientLogin(
@@ -130,22 +141,23 @@ final class ClientLogin {
       transcript = given;
       // A proof that fails here still goes to the appliance, whose password may be newer.
       sendProof(appliance, streamTicket, now);
-      greetIfProven(given);
+      greetIfProven(given, streamTicket != null);
     }
     return true;
   }
 
-  private void greetIfProven(ScramServer.Transcript given) {
+  private void greetIfProven(ScramServer.Transcript given, boolean inEarlyData) {
     ScramVerifier verifier = requireNonNull(grant).verifier();
     clientKey = verifier.recoverClientKey(given.authMessage(), given.proof());
-    Map<String, String> status = context.logins().greeting(startup);
-    if (clientKey == null || status == null) {
+    LoginCache.Greeting known = context.logins().greeting(startup);
+    // A closed connection may have missed a revocation. Early data has no other to go by.
+    if (clientKey == null || known == null || (known.source().isClosed() && !inEarlyData)) {
       return;
     }
     Backend.authentication(
         client.buffer(), Backend.AUTH_SASL_FINAL, verifier.signature(given.authMessage()));
-    assumed = status;
-    letIn(status);
+    assumed = known;
+    letIn(known.status());
     context.counters().localLogins().increment();
   }
 
@@ -166,10 +178,12 @@ final class ClientLogin {
     sendStartup(appliance);
   }
 
-  /** The appliance must know the session by the pid that its client is told. */
+  /** The appliance must know the session by the key that its client is told. */
   private void sendStartup(Outlet appliance) {
+    revocationsWhenAsked = context.logins().revocations();
     Map<String, String> parameters = new LinkedHashMap<>(startup.parameters());
     parameters.put(EdgeProtocol.PID_OPTION, Integer.toString(key.pid()));
+    parameters.put(EdgeProtocol.SECRET_OPTION, Integer.toUnsignedString(key.secret()));
     parameters.put(EdgeProtocol.ANSWERS_OPTION, "1");
     parameters.putAll(origin);
     new Opening.Startup(0, parameters).write(appliance.buffer());
@@ -204,7 +218,13 @@ final class ClientLogin {
     Grant granted = greeting.grant();
     if (granted != null) {
       grant = granted;
-      context.logins().remember(startup, granted, greeting.status(), greeting.options(), now);
+      context.logins().remember(startup, granted, greeting.options(), now);
+      context
+          .logins()
+          .rememberGreeting(
+              startup,
+              new LoginCache.Greeting(Map.copyOf(greeting.status()), session.epoch),
+              revocationsWhenAsked);
       if (proof != null) {
         clientKey = granted.verifier().recoverClientKey(proof.authMessage(), proof.proof());
       }
@@ -213,7 +233,10 @@ final class ClientLogin {
       letIn(greeting.status());
       context.counters().remoteLogins().increment();
     } else if (assumed != null) {
-      Map<String, String> told = assumed;
+      Map<String, String> told = assumed.status();
+      if (assumed.source() != session.epoch) {
+        requireSameServer(told, greeting.status());
+      }
       session.noteGreeted(LoginCache.parameters(startup), greeting.status());
       greeting
           .status()
@@ -229,6 +252,23 @@ final class ClientLogin {
     watched = null;
     transcript = null;
     ticket = NO_TICKET;
+  }
+
+  /**
+   * What this session's own connection had not revoked is as if it had changed just after the
+   * login. Any other greeting may be old.
+   */
+  private static void requireSameServer(Map<String, String> told, Map<String, String> real) {
+    for (String name : DECISIVE) {
+      if (!Objects.equals(told.get(name), real.get(name))) {
+        throw new PgException(
+            PgError.CONNECTION_FAILURE,
+            "the server's "
+                + name
+                + " has changed since the edge learnt this session's greeting; reconnect, and check"
+                + " whether its first statement ran");
+      }
+    }
   }
 
   void ended() {

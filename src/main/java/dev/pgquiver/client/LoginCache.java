@@ -5,6 +5,7 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import dev.pgquiver.auth.Grant;
 import dev.pgquiver.protocol.Opening;
+import dev.pgquiver.shortcut.Epoch;
 import dev.pgquiver.sql.SettingNames;
 import java.util.HashMap;
 import java.util.List;
@@ -19,12 +20,17 @@ public final class LoginCache {
   private static final int MAX_USERS = 10_000;
   private static final int MAX_GREETINGS = 10_000;
 
+  /** {@code source} is the connection that it came through, and that would revoke it. */
+  record Greeting(Map<String, String> status, Epoch source) {}
+
   private record User(Grant grant, long until, int options) {}
 
   private final Map<List<String>, User> users = bounded(MAX_USERS);
 
   /** The parameters that an appliance last reported, by those that the client started with. */
-  private final Map<Map<String, String>, Map<String, String>> greetings = bounded(MAX_GREETINGS);
+  private final Map<Map<String, String>, Greeting> greetings = bounded(MAX_GREETINGS);
+
+  private volatile long revocations;
 
   private static <K, V> Map<K, V> bounded(int size) {
     // Evicting on the caller's thread keeps us out of the common pool of an application's JVM.
@@ -42,22 +48,33 @@ public final class LoginCache {
     return user == null ? 0 : user.options;
   }
 
-  @Nullable Map<String, String> greeting(Opening.Startup startup) {
-    Map<String, String> known = greetings.get(parameters(startup));
+  @Nullable Greeting greeting(Opening.Startup startup) {
+    Greeting known = greetings.get(parameters(startup));
     String name = startup.parameters().get(SettingNames.APPLICATION);
     if (known == null || name == null || !SettingNames.isPlainApplicationName(name)) {
       return known;
     }
-    Map<String, String> status = new HashMap<>(known);
+    Map<String, String> status = new HashMap<>(known.status);
     status.put(SettingNames.APPLICATION, name);
-    return status;
+    return new Greeting(status, known.source);
   }
 
-  void remember(
-      Opening.Startup startup, Grant grant, Map<String, String> status, int options, long now) {
+  void remember(Opening.Startup startup, Grant grant, int options, long now) {
     users.put(
         user(startup), new User(grant, now + MILLISECONDS.toNanos(grant.lifetimeMs()), options));
-    greetings.put(parameters(startup), Map.copyOf(status));
+  }
+
+  /** Counts the calls of {@link #forgetAll}. */
+  long revocations() {
+    return revocations;
+  }
+
+  /** A revocation travels on another stream, so it can overtake a greeting that it is meant for. */
+  synchronized void rememberGreeting(
+      Opening.Startup startup, Greeting greeting, long revocationsWhenAsked) {
+    if (revocations == revocationsWhenAsked) {
+      greetings.put(parameters(startup), greeting);
+    }
   }
 
   void rememberOptions(Opening.Startup startup, int options) {
@@ -68,7 +85,8 @@ public final class LoginCache {
     users.remove(user(startup));
   }
 
-  public void forgetAll() {
+  public synchronized void forgetAll() {
+    revocations++;
     users.clear();
     greetings.clear();
   }

@@ -9,8 +9,11 @@ public sealed interface TunnelCommand {
    *
    * @param mayGoEarly whether a stream in early data will do
    * @param resuming whether the session was handed back, and so should outwait a restart
+   * @param sameAppliance whether it must lead where the last one did, since only that appliance
+   *     knows what has run
    */
-  record OpenStream(boolean mayGoEarly, boolean resuming) implements TunnelCommand {}
+  record OpenStream(boolean mayGoEarly, boolean resuming, boolean sameAppliance)
+      implements TunnelCommand {}
 
   /** End the stream, and report nothing more of it. */
   record CloseStream() implements TunnelCommand {}
@@ -24,8 +27,8 @@ public sealed interface TunnelCommand {
   record AcknowledgeCancels() implements TunnelCommand {}
 
   /**
-   * This client came only to cancel. Call {@code cancelRequested} on the tunnel with this key, if
-   * there is one, and {@code cancelSettled} here once that has acknowledged it.
+   * This client came only to cancel. Call {@code cancelRequested} on the tunnel with this key, or
+   * send the key to every appliance if there is none. Then call {@code cancelSettled} here.
    */
   record ForwardCancel(CancelKey key) implements TunnelCommand {}
 

@@ -46,6 +46,7 @@ final class TunnelDriver implements Duplex.Reader {
   private final Queue<Runnable> events = new ArrayDeque<>(2);
 
   private @Nullable StreamHandler current;
+  private @Nullable ApplianceStream left;
   private @Nullable Future<?> loginLimit;
   private @Nullable CompletableFuture<Boolean> cancelAcknowledged;
   private boolean running;
@@ -206,7 +207,7 @@ final class TunnelDriver implements Duplex.Reader {
     } else if (command instanceof TunnelCommand.SendCancel cancel) {
       sendCancel(cancel.key());
     } else if (command instanceof TunnelCommand.ForwardCancel cancel) {
-      forwardCancel(tunnels.get(cancel.key()));
+      forwardCancel(cancel.key());
     } else if (command instanceof TunnelCommand.AcknowledgeCancels) {
       requireNonNull(cancelAcknowledged).complete(true);
     } else {
@@ -218,14 +219,17 @@ final class TunnelDriver implements Duplex.Reader {
   }
 
   private void openStream(TunnelCommand.OpenStream open) {
-    dialer
-        .open(open.mayGoEarly(), open.resuming() ? RESUME_PATIENCE_MS : patienceMs)
-        .whenComplete(
-            (stream, failure) ->
-                deliver(
-                    failure == null
-                        ? () -> use(stream)
-                        : () -> machine.abort(PgException.errorOf(failure))));
+    CompletableFuture<ApplianceStream> opening =
+        open.sameAppliance()
+            ? dialer.openBeside(requireNonNull(left))
+            : dialer.open(open.mayGoEarly(), open.resuming() ? RESUME_PATIENCE_MS : patienceMs);
+    left = null;
+    opening.whenComplete(
+        (stream, failure) ->
+            deliver(
+                failure == null
+                    ? () -> use(stream)
+                    : () -> machine.abort(PgException.errorOf(failure))));
   }
 
   private void use(ApplianceStream stream) {
@@ -243,33 +247,45 @@ final class TunnelDriver implements Duplex.Reader {
   private void closeStream() {
     StreamHandler closed = requireNonNull(current);
     current = null;
+    left = closed.stream;
     closed.in.clear();
     closed.out.setReading(true);
     closed.out.flushAndClose();
   }
 
-  /** The appliance ends the cancel's stream when the cancel can no longer strike. */
   private void sendCancel(CancelKey applianceKey) {
-    dialer
-        .openBeside(requireNonNull(current).stream)
-        .thenCompose(
-            stream -> {
-              Outbox request = new Outbox(stream.channel());
-              applianceKey.writeRequest(request.buffer());
-              request.flush();
-              CompletableFuture<Boolean> ended = new CompletableFuture<>();
-              stream.channel().whenClosed(() -> ended.complete(true));
-              return ended;
-            })
+    askToCancel(dialer.openBeside(requireNonNull(current).stream), applianceKey)
         .whenComplete((closed, failure) -> deliver(machine::cancelSettled));
   }
 
-  private void forwardCancel(@Nullable TunnelDriver target) {
-    if (target == null) {
-      deliver(machine::cancelSettled);
-    } else {
+  /** The appliance ends the cancel's stream when the cancel can no longer strike. */
+  private static CompletableFuture<Boolean> askToCancel(
+      CompletableFuture<ApplianceStream> opening, CancelKey wanted) {
+    return opening.thenCompose(
+        stream -> {
+          Outbox request = new Outbox(stream.channel());
+          wanted.writeRequest(request.buffer());
+          request.flush();
+          CompletableFuture<Boolean> ended = new CompletableFuture<>();
+          stream.channel().whenClosed(() -> ended.complete(true));
+          return ended;
+        });
+  }
+
+  private void forwardCancel(CancelKey wanted) {
+    TunnelDriver target = tunnels.get(wanted);
+    if (target != null) {
       target.deliverLater(
           () -> target.cancel().thenRun(() -> deliverLater(machine::cancelSettled)));
+    } else if (CancelKey.isSessionPid(wanted.pid())) {
+      // It may be another edge's or the TCP port's, and a key does not name its appliance.
+      CompletableFuture.allOf(
+              dialer.openToEach().stream()
+                  .map(opening -> askToCancel(opening, wanted))
+                  .toArray(CompletableFuture<?>[]::new))
+          .whenComplete((closed, failure) -> deliver(machine::cancelSettled));
+    } else {
+      deliver(machine::cancelSettled);
     }
   }
 

@@ -74,6 +74,12 @@ public final class TunnelMachine {
   private TunnelPhase phase = new AwaitingStartup(0);
   private Cancel cancel = Cancel.NONE;
   private @Nullable PgError streamLoss;
+
+  /**
+   * A stream was lost with a request unanswered, and no appliance has said since that it is new.
+   */
+  private boolean mayHaveRun;
+
   private boolean moveWanted;
   private boolean stopping;
   private boolean clientGone;
@@ -224,7 +230,7 @@ public final class TunnelMachine {
                 origin,
                 answers.session,
                 now);
-        dial(login, new TunnelCommand.OpenStream(login.isLocal(), false));
+        dial(login, new TunnelCommand.OpenStream(login.isLocal(), false, false));
       } else if (opening instanceof Opening.Cancel request) {
         phase = new ForwardingCancel();
         commands.add(new TunnelCommand.ForwardCancel(request.key()));
@@ -317,6 +323,7 @@ public final class TunnelMachine {
       }
       case 'Z' -> {
         in.take();
+        mayHaveRun = false;
         login.greeted(greeting, now);
         follow(greeting.options());
         phase =
@@ -345,16 +352,17 @@ public final class TunnelMachine {
       // The state goes to the next appliance as it came, header and all.
       appliance.keepForNextStream(Wire.readBytes(in.bytes(), Wire.HEADER + in.length()));
       context.counters().moves().increment();
-      dial(moving.login(), new TunnelCommand.OpenStream(false, true));
+      dial(moving.login(), new TunnelCommand.OpenStream(false, true, false));
     }
     return true;
   }
 
   private void recoverOrClose(PgError loss) {
+    mayHaveRun |= transaction.awaitsReply();
     if (phase instanceof LoggingIn loggingIn
         && (appliance.isEarly()
             || (loggingIn.ticket() != null && loggingIn.login().awaitsProof()))) {
-      dial(loggingIn.login(), new TunnelCommand.OpenStream(false, false));
+      dial(loggingIn.login(), new TunnelCommand.OpenStream(false, false, mayHaveRun));
     } else {
       close(forwarder.endIsExplained() ? null : loss);
     }
@@ -480,13 +488,24 @@ public final class TunnelMachine {
     return true;
   }
 
+  /** Most errors invite a retry, which could run a write twice. */
+  private static PgError inDoubt(PgError cause) {
+    return cause.code().equals(PgError.CONNECTION_FAILURE)
+        ? cause
+        : PgError.fatal(
+            PgError.CONNECTION_FAILURE,
+            "the connection to the pgquiver appliance was lost after a statement was sent; check"
+                + " whether it committed before you send it again. Then: "
+                + cause.message());
+  }
+
   private void close(@Nullable PgError error) {
     if (phase instanceof Closed) {
       return;
     }
     // Where a replication connection is within a message is not known.
     if (error != null && !isMidReply() && !(phase instanceof Replicating)) {
-      error.asFatal().write(client.buffer());
+      (mayHaveRun ? inDoubt(error) : error).asFatal().write(client.buffer());
     }
     if (phase instanceof Started started) {
       started.login().ended();

@@ -2,6 +2,7 @@ package dev.pgquiver.protocol;
 
 import io.netty.buffer.ByteBuf;
 import java.security.SecureRandom;
+import org.jspecify.annotations.Nullable;
 
 /** What a client needs to cancel its session's query. */
 public record CancelKey(int pid, int secret) {
@@ -14,8 +15,22 @@ public record CancelKey(int pid, int secret) {
     return withPid(RANDOM.nextInt(Integer.MAX_VALUE) | SESSION_BITS);
   }
 
-  public static CancelKey withPid(int pid) {
+  private static CancelKey withPid(int pid) {
     return new CancelKey(pid, RANDOM.nextInt());
+  }
+
+  /** From an edge's protocol options. Null without a session's pid; a missing secret is made up. */
+  public static @Nullable CancelKey ofOptions(@Nullable String pid, @Nullable String secret) {
+    Integer asked = number(pid);
+    if (asked == null || !isSessionPid(asked)) {
+      return null;
+    }
+    Integer given = number(secret);
+    return given == null ? withPid(asked) : new CancelKey(asked, given);
+  }
+
+  private static @Nullable Integer number(@Nullable String text) {
+    return text != null && text.matches("\\d{1,10}") ? (int) Long.parseLong(text) : null;
   }
 
   /** Whether this can be the pid of a session, and so of no process. */

@@ -13,6 +13,9 @@ public final class EdgeProtocol {
   /** The protocol option that gives the pid with which an edge greets its client. */
   public static final String PID_OPTION = "_pq_.pgquiver_pid";
 
+  /** The protocol option that gives the rest of that client's cancel key. */
+  public static final String SECRET_OPTION = "_pq_.pgquiver_secret";
+
   /** The protocol option with which an edge says that it can answer more than BEGIN. */
   public static final String ANSWERS_OPTION = "_pq_.pgquiver_answers";
 

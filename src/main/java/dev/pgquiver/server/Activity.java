@@ -109,10 +109,7 @@ public final class Activity {
     this.client = client;
     this.pool = pool;
     this.control = control;
-    CancelKey chosen =
-        CancelKey.isSessionPid(client.pidAtEdge)
-            ? CancelKey.withPid(client.pidAtEdge)
-            : CancelKey.random();
+    CancelKey chosen = requireNonNullElseGet(client.keyAtEdge, CancelKey::random);
     while (host.byPid.containsKey(chosen.pid())) {
       chosen = CancelKey.random();
     }

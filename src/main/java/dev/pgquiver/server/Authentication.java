@@ -45,6 +45,7 @@ final class Authentication {
   private final Runnable passed;
   private final boolean console;
   private final String user;
+  private final LoginAddress address;
   private @Nullable Pool guard;
   private @Nullable Credential credential;
   private Proof demanded = Proof.PASSWORD;
@@ -72,9 +73,22 @@ final class Authentication {
     this.passed = passed;
     this.user = startup.user();
     this.console = Config.CONSOLE_DATABASES.contains(startup.database());
+    this.address = new LoginAddress(client, startup, this::accessRules);
   }
 
   void start(Opening.@Nullable ProvenLogin proven) {
+    client.then(address.settle(), settled -> identify(proven));
+  }
+
+  private List<AccessRule> accessRules() {
+    if (console) {
+      return host.directory.consoleAccess();
+    }
+    Pool pool = host.directory.guardOf(startup.database());
+    return pool == null ? List.of() : pool.config().access();
+  }
+
+  private void identify(Opening.@Nullable ProvenLogin proven) {
     if (user.length() > 63 || startup.database().length() > 63) {
       throw new PgException(
           PgError.NOT_AUTHORIZED, "a user or database name is over 63 characters");
@@ -162,15 +176,7 @@ final class Authentication {
   }
 
   private void checkAccess(List<AccessRule> rules) {
-    Proof proof =
-        AccessRule.demand(
-            rules,
-            new AccessRule.Caller(
-                client.address.getAddress(),
-                user,
-                startup.database(),
-                client.encrypted,
-                startup.isPhysicalReplication()));
+    Proof proof = AccessRule.demand(rules, address.caller(client.address.getAddress()));
     if (proof == null) {
       throw new PgException(
           PgError.NOT_AUTHORIZED,

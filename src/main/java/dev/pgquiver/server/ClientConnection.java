@@ -2,6 +2,7 @@ package dev.pgquiver.server;
 
 import dev.pgquiver.auth.Credential;
 import dev.pgquiver.pool.Traffic;
+import dev.pgquiver.protocol.CancelKey;
 import dev.pgquiver.protocol.EdgeInfo;
 import dev.pgquiver.protocol.Inbox;
 import dev.pgquiver.protocol.PgError;
@@ -48,7 +49,10 @@ final class ClientConnection implements Duplex.Reader {
   final @Nullable QuicConnection link;
   final Inbox in = new Inbox();
   final Outbox out;
+
+  /** Over QUIC, it is a validated one from the moment that {@link LoginAddress} has settled it. */
   InetSocketAddress address;
+
   boolean encrypted;
 
   /** Whether the peer speaks {@link EdgeProtocol}. */
@@ -57,8 +61,8 @@ final class ClientConnection implements Duplex.Reader {
   /** Whether that edge can answer more than BEGIN. */
   boolean edgeAnswers;
 
-  /** The pid with which its edge greets it, or 0. */
-  int pidAtEdge;
+  /** The key with which its edge greets it. */
+  @Nullable CancelKey keyAtEdge;
 
   @Nullable EdgeInfo edgeInfo;
 

@@ -16,6 +16,7 @@ import dev.pgquiver.transport.Faults;
 import dev.pgquiver.transport.QuicPaths;
 import dev.pgquiver.transport.QuicStreams;
 import dev.pgquiver.transport.QuicTuning;
+import dev.pgquiver.transport.ValidatedAddress;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.ChannelHandlerContext;
@@ -28,8 +29,10 @@ import io.netty.util.concurrent.Future;
 import java.net.InetSocketAddress;
 import java.time.Instant;
 import java.util.ArrayList;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.BiFunction;
@@ -54,18 +57,25 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter {
   private final ClientRegistry host;
   private final QuicChannel connection;
   private final InetSocketAddress firstAddress;
+  private final ValidatedAddress validated;
   private final List<Runnable> afterHandshake = new ArrayList<>(0);
   private @Nullable Future<?> watch;
   private @Nullable ClientConnection control;
   private volatile @Nullable EdgeIdentity edge;
   private @Nullable EdgeInfo edgeInfo;
+
+  /** Where the ticket of a login in early data was issued to. */
+  private volatile @Nullable InetSocketAddress ticketAddress;
+
+  /** The messages that wait for the control stream, or for room on it. */
+  private final Set<Character> untold = new LinkedHashSet<>();
+
   private boolean shaking = true;
 
   private boolean counted;
   private boolean authenticated;
   private int addressChanges;
   final EdgeLease lease;
-  boolean earlyData;
   int sessions;
 
   QuicConnection(ClientRegistry host, QuicChannel connection) {
@@ -73,6 +83,7 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter {
     this.connection = connection;
     this.lease = new EdgeLease(connection.eventLoop());
     this.firstAddress = (InetSocketAddress) requireNonNull(connection.remoteSocketAddress());
+    this.validated = new ValidatedAddress(connection);
   }
 
   public long id() {
@@ -80,7 +91,7 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter {
   }
 
   void open() {
-    connection.pipeline().addLast(this);
+    connection.pipeline().addLast(validated, this);
     host.handshakes.incrementAndGet();
     watch = connection.eventLoop().scheduleWithFixedDelay(this::watchAnonymous, 1, 1, SECONDS);
     connection
@@ -189,8 +200,21 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter {
     afterHandshake.add(action);
   }
 
+  /**
+   * The address at which the peer has last answered. A peer that has answered at none gets no
+   * further than its first packets, and has the address that those came from.
+   */
   public InetSocketAddress address() {
-    return requireNonNullElse((InetSocketAddress) connection.remoteSocketAddress(), firstAddress);
+    return requireNonNullElse(validated.get(), requireNonNullElse(ticketAddress, firstAddress));
+  }
+
+  /** Where its latest packet says that it comes from. */
+  InetSocketAddress claimedAddress() {
+    return validated.claimed();
+  }
+
+  void noteEarlyLogin(InetSocketAddress issuedTo) {
+    ticketAddress = issuedTo;
   }
 
   public String protocol() {
@@ -225,6 +249,8 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter {
   }
 
   private void readControl(ClientConnection client) {
+    // Ahead of any lease, which says that the edge has heard all news.
+    sendUntold();
     while (client.in.next() && client.in.isWhole(Wire.MAX_SMALL_MESSAGE)) {
       char type = client.in.type();
       ByteBuf body = client.in.take();
@@ -285,7 +311,7 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter {
       return;
     }
     for (int i = 0; i < TICKETS; i++) {
-      Wire.message(control.out.buffer(), EdgeProtocol.TICKET, host.tickets.issue());
+      Wire.message(control.out.buffer(), EdgeProtocol.TICKET, host.tickets.issue(address()));
     }
     control.out.flush();
   }
@@ -295,11 +321,20 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter {
         .eventLoop()
         .execute(
             () -> {
-              if (control != null && control.channel.isWritable()) {
-                Wire.empty(control.out.buffer(), message);
-                control.out.flush();
-              }
+              untold.add(message);
+              sendUntold();
             });
+  }
+
+  private void sendUntold() {
+    if (control == null || !control.channel.isWritable() || untold.isEmpty()) {
+      return;
+    }
+    for (char message : untold) {
+      Wire.empty(control.out.buffer(), message);
+    }
+    untold.clear();
+    control.out.flush();
   }
 
   public @Nullable EdgeInfo edgeInfo() {
@@ -311,7 +346,7 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter {
   }
 
   public boolean usedEarlyData() {
-    return earlyData;
+    return ticketAddress != null;
   }
 
   public int addressChanges() {

@@ -3,6 +3,7 @@ package dev.pgquiver.server;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import dev.pgquiver.config.Timeouts;
+import dev.pgquiver.protocol.CancelKey;
 import dev.pgquiver.protocol.EdgeInfo;
 import dev.pgquiver.protocol.EdgeProtocol;
 import dev.pgquiver.protocol.Opening;
@@ -171,15 +172,17 @@ final class StartupHandler implements ClientConnection.Listener {
       return;
     }
     EarlyTickets.Verdict verdict = host.tickets.redeem(login.ticket(), login.ticketAgeMs());
-    if (verdict == EarlyTickets.Verdict.IN_DOUBT) {
+    if (verdict instanceof EarlyTickets.InDoubt) {
       throw new PgException(
           PgError.CONNECTION_FAILURE,
           "this session's early data may have been delivered before; reconnect, and check whether"
               + " its first statement ran");
     }
-    ticketSpent = verdict == EarlyTickets.Verdict.FRESH;
-    if (client.link != null) {
-      client.link.earlyData |= ticketSpent && !client.link.isEstablished();
+    if (verdict instanceof EarlyTickets.Fresh fresh) {
+      ticketSpent = true;
+      if (client.link != null && !client.link.isEstablished()) {
+        client.link.noteEarlyLogin(fresh.issuedTo());
+      }
     }
   }
 
@@ -231,10 +234,11 @@ final class StartupHandler implements ClientConnection.Listener {
   private Opening.Startup takeEdgeOptions(Opening.Startup startup) {
     Map<String, String> rest = new LinkedHashMap<>(startup.parameters());
     String pid = rest.remove(EdgeProtocol.PID_OPTION);
+    String secret = rest.remove(EdgeProtocol.SECRET_OPTION);
     String edge = rest.remove(EdgeProtocol.EDGE_OPTION);
     String address = rest.remove(EdgeProtocol.ADDRESS_OPTION);
     client.edgeAnswers = rest.remove(EdgeProtocol.ANSWERS_OPTION) != null;
-    client.pidAtEdge = pid != null && pid.matches("\\d{1,10}") ? (int) Long.parseLong(pid) : 0;
+    client.keyAtEdge = CancelKey.ofOptions(pid, secret);
     client.edgeInfo = edge == null ? null : EdgeInfo.read(edge);
     client.addressAtEdge = address == null ? null : EdgeInfo.printable(address);
     return new Opening.Startup(startup.minorVersion(), rest);

@@ -12,6 +12,7 @@ public final class Epoch {
   private static final long RENEWAL_NANOS = LEASE_NANOS / 3;
 
   private Object token = new Object();
+  private volatile boolean closed;
   private boolean offered;
   private boolean asking;
   private boolean leased;
@@ -25,6 +26,16 @@ public final class Epoch {
 
   public void end() {
     token = new Object();
+  }
+
+  /** No more news will come through its connection. */
+  public void close() {
+    closed = true;
+  }
+
+  /** Any thread may ask. */
+  public boolean isClosed() {
+    return closed;
   }
 
   /** The appliance has shown that it knows early answers. */

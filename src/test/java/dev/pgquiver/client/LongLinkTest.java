@@ -259,6 +259,37 @@ class LongLinkTest {
   }
 
   @Test
+  void aWriteThatMayHaveRunIsNeverCalledUnsent() throws Exception {
+    loseTheConnection();
+    RawClient client = rig.connect(edge).send(query("INSERT INTO ledger VALUES (1)"));
+    assertThat(client.until('E')).containsExactly("E 08006");
+    assertThat(rig.direct("SELECT count(*) FROM ledger")).isEqualTo("1");
+  }
+
+  @Test
+  void earlyDataWaitsForTheHandshakeWhereRulesGoByTheAddress() throws Exception {
+    rig.pool(3, "'access':[{'addresses':['127.0.0.1/32']}]");
+    loseTheConnection();
+    RawClient client = rig.connect(edge).send(query("INSERT INTO ledger VALUES (1)"));
+    assertThat(client.until('E')).containsExactly("E 08006");
+    assertThat(rig.direct("SELECT count(*) FROM ledger")).isEqualTo("0");
+  }
+
+  @Test
+  void aGreetingThatWentStaleWhileTheEdgeWasAwayEndsItsSession() throws Exception {
+    loseTheConnection();
+    Engine restarted = rig.newEngine(rig.tls(null), Limits.DEFAULT, List.of());
+    rig.direct("ALTER DATABASE " + rig.database + " SET default_transaction_read_only = on");
+    restarted.apply(rig.engine.config());
+    link.target = restarted.quicPort();
+    RawClient misled = rig.connect(edge);
+    assertThat(misled.status).containsEntry("default_transaction_read_only", "off");
+    link.dropsDown = false;
+    assertThat(misled.until('E')).containsExactly("E 08006");
+    assertThat(rig.connect(edge).status).containsEntry("default_transaction_read_only", "on");
+  }
+
+  @Test
   void refusedEarlyDataIsSentAgainUnseen() throws Exception {
     loseTheConnection();
     Engine restarted = rig.newEngine(rig.tls(null), Limits.DEFAULT, List.of());

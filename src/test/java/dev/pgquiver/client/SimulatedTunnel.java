@@ -21,6 +21,7 @@ final class SimulatedTunnel {
   final List<String> ran = new ArrayList<>();
   final TunnelMachine machine;
   ModelAppliance appliance;
+  Epoch epoch;
   TunnelCommand.OpenStream dialing;
   boolean earlyBegin = true;
   boolean inEarlyData;
@@ -77,9 +78,10 @@ final class SimulatedTunnel {
     if (dialing != null) {
       inEarlyData = early && dialing.mayGoEarly();
       dialing = null;
+      epoch = new Epoch();
       appliance = new ModelAppliance(ran, earlyBegin);
       machine.streamOpened(
-          appliance.down.arrived, appliance.up, new Epoch(), inEarlyData ? TICKET : null, now);
+          appliance.down.arrived, appliance.up, epoch, inEarlyData ? TICKET : null, now);
       advance();
     }
   }

@@ -97,6 +97,45 @@ class TunnelMachineTest {
   }
 
   @Test
+  void noErrorInvitesARetryOfEarlyDataThatWasLost() {
+    loggedIn();
+    for (boolean sent : List.of(true, false)) {
+      SimulatedTunnel tunnel = greetedLocally(true, true);
+      if (sent) {
+        tunnel.client.send("INSERT");
+        tunnel.settleLocally();
+      }
+      tunnel.loseStream();
+      assertThat(tunnel.dialing.sameAppliance()).isEqualTo(sent);
+      tunnel.machine.abort(PgError.fatal(PgError.CANNOT_CONNECT, "no answer"));
+      tunnel.settleLocally();
+      assertThat(tunnel.client.error).isEqualTo(sent ? "08006" : "08001");
+    }
+  }
+
+  @Test
+  void aGreetingIsNotUsedOnceItsConnectionHasClosed() {
+    loggedIn().epoch.close();
+    SimulatedTunnel tunnel = new SimulatedTunnel(context);
+    tunnel.settleLocally();
+    tunnel.openStream(false);
+    tunnel.settleLocally();
+    assertThat(tunnel.client.loggedIn).isFalse();
+    tunnel.settle();
+    assertThat(tunnel.client.loggedIn).isTrue();
+  }
+
+  @Test
+  void aGreetingThatARevocationOvertookIsNotRemembered() {
+    loggedIn();
+    SimulatedTunnel overtaken = greetedLocally(false, true);
+    context.logins().forgetAll();
+    overtaken.settle();
+    loggedIn();
+    assertThat(context.counters().localLogins().sum()).isOne();
+  }
+
+  @Test
   void statementsRunOnceAndInOrderWhateverHappens() {
     for (int seed = 0; seed < SEEDS; seed++) {
       try {

@@ -15,6 +15,7 @@ import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 
 /**
@@ -22,6 +23,12 @@ import java.util.function.Consumer;
  * records.
  */
 public final class UdpRelay implements AutoCloseable {
+  /** More than a ping or an acknowledgement takes. */
+  private static final int STRAY_BYTES = 150;
+
+  /** The edge's next large datagram leaves from here, and no other. */
+  public final AtomicReference<DatagramSocket> stray = new AtomicReference<>();
+
   public volatile int delayMs;
   public volatile boolean dropsUp;
   public volatile boolean dropsDown;
@@ -45,7 +52,8 @@ public final class UdpRelay implements AutoCloseable {
           if (!dropsUp) {
             byte[] bytes = Arrays.copyOf(packet.getData(), packet.getLength());
             sentUp.add(bytes);
-            later(() -> sendUp(outside, bytes));
+            DatagramSocket other = bytes.length > STRAY_BYTES ? stray.getAndSet(null) : null;
+            later(() -> sendUp(other == null ? outside : other, bytes));
           }
         });
   }
@@ -70,7 +78,7 @@ public final class UdpRelay implements AutoCloseable {
   /** From now on the appliance sees the edge at another port, and the old one is dead. */
   public void rebind() {
     DatagramSocket old = outside;
-    moveTo(open());
+    moveTo(open("127.0.0.1"));
     if (!kept.contains(old)) {
       old.close();
     }
@@ -78,7 +86,11 @@ public final class UdpRelay implements AutoCloseable {
 
   /** An address that can be left and returned to. It drops what arrives while it is not in use. */
   public DatagramSocket newAddress() {
-    DatagramSocket address = open();
+    return newAddress("127.0.0.1");
+  }
+
+  public DatagramSocket newAddress(String host) {
+    DatagramSocket address = open(host);
     kept.add(address);
     return address;
   }
@@ -92,8 +104,8 @@ public final class UdpRelay implements AutoCloseable {
     return droppedDown.getOrDefault(outside, 0);
   }
 
-  private DatagramSocket open() {
-    DatagramSocket address = socket();
+  private DatagramSocket open(String host) {
+    DatagramSocket address = Attempt.get(() -> new DatagramSocket(0, InetAddress.getByName(host)));
     pump(
         address,
         packet -> {

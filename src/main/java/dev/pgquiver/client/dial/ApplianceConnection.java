@@ -122,6 +122,7 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
         .addListener(
             closed -> {
               context.counters().connections().decrementAndGet();
+              epoch.close();
               whenGone.run();
               if (probe != null) {
                 probe.forget();
@@ -268,6 +269,7 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
 
   void close() {
     retired = true;
+    epoch.close();
     if (connection != null) {
       connection.close();
     }

@@ -119,6 +119,13 @@ public final class ApplianceDialer implements ApplianceAddress.Owner {
     return submit(new Request(appliance(sibling.address, sibling.server), false, PATIENCE_MS));
   }
 
+  /** A stream to each appliance that is known. */
+  public List<CompletableFuture<ApplianceStream>> openToEach() {
+    return List.copyOf(appliances.values()).stream()
+        .map(appliance -> submit(new Request(appliance, false, PATIENCE_MS)))
+        .toList();
+  }
+
   private CompletableFuture<ApplianceStream> submit(Request request) {
     if (!waiting.isEmpty() || !serve(request)) {
       waiting.add(request);

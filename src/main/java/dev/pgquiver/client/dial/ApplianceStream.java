@@ -32,9 +32,14 @@ public final class ApplianceStream {
     return channel;
   }
 
-  /** Over TCP there is no control stream, and so never a lease. */
+  /** Over TCP there is no control stream, and so never a lease or any news. */
   public Epoch epoch() {
-    return connection == null ? new Epoch() : connection.epoch;
+    if (connection != null) {
+      return connection.epoch;
+    }
+    Epoch deaf = new Epoch();
+    deaf.close();
+    return deaf;
   }
 
   public boolean isOverTcp() {
