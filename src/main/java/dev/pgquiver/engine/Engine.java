@@ -21,6 +21,7 @@ import dev.pgquiver.pool.backend.Threads;
 import dev.pgquiver.protocol.EdgeInfo;
 import dev.pgquiver.server.Activity;
 import dev.pgquiver.server.ClientRegistry;
+import dev.pgquiver.server.Invalidations;
 import dev.pgquiver.server.QuicConnection;
 import dev.pgquiver.transport.Faults;
 import dev.pgquiver.transport.HostPort;
@@ -104,6 +105,7 @@ public final class Engine implements AutoCloseable {
             settings.limits(),
             settings.trustedProxies(),
             Crypto.hmac(settings.secret(), "id"));
+    pools.servers.subscribe(new Invalidations(host));
     for (int index = 0; index < loops.count(); index++) {
       int loop = index;
       loops

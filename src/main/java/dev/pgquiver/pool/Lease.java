@@ -47,6 +47,10 @@ public final class Lease {
     return pooled.connection;
   }
 
+  PooledServer pooled() {
+    return pooled;
+  }
+
   public BackendDatabase backend() {
     return pooled.backend;
   }
@@ -112,6 +116,8 @@ public final class Lease {
     }
     if (disposal == Disposal.CLOSE || !server.isUsable()) {
       server.abort();
+      giveBack(true, now);
+    } else if (disposal == Disposal.DISCARD && server.state.hasOpaqueLoginState()) {
       giveBack(true, now);
     } else if (rollBackFirst || disposal == Disposal.DISCARD) {
       cleanAndGiveBack(rollBackFirst, disposal == Disposal.DISCARD);

@@ -4,8 +4,6 @@ import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import dev.pgquiver.auth.Credential;
 import dev.pgquiver.pool.backend.BackendDatabase;
-import dev.pgquiver.state.Reported;
-import dev.pgquiver.state.Settings;
 import dev.pgquiver.state.StatementCache;
 import java.util.Collection;
 import java.util.Map;
@@ -15,7 +13,7 @@ import org.jspecify.annotations.Nullable;
 
 /** A pool's connections under one server login, and what those servers are known to answer. */
 public final class LoginPool {
-  private static final int MAX_GREETINGS = 256;
+
   private static final int MAX_KNOWN_STATEMENTS = 4096;
   private static final int MAX_KNOWN_STATEMENT_BYTES = 4096;
 
@@ -23,7 +21,7 @@ public final class LoginPool {
   private final PoolContext pool;
   private final Map<BackendDatabase, ServerPool> byBackend = new ConcurrentHashMap<>();
   private final ToIntFunction<BackendDatabase> workOf = backend -> on(backend).outstanding();
-  private final Cache<Settings, Reported> greetings = cache(MAX_GREETINGS);
+  private volatile Greetings greetings = new Greetings(null);
   private final Cache<StatementCache.Key, Boolean> knownStatements = cache(MAX_KNOWN_STATEMENTS);
 
   LoginPool(PoolContext pool, ServerLogin login) {
@@ -38,11 +36,6 @@ public final class LoginPool {
 
   public Credential credential() {
     return login.credential;
-  }
-
-  /** The idle_session_timeout that its role and database give a new session. */
-  public long idleLimitMs() {
-    return login.idleLimitMs;
   }
 
   public Collection<ServerPool> serverPools() {
@@ -69,19 +62,20 @@ public final class LoginPool {
     return primary != null && on(primary).isExhausted();
   }
 
-  /** What a server reported under these settings, so that a login needs no server. */
-  public @Nullable Reported greeting(Settings settings) {
-    return greetings.getIfPresent(settings);
+  Greetings greetings() {
+    return greetings;
   }
 
-  public void rememberGreeting(Settings settings, Reported reported) {
-    greetings.put(settings, reported);
-  }
-
-  public void forgetGreetings() {
-    if (greetings.estimatedSize() > 0) {
-      greetings.invalidateAll();
+  /** Starts afresh if the latest login to the server shows that the known ones are out of date. */
+  synchronized Greetings greetingsAfter(LoginState latest) {
+    if (!greetings.goWith(latest)) {
+      greetings = new Greetings(latest);
     }
+    return greetings;
+  }
+
+  public synchronized void forgetGreetings() {
+    greetings = new Greetings(null);
   }
 
   /** Whether a server accepted this statement when it was last prepared. */

@@ -8,6 +8,7 @@ import dev.pgquiver.config.Timeouts;
 import dev.pgquiver.pool.backend.BackendDatabase;
 import dev.pgquiver.pool.backend.Backends;
 import dev.pgquiver.pool.backend.DatabaseServers;
+import dev.pgquiver.pool.backend.Invalidation;
 import dev.pgquiver.pool.backend.MonitorConnection;
 import dev.pgquiver.pool.backend.Quota;
 import dev.pgquiver.pool.backend.SharedListener;
@@ -19,6 +20,7 @@ import java.util.Arrays;
 import java.util.Collection;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -44,6 +46,10 @@ public final class Pool {
   private volatile boolean disabled;
   private volatile boolean fromWildcard;
   private volatile boolean asleep;
+  private volatile boolean down;
+
+  /** The last that has served clients. Confined to the monitor loop. */
+  private @Nullable BackendDatabase lastPrimary;
 
   /** An operator has paused it, and wants its connections closed too. */
   private volatile boolean released;
@@ -76,7 +82,14 @@ public final class Pool {
         new SharedListener(backends, threads.monitorLoop(), threads.budget(), gate::isPaused);
     this.context =
         new PoolContext(
-            name, threads.loops(), backends, gate, new Quota(), stats, threads.journal());
+            name,
+            threads.loops(),
+            backends,
+            gate,
+            new Quota(),
+            stats,
+            threads.journal(),
+            servers::publish);
     this.logins = new ClientLogins(context, users, config);
     this.routers = new ClaimRouter[loops];
     Arrays.setAll(routers, loop -> new ClaimRouter(context, logins, loop));
@@ -155,6 +168,11 @@ public final class Pool {
 
   public boolean isAsleep() {
     return asleep;
+  }
+
+  /** Whether its database is known to be down. A pause is no outage. */
+  public boolean isDown() {
+    return down;
   }
 
   public int clients() {
@@ -345,6 +363,7 @@ public final class Pool {
       if (!closed) {
         backends.tick(now);
         users.tick(now);
+        followBackends();
       }
       listener.tick(now);
       listenerClosed = closed && listener.isIdle();
@@ -367,6 +386,19 @@ public final class Pool {
     if (config.timeouts().sleepAfterMs() > 0 && !asleep) {
       considerSleep(loop, now);
     }
+  }
+
+  private void followBackends() {
+    boolean paused = isPaused();
+    if (down != (!paused && IntStream.range(0, shards).anyMatch(backends::isDown))) {
+      down = !down;
+      context.invalidations().accept(new Invalidation.OutageChanged(name()));
+    }
+    BackendDatabase primary = paused ? null : backends.primary(0);
+    if (primary != null && lastPrimary != null && primary != lastPrimary) {
+      context.invalidations().accept(new Invalidation.ServerChanged(primary.server()));
+    }
+    lastPrimary = primary == null ? lastPrimary : primary;
   }
 
   private void considerSleep(int loop, long now) {

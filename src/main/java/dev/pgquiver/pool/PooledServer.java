@@ -9,13 +9,17 @@ public final class PooledServer extends Lanes.Server {
   final ServerConnection connection;
   final BackendDatabase backend;
   final Mirror mirror;
+  final LoginChecks checks;
+  final LoginState login;
 
   /** Its last borrower left it in a state that nobody knows. */
   boolean mustClose;
 
-  PooledServer(ServerConnection connection, BackendDatabase backend, Mirror mirror) {
+  PooledServer(ServerConnection connection, LoginChecks checks, LoginState login, Mirror mirror) {
+    this.checks = checks;
+    this.login = login;
     this.connection = connection;
-    this.backend = backend;
+    this.backend = checks.backend;
     this.mirror = mirror;
   }
 
@@ -26,6 +30,11 @@ public final class PooledServer extends Lanes.Server {
   /** Whether it is closed as soon as it is free. */
   public boolean isStale() {
     return backend.isStale(connection);
+  }
+
+  /** Whether a login made now would get other defaults, or be another role. */
+  boolean isOutdated() {
+    return login.defaults() != checks.defaults();
   }
 
   /** When it last came free, by {@link System#nanoTime}. */

@@ -35,10 +35,11 @@ public final class ServerPool {
 
   private record Refused(Credential credential, PgError error, long at) {}
 
+  final LoginChecks checks;
   private final PoolContext pool;
   private final ServerLogin login;
   private final BackendDatabase backend;
-  private final Runnable missing;
+  private final Runnable forgetGreetings;
   private final Driver driver = new Driver();
   private final Lanes<Claim, PooledServer> lanes;
   private final Runnable[] wakeUps;
@@ -50,9 +51,10 @@ public final class ServerPool {
   private volatile @Nullable PgError lastFailure;
   private volatile @Nullable Refused refused;
 
-  /** {@code missing} runs when the server says that the database does not exist. */
-  ServerPool(PoolContext pool, ServerLogin login, BackendDatabase backend, Runnable missing) {
-    this.missing = missing;
+  ServerPool(
+      PoolContext pool, ServerLogin login, BackendDatabase backend, Runnable forgetGreetings) {
+    this.forgetGreetings = forgetGreetings;
+    this.checks = new LoginChecks(pool, login, backend, forgetGreetings, this::noteAnswer);
     this.pool = pool;
     this.login = login;
     this.backend = backend;
@@ -175,28 +177,29 @@ public final class ServerPool {
     }
   }
 
-  private CompletableFuture<ServerConnection> runConnectQuery(ServerConnection server) {
-    String query = backend.connectQuery();
+  private CompletableFuture<LoginState> prepare(ServerConnection server) {
     // Nothing ticks a connection before it is in the pool.
     Future<?> limit =
         server
             .channel
             .eventLoop()
             .schedule(server::abort, ServerConnection.OWN_QUERY_LIMIT_MS, MILLISECONDS);
-    return (query == null ? CompletableFuture.completedFuture(null) : server.ask(query))
+    String idleLimit = "SELECT pg_catalog.current_setting('" + SettingNames.IDLE_LIMIT + "', true)";
+    return checks
+        .read(server, Settings.NONE, true)
         .thenCompose(
-            rows ->
-                server.ask(
-                    "SELECT pg_catalog.current_setting('" + SettingNames.IDLE_LIMIT + "', true)"))
-        .thenCompose(rows -> takeOverIdleLimit(server, rows.get(0).get(0)))
+            state ->
+                server
+                    .ask(idleLimit)
+                    .thenCompose(rows -> takeOverIdleLimit(server, rows.get(0).get(0)))
+                    .thenApply(rows -> state))
         .whenComplete(
-            (rows, failure) -> {
+            (state, failure) -> {
               limit.cancel(false);
               if (failure != null) {
                 server.close();
               }
-            })
-        .thenApply(rows -> server);
+            });
   }
 
   /** The limit is meant for sessions, and would close pooled servers under them. */
@@ -211,9 +214,10 @@ public final class ServerPool {
     return server.ask(lift);
   }
 
-  private void opened(int loop, ServerConnection connection) {
+  private void opened(int loop, ServerConnection connection, LoginState state) {
+    connection.state.noteLogin(state.triggered(), state.trigger() == LoginState.Trigger.OPAQUE);
     Mirror mirror = new Mirror(connection, pool.stats().mirrorDrops);
-    PooledServer server = new PooledServer(connection, backend, mirror);
+    PooledServer server = new PooledServer(connection, checks, state, mirror);
     lastFailure = null;
     refused = null;
     servers.add(server);
@@ -227,14 +231,22 @@ public final class ServerPool {
     PgError error =
         PgError.error(cause.code(), "backend \"" + backend.name() + "\": " + cause.message());
     lastFailure = error;
-    if (cause.code().equals(PgError.UNKNOWN_DATABASE)) {
-      missing.run();
-    }
     if (BackendDatabase.isAnswer(cause)) {
-      refused = new Refused(login.credential, cause, System.nanoTime());
+      noteAnswer(cause);
+    } else {
+      backend.requestCheck();
+    }
+    lanes.openFailed(loop, error, BackendDatabase.isRefusal(cause), System.nanoTime());
+  }
+
+  /** The server has turned a login down or, with null, has accepted one. */
+  private void noteAnswer(@Nullable PgError cause) {
+    refused = cause == null ? null : new Refused(login.credential, cause, System.nanoTime());
+    if (cause != null && cause.code().equals(PgError.UNKNOWN_DATABASE)) {
+      forgetGreetings.run();
     }
     // A client's failed login says it all of a database that it has mistyped.
-    if (BackendDatabase.isAnswer(cause) && !pool.backends().isMistyped()) {
+    if (cause != null && !pool.backends().isMistyped()) {
       pool.journal()
           .note(
               Event.about(
@@ -244,10 +256,6 @@ public final class ServerPool {
                   Event.Outcome.FAILED,
                   "as " + login.credential.user() + ": " + cause.message()));
     }
-    if (!BackendDatabase.isAnswer(cause)) {
-      backend.requestCheck();
-    }
-    lanes.openFailed(loop, error, BackendDatabase.isRefusal(cause), System.nanoTime());
   }
 
   private void closed(PooledServer server) {
@@ -346,7 +354,8 @@ public final class ServerPool {
       return !server.mustClose
           && server.connection.isUsable()
           && !login.retired
-          && !server.isStale();
+          && !server.isStale()
+          && !server.isOutdated();
     }
 
     @Override
@@ -383,14 +392,20 @@ public final class ServerPool {
 
     @Override
     public void open(int loop) {
+      long began = System.nanoTime();
       backend
           .open(loop, login.credential, Map.of())
-          .thenCompose(ServerPool.this::runConnectQuery)
+          .thenCompose(
+              connection -> prepare(connection).thenApply(state -> Map.entry(connection, state)))
           .whenComplete(
-              (connection, failure) -> {
+              (open, failure) -> {
                 if (failure == null) {
-                  opened(loop, connection);
+                  opened(
+                      loop,
+                      open.getKey(),
+                      checks.noteAccepted(checks.plain, began, open.getValue()));
                 } else {
+                  checks.noteFailed(checks.plain, began, PgException.errorOf(failure));
                   failed(loop, PgException.errorOf(failure));
                 }
               });

@@ -3,6 +3,7 @@ package dev.pgquiver.server;
 import static java.util.Objects.requireNonNull;
 
 import dev.pgquiver.catalog.Catalog;
+import dev.pgquiver.pool.Admission;
 import dev.pgquiver.pool.LoginPool;
 import dev.pgquiver.pool.Pool;
 import dev.pgquiver.pool.PoolUser;
@@ -29,14 +30,21 @@ import org.jspecify.annotations.Nullable;
 
 /** What one session can learn from its pool, and teach it. */
 record LearntFromPool(
-    ClientRegistry registry, Pool pool, PoolUser user, Settings startup, Settings greetingKey)
+    ClientRegistry registry,
+    Pool pool,
+    PoolUser user,
+    Admission admission,
+    Settings startup,
+    Settings greetingKey)
     implements PoolKnowledge {
   /** Application names differ from client to client, and a plain one is reported as it is. */
-  LearntFromPool(ClientRegistry registry, Pool pool, PoolUser user, Settings startup) {
+  LearntFromPool(
+      ClientRegistry registry, Pool pool, PoolUser user, Admission admission, Settings startup) {
     this(
         registry,
         pool,
         user,
+        admission,
         startup,
         plainApplicationName(startup) == null
             ? startup
@@ -45,14 +53,14 @@ record LearntFromPool(
 
   /** The parameters to greet the client with, if a server has reported them for such a login. */
   @Nullable Reported greeting() {
-    Reported known = user.loginPool().greeting(greetingKey);
+    Reported known = admission.greeting(greetingKey);
     String name = plainApplicationName(startup);
     return known == null || name == null ? known : known.with(SettingNames.APPLICATION, name);
   }
 
   @Override
   public void noteGreeting(Reported greeting) {
-    user.loginPool().rememberGreeting(greetingKey, greeting);
+    admission.noteGreeting(greetingKey, greeting);
   }
 
   private static @Nullable String plainApplicationName(Settings startup) {
@@ -72,12 +80,12 @@ record LearntFromPool(
 
   @Override
   public Object owner() {
-    return List.of(pool.epoch(), user, greetingKey);
+    return List.of(pool.epoch(), user, greetingKey, admission.terms());
   }
 
   @Override
-  public void noteOtherDefaults() {
-    user.loginPool().forgetGreetings();
+  public boolean isDown() {
+    return pool.isDown();
   }
 
   @Override
@@ -97,14 +105,10 @@ record LearntFromPool(
 
   @Override
   public void noteDefaultsChanged(int shard) {
-    BackendDatabase changed = pool.backends.authority(shard);
-    for (Pool other : registry.directory.pools()) {
-      if (other == pool
-          || (changed != null && other.backends.all().stream().anyMatch(changed::isOnServerOf))) {
-        other.reconnect();
-        other.loginPools().forEach(LoginPool::forgetGreetings);
-      }
-    }
+    // Each next login finds out whether it is concerned, and only then are connections replaced.
+    pool.backends.all().stream()
+        .filter(backend -> backend.config().shard() == shard)
+        .forEach(backend -> backend.server().doubtLogins());
   }
 
   @Override
@@ -264,7 +268,7 @@ record LearntFromPool(
 
   @Override
   public long idleLimitMs() {
-    return user.loginPool().idleLimitMs();
+    return admission.idleLimitMs();
   }
 
   @Override

@@ -6,6 +6,7 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import dev.pgquiver.auth.Credential;
 import dev.pgquiver.config.PoolConfig.ServerRole;
 import dev.pgquiver.journal.LoginFailures;
+import dev.pgquiver.pool.Admission;
 import dev.pgquiver.pool.Claim;
 import dev.pgquiver.pool.Lease;
 import dev.pgquiver.pool.Pool;
@@ -49,6 +50,7 @@ final class SessionDriver
   private final ClientConnection client;
   private final Pool pool;
   private final PoolUser user;
+  private final Admission admission;
   private final LearntFromPool knowledge;
   private final Activity activity;
   private final SessionRecorder recorder;
@@ -60,6 +62,15 @@ final class SessionDriver
   private @Nullable Lease lease;
   private CompletableFuture<Void> cancelling = SETTLED;
   private Turn turn = Turn.OVER;
+
+  /** The login is being checked, and the machine has yet to start. */
+  private boolean admitting;
+
+  /** What a claim waits for after it had to give its server back. */
+  private @Nullable CompletableFuture<Void> recheck;
+
+  private Destination destination = Destination.PRIMARY;
+  private long borrowedAt;
 
   /** Resuming a channel's reading can deliver bytes at once, in the middle of a turn. */
   private enum Turn {
@@ -79,7 +90,8 @@ final class SessionDriver
     this.client = client;
     this.pool = pool;
     this.user = pool.admit(credential);
-    this.knowledge = new LearntFromPool(registry, pool, user, settings);
+    this.admission = new Admission(pool, user, settings, client.loop, client.channel.eventLoop());
+    this.knowledge = new LearntFromPool(registry, pool, user, admission, settings);
     this.activity = new Activity(registry, client, startup, pool, this);
     this.recorder = new SessionRecorder(activity, pool, client.loop, registry.usage(client.loop));
     this.policy = currentPolicy();
@@ -102,8 +114,27 @@ final class SessionDriver
     }
     activity.facts = new PooledSessionFacts(machine, user);
     activity.register();
-    machine.start(knowledge.greeting());
-    drive();
+    if (admission.isFirst() && knowledge.greeting() == null) {
+      report(() -> machine.start(null));
+      return;
+    }
+    admitting = true;
+    admission.await(machine.state()).whenComplete((done, refusal) -> report(() -> admit(refusal)));
+    if (admitting) {
+      drive();
+    }
+  }
+
+  private void admit(@Nullable Throwable refusal) {
+    admitting = false;
+    if (refusal != null) {
+      machine.end(PgException.errorOf(refusal));
+    } else if (!machine.isClosed()) {
+      machine.start(knowledge.greeting());
+      if (!client.channel.isActive()) {
+        machine.clientClosed(System.nanoTime());
+      }
+    }
   }
 
   private void drive() {
@@ -130,7 +161,7 @@ final class SessionDriver
   private void takeTurn(long now) {
     try {
       followPool();
-      Wait wait = machine.advance(now);
+      Wait wait = admitting && !machine.isClosed() ? Wait.DRIVER : machine.advance(now);
       flush();
       for (Command command = machine.poll(); command != null; command = machine.poll()) {
         carryOut(command, now);
@@ -245,7 +276,9 @@ final class SessionDriver
 
   private void carryOut(Command command, long now) {
     if (command instanceof Command.Borrow borrow) {
-      request(borrow.destination(), now);
+      destination = borrow.destination();
+      borrowedAt = now;
+      request(destination, now);
     } else if (command instanceof Command.Release release) {
       release(release, now);
     } else if (command instanceof Command.Keep) {
@@ -340,7 +373,10 @@ final class SessionDriver
 
   private void accept(Lease granted, long now) {
     claim = null;
-    if (granted == lease && isOutOfService(granted)) {
+    recheck = granted == lease ? null : admission.take(granted, machine.state(), borrowedAt, now);
+    if (recheck != null) {
+      claimAfter(recheck);
+    } else if (granted == lease && isOutOfService(granted)) {
       machine.recallServer(true);
     } else {
       ServerConnection server = granted.server();
@@ -366,6 +402,20 @@ final class SessionDriver
     drive(now);
   }
 
+  private void claimAfter(CompletableFuture<Void> awaited) {
+    awaited.whenComplete(
+        (done, refusal) -> {
+          if (recheck == awaited) {
+            recheck = null;
+            if (refusal == null) {
+              report(() -> request(destination, System.nanoTime()));
+            } else {
+              refused(PgException.errorOf(refusal).asFatal());
+            }
+          }
+        });
+  }
+
   @Override
   public void refused(PgError error) {
     long now = System.nanoTime();
@@ -376,6 +426,7 @@ final class SessionDriver
 
   private void withdraw(long now) {
     catalogs = null;
+    recheck = null;
     if (claim != null) {
       pool.withdraw(claim);
       activity.lend(activity.server(), now);
@@ -466,7 +517,10 @@ final class SessionDriver
   @Override
   public void clientGone() {
     long now = System.nanoTime();
-    report(() -> machine.clientClosed(now), now);
+    // What an edge's client has sent behind its login may still run.
+    if (!admitting) {
+      report(() -> machine.clientClosed(now), now);
+    }
   }
 
   @Override

@@ -349,7 +349,9 @@ final class Client {
     describes = policy.sharesDescriptions();
     options =
         (policy.answersBegin() && !hasIdleLimit ? EdgeProtocol.MAY_ANSWER_BEGIN : 0)
-            | (answers && policy.config().answersEarly() ? EdgeProtocol.MAY_ANSWER : 0);
+            | (answers && policy.config().answersEarly() && !pool.isDown()
+                ? EdgeProtocol.MAY_ANSWER
+                : 0);
   }
 
   boolean edgeAnswers() {

@@ -100,7 +100,7 @@ final class EdgeDialogue {
                       SettingNames.isInScope(setting.getKey())
                           && !setting
                               .getValue()
-                              .equals(session.startup().values().get(setting.getKey())))
+                              .equals(session.requested().values().get(setting.getKey())))
               .collect(Collectors.toUnmodifiableMap(Map.Entry::getKey, Map.Entry::getValue));
     }
     if (toldStanding == null

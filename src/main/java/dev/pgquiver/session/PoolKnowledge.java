@@ -16,6 +16,9 @@ public interface PoolKnowledge {
   /** Whether a transaction that started now would wait for those of other clients. */
   boolean isExhausted();
 
+  /** Whether the database is known to be down, so that no ping may pass for a sign of life. */
+  boolean isDown();
+
   /** Whether a server accepted this statement when it was last prepared. */
   boolean knows(StatementCache.Key statement);
 
@@ -23,9 +26,6 @@ public interface PoolKnowledge {
 
   /** A server reports this under the session's startup settings. */
   void noteGreeting(Reported greeting);
-
-  /** A server's defaults are not those that the session was greeted with. */
-  void noteOtherDefaults();
 
   /** A transaction has changed the settings with which new sessions start. */
   void noteDefaultsChanged(int shard);

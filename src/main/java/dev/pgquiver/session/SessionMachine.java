@@ -192,9 +192,11 @@ public final class SessionMachine {
 
   /** Between transactions, a session can be told things, moved or ended. */
   private Wait betweenMessages(Wait wait, long now) {
-    if (local.isIdle() && !client.in.isMidMessage()) {
-      client.allowEarlyAnswers(policy, idleLimit.isSet(policy));
+    client.allowEarlyAnswers(policy, idleLimit.isSet(policy));
+    if (!client.in.isMidMessage()) {
       client.catchUp(false);
+    }
+    if (local.isIdle() && !client.in.isMidMessage()) {
       client.listening.deliverSome(client.wireOut);
       Departures.arrange(policy, client, state);
       idleLimit.check(policy, now, commands);

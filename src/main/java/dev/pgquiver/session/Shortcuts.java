@@ -148,6 +148,7 @@ final class Shortcuts implements SessionView {
       // Only a server can tell what becomes of a privileged setting when the role changes.
       case SET, RESET -> status == Backend.IDLE && session.privileged().isEmpty();
       case SAVEPOINT -> false;
+      case PING -> client.answered != null || !pool.isDown();
       default -> true;
     };
   }

@@ -4,6 +4,7 @@ import dev.pgquiver.catalog.Catalog;
 import dev.pgquiver.config.Timeouts;
 import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.protocol.EdgeProtocol;
+import dev.pgquiver.protocol.Frontend;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.routing.Routing;
 import dev.pgquiver.session.Transaction.Cancel;
@@ -75,6 +76,10 @@ final class TransactionRunner {
   void openForGreeting() {
     transaction.gate = Gate.SHUT;
     Replay.alone(transaction, session, session.settings());
+    if (!transaction.isBusy()) {
+      // An idle server reports a reload or a promotion only with its next reply.
+      Frontend.sync(transaction.send('S', DueReply.Origin.REPLAY));
+    }
   }
 
   /**
@@ -112,9 +117,6 @@ final class TransactionRunner {
     if (transaction.rewind == null && server.state().reported() != session.reported()) {
       // Its settings are the session's, so its defaults differ.
       transaction.expected = server.state().reported();
-      if (server.primary() && !transaction.policy.routes()) {
-        pool.noteOtherDefaults();
-      }
     }
   }
 

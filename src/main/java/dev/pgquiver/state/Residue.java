@@ -6,6 +6,9 @@ public enum Residue {
   UNSEEN_STATE(false),
   /** A client's RESET has also undone what the connect query set. */
   CONNECT_QUERY_UNDONE(false),
+  /** A wipe has taken what a login trigger left, and that cannot be made again. */
+  LOGIN_STATE_LOST(true),
+
   LIBRARY(true),
   /** A backup, a replication origin or a dblink. */
   CONNECTION_STATE(true),

@@ -3,6 +3,7 @@ package dev.pgquiver.state;
 import dev.pgquiver.catalog.Catalog;
 import dev.pgquiver.protocol.Frontend;
 import dev.pgquiver.protocol.Wire;
+import dev.pgquiver.sql.SettingNames;
 import io.netty.buffer.ByteBuf;
 import java.util.EnumSet;
 import java.util.List;
@@ -32,6 +33,10 @@ public final class ServerState {
   private Settings settings = Settings.NONE;
   private @Nullable Statement unnamed;
   private long lastSession = NOBODY;
+  private boolean lent;
+
+  /** What a login trigger has set, if it may have left more that no query brings back. */
+  private @Nullable Settings opaqueLogin;
 
   /**
    * The connect query, if there is one, has run.
@@ -46,6 +51,32 @@ public final class ServerState {
 
   public long origin() {
     return origin;
+  }
+
+  /** A login trigger has made these settings. If {@code opaque}, it may have left more. */
+  public void noteLogin(Settings triggered, boolean opaque) {
+    settings = triggered;
+    opaqueLogin = opaque ? triggered : null;
+  }
+
+  /** Whether a wipe would lose what its login has left, so that it is replaced instead. */
+  public boolean hasOpaqueLoginState() {
+    return opaqueLogin != null;
+  }
+
+  /** Whether that would be lost in handing it to this session. */
+  public boolean wouldLoseLoginState(long session, Settings wanted) {
+    Settings login = opaqueLogin;
+    return login != null
+        && lent
+        && (needsWipe(session, wanted)
+            || settings.changeTo(wanted, false).stream()
+                .anyMatch(
+                    step ->
+                        step == Settings.RESET_ALL
+                            || (step.value() == null
+                                && SettingNames.isCustom(step.name())
+                                && !login.values().containsKey(step.name()))));
   }
 
   /** This has run after the connect query, and is part of it from now on. */
@@ -77,7 +108,7 @@ public final class ServerState {
   }
 
   public void note(Residue left) {
-    if (left != Residue.CONNECT_QUERY_UNDONE || connectQuery != null) {
+    if (left != Residue.CONNECT_QUERY_UNDONE || connectQuery != null || opaqueLogin != null) {
       residue.add(left);
     }
   }
@@ -92,14 +123,17 @@ public final class ServerState {
 
   /** The queries that rid it of what another session left; none in the common case. */
   public List<String> handTo(long session, Settings wanted) {
-    boolean wipe =
-        needsReset()
-            ? lastSession != session
-            // A RESET would also undo what the connect query set.
-            : connectQuery != null
-                && !wanted.values().keySet().containsAll(settings.values().keySet());
+    boolean wipe = needsWipe(session, wanted);
     lastSession = session;
+    lent = true;
     return wipe ? startAfresh(WIPE) : List.of();
+  }
+
+  private boolean needsWipe(long session, Settings wanted) {
+    return needsReset()
+        ? lastSession != session
+        // A RESET would also undo what the connect query set.
+        : connectQuery != null && !wanted.values().keySet().containsAll(settings.values().keySet());
   }
 
   /** The queries that return it to the state in which it was opened. */
@@ -116,6 +150,9 @@ public final class ServerState {
 
   private void noteWiped() {
     residue.removeIf(left -> !left.permanent);
+    if (opaqueLogin != null) {
+      residue.add(Residue.LOGIN_STATE_LOST);
+    }
     sequences = null;
     settings = Settings.NONE;
   }

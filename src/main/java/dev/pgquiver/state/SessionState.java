@@ -11,6 +11,7 @@ import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Predicate;
@@ -42,7 +43,8 @@ public final class SessionState {
   private Reported greeting = Reported.NONE;
   private Set<String> privileged = Set.of();
   private @Nullable Object sequenceMark;
-  private final Settings startup;
+  private final Settings requested;
+  private Settings startup;
   private Settings settings;
   private Reported reported = Reported.NONE;
   private Set<Pin> pins = Set.of();
@@ -63,6 +65,7 @@ public final class SessionState {
     this.pid = pid;
     this.id = id;
     this.tenure = id;
+    this.requested = startup;
     this.startup = startup;
     this.settings = startup;
   }
@@ -123,9 +126,36 @@ public final class SessionState {
     return sequenceMark;
   }
 
-  /** The settings of the StartupMessage, to which RESET returns. */
+  /** The settings of the StartupMessage. */
+  public Settings requested() {
+    return requested;
+  }
+
+  /** What RESET returns to: those, and the defaults of its login that servers no longer have. */
   public Settings startup() {
     return startup;
+  }
+
+  /** It had these defaults when it began, and keeps them whatever a server's are. */
+  public void keepDefaults(Map<String, String> defaults) {
+    startup = under(startup, defaults);
+    settings = under(settings, defaults);
+  }
+
+  private static Settings under(Settings own, Map<String, String> defaults) {
+    Map<String, String> all = new HashMap<>(defaults);
+    all.putAll(own.values());
+    return Settings.of(all);
+  }
+
+  /** A login trigger has set these. As in PostgreSQL, RESET does not return to them. */
+  public void beginWith(Map<String, String> triggered) {
+    triggered.forEach(
+        (name, value) -> {
+          if (Objects.equals(settings.values().get(name), startup.values().get(name))) {
+            assign(name, value);
+          }
+        });
   }
 
   public Settings settings() {

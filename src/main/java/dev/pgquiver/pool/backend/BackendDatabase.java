@@ -202,6 +202,11 @@ public final class BackendDatabase {
     generation = GENERATIONS.incrementAndGet();
   }
 
+  /** Another number after each renewal. */
+  public long generation() {
+    return generation;
+  }
+
   boolean wasRenewedSince(ServerConnection connection) {
     return connection.generation != generation;
   }

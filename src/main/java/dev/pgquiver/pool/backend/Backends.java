@@ -174,6 +174,21 @@ public final class Backends {
     return found;
   }
 
+  /** Whether the checks say that a shard's primary is down, or has lost the database. */
+  public boolean isDown(int shard) {
+    BackendDatabase primary = primary(shard);
+    for (BackendDatabase backend : all) {
+      if ((primary == null
+              ? backend.config().shard() == shard && backend.isInService()
+              : backend == primary)
+          && (backend.health().state() == Health.State.DOWN
+              || backend.existence() == BackendDatabase.Existence.MISSING)) {
+        return true;
+      }
+    }
+    return false;
+  }
+
   /** The names of all that would take a shard's writes. */
   public List<String> primaries(int shard) {
     return all.stream()

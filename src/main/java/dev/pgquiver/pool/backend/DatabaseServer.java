@@ -16,7 +16,9 @@ import java.security.cert.X509Certificate;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** One PostgreSQL server: what all pools that use it share. Any thread may use it. */
@@ -38,7 +40,16 @@ public final class DatabaseServer {
 
   private volatile List<List<String>> builtIns = List.of();
 
-  DatabaseServer(HostPort address, Threads threads) {
+  final ServerWatch watch;
+  private volatile long loginsDoubtedAt = System.nanoTime() - TimeUnit.DAYS.toNanos(1);
+
+  DatabaseServer(HostPort address, Threads threads, Consumer<Invalidation> invalidations) {
+    this.watch =
+        new ServerWatch(
+            () -> {
+              doubtLogins();
+              invalidations.accept(new Invalidation.ServerChanged(this));
+            });
     this.address = address;
     this.addresses = new ServerAddresses(address, threads.workers());
     this.budget = new ServerBudget(address, threads.monitorLoop());
@@ -51,6 +62,15 @@ public final class DatabaseServer {
 
   public ServerBudget budget() {
     return budget;
+  }
+
+  /** From now on, no earlier login to it vouches for a new client. No connection is closed. */
+  public void doubtLogins() {
+    loginsDoubtedAt = System.nanoTime();
+  }
+
+  public long loginsDoubtedAt() {
+    return loginsDoubtedAt;
   }
 
   /** No connection to the database is opened until the result is run. */

@@ -10,6 +10,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Consumer;
 import java.util.stream.Collectors;
 
 /** The servers behind all pools, each with its budget and its health. Any thread may use it. */
@@ -20,13 +21,24 @@ public final class DatabaseServers {
   /** By what its members have in common. Confined to the monitor loop. */
   private final Map<Object, SharedHealth> healths = new HashMap<>();
 
+  private volatile Consumer<Invalidation> subscriber = event -> {};
+
   public DatabaseServers(Threads threads) {
     this.threads = threads;
   }
 
+  /** The subscriber is called on any thread, and must not wait. */
+  public void subscribe(Consumer<Invalidation> only) {
+    subscriber = only;
+  }
+
+  public void publish(Invalidation event) {
+    subscriber.accept(event);
+  }
+
   public DatabaseServer of(String host, int port) {
     return servers.computeIfAbsent(
-        addressOf(host, port), address -> new DatabaseServer(address, threads));
+        addressOf(host, port), address -> new DatabaseServer(address, threads, this::publish));
   }
 
   private static HostPort addressOf(String host, int port) {
@@ -79,6 +91,7 @@ public final class DatabaseServers {
     for (DatabaseServer server : servers.values()) {
       server.addresses.tick(now);
       server.budget().tick(now);
+      server.watch.tick(now);
     }
     healths.values().removeIf(SharedHealth::isEmpty);
     List.copyOf(healths.values()).forEach(health -> health.tick(now));

@@ -126,6 +126,7 @@ final class HealthCheck {
             server -> {
               Future<?> limit =
                   loop.schedule(server::close, config().timeouts().connectMs(), MILLISECONDS);
+              backend.server().watch.ask(server, config().timeouts().healthCheckMs(), now);
               return probe
                   .ask(server, positions, now)
                   .whenComplete((finding, failure) -> limit.cancel(false));

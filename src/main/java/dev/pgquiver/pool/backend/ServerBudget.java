@@ -195,7 +195,7 @@ public final class ServerBudget {
     };
   }
 
-  static boolean isExhausted(@Nullable Throwable failure) {
+  public static boolean isExhausted(@Nullable Throwable failure) {
     return failure != null && (failure instanceof Exhausted || isExhausted(failure.getCause()));
   }
 

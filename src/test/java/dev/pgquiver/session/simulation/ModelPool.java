@@ -163,6 +163,11 @@ final class ModelPool implements PoolKnowledge {
   }
 
   @Override
+  public boolean isDown() {
+    return false;
+  }
+
+  @Override
   public boolean isExhausted() {
     return lent.size() == size;
   }
@@ -194,9 +199,6 @@ final class ModelPool implements PoolKnowledge {
   public Object owner() {
     return startup;
   }
-
-  @Override
-  public void noteOtherDefaults() {}
 
   @Override
   public void noteDefaultsChanged(int shard) {}
