@@ -229,7 +229,8 @@ public final class Admission {
   public @Nullable CompletableFuture<Void> take(
       Lease lease, SessionState session, long waitingSince, long now) {
     PooledServer server = lease.pooled();
-    if (server.connection.state.wouldLoseLoginState(session.tenure(), session.settings())) {
+    if (server.connection.state.wouldLoseLoginState(session.tenure(), session.settings())
+        || (server.connection.openedAt - notBefore < 0 && server.hangsOnOpaqueTrigger())) {
       lease.end(Disposal.CLOSE, now);
       return CompletableFuture.runAsync(() -> {}, executor);
     }

@@ -117,7 +117,7 @@ final class LoginChecks {
   }
 
   boolean mayLogIn() {
-    return backend.isInService() && !backend.isAway() && !pool.gate().isPaused();
+    return backend.isInService() && !backend.isAway() && !login.retired && !pool.gate().isPaused();
   }
 
   void renewIfOld(LoginCheck check, int loop, long now) {
@@ -128,6 +128,9 @@ final class LoginChecks {
 
   /** Completes, on any thread, when the server has been asked or cannot be. It never fails. */
   CompletableFuture<Void> renew(LoginCheck check, int loop) {
+    if (pool.loops().get(loop).isShuttingDown()) {
+      return new CompletableFuture<>();
+    }
     return check.join(
         done ->
             pool.loops()

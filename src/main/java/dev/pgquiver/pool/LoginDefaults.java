@@ -21,9 +21,12 @@ final class LoginDefaults {
   /** The role that logged in. {@code serverStart} tells clusters apart, whose OIDs differ. */
   record Role(String oid, boolean superuser, String serverStart) {}
 
-  /** Shared by all defaults of one role. */
-  private static final class Fate {
+  /** Shared by all the defaults that one role has had. */
+  private static final class History {
     volatile boolean dropped;
+
+    /** What the server's configuration gave each setting, when last no default hid that. */
+    volatile Map<String, String> configured = Map.of();
   }
 
   /** What ALTER ROLE and ALTER DATABASE have set. */
@@ -40,7 +43,7 @@ final class LoginDefaults {
 
   private volatile Role role;
   private volatile long idleLimitMs;
-  private volatile Fate fate = new Fate();
+  private volatile History history = new History();
   private final @Nullable String ownIdleLimit;
 
   LoginDefaults(
@@ -51,6 +54,7 @@ final class LoginDefaults {
     this.values = VALUES.intern(Map.copyOf(values));
     this.privileged = NAMES.intern(Set.copyOf(privileged));
     this.idleLimitMs = Settings.milliseconds(values.getOrDefault(SettingNames.IDLE_LIMIT, "0"));
+    noteConfigured();
     this.ownIdleLimit = own.get(SettingNames.IDLE_LIMIT);
   }
 
@@ -71,7 +75,7 @@ final class LoginDefaults {
 
   /** Whether its role has been dropped, and another made under the same name. */
   boolean isOfDroppedRole() {
-    return fate.dropped;
+    return history.dropped;
   }
 
   /** A login can see a default that the catalog has just lost, so former names count too. */
@@ -89,17 +93,26 @@ final class LoginDefaults {
       values = found.values;
       role = found.role;
       idleLimitMs = found.idleLimitMs;
+      noteConfigured();
       return this;
     }
     if (role.serverStart.equals(found.role.serverStart) && !role.oid.equals(found.role.oid)) {
-      fate.dropped = !role.oid.isEmpty() && !found.role.oid.isEmpty();
+      history.dropped = !role.oid.isEmpty() && !found.role.oid.isEmpty();
     } else {
-      found.fate = fate;
+      found.history = history;
+      found.noteConfigured();
     }
     Set<String> names = new HashSet<>(found.watched);
     watched.stream().limit(Settings.MAX_COUNT).forEach(names::add);
     found.watched = Set.copyOf(names);
     return found;
+  }
+
+  private void noteConfigured() {
+    Map<String, String> before = history.configured;
+    Map<String, String> next = new HashMap<>(values);
+    own.keySet().forEach(name -> next.compute(name, (key, hidden) -> before.get(key)));
+    history.configured = VALUES.intern(Map.copyOf(next));
   }
 
   long idleLimitMs() {
@@ -130,7 +143,7 @@ final class LoginDefaults {
   }
 
   private @Nullable String valueOf(String name, LoginDefaults other) {
-    String value = own.getOrDefault(name, values.get(name));
+    String value = own.getOrDefault(name, history.configured.get(name));
     if (value != null || other.values.containsKey(name)) {
       return value;
     }

@@ -390,13 +390,15 @@ public final class Pool {
 
   private void followBackends() {
     boolean paused = isPaused();
-    if (down != (!paused && IntStream.range(0, shards).anyMatch(backends::isDown))) {
-      down = !down;
+    boolean outage =
+        !paused && !backends.isMistyped() && IntStream.range(0, shards).anyMatch(backends::isDown);
+    if (down != outage) {
+      down = outage;
       context.invalidations().accept(new Invalidation.OutageChanged(name()));
     }
     BackendDatabase primary = paused ? null : backends.primary(0);
     if (primary != null && lastPrimary != null && primary != lastPrimary) {
-      context.invalidations().accept(new Invalidation.ServerChanged(primary.server()));
+      context.invalidations().accept(new Invalidation.ServerChanged(primary.server().address()));
     }
     lastPrimary = primary == null ? lastPrimary : primary;
   }

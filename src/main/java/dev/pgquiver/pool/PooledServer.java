@@ -37,6 +37,13 @@ public final class PooledServer extends Lanes.Server {
     return login.defaults() != checks.defaults();
   }
 
+  /** Whether a login trigger may have left state here, or would now, that no session can carry. */
+  boolean hangsOnOpaqueTrigger() {
+    LoginState latest = checks.plain.state();
+    return login.trigger() == LoginState.Trigger.OPAQUE
+        || (latest != null && latest.trigger() == LoginState.Trigger.OPAQUE);
+  }
+
   /** When it last came free, by {@link System#nanoTime}. */
   public long freedAt() {
     return idleSince();

@@ -9,6 +9,7 @@ import dev.pgquiver.config.PoolConfig.ServerRole;
 import dev.pgquiver.config.Timeouts;
 import dev.pgquiver.journal.Event;
 import dev.pgquiver.pool.backend.BackendDatabase;
+import dev.pgquiver.pool.backend.Health;
 import dev.pgquiver.pool.backend.Mirror;
 import dev.pgquiver.pool.backend.ServerBudget;
 import dev.pgquiver.pool.backend.ServerConnection;
@@ -264,6 +265,10 @@ public final class ServerPool {
     if (server.isOn(loop)) {
       backend.requestCheck();
       lanes.lost(loop, server);
+      // The health check may run in another database, and so miss that this one was dropped.
+      if (open() == 0 && backend.health().state() == Health.State.UP) {
+        checks.renew(checks.plain, loop);
+      }
     }
   }
 

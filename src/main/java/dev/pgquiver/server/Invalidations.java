@@ -2,9 +2,9 @@ package dev.pgquiver.server;
 
 import dev.pgquiver.config.Config;
 import dev.pgquiver.pool.Pool;
-import dev.pgquiver.pool.backend.DatabaseServer;
 import dev.pgquiver.pool.backend.Invalidation;
 import dev.pgquiver.protocol.EdgeProtocol;
+import dev.pgquiver.transport.HostPort;
 import java.util.HashSet;
 import java.util.Set;
 import java.util.function.Consumer;
@@ -37,7 +37,7 @@ public final class Invalidations implements Consumer<Invalidation> {
   }
 
   private void passOn() {
-    Set<DatabaseServer> servers = new HashSet<>();
+    Set<HostPort> servers = new HashSet<>();
     Set<String> named = new HashSet<>();
     Set<String> outages = new HashSet<>();
     for (Invalidation event : takeAll()) {
@@ -61,7 +61,10 @@ public final class Invalidations implements Consumer<Invalidation> {
         .filter(link -> all || link.lease.pools.stream().anyMatch(ids::contains))
         .forEach(link -> link.tell(EdgeProtocol.FORGET_GRANTS));
     registry.directory.pools().stream()
-        .filter(pool -> pool.backends.all().stream().anyMatch(on -> servers.contains(on.server())))
+        .filter(
+            pool ->
+                pool.backends.all().stream()
+                    .anyMatch(on -> servers.contains(on.server().address())))
         .forEach(Pool::endEpoch);
     if (!outages.isEmpty()) {
       registry.review(session -> session.pool() != null && outages.contains(session.pool().name()));

@@ -48,7 +48,7 @@ public final class DatabaseServer {
         new ServerWatch(
             () -> {
               doubtLogins();
-              invalidations.accept(new Invalidation.ServerChanged(this));
+              invalidations.accept(new Invalidation.ServerChanged(address));
             });
     this.address = address;
     this.addresses = new ServerAddresses(address, threads.workers());

@@ -1,12 +1,14 @@
 package dev.pgquiver.pool.backend;
 
+import dev.pgquiver.transport.HostPort;
+
 /** An event that ends what was remembered of logins. Any thread may publish one. */
 public sealed interface Invalidation {
   /**
    * A server was reloaded, restarted or promoted, has new defaults, has become a pool's primary, or
    * is no longer watched.
    */
-  record ServerChanged(DatabaseServer server) implements Invalidation {}
+  record ServerChanged(HostPort server) implements Invalidation {}
 
   /** A pool's logins are refused, or greeted otherwise than before. */
   record LoginsChanged(String pool) implements Invalidation {}
