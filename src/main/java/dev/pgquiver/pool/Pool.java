@@ -51,6 +51,9 @@ public final class Pool {
   /** The last that has served clients. Confined to the monitor loop. */
   private @Nullable BackendDatabase lastPrimary;
 
+  /** Tells a dropped database from a mistyped one. Confined to the monitor loop. */
+  private boolean existed;
+
   /** An operator has paused it, and wants its connections closed too. */
   private volatile boolean released;
 
@@ -390,8 +393,11 @@ public final class Pool {
 
   private void followBackends() {
     boolean paused = isPaused();
+    existed = existed || backends.anyIs(BackendDatabase.Existence.FOUND);
     boolean outage =
-        !paused && !backends.isMistyped() && IntStream.range(0, shards).anyMatch(backends::isDown);
+        !paused
+            && (existed || !backends.isMistyped())
+            && IntStream.range(0, shards).anyMatch(backends::isDown);
     if (down != outage) {
       down = outage;
       context.invalidations().accept(new Invalidation.OutageChanged(name()));

@@ -1,7 +1,6 @@
 package dev.pgquiver.server;
 
 import dev.pgquiver.config.Config;
-import dev.pgquiver.pool.Pool;
 import dev.pgquiver.pool.backend.Invalidation;
 import dev.pgquiver.protocol.EdgeProtocol;
 import dev.pgquiver.transport.HostPort;
@@ -38,10 +37,14 @@ public final class Invalidations implements Consumer<Invalidation> {
 
   private void passOn() {
     Set<HostPort> servers = new HashSet<>();
+    boolean all = false;
     Set<String> named = new HashSet<>();
     Set<String> outages = new HashSet<>();
     for (Invalidation event : takeAll()) {
       if (event instanceof Invalidation.ServerChanged changed) {
+        servers.add(changed.server());
+        all = true;
+      } else if (event instanceof Invalidation.RolesChanged changed) {
         servers.add(changed.server());
       } else if (event instanceof Invalidation.LoginsChanged changed) {
         named.add(changed.pool());
@@ -51,21 +54,22 @@ public final class Invalidations implements Consumer<Invalidation> {
       }
     }
     // An edge also remembers logins to pools that the wildcard has since let go.
-    boolean all = !servers.isEmpty() || named.contains(Config.WILDCARD);
+    boolean everyEdge = all || named.contains(Config.WILDCARD);
     Set<Long> ids =
         registry.directory.pools().stream()
             .filter(pool -> named.contains(pool.name()))
             .map(pool -> pool.id)
             .collect(Collectors.toSet());
     registry.links().stream()
-        .filter(link -> all || link.lease.pools.stream().anyMatch(ids::contains))
+        .filter(link -> everyEdge || link.lease.pools.stream().anyMatch(ids::contains))
         .forEach(link -> link.tell(EdgeProtocol.FORGET_GRANTS));
-    registry.directory.pools().stream()
-        .filter(
-            pool ->
-                pool.backends.all().stream()
-                    .anyMatch(on -> servers.contains(on.server().address())))
-        .forEach(Pool::endEpoch);
+    registry.endEpochs(
+        registry.directory.pools().stream()
+            .filter(
+                pool ->
+                    pool.backends.all().stream()
+                        .anyMatch(on -> servers.contains(on.server().address())))
+            .toList());
     if (!outages.isEmpty()) {
       registry.review(session -> session.pool() != null && outages.contains(session.pool().name()));
     }

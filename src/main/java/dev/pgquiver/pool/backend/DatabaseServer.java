@@ -46,9 +46,10 @@ public final class DatabaseServer {
   DatabaseServer(HostPort address, Threads threads, Consumer<Invalidation> invalidations) {
     this.watch =
         new ServerWatch(
-            () -> {
+            address,
+            event -> {
               doubtLogins();
-              invalidations.accept(new Invalidation.ServerChanged(address));
+              invalidations.accept(event);
             });
     this.address = address;
     this.addresses = new ServerAddresses(address, threads.workers());

@@ -10,6 +10,9 @@ public sealed interface Invalidation {
    */
   record ServerChanged(HostPort server) implements Invalidation {}
 
+  /** Roles have been granted or revoked on a server, so SET ROLE may get another answer. */
+  record RolesChanged(HostPort server) implements Invalidation {}
+
   /** A pool's logins are refused, or greeted otherwise than before. */
   record LoginsChanged(String pool) implements Invalidation {}
 

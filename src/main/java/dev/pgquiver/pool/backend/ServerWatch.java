@@ -4,12 +4,14 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.transport.HostPort;
 import java.util.List;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Notices what changes a server's greetings while nobody logs in, because edges greet from memory.
- * It asks along with the health checks, and is confined to the monitor loop.
+ * Notices what changes a server's greetings and roles while nobody logs in, because edges answer
+ * from memory. It asks along with the health checks, and is confined to the monitor loop.
  */
 final class ServerWatch {
   private static final long EVERY_NANOS = MILLISECONDS.toNanos(500);
@@ -20,24 +22,30 @@ final class ServerWatch {
   /** Each refusal is a line in the server's log. */
   private static final long WITHHELD_NANOS = SECONDS.toNanos(60);
 
-  /** Gives the time, the time of the last reload, and a digest of the rest. */
+  /**
+   * Gives the time, that of the last reload, and digests of what else greetings and roles hang on.
+   */
   private static final String QUERY =
       """
       SELECT (extract(epoch FROM clock_timestamp()) * 1e6)::bigint, (extract(epoch FROM pg_conf_load_time()) * 1e6)::bigint,
-        concat(pg_is_in_recovery(), sum(hashtext(concat(setdatabase, ' ', setrole, ' ', entry))))
+        concat(pg_is_in_recovery(), sum(hashtext(concat(setdatabase, ' ', setrole, ' ', entry)))),
+        (SELECT sum(hashtext(members::text)) FROM pg_auth_members members)
       FROM pg_db_role_setting, unnest(setconfig) entry
       WHERE lower(split_part(entry, '=', 1) COLLATE "C") IN ('application_name', 'client_encoding', 'datestyle',
         'default_transaction_read_only', 'intervalstyle', 'role', 'search_path', 'standard_conforming_strings', 'timezone')\
       """;
 
-  private final Runnable changed;
+  private final Consumer<Invalidation> changed;
+  private final HostPort address;
+  private @Nullable String roles;
   private @Nullable String digest;
   private long serverTime;
   private long dueAt = System.nanoTime();
   private long lateAt;
   private boolean watching;
 
-  ServerWatch(Runnable changed) {
+  ServerWatch(HostPort address, Consumer<Invalidation> changed) {
+    this.address = address;
     this.changed = changed;
   }
 
@@ -66,14 +74,17 @@ final class ServerWatch {
     lateAt = nextCheckAt + GRACE_NANOS;
     watching = true;
     if (differs) {
-      changed.run();
+      changed.accept(new Invalidation.ServerChanged(address));
+    } else if (roles != null && !roles.equals(row.get(3))) {
+      changed.accept(new Invalidation.RolesChanged(address));
     }
+    roles = row.get(3);
   }
 
   void tick(long now) {
     if (watching && now - lateAt > 0) {
       watching = false;
-      changed.run();
+      changed.accept(new Invalidation.ServerChanged(address));
     }
   }
 }
