@@ -406,7 +406,7 @@ final class Client {
       }
     }
     if (betweenTransactions) {
-      listening.deliverAll(wireOut);
+      listening.deliverBeforeReady(wireOut);
     }
   }
 

@@ -166,12 +166,19 @@ final class Listening {
 
   /** Call it between transactions only, which is when PostgreSQL delivers. */
   void deliverAll(Outlet client) {
+    if (client.isWritable()) {
+      deliverBeforeReady(client);
+    }
+  }
+
+  /** A transaction's own come before its ReadyForQuery, even to a client that is behind. */
+  void deliverBeforeReady(Outlet client) {
     deliver(client, Integer.MAX_VALUE);
   }
 
   /** The same for a session that waits for nothing. It asks for another turn if some are left. */
   void deliverSome(Outlet client) {
-    if (!awaitsTurn) {
+    if (!awaitsTurn && client.isWritable()) {
       deliver(client, TURN_BYTES);
     }
   }
@@ -188,7 +195,7 @@ final class Listening {
   }
 
   private void deliver(Outlet client, int maxBytes) {
-    if (pending == null || !client.isWritable()) {
+    if (pending == null) {
       return;
     }
     pending.element().noteDelivery();
