@@ -207,7 +207,7 @@ public final class Admission {
     if (latest != null) {
       LoginDefaults defaults = latest.defaults();
       if (session.reported() == Reported.NONE) {
-        greetings = user.loginPool.greetingsAfter(latest);
+        greetings = user.loginPool.greetingsAfter(latest, checks.backend);
       }
       if (kept.isEmpty()) {
         LoginState own = checks.checkFor(startup).state();

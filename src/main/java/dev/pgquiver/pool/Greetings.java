@@ -2,8 +2,12 @@ package dev.pgquiver.pool;
 
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
+import dev.pgquiver.sql.SettingNames;
 import dev.pgquiver.state.Reported;
 import dev.pgquiver.state.Settings;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -19,14 +23,52 @@ final class Greetings {
   /** The login without settings that they go with, once one is known. */
   private final @Nullable LoginState basis;
 
-  Greetings(@Nullable LoginState basis) {
-    this.basis = basis;
+  private final @Nullable String connectQuery;
+
+  Greetings() {
+    this(null, null);
   }
 
-  boolean goWith(LoginState latest) {
-    return basis != null
+  private Greetings(@Nullable LoginState basis, @Nullable String connectQuery) {
+    this.basis = basis;
+    this.connectQuery = connectQuery;
+  }
+
+  /**
+   * Those that hold after this login. What has changed is filled in where it can be, so that a
+   * login goes on needing no server while all are busy.
+   *
+   * @param query the connect query, which may hide a change
+   */
+  Greetings after(LoginState latest, @Nullable String query) {
+    if (basis != null
         && basis.reported() == latest.reported()
-        && basis.defaults().isSameAs(latest.defaults());
+        && Objects.equals(connectQuery, query)) {
+      return this;
+    }
+    Greetings next = new Greetings(latest, query);
+    if (basis != null
+        && connectQuery == null
+        && query == null
+        && basis.trigger() == LoginState.Trigger.NONE
+        && latest.trigger() == LoginState.Trigger.NONE
+        && basis.reported().values().keySet().equals(latest.reported().values().keySet())) {
+      Map<String, String> changes = new HashMap<>();
+      latest.reported().forEachChangeFrom(basis.reported(), changes::put);
+      known.asMap().forEach((settings, greeting) -> next.carryOver(settings, greeting, changes));
+    }
+    return next;
+  }
+
+  private void carryOver(Settings settings, Reported greeting, Map<String, String> changes) {
+    for (String name : settings.values().keySet()) {
+      if (changes.keySet().stream().anyMatch(parameter -> SettingNames.reports(parameter, name))) {
+        return;
+      }
+    }
+    Map<String, String> values = new HashMap<>(greeting.values());
+    values.putAll(changes);
+    put(settings, Reported.of(values));
   }
 
   @Nullable Reported get(Settings settings) {

@@ -9,6 +9,7 @@ import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import dev.pgquiver.auth.Credential;
 import dev.pgquiver.pool.backend.BackendDatabase;
+import dev.pgquiver.pool.backend.DatabaseServer;
 import dev.pgquiver.pool.backend.Invalidation;
 import dev.pgquiver.pool.backend.ServerBudget;
 import dev.pgquiver.pool.backend.ServerConnection;
@@ -57,6 +58,7 @@ final class LoginChecks {
   private @Nullable Cache<Settings, LoginCheck> others;
   private Credential credential;
   private long generation;
+  private volatile long reloadSeen;
   private long doubtedAt = System.nanoTime() - VALID_NANOS;
 
   /** {@code answered} hears of each refusal that a login of its own gets, or null for a yes. */
@@ -72,6 +74,7 @@ final class LoginChecks {
     this.forgetGreetings = forgetGreetings;
     this.answered = answered;
     this.credential = login.credential;
+    this.reloadSeen = backend.server().reloadedAt();
     this.generation = backend.generation();
   }
 
@@ -123,6 +126,23 @@ final class LoginChecks {
   void renewIfOld(LoginCheck check, int loop, long now) {
     if (check.isOlderThan(now - RENEWAL_NANOS) && !check.isFutile(now) && mayLogIn()) {
       renew(check, loop);
+    }
+  }
+
+  /**
+   * Logs in once after a reload, so that open sessions which later keep a value keep the reloaded
+   * one. A server's logins take turns, and none takes the place of another connection.
+   */
+  void followReload(int loop) {
+    DatabaseServer server = backend.server();
+    long reloadedAt = server.reloadedAt();
+    if (reloadedAt != reloadSeen
+        && mayLogIn()
+        && !server.budget().quota().isFull()
+        && server.followingReload.compareAndSet(false, true)) {
+      reloadSeen = reloadedAt;
+      (plain.isOlderThan(reloadedAt) ? renew(plain, loop) : completedFuture(null))
+          .thenRun(() -> server.followingReload.set(false));
     }
   }
 
@@ -211,8 +231,10 @@ final class LoginChecks {
         && backend.connectQuery() == null) {
       login.idleLimitMs = state.defaults().idleLimitMs();
     }
-    if (greetsOtherwise) {
+    if (greetsOtherwise && check != plain) {
       forgetGreetings.run();
+    }
+    if (greetsOtherwise) {
       pool.invalidations().accept(new Invalidation.LoginsChanged(pool.name()));
     }
     return state;

@@ -21,7 +21,7 @@ public final class LoginPool {
   private final PoolContext pool;
   private final Map<BackendDatabase, ServerPool> byBackend = new ConcurrentHashMap<>();
   private final ToIntFunction<BackendDatabase> workOf = backend -> on(backend).outstanding();
-  private volatile Greetings greetings = new Greetings(null);
+  private volatile Greetings greetings = new Greetings();
   private final Cache<StatementCache.Key, Boolean> knownStatements = cache(MAX_KNOWN_STATEMENTS);
 
   LoginPool(PoolContext pool, ServerLogin login) {
@@ -66,16 +66,14 @@ public final class LoginPool {
     return greetings;
   }
 
-  /** Starts afresh if the latest login to the server shows that the known ones are out of date. */
-  synchronized Greetings greetingsAfter(LoginState latest) {
-    if (!greetings.goWith(latest)) {
-      greetings = new Greetings(latest);
-    }
+  /** Brings them up to the latest login to this backend. */
+  synchronized Greetings greetingsAfter(LoginState latest, BackendDatabase backend) {
+    greetings = greetings.after(latest, backend.connectQuery());
     return greetings;
   }
 
   public synchronized void forgetGreetings() {
-    greetings = new Greetings(null);
+    greetings = new Greetings();
   }
 
   /** Whether a server accepted this statement when it was last prepared. */

@@ -171,6 +171,9 @@ public final class ServerPool {
       }
     }
     lanes.tick(loop, now);
+    if (loop == 0 && !servers.isEmpty()) {
+      checks.followReload(loop);
+    }
     if (backend.isRetired()) {
       doneLoops.add(loop);
     } else if (loop == 0 && login.keptWarm && login.credential.canLogIn()) {

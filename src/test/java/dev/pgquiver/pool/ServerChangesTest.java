@@ -90,6 +90,30 @@ class ServerChangesTest {
   }
 
   @Test
+  void aGreetingFollowsAReloadWhileAllServersAreBusy() {
+    pool(server, "");
+    rig.holder();
+    direct("ALTER SYSTEM SET " + READ_ONLY + " = on");
+    awaitDoubt(() -> direct("SELECT pg_reload_conf()"));
+    assertThat(connect(Way.TCP).status).containsEntry(READ_ONLY, "on");
+  }
+
+  @Test
+  void anOpenSessionKeepsAReloadedValueWhenANewDefaultHidesIt() {
+    pool(server, "");
+    RawClient open = connect(Way.TCP);
+    LoginCheck check = rig.pool().serverPools().findAny().orElseThrow().checks.plain;
+    direct("ALTER SYSTEM SET work_mem = '6MB'");
+    awaitDoubt(() -> direct("SELECT pg_reload_conf()"));
+    long reloadedAt = rig.pool().backends.all().get(0).server().reloadedAt();
+    eventually(() -> assertThat(check.isOlderThan(reloadedAt)).isFalse());
+
+    open.sql("ALTER DATABASE postgres SET work_mem = '7MB'");
+    assertThat(connect(Way.TCP).value("SHOW work_mem")).isEqualTo("7MB");
+    assertThat(open.value("SHOW work_mem")).isEqualTo("6MB");
+  }
+
+  @Test
   void theFirstGreetingAfterANewDefaultFollowsIt() {
     pool(server, "");
     teachEdge();

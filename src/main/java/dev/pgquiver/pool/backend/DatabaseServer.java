@@ -17,6 +17,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -39,6 +40,9 @@ public final class DatabaseServer {
   final AtomicInteger stirs = new AtomicInteger();
 
   private volatile List<List<String>> builtIns = List.of();
+
+  /** Set while one of its pools logs in to see what a reload has changed. */
+  public final AtomicBoolean followingReload = new AtomicBoolean();
 
   final ServerWatch watch;
   private volatile long loginsDoubtedAt = System.nanoTime() - TimeUnit.DAYS.toNanos(1);
@@ -68,6 +72,11 @@ public final class DatabaseServer {
   /** From now on, no earlier login to it vouches for a new client. No connection is closed. */
   public void doubtLogins() {
     loginsDoubtedAt = System.nanoTime();
+  }
+
+  /** When its last reload was noticed, by {@link System#nanoTime}. */
+  public long reloadedAt() {
+    return watch.reloadedAt;
   }
 
   public long loginsDoubtedAt() {

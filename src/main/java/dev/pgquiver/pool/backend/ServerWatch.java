@@ -35,6 +35,9 @@ final class ServerWatch {
         'default_transaction_read_only', 'intervalstyle', 'role', 'search_path', 'standard_conforming_strings', 'timezone')\
       """;
 
+  /** Any thread may read it. */
+  volatile long reloadedAt = System.nanoTime();
+
   private final Consumer<Invalidation> changed;
   private final HostPort address;
   private @Nullable String roles;
@@ -67,8 +70,11 @@ final class ServerWatch {
 
   private void found(List<String> row, long nextCheckAt) {
     // Each process has its own time of the same reload, so that is compared with the last look.
-    boolean differs =
-        digest != null && (!digest.equals(row.get(2)) || Long.parseLong(row.get(1)) > serverTime);
+    boolean reloaded = digest != null && Long.parseLong(row.get(1)) > serverTime;
+    boolean differs = reloaded || (digest != null && !digest.equals(row.get(2)));
+    if (reloaded) {
+      reloadedAt = System.nanoTime();
+    }
     serverTime = Long.parseLong(row.get(0));
     digest = row.get(2);
     lateAt = nextCheckAt + GRACE_NANOS;
