@@ -1,18 +1,14 @@
 package dev.pgquiver.catalog;
 
-import static java.util.Objects.requireNonNullElse;
-
 import dev.pgquiver.sql.Code;
 import dev.pgquiver.sql.Effect;
 import dev.pgquiver.sql.Effects;
-import dev.pgquiver.sql.Names;
-import dev.pgquiver.sql.SettingNames;
+import dev.pgquiver.sql.Literals;
 import dev.pgquiver.sql.Sql;
 import dev.pgquiver.sql.Sql.Access;
-import java.util.Map;
+import java.util.Collection;
+import java.util.List;
 import java.util.Set;
-import java.util.stream.Collectors;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -20,15 +16,10 @@ import org.jspecify.annotations.Nullable;
  * told apart: a name stands for all that bear it.
  */
 public final class Catalog {
+  private static final CallGraph UNREAD = new CallGraph(BuiltInNames.NONE, List.of(), new Schema());
+
   /** For a database that has not been read. */
-  public static final Catalog MISSING =
-      new Catalog(
-          new NameMap<>(Map.of()), Map.of(), new NameMap<>(Map.of()), Set.of(), Set.of(), true);
-
-  /** The name under which event triggers are kept, which no identifier can be. */
-  static final String ANY_DDL = "";
-
-  private static final long DDL = Names.hash(ANY_DDL);
+  public static final Catalog MISSING = new Catalog(UNREAD).stale();
 
   /** What a statement cannot do on a replica, or the session could not keep there. */
   private static final Effects NEEDS_PRIMARY =
@@ -52,130 +43,170 @@ public final class Catalog {
           Effect.RELEASES);
 
   private static final Effects DEFINES_CODE = Effects.OPAQUE.plus(Effects.of(Effect.DEFINES_CODE));
+  private static final Effects COMPUTED_SQL = Effects.of(Effect.COMPUTED_SQL);
 
-  /** Every function and keyword, and whether it only reads. */
-  private final NameMap<Boolean> callable;
-
-  private final NameMap<Effects> calls;
-  private final NameMap<Effects> mentions;
-  private final NameMap<Effects> writes;
-
-  /** The use of each name by which it may write, or take a lock that a reader does not. */
-  private final NameMap<Use> lockers;
-
-  private final Set<String> customSettings;
-  private final Set<String> privilegedSettings;
-  private final boolean shadowsSetConfig;
-  private final boolean current;
-
-  Catalog(
-      NameMap<Boolean> callable,
-      Map<Use, Map<Long, Effects>> effects,
-      NameMap<Use> lockers,
-      Set<String> customSettings,
-      Set<String> privilegedSettings,
-      boolean shadowsSetConfig) {
-    this.callable = callable;
-    this.lockers = lockers;
-    this.calls = new NameMap<>(effects.getOrDefault(Use.CALL, Map.of()));
-    this.mentions = new NameMap<>(effects.getOrDefault(Use.MENTION, Map.of()));
-    this.writes = new NameMap<>(effects.getOrDefault(Use.WRITE, Map.of()));
-    this.customSettings = customSettings;
-    this.privilegedSettings = privilegedSettings;
-    this.shadowsSetConfig = shadowsSetConfig;
-    this.current = !callable.isEmpty();
+  private enum Trust {
+    CURRENT,
+    /** A change may be on its way, so even a plain read is watched. */
+    DOUBTED,
+    /** It cannot be read now, so any statement that runs code counts as opaque. */
+    STALE
   }
 
-  private Catalog(Catalog last, Set<String> customSettings) {
-    this.callable = last.callable;
-    this.lockers = last.lockers;
-    this.calls = last.calls;
-    this.mentions = last.mentions;
-    this.writes = last.writes;
-    this.customSettings = customSettings;
-    this.privilegedSettings = last.privilegedSettings;
-    this.shadowsSetConfig = true;
-    this.current = false;
+  private final CallGraph graph;
+  private final Trust trust;
+  private final Object generation;
+
+  Catalog(CallGraph graph) {
+    this(graph, Trust.CURRENT, new Object());
   }
 
-  /** The same when it may be out of date, so that any statement that runs code counts as opaque. */
-  public Catalog stale(Set<String> moreSettings) {
-    return new Catalog(
-        this,
-        Stream.concat(moreSettings.stream().filter(SettingNames::isCustom), customSettings.stream())
-            .distinct()
-            .limit(CatalogBuilder.MAX_CUSTOM_SETTINGS)
-            .collect(Collectors.toUnmodifiableSet()));
+  private Catalog(CallGraph graph, Trust trust, Object generation) {
+    this.graph = graph;
+    this.trust = trust;
+    this.generation = generation;
+  }
+
+  public Catalog doubted() {
+    return trust == Trust.CURRENT ? new Catalog(graph, Trust.DOUBTED, generation) : this;
+  }
+
+  public Catalog stale() {
+    return new Catalog(graph, Trust.STALE, generation);
+  }
+
+  /** The same, of a new {@link #generation}. */
+  public Catalog afterDdl() {
+    return new Catalog(graph, trust, new Object());
+  }
+
+  /** Another object whenever a name may have come to mean something else. */
+  public Object generation() {
+    return generation;
   }
 
   public boolean isCurrent() {
-    return current;
+    return trust != Trust.STALE;
   }
 
-  /** Whether every name leaves what it left in the other. */
+  /** Whether both come from one reading of the database. */
   public boolean hasEffectsOf(Catalog other) {
-    return calls.equals(other.calls)
-        && mentions.equals(other.mentions)
-        && writes.equals(other.writes);
+    return graph == other.graph;
+  }
+
+  /** Whether this is the version of an object that was read. See {@link Watch}. */
+  public boolean knows(int mark) {
+    return graph.knows(mark);
+  }
+
+  /** A new reading has not explained these, as happens with a replica's. They need none again. */
+  public void accept(Collection<Integer> marks) {
+    graph.learn(marks);
   }
 
   /** All that a statement may leave: by its own words, and through what it names. */
   public Effects effectsOf(Sql sql) {
-    Effects effects = effectsOf(sql.runs());
-    if (!effects.has(Effect.CHANGES_SCHEMA) && !sql.has(Effect.TEMPORARY)) {
-      return effects;
-    }
-    Effects defined = effectsOf(sql.defines());
-    boolean passesOn =
-        !defined.without(DEFINING).isEmpty()
-            || (effects.has(Effect.PASSES_ON) && !(writes.isEmpty() && mentions.isEmpty()));
-    if (passesOn || effects.has(Effect.CHANGES_EFFECTS)) {
-      Set<String> settings =
-          defined.settings().stream()
-              .filter(SettingNames::isCustom)
-              .collect(Collectors.toUnmodifiableSet());
-      // The rest of its transaction may use what it defines.
-      effects = effects.plus(DEFINES_CODE).plus(new Effects(0, settings));
-      effects =
-          effects.has(Effect.CHANGES_SCHEMA)
-              ? effects.plus(Effects.of(Effect.CHANGES_EFFECTS))
-              : effects;
-    }
-    return effects.plus(requireNonNullElse(writes.get(DDL), Effects.NONE));
+    return reachOf(sql).effects();
   }
 
-  private Effects effectsOf(Code code) {
-    Effects effects = code.effects();
-    for (long name : code.calls()) {
-      effects = callable.get(name) == null ? effects.plus(Effects.OPAQUE) : effects;
+  public Reach reachOf(Sql sql) {
+    Reach reach = reachOf(sql.runs());
+    if (reach.effects().has(Effect.RUNS_TEXT)) {
+      reach = withLiterals(reach, sql);
     }
-    effects = plus(plus(effects, calls, code.calls()), calls, code.likeCalls());
-    effects = plus(effects, mentions, code.mentions());
-    effects = code.writes() ? plus(effects, writes, code.mentions()) : effects;
-    return current || code.mentions().length == 0 ? effects : effects.plus(Effects.OPAQUE);
+    if (reach.effects().has(Effect.CHANGES_SCHEMA) || sql.has(Effect.TEMPORARY)) {
+      reach = reach.plus(passedOn(sql, reach.effects()));
+    }
+    // DDL would find only its own change.
+    return watchable(
+        sql.has(Effect.CHANGES_SCHEMA)
+            ? reach.with(new Watch(reach.watch().functions(), Set.of(), Set.of()))
+            : reach.plus(unknownRelations(sql)));
   }
 
-  private static Effects plus(Effects effects, NameMap<Effects> map, long[] names) {
-    if (map.isEmpty()) {
-      return effects;
+  private Reach watchable(Reach reach) {
+    if (reach.watch().isEmpty() || (trust != Trust.STALE && !graph.schema.restricted)) {
+      return reach;
     }
-    Effects all = effects;
-    for (long name : names) {
-      Effects more = map.get(name);
-      all = more == null ? all : all.plus(more);
+    return reach.with(Watch.NONE).plus(Effects.OPAQUE);
+  }
+
+  private Reach reachOf(Code code) {
+    Reach reach = graph.reachOf(code);
+    if (trust == Trust.STALE && code.mentions().length > 0) {
+      return reach.plus(Effects.OPAQUE);
     }
-    return all;
+    for (int i = 0; trust == Trust.DOUBTED && i < code.mentions().length; i++) {
+      for (Schema.Relation relation : graph.schema.relations(Use.MENTION.key(code.mentions()[i]))) {
+        reach = reach.plus(relation.watch());
+      }
+    }
+    return reach;
+  }
+
+  /** Adds what the statement's strings do, if code that it reaches runs them. */
+  public Reach withLiterals(Reach reach, Sql sql) {
+    Literals literals = new Literals(sql.text(), sql.dialect());
+    Reach all = reach;
+    for (String value : literals.values()) {
+      all = all.plus(reachOfValue(value, reach.effects()));
+    }
+    return reach.effects().has(Effect.RUNS_ARGUMENT)
+            && !literals.areAllArgumentsOf(
+                name -> graph.reachOf(Use.CALL.key(name)).effects().has(Effect.RUNS_ARGUMENT))
+        ? all.plus(COMPUTED_SQL)
+        : all;
+  }
+
+  /** What a value does if it is given to a statement with these effects, which may run it. */
+  public Reach reachOfValue(String value, Effects statement) {
+    boolean whole = statement.has(Effect.RUNS_ARGUMENT);
+    Reach reach = watchable(reachOf(Literals.asCode(value, whole)));
+    // What it passes on in turn is not followed.
+    return whole && reach.effects().has(Effect.RUNS_TEXT) ? reach.plus(COMPUTED_SQL) : reach;
+  }
+
+  /** What DDL adds, if it stores code that has effects. */
+  private Effects passedOn(Sql sql, Effects own) {
+    Effects defined = reachOf(sql.defines()).effects();
+    if (defined.without(DEFINING).isEmpty()
+        && defined.references().isEmpty()
+        && !own.has(Effect.PASSES_ON)
+        && !own.has(Effect.CHANGES_EFFECTS)) {
+      return Effects.NONE;
+    }
+    // The rest of its transaction may use what it defines.
+    return DEFINES_CODE
+        .plus(defined.onlyCustomSettings())
+        .plus(defined.hasAnyOf(Effects.LASTING) ? Effects.of(Effect.DEFINES_LASTING) : Effects.NONE)
+        .plus(own.has(Effect.CHANGES_SCHEMA) ? Effects.of(Effect.CHANGES_EFFECTS) : Effects.NONE);
+  }
+
+  /** Those may have been made a moment ago, with any code behind them. */
+  private Watch unknownRelations(Sql sql) {
+    Watch unknown = Watch.NONE;
+    Literals spelling = null;
+    for (long name : sql.runs().relations()) {
+      if (trust != Trust.STALE && graph.schema.relations(Use.MENTION.key(name)).isEmpty()) {
+        spelling = spelling == null ? new Literals(sql.text(), sql.dialect()) : spelling;
+        unknown =
+            unknown.plus(
+                new Watch(Set.of(), spelling.name(name).map(Set::of).orElse(Set.of()), Set.of()));
+      }
+    }
+    return unknown;
   }
 
   /** Whether all that it calls is built in, and only reads. */
-  public boolean onlyReads(Sql sql) {
+  private boolean onlyReads(Sql sql) {
     for (long name : sql.runs().calls()) {
-      if (!Boolean.TRUE.equals(callable.get(name))) {
+      if (graph.builtIns.kindOf(name) != BuiltInNames.Kind.READS || graph.isRoutine(name)) {
         return false;
       }
     }
     for (long name : sql.runs().likeCalls()) {
-      if (Boolean.FALSE.equals(callable.get(name))) {
+      BuiltInNames.Kind kind = graph.builtIns.kindOf(name);
+      if ((kind != null && kind != BuiltInNames.Kind.READS) || graph.isRoutine(name)) {
         return false;
       }
     }
@@ -184,22 +215,15 @@ public final class Catalog {
 
   /** Whether nothing that it names writes or locks. What has effects is not covered. */
   public boolean takesOnlyReadersLocks(Sql sql) {
-    for (long name : sql.runs().mentions()) {
-      if (lockers.get(name) == Use.MENTION) {
-        return false;
-      }
-    }
-    return current
-        && !lockers.hasAny(sql.runs().calls())
-        && !lockers.hasAny(sql.runs().likeCalls());
+    return trust == Trust.CURRENT && !graph.reachOf(sql.runs()).locks();
   }
 
   /** What a statement asks of a server. In doubt, it is a write. */
   public Access accessOf(Sql sql) {
-    Effects effects = effectsOf(sql);
+    Reach reach = reachOf(sql);
     // What is only unknown can still go where the client has declared that it only reads.
-    boolean unknown = effects.has(Effect.OPAQUE);
-    if ((unknown ? sql.runs().effects() : effects).hasAnyOf(NEEDS_PRIMARY)) {
+    boolean unknown = reach.effects().has(Effect.OPAQUE);
+    if ((unknown ? sql.runs().effects() : reach.effects()).hasAnyOf(NEEDS_PRIMARY)) {
       return Access.PRIMARY;
     }
     return sql.access() == Access.READ && (unknown || !onlyReads(sql))
@@ -209,23 +233,50 @@ public final class Catalog {
 
   /** The custom settings that any code in the database names, which no view of the server lists. */
   public Set<String> customSettings() {
-    return customSettings;
+    return graph.customSettings;
+  }
+
+  /** Whether any sequence hands a server several values at a time. */
+  public boolean cachesSequences() {
+    return graph.schema.cachesSequences;
+  }
+
+  /** Whether any function resets a setting. */
+  public boolean resetsSettings() {
+    return graph.resets;
+  }
+
+  /** Whether any function has {@link Effect#FOLDS}. */
+  public boolean foldsValues() {
+    return graph.folds;
   }
 
   /**
    * The statement's {@link Sql#echoed} setting, unless its call may run the database's own code.
    */
   public @Nullable String echoOf(Sql sql) {
-    return shadowsSetConfig ? null : sql.echoed();
+    return graph.shadowsSetConfig || trust != Trust.CURRENT ? null : sql.echoed();
   }
 
   /** Whether setting this takes a superuser's rights. */
   public boolean isPrivileged(String setting) {
-    return privilegedSettings.contains(setting);
+    return graph.builtIns.isPrivileged(setting);
   }
 
   /** Whether it is known not to, which no DDL changes. */
   public boolean isUnprivileged(String setting) {
-    return !callable.isEmpty() && !isPrivileged(setting);
+    return graph != UNREAD && !isPrivileged(setting);
+  }
+
+  @Override
+  public boolean equals(@Nullable Object other) {
+    return other instanceof Catalog catalog
+        && generation == catalog.generation
+        && trust == catalog.trust;
+  }
+
+  @Override
+  public int hashCode() {
+    return generation.hashCode();
   }
 }

@@ -5,6 +5,9 @@ import static java.util.stream.Collectors.joining;
 import dev.pgquiver.sql.Code;
 import dev.pgquiver.sql.Quoting;
 import java.util.Arrays;
+import java.util.Set;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /**
  * The queries that read a catalog. Any role can run them, on PostgreSQL 13 and later, with
@@ -15,7 +18,23 @@ public final class CatalogQueries {
   /** How many of each kind of object {@link #GLANCE} looks at. */
   private static final int NEWEST = 50;
 
-  private static final String LASTING = "NOT pg_is_other_temp_schema(p.pronamespace)";
+  /**
+   * Functions fall into so many buckets by their OID, and a bucket is read again when it changes.
+   */
+  static final int BUCKETS = 256;
+
+  private static final String LASTING =
+      "p.oid >= 16384 AND p.pronamespace <> ALL (ARRAY(SELECT oid FROM pg_namespace WHERE nspname ~"
+          + " '^pg_temp_'))";
+
+  /** The relations that can have code behind them. */
+  private static final String TABLES =
+      "c.relkind IN ('r', 'p', 'v', 'm', 'f') AND c.relpersistence <> 't'";
+
+  private static final String DEPENDENCIES =
+      "pg_depend d JOIN pg_class c ON d.refclassid = 'pg_class'::regclass AND d.refobjid = c.oid"
+          + " WHERE "
+          + TABLES;
 
   /** Kind and name of what is the same in every database. */
   public static final String BUILT_INS =
@@ -26,25 +45,50 @@ public final class CatalogQueries {
       UNION ALL SELECT 'setting', name FROM pg_settings WHERE context = 'superuser'\
       """;
 
+  /** Each bucket of functions, and a value that changes with any of them. */
+  public static final String FUNCTION_VERSIONS =
+      "SELECT oid::bigint %% %d, count(*) || ' ' || sum(hashint8(xmin::text::bigint * 1000003 + oid::bigint)) FROM pg_proc p WHERE %s GROUP BY 1"
+          .formatted(BUCKETS, LASTING);
+
   /**
-   * Name, kind, whether it can be written as a column, and source. C code that is safe in a
-   * parallel worker cannot change its session, and nor do these triggers of contrib. A type that
-   * could pass for text is listed too.
+   * Kind, name and mark of each relation, then the other marks, then what holds of the whole
+   * database. A server gives the same marks for a {@link Watch}: a relation's name and OID as one
+   * number, and the transaction that wrote each dependency on it, which every trigger, rule, policy
+   * and default has.
    */
-  public static final String FUNCTIONS =
+  public static final String RELATIONS =
       """
-      SELECT p.proname,
-        CASE WHEN l.lanname IN ('sql', 'plpgsql') THEN CASE WHEN p.provolatile <> 'v' AND EXISTS (
-            SELECT FROM pg_depend WHERE (classid, objid, deptype) = ('pg_proc'::regclass, p.oid, 'e')) THEN 'vouched' ELSE 'source' END
-          WHEN l.lanname NOT IN ('c', 'internal') AND p.provolatile <> 'i' THEN 'opaque'
-          WHEN p.probin IN ('$libdir/moddatetime', '$libdir/insert_username', '$libdir/autoinc') THEN 'harmless'
-          WHEN p.prokind <> 'a' AND p.provolatile = 'v' AND p.proparallel <> 's' THEN 'opaque' ELSE 'harmless' END,
-        p.pronargs = 1 AND EXISTS (SELECT FROM pg_type t WHERE t.oid = p.proargtypes[0] AND t.typtype = 'c'),
-        CASE WHEN l.lanname IN ('sql', 'plpgsql') THEN p.prosrc END
-      FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang WHERE p.oid >= 16384 AND %s
-      UNION ALL SELECT typname, 'type', false, NULL FROM pg_type WHERE typname = 'text' AND oid >= 16384\
+      SELECT CASE WHEN c.oid >= 16384 AND (relkind = 'v' OR relrowsecurity) THEN 'guarded' ELSE 'plain' END, relname::text,
+          (hashname(relname) # c.oid::int4)::text
+        FROM pg_class c WHERE %1$s
+      UNION ALL SELECT DISTINCT 'mark', '', d.xmin::text FROM %2$s
+      UNION ALL (SELECT 'cached', '', '0' FROM pg_sequence WHERE seqcache > 1 LIMIT 1)
+      UNION ALL SELECT 'text', '', '0' FROM pg_type WHERE typname = 'text' AND oid >= 16384
+      UNION ALL SELECT 'restricted', '', '0' FROM unnest('{pg_proc,pg_class,pg_depend}'::text[]) name
+        WHERE NOT has_table_privilege('public', name, 'SELECT')\
       """
-          .formatted(LASTING);
+          .formatted(TABLES, DEPENDENCIES);
+
+  /**
+   * The use and name of what calls current_setting, and the stored bytes of the setting's name, if
+   * that is a constant. A call whose result is only compared with NULLIF is left out. Unlike
+   * printing the definitions, this takes no lock.
+   */
+  public static final String SETTING_READS =
+      """
+      WITH trees (use, name, tree) AS (
+        SELECT CASE WHEN ev_type = '1' THEN 'M' ELSE 'W' END, relname, concat(ev_action, ev_qual)
+          FROM pg_rewrite r JOIN pg_class c ON c.oid = ev_class WHERE r.oid >= 16384 AND relkind <> 'm'
+        UNION ALL SELECT 'M', relname, concat(polqual, polwithcheck) FROM pg_policy JOIN pg_class c ON c.oid = polrelid
+        UNION ALL SELECT 'W', relname, adbin::text FROM pg_attrdef JOIN pg_class c ON c.oid = adrelid
+        UNION ALL SELECT 'W', relname, tgqual::text FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid
+        UNION ALL SELECT 'W', relname, conbin::text FROM pg_constraint JOIN pg_class c ON c.oid = conrelid
+        UNION ALL SELECT 'M', typname, conbin::text FROM pg_constraint JOIN pg_type t ON t.oid = contypid
+        UNION ALL SELECT 'M', typname, typdefaultbin::text FROM pg_type WHERE typtype = 'd')
+      SELECT DISTINCT use, name, coalesce(part[3], '') FROM trees, regexp_matches(tree,
+          '(NULLIFEXPR[^{]*)?[{]FUNCEXPR :funcid (2077|3294) [^{]*[{](?:CONST [^[{]*[[] ([-0-9 ]*) [\\]])?', 'g') found (part)
+        WHERE tree ~ ':funcid (2077|3294) ' AND (part[1] IS NULL OR part[2] = '2077')\
+      """;
 
   /** The use and name of something, then those of what it uses. */
   public static final String LINKS =
@@ -53,9 +97,10 @@ public final class CatalogQueries {
         SELECT 'pg_rewrite'::regclass, r.oid, u.use, c.relname, u.passes FROM pg_rewrite r JOIN pg_class c ON c.oid = r.ev_class,
           (VALUES ('M', 'M'), ('W', 'W')) u (use, passes) WHERE r.oid >= 16384 AND (u.use = 'W' OR r.ev_type = '1' AND c.relkind = 'v')
         UNION ALL SELECT 'pg_policy'::regclass, p.oid, 'M', c.relname, 'M' FROM pg_policy p JOIN pg_class c ON c.oid = p.polrelid
-        UNION ALL SELECT 'pg_proc'::regclass, oid, 'C', proname, 'W' FROM pg_proc WHERE oid >= 16384),
-      suspect AS (SELECT p.oid, p.proname FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang
-        WHERE p.oid >= 16384 AND (l.lanname NOT IN ('c', 'internal') OR p.provolatile = 'v' OR p.prokind = 'a')),
+        UNION ALL SELECT 'pg_proc'::regclass, oid, 'C', proname, 'W' FROM pg_proc
+            WHERE oid >= 16384 AND (prosrc = '' OR prokind = 'a' OR pronargdefaults > 0)),
+        suspect AS NOT MATERIALIZED (SELECT p.oid, p.proname FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang
+        WHERE p.oid >= 16384 AND (l.lanname NOT IN ('c', 'internal') OR p.provolatile <> 'i' OR p.prokind = 'a')),
       code AS (
         SELECT d.classid, d.objid, 'C' AS use, p.proname AS name FROM suspect p
           JOIN pg_depend d ON d.refclassid = 'pg_proc'::regclass AND d.refobjid = p.oid
@@ -78,6 +123,7 @@ public final class CatalogQueries {
           WHEN 'pg_type'::regclass THEN code.objid END
       UNION SELECT 'M', o.oprname, code.use, code.name FROM code JOIN pg_operator o ON code.classid = 'pg_operator'::regclass AND o.oid = code.objid
       UNION SELECT 'W', '', 'C', p.proname FROM pg_event_trigger e JOIN pg_proc p ON p.oid = e.evtfoid
+        WHERE e.evtevent <> 'login'
       UNION SELECT 'M', n.name, 'C', p.proname FROM pg_cast k JOIN suspect p ON p.oid = k.castfunc
         JOIN pg_type t ON t.oid = CASE WHEN k.castsource >= 16384 THEN k.castsource ELSE k.casttarget END,
         LATERAL (SELECT t.typname UNION SELECT c.relname FROM pg_depend d JOIN pg_class c ON c.oid = d.objid
@@ -99,43 +145,52 @@ public final class CatalogQueries {
       trees (use, name, tree) AS (
         SELECT 'M', relname, ev_action::text FROM pg_rewrite r JOIN pg_class c ON c.oid = ev_class WHERE r.oid >= 16384 AND ev_type = '1'
         UNION ALL SELECT 'M', relname, polqual::text FROM pg_policy JOIN pg_class c ON c.oid = polrelid
-        UNION ALL SELECT 'M', typname, conbin::text FROM pg_constraint JOIN pg_type t ON t.oid = contypid WHERE t.oid >= 16384
-        UNION ALL SELECT 'C', proname, concat(proargdefaults, CASE WHEN prosrc = '' THEN to_jsonb(p) ->> 'prosqlbody' END)
-          FROM pg_proc p WHERE oid >= 16384)
+        UNION ALL SELECT 'M', typname, conbin::text FROM pg_constraint JOIN pg_type t ON t.oid = contypid WHERE t.oid >= 16384)
       SELECT 'M', relname, '' FROM remote JOIN pg_class USING (oid)
       UNION SELECT use, name, '' FROM trees WHERE tree ~ ':hasForUpdate true|:commandType [2-9]'
       UNION SELECT use, name, p.proname FROM trees, regexp_matches(tree, ':funcid ([0-9]+)', 'g') called (id)
         JOIN pg_proc p ON p.oid = called.id[1]::oid WHERE p.oid < 16384 AND (p.provolatile = 'v' OR p.proparallel = 'u')\
       """;
 
-  /**
-   * * One value that changes with any function, view, rule or policy, and with the newest of the
-   * rest.
-   */
+  private static final String SMALL_CATALOGS =
+      Stream.of(
+              "pg_rewrite",
+              "pg_policy",
+              "pg_event_trigger",
+              "pg_cast",
+              "pg_foreign_table",
+              "pg_aggregate",
+              "pg_operator WHERE oid >= 16384")
+          .map(catalog -> "SELECT xmin::text FROM " + catalog)
+          .collect(joining(" UNION ALL "));
+
+  /** One value that changes with any view, rule or policy, and with the newest of the rest. */
   public static final String GLANCE =
       versions(
-          "SELECT xmin FROM pg_proc p WHERE oid >= 16384 AND " + LASTING,
-          "SELECT xmin FROM pg_rewrite",
-          "SELECT xmin FROM pg_policy",
-          "SELECT xmin FROM pg_event_trigger",
-          "SELECT xmin FROM pg_cast",
-          "SELECT xmin FROM pg_foreign_table",
-          "SELECT xmin FROM pg_operator WHERE oid >= 16384",
+          SMALL_CATALOGS,
+          "SELECT c.oid || c.relname::text FROM pg_class c WHERE "
+              + TABLES
+              + " ORDER BY c.oid DESC LIMIT "
+              + NEWEST,
           newest("pg_trigger", "x.tgrelid"),
           newest("pg_attrdef", "x.adrelid"),
           newest("pg_constraint", "x.conrelid"));
 
-  /** The same for all that is read, at a cost that grows with the number of tables. */
+  /** The same for all of a {@link Schema}, at a cost that grows with the number of tables. */
   public static final String SURVEY =
       """
       WITH temporary AS MATERIALIZED (SELECT oid FROM pg_class WHERE relpersistence = 't')
       """
           + versions(
+              SMALL_CATALOGS,
+              "SELECT concat(c.oid, c.relname, c.relrowsecurity) FROM pg_class c WHERE " + TABLES,
+              "SELECT d.xmin::text FROM " + DEPENDENCIES,
+              "SELECT relacl::text FROM pg_class WHERE oid IN ('pg_proc'::regclass,"
+                  + " 'pg_class'::regclass, 'pg_depend'::regclass)",
+              lasting("pg_sequence", "seqrelid") + " AND seqcache > 1",
               lasting("pg_trigger", "tgrelid"),
               lasting("pg_attrdef", "adrelid"),
               lasting("pg_constraint", "conrelid"),
-              lasting("pg_inherits", "inhrelid"),
-              lasting("pg_index", "indrelid") + " AND indexprs IS NOT NULL",
               lasting("pg_type", "typrelid") + " AND oid >= 16384 AND typtype <> 'b'",
               lasting("pg_depend", "objid")
                   + " AND refclassid = 'pg_type'::regclass AND refobjid = ANY (ARRAY(SELECT oid"
@@ -143,19 +198,54 @@ public final class CatalogQueries {
 
   private CatalogQueries() {}
 
+  /**
+   * The functions of these buckets, as {@link Routine} reads them. Printing a body in standard SQL
+   * locks the tables that it names, as a reader would.
+   */
+  public static String functions(int majorVersion, Set<Integer> buckets) {
+    return """
+    SELECT p.oid, p.xmin, p.proname, l.lanname, concat_ws(' ',
+        CASE p.provolatile WHEN 'i' THEN 'immutable' WHEN 'v' THEN 'volatile' END,
+        CASE WHEN p.proparallel = 's' THEN 'parallel' END,
+        CASE WHEN p.prokind = 'a' THEN 'aggregate' END,
+        CASE WHEN p.pronargs > 0 AND p.pronargs - p.pronargdefaults <= 1 THEN 'field' END,
+        CASE WHEN p.pronargs = 0 AND p.prorettype <> 'void'::regtype THEN 'generator' END,
+        CASE WHEN p.proretset AND 'text'::regtype = ANY (p.proargtypes) THEN 'query' END,
+        CASE WHEN p.oid IN (SELECT objid FROM pg_depend WHERE refclassid = 'pg_extension'::regclass
+          AND classid = 'pg_proc'::regclass) THEN 'extension' END),
+      CASE WHEN l.lanname IN ('c', 'internal') THEN p.probin
+        WHEN l.lanname IN ('sql', 'plpgsql') THEN
+          concat(CASE WHEN p.prosrc = '' THEN %s ELSE p.prosrc END, E'\\n; ', pg_get_expr(p.proargdefaults, 0))
+        ELSE p.prosrc END,
+      array_to_string(p.proargnames, ' '),
+      CASE WHEN p.proconfig IS NOT NULL THEN
+        (SELECT string_agg(split_part(entry, '=', 1), ' ') FROM unnest(p.proconfig) entry) END
+    FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang
+    WHERE %s AND ('%s'::bool[])[p.oid::bigint %% %d + 1]\
+    """
+        .formatted(
+            majorVersion >= 14 ? "pg_get_function_sqlbody(p.oid)" : "''",
+            LASTING,
+            IntStream.range(0, BUCKETS)
+                .mapToObj(bucket -> buckets.contains(bucket) ? "t" : "f")
+                .collect(joining(",", "{", "}")),
+            BUCKETS);
+  }
+
   private static String versions(String... sources) {
-    return "SELECT count(*) || ' ' || coalesce(sum(hashint8(xmin::text::bigint)), 0) FROM ("
+    return "SELECT count(*) || ' ' || coalesce(sum(hashtext(version)), 0) FROM ("
         + Arrays.stream(sources).collect(joining(") UNION ALL (", "(", ")"))
-        + ") versions";
+        + ") versions (version)";
   }
 
   private static String newest(String catalog, String relation) {
-    return "SELECT x.xmin FROM %s x WHERE (SELECT relpersistence FROM pg_class WHERE oid = %s) IS DISTINCT FROM 't' ORDER BY x.oid DESC LIMIT %d"
+    return "SELECT x.xmin::text FROM %s x WHERE (SELECT relpersistence FROM pg_class WHERE oid = %s) IS DISTINCT FROM 't' ORDER BY x.oid DESC LIMIT %d"
         .formatted(catalog, relation, NEWEST);
   }
 
   private static String lasting(String catalog, String relation) {
-    return "SELECT xmin FROM %s WHERE %s NOT IN (TABLE temporary)".formatted(catalog, relation);
+    return "SELECT xmin::text FROM %s WHERE %s NOT IN (TABLE temporary)"
+        .formatted(catalog, relation);
   }
 
   /**
@@ -163,33 +253,27 @@ public final class CatalogQueries {
    * records no dependency on those, so the stored trees are searched. Only what is found is
    * printed, since printing takes locks.
    */
-  public static String definitions(int majorVersion) {
-    return """
-    WITH stateful AS MATERIALIZED (SELECT oid, proname FROM pg_proc WHERE oid < 16384 AND proname IN (%1$s)),
-    calls AS MATERIALIZED (SELECT ':funcid (' || string_agg(oid::text, '|') || ') ' AS pattern FROM stateful)
-    SELECT CASE WHEN r.ev_type = '1' AND c.relkind = 'v' THEN 'M' ELSE 'W' END, c.relname, pg_get_ruledef(r.oid)
-      FROM pg_rewrite r JOIN pg_class c ON c.oid = r.ev_class
-      WHERE r.oid >= 16384 AND c.relpersistence <> 't' AND r.ev_action::text || r.ev_qual::text ~ (TABLE calls)
-    UNION ALL SELECT 'M', c.relname, concat_ws(' ', pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid))
-      FROM pg_policy JOIN pg_class c ON c.oid = polrelid WHERE c.relpersistence <> 't' AND concat(polqual, polwithcheck) ~ (TABLE calls)
-    UNION ALL SELECT 'W', c.relname, pg_get_expr(adbin, adrelid)
-      FROM pg_attrdef JOIN pg_class c ON c.oid = adrelid WHERE c.relpersistence <> 't' AND adbin::text ~ (TABLE calls)
-    UNION ALL SELECT 'W', c.relname, pg_get_triggerdef(t.oid)
-      FROM pg_trigger t JOIN pg_class c ON c.oid = tgrelid WHERE c.relpersistence <> 't' AND tgqual::text ~ (TABLE calls)
-    UNION ALL SELECT CASE WHEN contypid = 0 THEN 'W' ELSE 'M' END, coalesce(c.relname, t.typname), pg_get_constraintdef(k.oid)
-      FROM pg_constraint k LEFT JOIN pg_class c ON c.oid = conrelid LEFT JOIN pg_type t ON t.oid = contypid
-      WHERE c.relpersistence IS DISTINCT FROM 't' AND conbin::text ~ (TABLE calls)
-    UNION ALL SELECT 'M', typname, typdefault FROM pg_type WHERE typtype = 'd' AND typdefaultbin::text ~ (TABLE calls)
-    UNION ALL SELECT 'C', proname, concat_ws(' ', pg_get_function_arguments(p.oid), %2$s)
-      FROM pg_proc p WHERE p.oid >= 16384 AND %4$s AND concat(proargdefaults, %3$s) ~ (TABLE calls)
-    UNION ALL SELECT 'M', oprname, s.proname || '(x)' FROM pg_operator JOIN stateful s ON s.oid = oprcode
-    UNION ALL SELECT 'C', p.proname, s.proname || '(x)' FROM pg_aggregate JOIN stateful s ON s.oid IN (aggtransfn, aggfinalfn)
-      JOIN pg_proc p ON p.oid = aggfnoid\
-    """
-        .formatted(
-            Code.statefulBuiltIns().stream().sorted().map(Quoting::text).collect(joining(",")),
-            majorVersion >= 14 ? "pg_get_function_sqlbody(p.oid)" : "NULL",
-            majorVersion >= 14 ? "prosqlbody" : "NULL",
-            LASTING);
-  }
+  public static final String DEFINITIONS =
+      """
+      WITH stateful AS MATERIALIZED (SELECT oid, proname FROM pg_proc WHERE oid < 16384 AND proname IN (%1$s)),
+      calls AS MATERIALIZED (SELECT ':funcid (' || string_agg(oid::text, '|') || ') ' AS pattern FROM stateful)
+      SELECT CASE WHEN r.ev_type = '1' AND c.relkind = 'v' THEN 'M' ELSE 'W' END, c.relname, pg_get_ruledef(r.oid)
+        FROM pg_rewrite r JOIN pg_class c ON c.oid = r.ev_class
+        WHERE r.oid >= 16384 AND c.relpersistence <> 't' AND r.ev_action::text || r.ev_qual::text ~ (TABLE calls)
+      UNION ALL SELECT 'M', c.relname, concat_ws(' ', pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid))
+        FROM pg_policy JOIN pg_class c ON c.oid = polrelid WHERE c.relpersistence <> 't' AND concat(polqual, polwithcheck) ~ (TABLE calls)
+      UNION ALL SELECT 'W', c.relname, pg_get_expr(adbin, adrelid)
+        FROM pg_attrdef JOIN pg_class c ON c.oid = adrelid WHERE c.relpersistence <> 't' AND adbin::text ~ (TABLE calls)
+      UNION ALL SELECT 'W', c.relname, pg_get_triggerdef(t.oid)
+        FROM pg_trigger t JOIN pg_class c ON c.oid = tgrelid WHERE c.relpersistence <> 't' AND tgqual::text ~ (TABLE calls)
+      UNION ALL SELECT CASE WHEN contypid = 0 THEN 'W' ELSE 'M' END, coalesce(c.relname, t.typname), pg_get_constraintdef(k.oid)
+        FROM pg_constraint k LEFT JOIN pg_class c ON c.oid = conrelid LEFT JOIN pg_type t ON t.oid = contypid
+        WHERE c.relpersistence IS DISTINCT FROM 't' AND conbin::text ~ (TABLE calls)
+      UNION ALL SELECT 'M', typname, typdefault FROM pg_type WHERE typtype = 'd' AND typdefaultbin::text ~ (TABLE calls)
+      UNION ALL SELECT 'M', oprname, s.proname || '(x)' FROM pg_operator JOIN stateful s ON s.oid = oprcode
+      UNION ALL SELECT 'C', p.proname, s.proname || '(x)' FROM pg_aggregate JOIN stateful s ON s.oid IN (aggtransfn, aggfinalfn)
+        JOIN pg_proc p ON p.oid = aggfnoid\
+      """
+          .formatted(
+              Code.statefulBuiltIns().stream().sorted().map(Quoting::text).collect(joining(",")));
 }

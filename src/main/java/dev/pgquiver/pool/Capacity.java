@@ -91,6 +91,16 @@ final class Capacity implements Quota.Taker {
     return true;
   }
 
+  /** Whether anybody stands in line for a slot of one of its quotas. */
+  boolean isAskedFor() {
+    for (Quota quota : quotas) {
+      if (quota.shortfall() > 0) {
+        return true;
+      }
+    }
+    return false;
+  }
+
   /** Counts a connection as opening, if there may be another. */
   boolean tryOpen(int limit, Need need, long now) {
     if (!mayTry(limit, need, now)) {

@@ -3,6 +3,7 @@ package dev.pgquiver.pool;
 import dev.pgquiver.config.PoolConfig.ServerRole;
 import dev.pgquiver.pool.backend.Quota;
 import dev.pgquiver.protocol.PgError;
+import dev.pgquiver.state.ServerNeeds;
 import dev.pgquiver.state.Settings;
 import org.jspecify.annotations.Nullable;
 
@@ -27,6 +28,9 @@ public final class Claim extends WaitQueue.Entry {
 
   /** The lease that the session already has, if it only waits for a pause to end. */
   final @Nullable Lease kept;
+
+  /** Set before it is requested, if a server has not suited the transaction. */
+  public @Nullable ServerNeeds needs;
 
   /** The client's user, by which a waiting claim is routed anew. */
   String user = "";

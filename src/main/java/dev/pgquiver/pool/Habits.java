@@ -1,10 +1,8 @@
 package dev.pgquiver.pool;
 
 import com.github.benmanes.caffeine.cache.Caffeine;
-import dev.pgquiver.state.Precaution;
 import dev.pgquiver.state.Sequel;
 import java.util.Map;
-import java.util.concurrent.atomic.AtomicIntegerArray;
 
 /**
  * What a pool's clients are known to do, for which the pool must prepare. Any thread may use it.
@@ -17,15 +15,12 @@ public final class Habits {
 
   private static final int MAX_CREDIT = 4 * CREDIT;
 
-  private static final int MAX_NEEDS = 16;
-
   private final Map<Long, Integer> credits =
       Caffeine.newBuilder()
           .maximumSize(MAX_STATEMENTS)
           .executor(Runnable::run)
           .<Long, Integer>build()
           .asMap();
-  private final AtomicIntegerArray precautions = new AtomicIntegerArray(Precaution.values().length);
 
   /** Whether this usually follows a statement that opens like that. */
   public boolean precedes(Sequel sequel, long opening) {
@@ -40,17 +35,5 @@ public final class Habits {
       credits.computeIfPresent(
           opening + sequel.ordinal(), (key, left) -> left == 1 ? null : left - 1);
     }
-  }
-
-  public void noteNeeded(Precaution precaution) {
-    precautions.updateAndGet(
-        precaution.ordinal(),
-        left -> Math.min(MAX_NEEDS * precaution.times, left + precaution.times));
-  }
-
-  /** Whether to take it now, which counts against those that are left. */
-  public boolean takes(Precaution precaution) {
-    return precautions.get(precaution.ordinal()) > 0
-        && precautions.getAndUpdate(precaution.ordinal(), left -> Math.max(0, left - 1)) > 0;
   }
 }

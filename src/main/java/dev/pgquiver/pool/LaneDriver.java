@@ -9,6 +9,7 @@ import dev.pgquiver.protocol.PgError;
 interface LaneDriver<C, S> {
   /** How little must be done to a server before it can run a claim's transaction, best last. */
   enum Fit {
+    NEEDS_REPLACING,
     NEEDS_CHANGES,
     SAME_SETTINGS,
     SAME_SESSION

@@ -134,6 +134,22 @@ final class Lanes<C extends WaitQueue.Entry, S extends Lanes.Server> {
     }
   }
 
+  /** A new connection takes the slot of one that was lent. */
+  void replaced(int loop, S former, S server, long now) {
+    assert driver.inLoop(loop) && former.isOn(loop);
+    ((Server) former).loop = Server.NOWHERE;
+    ((Server) server).loop = loop;
+    ((Server) server).openedAt = now;
+  }
+
+  /**
+   * Whether claims wait, here or for a slot that these lanes hold, and no connection can be opened.
+   */
+  boolean isShort() {
+    return (waiting() > opening() && !capacity.hasRoom(driver.limits().size()))
+        || capacity.isAskedFor();
+  }
+
   void opened(int loop, S server, long now) {
     Lane lane = lane(loop);
     lane.connecting--;

@@ -17,6 +17,9 @@ public final class Lease {
   /** Takes a server back when its lease is over and its cleaning done. */
   interface Lender {
     void takeBack(int loop, PooledServer server, long now);
+
+    /** Whether a claim can be served only if a server comes back, or closes. */
+    boolean isShort();
   }
 
   private final PoolContext pool;
@@ -68,6 +71,11 @@ public final class Lease {
   /** Whether it was lent on the primary, and writes no longer belong there. */
   public boolean isOnFormerPrimary() {
     return lentAsPrimary && pool.backends().isSuperseded(pooled.backend);
+  }
+
+  /** Whether another session waits for this server, or for its slot. */
+  public boolean isWanted() {
+    return lender.isShort() || (turn != null && turn.shortfall() > 0);
   }
 
   /** False while the session keeps the server between transactions. */

@@ -1,5 +1,6 @@
 package dev.pgquiver.pool;
 
+import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.MINUTES;
@@ -16,6 +17,7 @@ import dev.pgquiver.pool.backend.ServerConnection;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.sql.SettingNames;
+import dev.pgquiver.state.Disposal;
 import dev.pgquiver.state.Settings;
 import io.netty.channel.Channel;
 import io.netty.channel.EventLoop;
@@ -34,7 +36,9 @@ public final class ServerPool {
   /** Nothing asks again when clients stop coming, so a refusal is not news for ever. */
   private static final long REFUSAL_SHOWN_NANOS = MINUTES.toNanos(5);
 
-  private record Refused(Credential credential, PgError error, long at) {}
+  private record Opened(ServerConnection connection, LoginState login) {}
+
+private record Refused(Credential credential, PgError error, long at) {}
 
   final LoginChecks checks;
   private final PoolContext pool;
@@ -137,8 +141,54 @@ public final class ServerPool {
 
   @Nullable Lease request(Claim claim, long now) {
     PooledServer server = lanes.request(claim, now);
-    return server == null ? null : lease(claim, server);
+    return server == null ? null : leaseOrReplace(claim, server);
   }
+
+  private static boolean suits(PooledServer server, Claim claim) {
+    return claim.needs == null || claim.needs.isMetBy(server.connection.state);
+  }
+
+  /** Null if the claim has to wait for a connection that takes this server's slot. */
+  private @Nullable Lease leaseOrReplace(Claim claim, PooledServer server) {
+    if (suits(server, claim)) {
+      return lease(claim, server);
+    }
+    // In a queue, it can still be withdrawn.
+    WaitQueue<Claim> waiting = new WaitQueue<>();
+    waiting.add(claim);
+    servers.remove(server);
+    server.connection.onClosed(server.mirror::close);
+    Replacement replacement = new Replacement(server.connection, requireNonNull(claim.needs));
+replacement.closeFormer()
+ .thenCompose(gone -> dial(claim.loop, replacement.startup))
+ .thenCompose(opened -> replacement.finish(opened.connection()).thenApply(done -> opened))
+ .whenComplete((opened, failure) -> { boolean wanted = waiting.poll() != null; if (opened == null) {
+                pool.gate().leave(claim.loop);
+                backend.requestCheck();
+                lanes.lost(claim.loop, server);
+                if (wanted) {
+                  driver.refuse(claim, about(PgException.errorOf(failure)));
+                }
+                return;
+              }
+              PooledServer fresh = enlist(claim.loop, opened);
+              lanes.replaced(claim.loop, server, fresh, System.nanoTime());
+              Lease lease = lease(claim, fresh);
+              if (wanted) {
+                claim.claimant.granted(lease);
+              } else {
+                lease.end(Disposal.CLEAN, System.nanoTime());
+              }
+            });
+    return null;
+  }
+
+  private CompletableFuture<Opened> dial(int loop, Settings startup) {
+ long began = System.nanoTime();
+ return backend.open(loop, login.credential, startup.values())
+  .thenCompose(connection -> prepare(connection, startup).thenApply(state -> new Opened(connection,
+     startup == Settings.NONE ? checks.noteAccepted(checks.plain, began, state) : checks.asIfPlain(state, startup))))
+  .whenComplete((opened, failure) -> { if (failure != null && startup == Settings.NONE) { checks.noteFailed(checks.plain, began, PgException.errorOf(failure)); } }); }
 
   private Lease lease(Claim claim, PooledServer server) {
     boolean asPrimary = claim.role == ServerRole.PRIMARY || backend.isPrimary();
@@ -181,7 +231,7 @@ public final class ServerPool {
     }
   }
 
-  private CompletableFuture<LoginState> prepare(ServerConnection server) {
+  private CompletableFuture<LoginState> prepare(ServerConnection server, Settings startup) {
     // Nothing ticks a connection before it is in the pool.
     Future<?> limit =
         server
@@ -190,7 +240,7 @@ public final class ServerPool {
             .schedule(server::abort, ServerConnection.OWN_QUERY_LIMIT_MS, MILLISECONDS);
     String idleLimit = "SELECT pg_catalog.current_setting('" + SettingNames.IDLE_LIMIT + "', true)";
     return checks
-        .read(server, Settings.NONE, true)
+        .read(server, startup, true)
         .thenCompose(
             state ->
                 server
@@ -218,7 +268,7 @@ public final class ServerPool {
     return server.ask(lift);
   }
 
-  private void opened(int loop, ServerConnection connection, LoginState state) {
+  private PooledServer enlist(int loop, Opened opened) { ServerConnection connection = opened.connection(); LoginState state = opened.login();
     connection.state.noteLogin(state.triggered(), state.trigger() == LoginState.Trigger.OPAQUE);
     Mirror mirror = new Mirror(connection, pool.stats().mirrorDrops);
     PooledServer server = new PooledServer(connection, checks, state, mirror);
@@ -228,12 +278,15 @@ public final class ServerPool {
     connection.onClosed(() -> closed(server));
     backend.server().budget().enter(new Slot(server), connection.channel);
     attendMirror(loop, server, System.nanoTime());
-    lanes.opened(loop, server, System.nanoTime());
+    return server;
+  }
+
+  private PgError about(PgError cause) {
+    return PgError.error(cause.code(), "backend \"" + backend.name() + "\": " + cause.message());
   }
 
   private void failed(int loop, PgError cause) {
-    PgError error =
-        PgError.error(cause.code(), "backend \"" + backend.name() + "\": " + cause.message());
+    PgError error = about(cause);
     lastFailure = error;
     if (BackendDatabase.isAnswer(cause)) {
       noteAnswer(cause);
@@ -340,6 +393,11 @@ public final class ServerPool {
     }
 
     @Override
+    public boolean isShort() {
+      return lanes.isShort();
+    }
+
+    @Override
     public boolean inLoop(int loop) {
       return pool.inLoop(loop);
     }
@@ -369,6 +427,9 @@ public final class ServerPool {
     @Override
     public Fit fit(PooledServer server, Claim claim) {
       ServerConnection connection = server.connection;
+      if (!suits(server, claim)) {
+        return Fit.NEEDS_REPLACING;
+      }
       if (connection.state.lastSession() == claim.session) {
         return Fit.SAME_SESSION;
       }
@@ -384,7 +445,10 @@ public final class ServerPool {
 
     @Override
     public void lend(Claim claim, PooledServer server) {
-      claim.claimant.granted(lease(claim, server));
+      Lease lease = leaseOrReplace(claim, server);
+      if (lease != null) {
+        claim.claimant.granted(lease);
+      }
     }
 
     @Override
@@ -399,22 +463,7 @@ public final class ServerPool {
     }
 
     @Override
-    public void open(int loop) {
-      long began = System.nanoTime();
-      backend
-          .open(loop, login.credential, Map.of())
-          .thenCompose(
-              connection -> prepare(connection).thenApply(state -> Map.entry(connection, state)))
-          .whenComplete(
-              (open, failure) -> {
-                if (failure == null) {
-                  opened(
-                      loop,
-                      open.getKey(),
-                      checks.noteAccepted(checks.plain, began, open.getValue()));
-                } else {
-                  checks.noteFailed(checks.plain, began, PgException.errorOf(failure));
-                  failed(loop, PgException.errorOf(failure));
+    public void open(int loop) { dial(loop, Settings.NONE).whenComplete((opened, failure) -> { if (failure == null) { lanes.opened(loop, enlist(loop, opened), System.nanoTime()); } else { failed(loop, PgException.errorOf(failure));
                 }
               });
     }

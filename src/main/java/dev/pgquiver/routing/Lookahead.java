@@ -84,6 +84,18 @@ public record Lookahead(List<Sql> statements, boolean complete, List<Sql> named,
         .orElse(null);
   }
 
+  /** Those of all that it runs or prepares. */
+  public Effects effects(Catalog catalog) {
+    Effects all = Effects.NONE;
+    for (Sql sql : statements) {
+      all = all.plus(catalog.effectsOf(sql));
+    }
+    for (Sql sql : named) {
+      all = statements.contains(sql) ? all : all.plus(catalog.effectsOf(sql));
+    }
+    return all;
+  }
+
   public boolean any(Catalog catalog, Predicate<Effects> test) {
     return statements.stream().map(catalog::effectsOf).anyMatch(test);
   }

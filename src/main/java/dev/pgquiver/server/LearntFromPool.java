@@ -9,10 +9,11 @@ import dev.pgquiver.pool.Pool;
 import dev.pgquiver.pool.PoolUser;
 import dev.pgquiver.pool.backend.BackendDatabase;
 import dev.pgquiver.pool.backend.CatalogWatcher;
+import dev.pgquiver.protocol.CancelKey;
 import dev.pgquiver.session.PoolKnowledge;
+import dev.pgquiver.shortcut.Change;
 import dev.pgquiver.shortcut.Facts;
 import dev.pgquiver.sql.SettingNames;
-import dev.pgquiver.state.Precaution;
 import dev.pgquiver.state.Reported;
 import dev.pgquiver.state.Sequel;
 import dev.pgquiver.state.Settings;
@@ -21,7 +22,6 @@ import dev.pgquiver.state.StatementCache;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
-import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.BiConsumer;
 import java.util.function.Supplier;
@@ -144,14 +144,7 @@ record LearntFromPool(
         (other, backend) -> {
           concerned.add(other);
           other.loginPools().forEach(LoginPool::forgetGreetings);
-          other
-              .backends
-              .watchersOf(backend)
-              .forEach(
-                  watcher -> {
-                    watcher.changeStarts(Set.of());
-                    watcher.changeEnded();
-                  });
+          other.backends.watchersOf(backend).forEach(CatalogWatcher::forget);
         });
     if (!concerned.isEmpty()) {
       registry.forgetLogins(concerned);
@@ -209,7 +202,7 @@ record LearntFromPool(
   }
 
   @Override
-  public Runnable changeEffects(int shard, Set<String> settings) {
+  public Change changeEffects(int shard) {
     BackendDatabase changed = pool.backends.authority(shard);
     List<CatalogWatcher> watchers =
         changed == null
@@ -217,8 +210,14 @@ record LearntFromPool(
             : registry.directory.pools().stream()
                 .flatMap(other -> other.backends.watchersOf(changed))
                 .toList();
-    watchers.forEach(watcher -> watcher.changeStarts(settings));
-    return () -> watchers.forEach(CatalogWatcher::changeEnded);
+    watchers.forEach(CatalogWatcher::changeStarts);
+    return mayHaveCommitted -> watchers.forEach(watcher -> watcher.changeEnded(mayHaveCommitted));
+  }
+
+  /** Completes, on any thread, with whether the catalog now has all that has been committed. */
+  CompletableFuture<Boolean> refreshCatalog(int shard) {
+    CatalogWatcher watcher = pool.backends.watcher(shard);
+    return watcher == null ? CompletableFuture.completedFuture(false) : watcher.refresh();
   }
 
   @Override
@@ -257,16 +256,6 @@ record LearntFromPool(
   }
 
   @Override
-  public boolean takes(Precaution precaution) {
-    return pool.habits.takes(precaution);
-  }
-
-  @Override
-  public void noteNeeded(Precaution precaution) {
-    pool.habits.noteNeeded(precaution);
-  }
-
-  @Override
   public long idleLimitMs() {
     return admission.idleLimitMs();
   }
@@ -284,6 +273,22 @@ record LearntFromPool(
   @Override
   public void forgetNotifier(int serverPid) {
     pool.listener.forgetSender(serverPid);
+  }
+
+  @Override
+  public int sessionOf(int pid, int shard) {
+    if (CancelKey.isSessionPid(pid)) {
+      return pid;
+    }
+    return registry.sessions.values().stream()
+        .filter(
+            session ->
+                session.facts().toldPid() == pid
+                    && (session.server() == null || session.server().pid() != pid)
+                    && loginOf(session.key.pid(), shard) != null)
+        .mapToInt(session -> session.key.pid())
+        .findFirst()
+        .orElse(0);
   }
 
   @Override

@@ -29,6 +29,11 @@ record PooledSessionFacts(SessionMachine machine, PoolUser user) implements Sess
   }
 
   @Override
+  public int toldPid() {
+    return machine.state().toldPid();
+  }
+
+  @Override
   public boolean isCancelling() {
     return machine.isCancelling();
   }

@@ -26,6 +26,7 @@ import dev.pgquiver.session.SessionMachine;
 import dev.pgquiver.session.Wait;
 import dev.pgquiver.state.Notifications;
 import dev.pgquiver.state.Residue;
+import dev.pgquiver.state.ServerNeeds;
 import dev.pgquiver.state.Settings;
 import dev.pgquiver.state.StartupSettings;
 import dev.pgquiver.transport.Faults;
@@ -57,7 +58,7 @@ final class SessionDriver
   private final SessionMachine machine;
   private final Mailbox<Notifications> mailbox = new Mailbox<>();
   private Policy policy;
-  private @Nullable Claim claim;
+  private @Nullable ServerNeeds needs; private @Nullable Claim claim;
   private @Nullable CompletableFuture<Void> catalogs;
   private @Nullable Lease lease;
   private CompletableFuture<Void> cancelling = SETTLED;
@@ -160,7 +161,7 @@ final class SessionDriver
 
   private void takeTurn(long now) {
     try {
-      followPool();
+      followPool(now);
       Wait wait = admitting && !machine.isClosed() ? Wait.DRIVER : machine.advance(now);
       flush();
       for (Command command = machine.poll(); command != null; command = machine.poll()) {
@@ -197,7 +198,7 @@ final class SessionDriver
     drive(now);
   }
 
-  private void followPool() {
+  private void followPool(long now) {
     PgError removal = user.removal();
     if (policy.config() != pool.config()
         || policy.mode() != user.mode()
@@ -212,6 +213,8 @@ final class SessionDriver
       boolean outOfService = isOutOfService(lease);
       if (outOfService || lease.isStale() || pool.isPaused()) {
         machine.recallServer(outOfService);
+      } else if (lease.isWanted()) {
+        machine.serverWanted(now);
       }
     }
   }
@@ -277,14 +280,19 @@ final class SessionDriver
   private void carryOut(Command command, long now) {
     if (command instanceof Command.Borrow borrow) {
       destination = borrow.destination();
-      borrowedAt = now;
-      request(destination, now);
+      needs = borrow.needs();
+borrowedAt = now;
+      request(destination, needs, now);
     } else if (command instanceof Command.Release release) {
       release(release, now);
     } else if (command instanceof Command.Keep) {
       requireNonNull(lease).suspend();
     } else if (command instanceof Command.Resume) {
-      request(Destination.PRIMARY, now);
+      request(Destination.PRIMARY, null, now);
+    } else if (command instanceof Command.RefreshCatalog refresh) {
+      knowledge
+          .refreshCatalog(refresh.shard())
+          .thenAccept(read -> later(() -> machine.catalogRefreshed(read)));
     } else if (command instanceof Command.AwaitCatalog) {
       awaitCatalogs();
     } else if (command instanceof Command.EndEpoch end) {
@@ -343,7 +351,7 @@ final class SessionDriver
                 }));
   }
 
-  private void request(Destination destination, long now) {
+  private void request(Destination destination, @Nullable ServerNeeds needs, long now) {
     // Any backend can greet, so a client can log in while there is no primary.
     ServerRole role =
         machine.isGreeted() || pool.backends.primary(0) != null
@@ -359,6 +367,7 @@ final class SessionDriver
             role,
             lease,
             now);
+    claim.needs = needs;
     activity.waitingSince = now;
     Lease atOnce = pool.request(user, claim);
     if (atOnce != null) {
@@ -408,7 +417,7 @@ final class SessionDriver
           if (recheck == awaited) {
             recheck = null;
             if (refusal == null) {
-              report(() -> request(destination, System.nanoTime()));
+              report(() -> request(destination, needs, System.nanoTime()));
             } else {
               refused(PgException.errorOf(refusal).asFatal());
             }

@@ -29,6 +29,11 @@ public interface SessionFacts {
     return null;
   }
 
+  /** The last pid of a server that its client was told, or 0. */
+  default int toldPid() {
+    return 0;
+  }
+
   default boolean isCancelling() {
     return false;
   }

@@ -18,6 +18,8 @@ final class Batch {
   private boolean opensBlock;
   private boolean endsBlock;
   private boolean changesCourse;
+  private boolean needsOwnTransaction;
+  private int executes; private boolean parsed;
   private @Nullable Sql last;
 
   /** The portal that would end the block, until it is executed. */
@@ -38,6 +40,7 @@ final class Batch {
     opensBlock |= sql.opensBlock();
     endsBlock = sql.ending() == Sql.Ending.COMMIT || sql.ending() == Sql.Ending.ROLLBACK;
     changesCourse |= changesCourse(sql);
+    needsOwnTransaction |= sql.needsOwnTransaction();
   }
 
   void noteBind(String portal, Sql sql) {
@@ -45,7 +48,23 @@ final class Batch {
     unexecuted = endsBlock ? portal : null;
   }
 
+  /** Whether it has run nothing but queries and changes of rows, which only its Sync commits. */
+  boolean isPlain() {
+    return statements > 0 && !needsOwnTransaction;
+  }
+
+  void noteParse() { parsed = true; }
+
+boolean hasParsed() { return parsed; }
+
+boolean hasOnlyDescribed() { return !parsed && statements == 0; }
+
+boolean hasExecuted() {
+    return executes > 0;
+  }
+
   void noteExecute(Inbox in) {
+    executes++;
     if (unexecuted != null && unexecuted.equals(Wire.readName(in.body()))) {
       unexecuted = null;
     }
@@ -91,5 +110,6 @@ final class Batch {
     endsBlock = false;
     unexecuted = null;
     changesCourse = false;
-  }
+    needsOwnTransaction = false;
+    executes = 0; parsed = false; }
 }

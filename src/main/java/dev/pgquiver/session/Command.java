@@ -3,22 +3,26 @@ package dev.pgquiver.session;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.routing.Destination;
 import dev.pgquiver.state.Disposal;
+import dev.pgquiver.state.ServerNeeds;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** What the machine asks of its driver, to be done after the bytes so far have been flushed. */
 public sealed interface Command {
-  Borrow BORROW_PRIMARY = new Borrow(Destination.PRIMARY);
+  Borrow BORROW_PRIMARY = new Borrow(Destination.PRIMARY, null);
   Release RELEASE_CLEAN = new Release(Disposal.CLEAN, false, false);
 
   /** Answered by {@code granted} or {@code refused}. */
-  record Borrow(Destination destination) implements Command {}
+  record Borrow(Destination destination, @Nullable ServerNeeds needs) implements Command {}
 
   /** A transaction is to start on the server that the session kept. Answered as a Borrow is. */
   record Resume() implements Command {}
 
   /** Answered by {@code catalogArrived}, within a few seconds. */
   record AwaitCatalog() implements Command {}
+
+  /** Answered by {@code catalogRefreshed}, within a few seconds. */
+  record RefreshCatalog(int shard) implements Command {}
 
   /** The last Borrow, Resume or AwaitCatalog needs no answer any more. */
   record Withdraw() implements Command {}

@@ -45,12 +45,14 @@ final class Deadlines {
                   + " and was rolled back; commit sooner or raise timeouts.idleInTransactionMs")
           : null;
     }
+    long running = now - transaction.statementSince;
+    long queryMs = limits.queryMs() * transaction.unseenStatements;
     if (transaction.timeout != null) {
-      return Timeouts.passed(limits.queryMs() + CANCEL_GRACE_MS, busy)
+      return Timeouts.passed(queryMs + CANCEL_GRACE_MS, running)
           ? transaction.timeout.asFatal()
           : null;
     }
-    return Timeouts.passed(limits.queryMs(), busy)
+    return Timeouts.passed(queryMs, running)
         ? PgError.error(
             PgError.CANCELED,
             "the query ran for over "

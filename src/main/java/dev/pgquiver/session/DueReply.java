@@ -38,6 +38,8 @@ record DueReply(char request, Origin origin, @Nullable Subject subject) {
     ABORT(Action.SKIP),
     /** Ours, with rows that say what the transaction left. */
     INSPECTION(Action.SKIP),
+    /** The same inside the client's batch. An error fails that batch, so the client gets it. */
+    CHECK(Action.SKIP),
     /** Ours, behind a read in a block. An error fails the transaction, so the client gets it. */
     PROOF(Action.SKIP),
     /** Ours, after the transaction. An error costs only the server. */
@@ -95,6 +97,11 @@ record DueReply(char request, Origin origin, @Nullable Subject subject) {
   record SharedBind() implements Subject {}
 
   record ForgetSequences() implements Subject {}
+
+  record ForgetPlans() implements Subject {}
+
+  /** Gives a server the session's value of a custom setting. */
+  record CustomSetting() implements Subject {}
 
   record OwnParse(OwnStatement statement) implements Subject {}
 

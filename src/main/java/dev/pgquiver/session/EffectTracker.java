@@ -1,20 +1,30 @@
 package dev.pgquiver.session;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.pgquiver.catalog.Catalog;
-import dev.pgquiver.protocol.Backend;
+import dev.pgquiver.catalog.Reach;
 import dev.pgquiver.protocol.Frontend;
+import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.sql.Effect;
 import dev.pgquiver.sql.Effects;
+import dev.pgquiver.sql.Reference;
 import dev.pgquiver.sql.SettingNames;
 import dev.pgquiver.sql.Sql;
 import dev.pgquiver.sql.Step;
 import dev.pgquiver.state.OwnStatement;
 import dev.pgquiver.state.PendingEffects;
 import dev.pgquiver.state.PendingEffects.Flag;
-import dev.pgquiver.state.Precaution;
+import dev.pgquiver.state.Pin;
+import dev.pgquiver.state.Residue;
 import dev.pgquiver.state.Sequel;
+import dev.pgquiver.state.ServerNeeds;
 import dev.pgquiver.state.SessionState;
+import java.util.List;
+import java.util.Objects;
 import java.util.Set;
+import java.util.TreeSet;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Judges each of a transaction's statements by the catalog, and notes what it may leave. */
@@ -25,11 +35,19 @@ final class EffectTracker {
   private final PoolKnowledge pool;
   private @Nullable Vacancy vacancy;
 
-  /** The catalog by which the first statement that ran any code was judged. */
-  private @Nullable Catalog judgedBy;
+  private final CodeCheck code;
+
+  /** A statement is looked at several times on its way. */
+  private @Nullable Sql lastJudged;
+
+  private @Nullable Catalog lastCatalog;
+  private @Nullable Reach lastReach;
+
+  /** What must follow the prologue of the Query at hand. */
+  private List<String> afterPrologue = List.of();
 
   /** Ends the change of effects that this transaction has announced. */
-  private @Nullable Runnable change;
+  private PoolKnowledge.@Nullable Change change;
 
   EffectTracker(
       Transaction transaction, SessionState session, SequenceKeeper sequences, PoolKnowledge pool) {
@@ -37,6 +55,7 @@ final class EffectTracker {
     this.session = session;
     this.sequences = sequences;
     this.pool = pool;
+    this.code = new CodeCheck(transaction);
   }
 
   /** Call it just before a statement with steps is sent to run. */
@@ -78,26 +97,72 @@ final class EffectTracker {
   }
 
   /** With those of the statements that it executes by name. */
-  Effects effectsOf(Sql sql) {
+  Reach reachOf(Sql sql) {
     Catalog catalog = catalog();
-    Effects effects = catalog.effectsOf(sql);
+    if (sql != lastJudged || catalog != lastCatalog) {
+      lastReach = catalog.reachOf(sql);
+      lastJudged = sql;
+      lastCatalog = catalog;
+    }
+    Reach reach = requireNonNull(lastReach);
     for (int i = 0; i < sql.steps().size(); i++) {
       Step step = sql.steps().get(i);
       Sql executed = step.kind() == Step.Kind.EXECUTE ? session.textOf(step.name()) : null;
       if (executed != null) {
-        effects = effects.plus(catalog.effectsOf(executed));
-        effects =
+        Reach more = catalog.reachOf(executed);
+        code.note(executed, catalog);
+        reach = reach.plus(more);
+        // Its parameters are among the words of the EXECUTE.
+        reach =
             executed.settingParameters().isEmpty()
-                ? effects
-                : effects.plus(Effects.of(Effect.ANY_SETTING, Effect.UNNAMED_SETTING));
+                ? reach
+                : reach.plus(Effects.of(Effect.ANY_SETTING, Effect.UNNAMED_SETTING));
+        reach = more.effects().has(Effect.RUNS_TEXT) ? catalog.withLiterals(reach, sql) : reach;
       } else if (step.kind() == Step.Kind.EXECUTE && session.isPinned()) {
-        effects = effects.plus(Effects.OPAQUE);
+        reach = reach.plus(Effects.OPAQUE);
       }
     }
-    if (judgedBy == null && (sql.runs().mentions().length > 0 || !effects.isEmpty())) {
-      judgedBy = catalog;
+    return reach;
+  }
+
+  /**
+   * Adds what a Bind's values do, if the statement's code runs them. Null stands for any values.
+   */
+  Reach withValues(Reach reach, @Nullable List<String> values) {
+    Reach all =
+        values == null && reach.effects().has(Effect.RUNS_ARGUMENT)
+            ? reach.plus(Effects.of(Effect.COMPUTED_SQL))
+            : reach;
+    for (String value : values == null ? List.<String>of() : values) {
+      all = all.plus(catalog().reachOfValue(value, reach.effects()));
     }
-    return effects;
+    return all;
+  }
+
+  /**
+   * The error for a statement whose code would reset a setting to another value than the session's
+   * startup gave it. Only a transaction's first batch gets to choose a server that was opened with
+   * that.
+   */
+  @Nullable PgError objection(Sql sql) {
+    if (sql.runs().effects().references().isEmpty() && !catalog().resetsSettings()) {
+      return null;
+    }
+    Set<String> resets = reachOf(sql).effects().named(Reference.Kind.RESETS_SETTING);
+    if (resets.isEmpty()) {
+      return null;
+    }
+    resets = ServerNeeds.startupSettings(session, resets);
+    if (new ServerNeeds(session, resets, Set.of(), false).isMetBy(transaction.server.state())) {
+      return null;
+    }
+    pool.noteFollowed(Sequel.RESET_IN_CODE, session.startupKey(), true);
+    return PgError.error(
+        PgError.NOT_SUPPORTED,
+        "this code may reset "
+            + String.join(", ", new TreeSet<>(resets))
+            + ", and this transaction's server does not know the value that the session started"
+            + " with; run the transaction again, or SET the value instead");
   }
 
   /**
@@ -105,33 +170,80 @@ final class EffectTracker {
    *
    * @param inBlock whether a transaction block is known to be open
    */
-  boolean beforePlanning(Sql sql, Effects effects, boolean inBlock) {
-    note(effects);
+  boolean beforePlanning(Sql sql, Reach reach, boolean inBlock) {
+    code.note(sql, requireNonNull(lastCatalog));
+    note(reach);
     PendingEffects pending = transaction.effects;
     if (pending != null
         && pending.has(Flag.CHANGES_EFFECTS)
         && (!inBlock || sql.ending() != Sql.Ending.NONE)) {
-      announceChange(pending);
+      announceChange();
     }
-    // Whatever goes ahead of SET TRANSACTION makes it fail.
-    boolean mayForget = transaction.status != Backend.FAILED && !(inBlock && sql.setsTransaction());
-
-    boolean forgets = sequences.note(sql, effects, catalog(), transaction, mayForget);
-    if (forgets) {
+    String forSequences = sequences.note(sql, reach, catalog(), transaction);
+    boolean foreignPlans =
+        folds(reach.effects()) && transaction.server.state().foldFor(session.tenure());
+    if (sql.has(Step.Kind.PROLOGUE)) {
+      afterPrologue =
+          Stream.of(forSequences, foreignPlans ? OwnStatement.FORGET_PLANS.sql() : null)
+              .filter(Objects::nonNull)
+              .toList();
+      if (foreignPlans) {
+        transaction.server.state().doubtPlans();
+      }
+      return false;
+    }
+    if (foreignPlans) {
+      transaction.runAside(OwnStatement.FORGET_PLANS, new DueReply.ForgetPlans());
+    }
+    if (OwnStatement.FORGET_SEQUENCES.sql().equals(forSequences)) {
       transaction.runAside(OwnStatement.FORGET_SEQUENCES, new DueReply.ForgetSequences());
+    } else if (forSequences != null) {
+      transaction.runAside(forSequences);
     }
-    return forgets;
+    return foreignPlans || forSequences != null;
   }
 
-  /** Whether {@link #beforePlanning} may send something ahead of this statement. */
+  List<String> afterPrologue() {
+    return afterPrologue;
+  }
+
+  private boolean folds(Effects effects) {
+    return effects.has(Effect.FOLDS) || (effects.has(Effect.OPAQUE) && catalog().foldsValues());
+  }
+
+  /** Whether {@link #beforePlanning} may have to send something ahead of this statement. */
   boolean mayPrecede(Sql sql) {
-    return effectsOf(sql).has(Effect.READS_SEQUENCES)
+    Effects effects = reachOf(sql).effects();
+    return effects.has(Effect.READS_SEQUENCES)
+        || effects.has(Effect.OPAQUE)
+        || effects.has(Effect.FOLDS)
         || pool.precedes(Sequel.LAST_VALUE, sql.opening());
   }
 
+  private void note(Reach reach) {
+    note(reach.effects());
+    if (!reach.watch().isEmpty()) {
+      transaction.effects().watch(reach.watch());
+    }
+  }
+
+  private void define(String setting) {
+    session.mayHaveDefined().add(setting);
+    transaction.server.state().placeholders().add(setting);
+  }
+
   void note(Effects effects) {
+    if (!effects.references().isEmpty()) {
+      effects.named(Reference.Kind.DEFINES_SETTING).forEach(this::define);
+    }
     if (effects.isEmpty()) {
       return;
+    }
+    if (effects.has(Effect.UNNAMED_SETTING) || effects.has(Effect.COMPUTED_SQL)) {
+      define(Reference.ANY);
+    }
+    if (effects.has(Effect.TELLS_PID)) {
+      session.noteToldPid(transaction.server.pid());
     }
     PendingEffects pending = transaction.effects();
     Catalog catalog = catalog();
@@ -147,55 +259,89 @@ final class EffectTracker {
   }
 
   void noteSetting(String name) {
+    if (name.equals("seed")) {
+      note(Effects.of(Effect.SEEDS_RANDOM));
+      return;
+    }
+    if (SettingNames.isCustom(name)) {
+      define(name);
+    }
     transaction.effects().noteSetting(name);
     if (!session.isSuperuserLogin() && catalog().isPrivileged(name)) {
       // Only pg_settings tells whether it has been set, and so must be set again elsewhere.
       transaction.effects().add(Flag.ANY_SETTING);
     }
-    if (name.equals(SettingNames.TEMP_BUFFERS)) {
-      pool.noteNeeded(Precaution.REPLACE_SERVER);
+    if (name.equals(SettingNames.TEMP_BUFFERS) && transaction.server.state().usedTemporary()) {
+      pool.noteFollowed(Sequel.TEMP_BUFFERS, session.startupKey(), true);
     }
   }
 
-  private void announceChange(PendingEffects pending) {
+  private void announceChange() {
     if (change == null) {
-      change = pool.changeEffects(transaction.server.shard(), Set.copyOf(pending.assigned()));
+      change = pool.changeEffects(transaction.server.shard());
     }
+  }
+
+  /**
+   * Returns whether the catalog must be read again, to be followed by {@link #catalogRefreshed}.
+   */
+  boolean takeRefresh() {
+    return code.takeRefresh();
+  }
+
+  void catalogRefreshed(boolean read) {
+    PendingEffects pending = transaction.effects();
+    Catalog current = catalog();
+    if (read) {
+      current.accept(transaction.findings == null ? Set.of() : transaction.findings.marks);
+    } else if (code.hasFoundChange()) {
+      // Nobody knows what has run. The next transaction asks about everything, by a newer catalog.
+      pending.pin(Pin.UNREAD);
+      transaction.server.state().note(Residue.PROCESS_STATE);
+    }
+    note(code.judgeAgain(current));
+    transaction.findings = null;
+    pending.endWatch();
+    pending.conclude();
+    transaction.endsEpoch |= pending.has(Flag.ENDS_EPOCH);
   }
 
   /** The client's part is over, and nothing has been asked or answered on the strength of it. */
   void conclude() {
-    Catalog now = catalog();
-    if (judgedBy != null && now != judgedBy && !(now.isCurrent() && now.hasEffectsOf(judgedBy))) {
+    Catalog current = catalog();
+    if (code.isBehind(current)) {
       // A statement may have waited for the lock of the very DDL that has changed what it does.
-      note(Effects.OPAQUE);
+      note(code.judgeAgain(current));
+      if (transaction.findings != null) {
+        transaction.findings.fail();
+      }
     }
     PendingEffects pending = transaction.effects;
     if (pending == null) {
       return;
     }
     if (pending.has(Flag.CHANGES_EFFECTS)) {
-      announceChange(pending);
+      announceChange();
     }
     if (pending.has(Flag.CHANGES_DEFAULTS) && !pending.isRolledBack()) {
       pool.noteDefaultsChanged(transaction.server.shard());
     }
-    endChange();
+    endChange(!pending.isRolledBack());
     pending.conclude();
     transaction.endsEpoch |= pending.has(Flag.ENDS_EPOCH);
   }
 
-  private void endChange() {
-    Runnable ended = change;
+  private void endChange(boolean mayHaveCommitted) {
+    PoolKnowledge.Change ended = change;
     change = null;
     if (ended != null) {
-      ended.run();
+      ended.end(mayHaveCommitted);
     }
   }
 
   /** The transaction is settled, or given up. */
   void close() {
-    endChange();
+    endChange(true);
     if (vacancy != null) {
       vacancy.end();
     }

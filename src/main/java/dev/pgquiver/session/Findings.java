@@ -40,6 +40,15 @@ final class Findings {
 
   final Set<String> channels = new HashSet<>();
   final Set<Pin> pins = EnumSet.noneOf(Pin.class);
+
+  /** The versions of the objects that were watched. */
+  final Set<Integer> marks = new HashSet<>();
+
+  /**
+   * Whether it was asked inside the client's batch, so that any error there leaves it unanswered.
+   */
+  boolean inBatch;
+
   private long bytes;
   private boolean failed;
   private @Nullable String awaited;
@@ -59,6 +68,10 @@ final class Findings {
     }
     Wire.readShort(row);
     String kind = new String(Wire.readBlob(row), UTF_8);
+    if (kind.equals("mark")) {
+      marks.add(Wire.readInt(row.skipBytes(Integer.BYTES)));
+      return;
+    }
     String name = new String(Wire.readBlob(row), UTF_8);
     switch (kind) {
       case "setting", "privileged" -> {

@@ -2,6 +2,7 @@ package dev.pgquiver.session;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.pgquiver.catalog.Watch;
 import dev.pgquiver.protocol.Frontend;
 import dev.pgquiver.session.DueReply.Origin;
 import dev.pgquiver.sql.SettingNames;
@@ -31,10 +32,16 @@ final class Inspection {
   private static final String DEFERRABLE = "default_transaction_deferrable";
   private static final Map<Pin, OwnStatement> FINDERS =
       Map.of(
-          Pin.ADVISORY_LOCK, OwnStatement.FIND_LOCK,
-          Pin.TEMPORARY_TABLE, OwnStatement.FIND_TEMPORARY,
-          Pin.HELD_CURSOR, OwnStatement.FIND_CURSOR,
-          Pin.PREPARED_STATEMENT, OwnStatement.FIND_PREPARED);
+          Pin.ADVISORY_LOCK,
+          OwnStatement.FIND_LOCK,
+          Pin.TEMPORARY_TABLE,
+          OwnStatement.FIND_TEMPORARY,
+          Pin.HELD_CURSOR,
+          OwnStatement.FIND_CURSOR,
+          Pin.REPLICATION_SLOT,
+          OwnStatement.FIND_SLOT,
+          Pin.PREPARED_STATEMENT,
+          OwnStatement.FIND_PREPARED);
 
   private Inspection() {}
 
@@ -57,6 +64,36 @@ final class Inspection {
       } else {
         ask(transaction, session);
       }
+    }
+  }
+
+  /**
+   * Asks ahead of the Sync that commits the batch, if only its code is in question. That spares the
+   * server a transaction and a write. Returns whether it has.
+   */
+  static boolean askInBatch(Transaction transaction) {
+    PendingEffects effects = transaction.effects();
+    if (effects.watch().isEmpty()
+        || effects.mayHaveLeftState()
+        || transaction.server.state().mayHaveStrayStatements()) {
+      return false;
+    }
+    transaction.findings = new Findings(true, effects, false);
+    transaction.findings.inBatch = true;
+    check(transaction, effects.watch(), Origin.CHECK);
+    return true;
+  }
+
+  private static void check(Transaction transaction, Watch watch, Origin origin) {
+    check(transaction, OwnStatement.CHECK_FUNCTIONS, watch.functions(), origin);
+    check(transaction, OwnStatement.CHECK_RELATIONS, watch.relations(), origin);
+    check(transaction, OwnStatement.CHECK_VISIBLE_RELATIONS, watch.visibleRelations(), origin);
+  }
+
+  private static void check(
+      Transaction transaction, OwnStatement question, Set<String> names, Origin origin) {
+    if (!names.isEmpty()) {
+      transaction.run(question, origin, String.join(OwnStatement.SEPARATOR, names));
     }
   }
 
@@ -104,6 +141,7 @@ final class Inspection {
     if (effects.has(Flag.CHANNELS)) {
       transaction.run(OwnStatement.READ_CHANNELS, Origin.INSPECTION);
     }
+    check(transaction, effects.watch(), Origin.INSPECTION);
     Frontend.sync(transaction.send('S', Origin.INSPECTION));
   }
 
@@ -117,10 +155,10 @@ final class Inspection {
   static void adopt(
       Findings findings, PendingEffects effects, Transaction transaction, SessionState session) {
     ServerState server = transaction.server.state();
+    boolean wasKnown = !session.pins().contains(Pin.UNREAD);
     effects.certainPins().forEach(pin -> session.setPinned(pin, true));
     effects.doubtfulPins().forEach(pin -> session.setPinned(pin, findings.pins.contains(pin)));
-    boolean wasKnown = !session.pins().contains(Pin.UNREAD);
-    session.setPinned(Pin.UNREAD, false);
+    session.setPinned(Pin.UNREAD, effects.certainPins().contains(Pin.UNREAD));
     session.mention(effects.assigned());
     if (findings.usedTemporary) {
       server.noteUsedTemporary();
@@ -143,6 +181,7 @@ final class Inspection {
     }
     Settings found = Settings.of(values);
     server.noteSettings(found);
+    effects.reset().forEach(session.defined()::add);
     if (!values.keySet().containsAll(startup.keySet())) {
       startup.forEach(values::putIfAbsent);
       found = Settings.of(values);

@@ -43,6 +43,8 @@ final class Outcomes {
       }
     } else if (subject instanceof DueReply.ForgetSequences) {
       server.noteSequences(subject);
+    } else if (subject instanceof DueReply.ForgetPlans) {
+      server.doubtPlans();
     } else if (subject instanceof DueReply.OwnParse parse) {
       server.forget(parse.statement());
     } else if (subject instanceof DueReply.Eviction eviction) {
@@ -60,7 +62,9 @@ final class Outcomes {
     if (!error.code().equals("26000")) {
       return;
     }
-    if (reply.origin() == Origin.INSPECTION) {
+    if (reply.origin() == Origin.INSPECTION
+        || reply.origin() == Origin.CHECK
+        || reply.origin() == Origin.ASIDE) {
       server.doubtOwnStatements();
     } else if (reply.subject() instanceof DueReply.SharedBind) {
       server.note(Residue.UNKNOWN_STATEMENTS);

@@ -2,12 +2,10 @@ package dev.pgquiver.session;
 
 import dev.pgquiver.catalog.Catalog;
 import dev.pgquiver.shortcut.Facts;
-import dev.pgquiver.state.Precaution;
 import dev.pgquiver.state.Reported;
 import dev.pgquiver.state.Sequel;
 import dev.pgquiver.state.SharedTexts;
 import dev.pgquiver.state.StatementCache;
-import java.util.Set;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -40,11 +38,13 @@ public interface PoolKnowledge {
   /** Whether a catalog is about to come that a transaction had better wait for. */
   boolean awaitsCatalog();
 
-  /**
-   * Puts the catalog in doubt, for a change that is about to be committed and may name these
-   * settings. Run the result when that is over.
-   */
-  Runnable changeEffects(int shard, Set<String> settings);
+  /** DDL that is about to be committed. */
+  interface Change {
+    void end(boolean mayHaveCommitted);
+  }
+
+  /** Puts the catalog in doubt until the change has ended, and been read. */
+  Change changeEffects(int shard);
 
   /**
    * Has all pools close their free connections to a database, and open none until the result is
@@ -71,11 +71,6 @@ public interface PoolKnowledge {
   /** An answer has proved wrong, so nothing that was learnt before is used. It waits for nobody. */
   void doubtFacts();
 
-  void noteNeeded(Precaution precaution);
-
-  /** Whether to take it now. */
-  boolean takes(Precaution precaution);
-
   /** The idle_session_timeout of a session that sets none. */
   long idleLimitMs();
 
@@ -86,6 +81,11 @@ public interface PoolKnowledge {
   void noteNotifier(int serverPid, int sessionPid);
 
   void forgetNotifier(int serverPid);
+
+  /**
+   * The pid of the session that has this one, or was told it by a server that it has left; or 0.
+   */
+  int sessionOf(int pid, int shard);
 
   /** The server login of the session with this pid, if there is one on this shard's server. */
   @Nullable String loginOf(int pid, int shard);

@@ -1,7 +1,5 @@
 package dev.pgquiver.session;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.protocol.Frontend;
 import dev.pgquiver.protocol.PgError;
@@ -49,7 +47,7 @@ final class Preparer {
   /** The server's description of the statement at hand, until it is set against the client's. */
   private @Nullable Shape unchecked;
 
-  private boolean changedStatements;
+  private boolean changedStatements; private boolean parsedAside;
 
   Preparer(Transaction transaction, Client client, SessionState session, SessionObserver observer) {
     this.transaction = transaction;
@@ -64,14 +62,16 @@ final class Preparer {
    */
   boolean endBatch() {
     boolean changed = changedStatements;
-    changedStatements = false;
-    unnamedInBatch = null;
+    changedStatements = false; parsedAside = false; unnamedInBatch = null;
     unchecked = null;
     justPrepared = null;
     return changed;
   }
 
-  @Nullable Statement lookUp(String name) {
+  /** Whether it has parsed a statement that the client had parsed elsewhere, since the last call. */
+boolean takeParsedAside() { boolean parsed = parsedAside; parsedAside = false; return parsed; }
+
+@Nullable Statement lookUp(String name) {
     return name.isEmpty() && unnamedInBatch != null ? unnamedInBatch : session.statement(name);
   }
 
@@ -169,7 +169,7 @@ final class Preparer {
           'S',
           displaced);
     }
-    statements.garbage().clear();
+    statements.garbage().clear(); parsedAside |= newName == null;
     changedStatements = true;
     Frontend.parse(
         transaction.send(
@@ -221,12 +221,12 @@ final class Preparer {
     boolean fresh = justPrepared == statement;
     justPrepared = null;
     Shape shape = statement.shapeAt(server.origin());
-    StatementCache.Entry entry = server.statements().get(statement.key());
+    StatementCache.Entry entry = statement.findIn(server.statements(), statement.key());
     if (entry != null && shape != null && entry.shape().fits(shape)) {
       return entry.name();
     }
     StatementCache.Key key = statement.key().in(scope());
-    entry = server.statements().get(key);
+    entry = statement.findIn(server.statements(), key);
     if (entry != null
         && shape != null
         && (entry.shape().fits(shape) || (fresh && entry.shape().hasColumnsOf(shape)))) {
@@ -305,7 +305,8 @@ final class Preparer {
       Frontend.close(transaction.send(unnamed('C', Origin.ASIDE, null)), 'S', "");
       return true;
     }
-    int[] types = noteUse(statement) ? statement.types() : statement.typesForParse(server.origin());
+    parsedAside = true;
+int[] types = noteUse(statement) ? statement.types() : statement.typesForParse(server.origin());
     Frontend.parse(
         transaction.send(unnamed('P', Origin.ASIDE, statement)), "", statement.sql().text(), types);
     if (statement.shape() != null) {
@@ -384,13 +385,5 @@ final class Preparer {
   private void replace(String name, byte[] text, int... types) {
     Frontend.close(transaction.send('C', Origin.ASIDE), 'S', name);
     Frontend.parse(transaction.send('P', Origin.ASIDE), name, text, types);
-  }
-
-  /** Runs one statement inside the open batch. If that has failed, the server skips it too. */
-  void runAside(String sql) {
-    replace(SCRATCH, sql.getBytes(UTF_8));
-    Frontend.bind(transaction.send('B', Origin.ASIDE), SCRATCH, SCRATCH);
-    Frontend.execute(transaction.send('E', Origin.ASIDE), SCRATCH);
-    Frontend.close(transaction.send('C', Origin.ASIDE), 'P', SCRATCH);
   }
 }

@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
  * serializable, since the catalog may be a moment behind.
  */
 final class ReadingProof {
-  private static final Effects HARMLESS = Effects.of(Effect.PARSING, Effect.RENAMES);
+  private static final Effects HARMLESS = Effects.of(Effect.PARSING, Effect.RENAMES, Effect.FOLDS);
 
   private final PoolKnowledge pool;
   private final int shard;

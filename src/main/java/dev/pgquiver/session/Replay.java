@@ -6,6 +6,7 @@ import dev.pgquiver.session.DueReply.Origin;
 import dev.pgquiver.sql.Quoting;
 import dev.pgquiver.state.OwnStatement;
 import dev.pgquiver.state.PendingEffects;
+import dev.pgquiver.state.ServerState;
 import dev.pgquiver.state.SessionState;
 import dev.pgquiver.state.Settings;
 import dev.pgquiver.state.Statement;
@@ -65,17 +66,23 @@ final class Replay {
 
   /** They are committed by themselves, or the client's rollback would take them along. */
   static void settings(Transaction transaction, SessionState session, Settings wanted) {
-    List<Settings.Assignment> steps =
-        transaction.server.state().changeTo(wanted, session.isElevated());
-    if (steps.isEmpty()) {
+    ServerState server = transaction.server.state();
+    List<Settings.Assignment> steps = server.changeTo(wanted, session.isElevated());
+    List<String> undefined = server.define(session.defined());
+    boolean stalePlans = server.takeStalePlans();
+    if (steps.isEmpty() && undefined.isEmpty() && !stalePlans) {
       return;
     }
     transaction.run(OwnStatement.BEGIN, Origin.REPLAY);
+    if (stalePlans) {
+      transaction.run(OwnStatement.FORGET_PLANS, Origin.REPLAY);
+    }
+    undefined.forEach(name -> transaction.run(OwnStatement.DEFINE, Origin.REPLAY, name));
     for (Settings.Assignment step : steps) {
       if (step == Settings.RESET_ALL) {
         transaction.run(OwnStatement.RESET_ALL, Origin.REPLAY);
       } else {
-        transaction.run(OwnStatement.ASSIGN, Origin.REPLAY, step.name(), step.value());
+        transaction.assign(step.name(), step.value());
       }
     }
     transaction.run(OwnStatement.COMMIT, Origin.REPLAY);

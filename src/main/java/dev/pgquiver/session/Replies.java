@@ -115,7 +115,7 @@ final class Replies {
     if (due.subject() instanceof DueReply.Steps steps && isCorrected(type, steps, sink)) {
       return correct(type, steps);
     }
-    if (type == 'D' && due.origin() != Origin.INSPECTION) {
+    if (type == 'D' && due.origin() != Origin.INSPECTION && due.origin() != Origin.CHECK) {
       if (due.subject() instanceof DueReply.Proof question) {
         proof.noteConfirmed(question);
       }
@@ -168,6 +168,9 @@ final class Replies {
         } else if (type == 'G') {
           transaction.gate = Gate.COPY;
         }
+        if (type == 'C' || type == 's') {
+          transaction.noteStatementEnded();
+        }
         in.pass(sink);
         if (due.isEndedBy(type)) {
           complete();
@@ -214,8 +217,7 @@ final class Replies {
     ByteBuf body = server.in().take();
     if (steps.rewrite() != null) {
       steps.rewrite().writeWithOwnPosition(type, body, client.out.buffer());
-    } else if (type == 'D') {
-      Signals.writeSuccess(body, client.out.buffer());
+    } else if (type == 'D' && !Signals.writeSuccess(body, client.out.buffer())) {
       pool.signal(steps.signalled(), requireNonNull(steps.sql().signal()).terminates());
     }
     return true;
@@ -246,6 +248,7 @@ final class Replies {
       transaction.busyEarlier += transaction.now - transaction.busySince;
       transaction.busySince = transaction.now;
       transaction.quietSince = transaction.now;
+      transaction.unseenStatements = 1;
       if (transaction.gate == Gate.HELD) {
         transaction.gate = Gate.OPEN;
       }
@@ -308,6 +311,7 @@ final class Replies {
 
   private void error(DueReply due, PgError error) {
     if (due.origin() == Origin.REPLAY && (transaction.rewind != null || !error.isFatal())) {
+      transaction.refusedCustomSetting |= due.subject() instanceof DueReply.CustomSetting;
       failReplay(error);
       return;
     }
@@ -358,6 +362,9 @@ final class Replies {
     client.lesson = null;
     errorCode = error.code();
     completed = -1;
+    if (transaction.findings != null && transaction.findings.inBatch) {
+      transaction.findings.fail();
+    }
     if (transaction.gate == Gate.COPY) {
       transaction.gate = Gate.HELD;
     }
@@ -508,6 +515,7 @@ final class Replies {
     transaction.busyEarlier = 0;
     transaction.openBatches = transaction.isBusy() ? transaction.openBatches - 1 : 0;
     transaction.busySince = now;
+    transaction.statementSince = now;
     transaction.timeout = null;
     errorCode = null;
     if (!transaction.isBusy()) {

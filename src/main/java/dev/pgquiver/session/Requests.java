@@ -5,9 +5,9 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
+import dev.pgquiver.catalog.Reach;
 import dev.pgquiver.config.PoolConfig;
 import dev.pgquiver.protocol.Backend;
-import dev.pgquiver.protocol.CancelKey;
 import dev.pgquiver.protocol.Frontend;
 import dev.pgquiver.protocol.Inbox;
 import dev.pgquiver.protocol.PgError;
@@ -18,6 +18,7 @@ import dev.pgquiver.routing.ShardComments;
 import dev.pgquiver.session.DueReply.Origin;
 import dev.pgquiver.session.Transaction.Gate;
 import dev.pgquiver.shortcut.Rule;
+import dev.pgquiver.sql.Effect;
 import dev.pgquiver.sql.Effects;
 import dev.pgquiver.sql.RoutingCommand;
 import dev.pgquiver.sql.Signal;
@@ -25,22 +26,19 @@ import dev.pgquiver.sql.Sql;
 import dev.pgquiver.sql.Step;
 import dev.pgquiver.state.OwnStatement;
 import dev.pgquiver.state.PendingEffects;
-import dev.pgquiver.state.Pin;
 import dev.pgquiver.state.SessionState;
 import dev.pgquiver.state.Statement;
 import io.netty.buffer.ByteBuf;
 import java.util.Collections;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
-import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** Passes a client's messages to its server, and says what reply each will get. */
 final class Requests {
   private static final int MAX_DUE = 10_000;
-  private static final int MAX_PORTALS = 10_000;
+
   private static final int MAX_SETTING_NAME = 200;
 
   /** A client that never stops pipelining still gives its server up this often. */
@@ -64,11 +62,7 @@ final class Requests {
   private final Preparer preparer;
   private final Batch batch = new Batch();
 
-  /** The portals whose statements need more than to be passed on. */
-  private @Nullable Map<String, Portal> portals;
-
-  /** {@code signalled} is the pid that it cancels or ends, or 0. */
-  private record Portal(Sql sql, Effects effects, int signalled) {}
+  private final Portals portals;
 
   Requests(
       Transaction transaction,
@@ -88,6 +82,7 @@ final class Requests {
     this.pool = pool;
     this.observer = observer;
     this.preparer = new Preparer(transaction, client, session, observer);
+    this.portals = new Portals(transaction);
   }
 
   /**
@@ -159,7 +154,7 @@ final class Requests {
         client.noteTrip(Rule.PREPARE);
         notePlanned(client.sql());
         preparer.aliasNamesIn(client.sql());
-        preparer.parse(client.sql());
+        preparer.parse(client.sql()); batch.noteParse();
       }
       case 'B' -> {
         if (!bind()) {
@@ -168,7 +163,7 @@ final class Requests {
       }
       case 'D' -> describe();
       case 'E' -> {
-        Portal portal = portals == null ? null : portals.get(Wire.readName(client.in.body()));
+        Portals.Portal portal = portals.named(client.in);
         if (portal != null && tracker.holdsBack(portal.sql)) {
           return Wait.DRIVER;
         }
@@ -182,7 +177,12 @@ final class Requests {
           proof.refute();
         }
         if (type == 'F' && !LARGE_OBJECT_FUNCTIONS.contains(Wire.readInt(client.in.body()))) {
-          tracker.note(Effects.OPAQUE);
+          if (tracker.beforePlanning(
+              Sql.UNKNOWN, tracker.reachOf(Sql.UNKNOWN), batch.isInBlock(transaction.status))) {
+            // An error ahead of it would make the server skip it, with no Sync to follow.
+            transaction.hold();
+            return null;
+          }
         }
         endBatch(DueReply.of(type, Origin.CLIENT), null, current);
       }
@@ -228,6 +228,14 @@ final class Requests {
             && (reply.request() == 'S' || (batch.isEmpty() && !afterAsides))
             && batch.endsIdle(transaction.status);
     DueReply.Proof question = mayAsk(reply) ? proof.question() : null;
+    boolean asked =
+        endsIdle
+            && transaction.effects != null
+            && reply.request() == 'S'
+            && transaction.status == Backend.IDLE
+            && batch.isPlain()
+            && !transaction.due.isSkipping()
+            && Inspection.askInBatch(transaction);
     if (question != null) {
       endBatchWith(question);
     } else if (text == null) {
@@ -238,7 +246,7 @@ final class Requests {
       client.consume();
       Frontend.query(transaction.server.out().buffer(), text);
     }
-    if (endsIdle && transaction.effects != null && !client.in.isMidMessage()) {
+    if (endsIdle && transaction.effects != null && !asked && !client.in.isMidMessage()) {
       Inspection.askBlind(transaction, session, batch.echoed(tracker.catalog()));
     }
     boolean nextMayGoElsewhere =
@@ -320,11 +328,12 @@ final class Requests {
     }
     batch.note(sql);
     noteRun(sql);
-    Effects effects = tracker.effectsOf(sql);
+    transaction.unseenStatements = Math.max(transaction.unseenStatements, sql.statements());
+    Reach reach = tracker.reachOf(sql);
     if (!sql.steps().isEmpty()) {
       transaction.effects().noteSteps(sql, session, transaction.server.state());
     }
-    boolean asides = tracker.beforePlanning(sql, effects, batch.isInBlock(transaction.status));
+    boolean asides = tracker.beforePlanning(sql, reach, batch.isInBlock(transaction.status));
     if (sql.isPlain() && !asides) {
       endBatch(DueReply.of('Q', Origin.CLIENT), null, current);
       return;
@@ -350,18 +359,12 @@ final class Requests {
    * 18 would run that in the same implicit block, and a simple query would leave the block open.
    */
   private void separateFromAsides() {
-    if (transaction.status == Backend.IDLE
-        && batch.hasOneStatement()
-        && !transaction.due.awaitsReady()) {
-      transaction.runAside(OwnStatement.BEGIN, null);
-      transaction.runAside(OwnStatement.COMMIT, null);
-    }
-  }
+    if (transaction.status == Backend.IDLE && batch.hasOneStatement() && !transaction.due.awaitsReady()) { transaction.commitAsides(); } }
 
   /** Returns the pid if it is a session's, whose permission the server has then been asked for. */
-  private int checkSignal(Sql sql, int pid) {
-    String login =
-        CancelKey.isSessionPid(pid) ? pool.loginOf(pid, transaction.server.shard()) : null;
+  private int checkSignal(Sql sql, int given) {
+    int pid = given == 0 ? 0 : pool.sessionOf(given, transaction.server.shard());
+    String login = pid == 0 ? null : pool.loginOf(pid, transaction.server.shard());
     if (login == null) {
       return 0;
     }
@@ -375,6 +378,7 @@ final class Requests {
     return switch (step.kind()) {
       case RESET, RESET_LOCAL ->
           session.startup().restore(step.name(), step.kind() == Step.Kind.RESET_LOCAL);
+      case PROLOGUE -> tracker.afterPrologue();
       case UNLISTEN ->
           client.listening.afterUnlisten(
               new String(step.name().getBytes(ISO_8859_1), UTF_8), transaction.effects());
@@ -384,6 +388,11 @@ final class Requests {
 
   /** A transaction stays on its server. Returns whether the message at hand has been answered. */
   private boolean refuses(Sql sql) {
+    PgError objection = tracker.objection(sql);
+    if (objection != null) {
+      preparer.refuse(objection, null);
+      return true;
+    }
     RoutingCommand command = sql.command();
     PoolConfig config = transaction.policy.config();
     RoutingCommand hint = transaction.policy.sharded() ? ShardComments.in(sql, config) : null;
@@ -430,7 +439,10 @@ final class Requests {
     String name = Wire.readName(body);
     Statement statement = preparer.lookUp(name);
     Sql sql = statement != null ? statement.sql() : session.textOf(name);
-    if (sql != null && !sql.settingParameters().isEmpty() && !in.has(Sql.MAX_TEXT)) {
+    if (sql != null
+        && !in.has(Sql.MAX_TEXT)
+        && (!sql.settingParameters().isEmpty()
+            || tracker.reachOf(sql).effects().has(Effect.RUNS_TEXT))) {
       return false;
     }
     String serverName = sql != null && refuses(sql) ? null : preparer.serverName(name, false);
@@ -462,23 +474,19 @@ final class Requests {
     batch.noteBind(portal, sql);
     noteRun(sql);
     observer.started(sql, transaction.openBatches, transaction.now);
-    Effects effects = tracker.effectsOf(sql);
-    if (tracker.beforePlanning(sql, effects, batch.isInBlock(transaction.status))) {
+    Reach reach = tracker.reachOf(sql);
+    reach =
+        reach.effects().has(Effect.RUNS_TEXT)
+            ? tracker.withValues(reach, BoundValues.asText(values, Integer.MAX_VALUE))
+            : reach;
+    Effects effects = reach.effects();
+    if (tracker.beforePlanning(sql, reach, batch.isInBlock(transaction.status))
+        && sql.needsOwnTransaction()) {
       separateFromAsides();
     }
     if (effects.isEmpty() && sql.isPlain()) {
-      if (portals != null) {
-        noteReplaced(portals.remove(portal));
-      }
+      portals.remove(portal);
       return;
-    }
-    if (portals == null) {
-      portals = new HashMap<>();
-    }
-    if (portals.size() >= MAX_PORTALS) {
-      throw new PgException(
-          PgError.LIMIT_EXCEEDED,
-          "a transaction can open " + MAX_PORTALS + " portals that change the session; close some");
     }
     Signal signal = sql.signal();
     int signalled =
@@ -487,9 +495,8 @@ final class Requests {
             : signal.parameter() == 0 || !client.in.has(Wire.MAX_MESSAGE)
                 ? signal.literal()
                 : Signals.boundPid(signal.parameter(), values.duplicate());
-    transaction.portalWeight += sql.weight();
-    noteReplaced(portals.put(portal, new Portal(sql, effects, signalled)));
-    if (hasValues(values.duplicate())) {
+    portals.put(portal, new Portals.Portal(sql, effects, signalled));
+    if (BoundValues.areAny(values)) {
       transaction.effects().add(PendingEffects.Flag.BOUND);
     }
     if (!sql.settingParameters().isEmpty()) {
@@ -497,31 +504,18 @@ final class Requests {
     }
   }
 
-  private void noteReplaced(@Nullable Portal portal) {
-    transaction.portalWeight -= portal == null ? 0 : portal.sql.weight();
-  }
-
-  private static boolean hasValues(ByteBuf values) {
-    int formats = Wire.readShort(values);
-    return formats > 1
-        || Wire.readShort(
-                formats == 0 ? values : values.skipBytes(Math.min(2, values.readableBytes())))
-            > 0;
-  }
-
-  /** Text has the same bytes in both formats. */
   private void noteBoundSettings(List<Integer> wanted, ByteBuf values) {
-    try {
-      Wire.readBytes(values, 2 * Wire.readShort(values));
-      int count = Math.min(Wire.readShort(values), Collections.max(wanted));
-      for (int number = 1; number <= count; number++) {
-        byte[] value = Wire.readBytes(values, Math.max(0, Wire.readInt(values)));
-        if (wanted.contains(number) && value.length < MAX_SETTING_NAME) {
-          tracker.noteSetting(new String(value, UTF_8).toLowerCase(Locale.ROOT));
-        }
+    List<String> texts = BoundValues.asText(values, Collections.max(wanted));
+    if (texts == null) {
+      tracker.note(Effects.of(Effect.UNNAMED_SETTING));
+      return;
+    }
+    for (int number : wanted) {
+      if (number > 0
+          && number <= texts.size()
+          && texts.get(number - 1).length() < MAX_SETTING_NAME) {
+        tracker.noteSetting(texts.get(number - 1).toLowerCase(Locale.ROOT));
       }
-    } catch (PgException beyondWhatHasArrived) {
-      transaction.effects().pin(Pin.UNNAMED_SETTING);
     }
   }
 
@@ -533,16 +527,25 @@ final class Requests {
     }
     String name = Wire.readName(body);
     Statement statement = preparer.lookUp(name);
-    client.noteTrip(Rule.PREPARE);
+if (statement != null && transaction.due.awaitsReady() && transaction.rewind == null && !batch.hasParsed()) {
+ // What must follow it depends on whether a block is open.
+ transaction.hold(); return; }
+client.noteTrip(Rule.PREPARE);
     notePlanned(statement == null ? null : statement.sql());
     String serverName = preparer.serverName(name, true);
     if (serverName != null) {
       client.consume();
       Frontend.describe(transaction.send('D', Origin.CLIENT), 'S', serverName);
+// Parsing it here has taken a snapshot, which would forbid the batch to choose an isolation level.
+if (preparer.takeParsedAside() && transaction.status == Backend.IDLE && batch.hasOnlyDescribed() && !transaction.due.awaitsReady()) { transaction.commitAsides(); }
     }
   }
 
-  private void execute(@Nullable Portal portal) {
+  private void execute(Portals.@Nullable Portal portal) {
+    if (batch.hasExecuted() && transaction.policy.timeouts().queryMs() > 0) {
+      // The limit is for each statement, so the end of the one before must be seen at once.
+      Frontend.flush(transaction.server.out().buffer());
+    }
     batch.noteExecute(client.in);
     proof.noteStep();
     if (portal == null) {
@@ -550,6 +553,7 @@ final class Requests {
       return;
     }
     Sql sql = portal.sql;
+    portal.executed = true;
     transaction.effects().noteSteps(sql, session, transaction.server.state());
     tracker.note(portal.effects);
     int signalled = checkSignal(sql, portal.signalled);
@@ -559,7 +563,7 @@ final class Requests {
         new DueReply('E', Origin.CLIENT, new DueReply.Steps(sql, null, false, signalled)));
     client.pass(transaction.server.out());
     for (Step step : sql.steps()) {
-      followUps(step).forEach(preparer::runAside);
+      followUps(step).forEach(transaction::runAside);
     }
     if (Batch.changesCourse(sql)) {
       transaction.hold();
@@ -572,6 +576,7 @@ final class Requests {
       client.noteTrip(Rule.CLOSE);
       preparer.close(Wire.readName(body));
     } else {
+      portals.remove(Wire.readName(body));
       pass('C');
     }
   }

@@ -1,27 +1,51 @@
 package dev.pgquiver.session;
 
 import static java.util.concurrent.TimeUnit.SECONDS;
+import static java.util.stream.Collectors.joining;
 
 import dev.pgquiver.catalog.Catalog;
+import dev.pgquiver.catalog.Reach;
 import dev.pgquiver.config.PoolConfig;
-import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.sql.Effect;
 import dev.pgquiver.sql.Effects;
+import dev.pgquiver.sql.Reference;
 import dev.pgquiver.sql.Sql;
 import dev.pgquiver.sql.Step;
-import dev.pgquiver.state.Precaution;
+import dev.pgquiver.state.OwnStatement;
 import dev.pgquiver.state.Sequel;
 import dev.pgquiver.state.ServerState;
 import dev.pgquiver.state.SessionState;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /**
- * Keeps lastval() and currval() true. Their values cannot be moved to another server, so the server
- * stays for a moment after a statement that such a call usually follows. A server that has other
- * values than the session's is made to forget them, so that the call fails rather than lies.
+ * Keeps lastval() and currval() true. Their values cannot be moved to another server, so a call
+ * gives the session's own value or fails as it would in a new session.
+ *
+ * <p>A server forgets other sessions' values before a statement asks for one. To keep the values
+ * that the transaction itself makes, it had better forget before the first write. But that also
+ * throws away the numbers that a sequence with a CACHE has handed to it. So where there is such a
+ * sequence, it forgets early only for a client that is known to ask. Otherwise the transaction's
+ * locks tell at the time of the call whether the value is its own.
  */
 final class SequenceKeeper {
   /** How long a server waits for the call. */
   private static final long HOLD_NANOS = SECONDS.toNanos(1);
+
+  private static final String FORGET = OwnStatement.FORGET_SEQUENCES.sql();
+
+  /** A transaction that has advanced a sequence holds this lock on it to its end. */
+  private static final String ADVANCED =
+      "EXISTS (SELECT FROM pg_catalog.pg_locks JOIN pg_catalog.pg_sequence ON seqrelid"
+          + " OPERATOR(pg_catalog.=) relation WHERE pid OPERATOR(pg_catalog.=)"
+          + " pg_catalog.pg_backend_pid() AND mode OPERATOR(pg_catalog.=) 'RowExclusiveLock'%s)";
+
+  /** Whether the transaction has added values of its own to those of others. */
+  private enum Mixing {
+    NO,
+    MAYBE,
+    LIKELY
+  }
 
   private final SessionState session;
   private final PoolKnowledge pool;
@@ -29,62 +53,96 @@ final class SequenceKeeper {
   /** How the last statement began, once the session may have used a sequence. */
   private long previous;
 
+  private boolean hasAsked;
   private boolean readingExpected;
   private long previousAt;
+  private Mixing mixing = Mixing.NO;
 
   SequenceKeeper(SessionState session, PoolKnowledge pool) {
     this.session = session;
     this.pool = pool;
   }
 
-  /**
-   * Call it before a statement is sent. Returns whether the server must first forget its values.
-   *
-   * @param mayForget whether anything can go ahead of this statement
-   */
-  boolean note(
-      Sql sql, Effects effects, Catalog catalog, Transaction transaction, boolean mayForget) {
-
-    if (sql.runs().mentions().length == 0 && !effects.has(Effect.OPAQUE)) {
-      return false;
+  /** Call it before a statement is sent. Returns the SQL that must go ahead of it, if any. */
+  @Nullable String note(Sql sql, Reach reach, Catalog catalog, Transaction transaction) {
+    Effects effects = reach.effects();
+    boolean opaque = effects.has(Effect.OPAQUE);
+    if (sql.runs().mentions().length == 0 && !opaque && !sql.has(Step.Kind.EXECUTE)) {
+      return null;
     }
-    boolean reads = effects.has(Effect.READS_SEQUENCES);
-    if (reads) {
-      pool.noteNeeded(Precaution.FORGET_SEQUENCES);
-    }
-    if (previous != 0 && (reads || readingExpected)) {
-      pool.noteFollowed(Sequel.LAST_VALUE, previous, reads);
-    }
-    boolean mayAdvance =
-        sql.runs().writes()
-            || sql.has(Step.Kind.EXECUTE)
-            || effects.has(Effect.OPAQUE)
-            || !catalog.onlyReads(sql);
-    previous = mayAdvance || session.sequenceMark() != null ? sql.opening() : 0;
-    previousAt = transaction.now;
-    readingExpected = previous != 0 && pool.precedes(Sequel.LAST_VALUE, previous);
+    boolean asks = effects.has(Effect.READS_SEQUENCES);
+    boolean mayAdvance = reach.locks() || opaque || !reach.watch().functions().isEmpty();
+    learn(sql, asks, mayAdvance, transaction.now);
     ServerState server = transaction.server.state();
     boolean foreign = server.hasSequencesOtherThan(session.sequenceMark());
-    // Under a pipeline, the statement would have to wait until it is known whether a block is open.
-    boolean forgets =
-        foreign
-            && mayForget
-            && (reads
-                || (mayAdvance
-                    && (readingExpected
-                        || (!transaction.due.awaitsReady() && isWanted(transaction)))));
-    if (mayAdvance && transaction.status != Backend.FAILED) {
-      server.noteSequences(session.newSequenceMark());
-    } else if (forgets) {
+    String ahead =
+        !foreign
+            ? null
+            : asks && !opaque && mixing != Mixing.NO
+                ? forgetUnlessOwn(effects)
+                : asks || opaque || (mayAdvance && forgetsEarly(reach, catalog, transaction))
+                    ? FORGET
+                    : null;
+    // After a prologue, it runs only if that succeeds.
+    boolean stays = foreign && (!FORGET.equals(ahead) || sql.has(Step.Kind.PROLOGUE));
+    if (mayAdvance) {
+      Object mark = session.newSequenceMark();
+      server.noteSequences(stays ? new Object() : mark);
+      mixing =
+          !stays
+              ? Mixing.NO
+              : reach.inserts() || opaque || mixing == Mixing.LIKELY ? Mixing.LIKELY : Mixing.MAYBE;
+    } else if (foreign && !stays) {
       server.noteSequences(null);
     }
-    return forgets;
+    return ahead;
   }
 
-  private boolean isWanted(Transaction transaction) {
-    return session.isPinned()
+  /** A habit decides when to keep a server and when to forget early, never whose a value is. */
+  private void learn(Sql sql, boolean asks, boolean mayAdvance, long now) {
+    hasAsked |= asks;
+    if (previous != 0 && (asks || readingExpected)) {
+      pool.noteFollowed(Sequel.LAST_VALUE, previous, asks);
+    }
+    previous = mayAdvance || session.sequenceMark() != null ? sql.opening() : 0;
+    previousAt = now;
+    readingExpected = previous != 0 && pool.precedes(Sequel.LAST_VALUE, previous);
+  }
+
+  private boolean forgetsEarly(Reach reach, Catalog catalog, Transaction transaction) {
+    // Under a pipeline, the statement would have to wait until it is known whether a block is open.
+    if (mixing == Mixing.LIKELY
+        || (mixing == Mixing.MAYBE && !reach.inserts())
+        || transaction.due.awaitsReady()) {
+      return false;
+    }
+    // A server that stays with its session ends in DISCARD ALL anyway.
+    return hasAsked
+        || readingExpected
+        || session.isPinned()
         || transaction.policy.mode() == PoolConfig.Mode.SESSION
-        || pool.takes(Precaution.FORGET_SEQUENCES);
+        || (reach.inserts() && !catalog.cachesSequences());
+  }
+
+  private static String forgetUnlessOwn(Effects effects) {
+    Set<String> asked = effects.named(Reference.Kind.READS_SEQUENCE);
+    if (asked.isEmpty() || asked.contains(Reference.ANY)) {
+      return FORGET;
+    }
+    String own =
+        asked.stream()
+            .map(
+                sequence ->
+                    ADVANCED.formatted(
+                        sequence.equals(Reference.LAST_SEQUENCE)
+                            ? ""
+                            : " AND relation OPERATOR(pg_catalog.=) "
+                                + sequence
+                                + "::pg_catalog.oid"))
+            .collect(joining(" AND "));
+    return "DO '"
+        + ("BEGIN IF NOT (" + own + ") THEN " + FORGET + "; END IF; END").replace("'", "''")
+        + "'";
   }
 
   /** Whether the server should stay with the session for now. */
@@ -95,7 +153,8 @@ final class SequenceKeeper {
   }
 
   /** The transaction has ended, and the wait for the call starts now. */
-  void restartWait(long now) {
+  void noteEnded(long now) {
     previousAt = now;
+    mixing = Mixing.NO;
   }
 }

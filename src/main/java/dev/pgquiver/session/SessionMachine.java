@@ -2,6 +2,7 @@ package dev.pgquiver.session;
 
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
+import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.config.PoolConfig.Mode;
 import dev.pgquiver.memory.Account;
@@ -24,6 +25,7 @@ import dev.pgquiver.sql.SqlCache;
 import dev.pgquiver.state.Notifications;
 import dev.pgquiver.state.Reported;
 import dev.pgquiver.state.Residue;
+import dev.pgquiver.state.ServerNeeds;
 import dev.pgquiver.state.SessionState;
 import java.util.ArrayDeque;
 import java.util.Queue;
@@ -46,9 +48,6 @@ import org.jspecify.annotations.Nullable;
  * what {@link #poll} gives. No method calls back, and none may be called from inside another.
  */
 public final class SessionMachine {
-  /** How many servers in a row may fail to take the session's state. */
-  private static final int MAX_REPLAYS = 10;
-
   private final Identity identity;
   private final SessionState state;
   private final Routing routing = new Routing();
@@ -58,19 +57,18 @@ public final class SessionMachine {
   private final Placement placement;
   private final IdleLimit idleLimit;
   private final Presence presence = new Presence();
-  private final SequenceKeeper sequences;
+  private final Retries retries = new Retries(); private final SequenceKeeper sequences; private final Keeping keeping;
   private final PoolKnowledge pool;
   private final SessionObserver observer;
   private Phase phase = Phase.IDLE;
   private Policy policy;
 
-  private int failedReplays;
+  
 
   /** The next transaction has waited for the catalog, and does not wait again. */
   private boolean waitedForCatalog;
 
-  /** The server has been the session's own, to do with as it liked. */
-  private boolean ownsServer;
+  
 
   public SessionMachine(
       Identity identity,
@@ -83,7 +81,7 @@ public final class SessionMachine {
     this.identity = identity;
     this.state =
         new SessionState(identity.id(), identity.key().pid(), identity.startup(), pool.texts());
-    this.sequences = new SequenceKeeper(state, pool);
+    this.sequences = new SequenceKeeper(state, pool); this.keeping = new Keeping(state, sequences);
     this.client =
         new Client(
             in,
@@ -155,7 +153,7 @@ public final class SessionMachine {
       borrow(Destination.PRIMARY);
       return null;
     }
-    if (kept != null && !mayKeep() && (ownsServer || !sequences.needs(kept.state(), now))) {
+    if (kept != null && !keeping.stillKeeps(kept, policy, false, now)) {
       release(kept, null);
       return null;
     }
@@ -232,26 +230,23 @@ public final class SessionMachine {
 
   private void borrow(Destination destination) {
     phase = Phase.WAITING;
-    commands.add(
-        destination == Destination.PRIMARY
-            ? Command.BORROW_PRIMARY
-            : new Command.Borrow(destination));
+    commands.add(retries.borrow(destination));
   }
 
   /** The answer to a Borrow or a Resume. */
   public void granted(Server server, long now) {
     HeldBegin held = local.held();
+    if (!state.isPinned() && retries.noteLacking(Suitability.unmet(server, client, state, pool, held != null))) {
+      release(server, null);
+      return;
+    }
     Transaction transaction =
         new Transaction(
             server, policy, policy.mode() != Mode.STATEMENT || held != null, state.reported(), now);
     TransactionRunner runner =
         new TransactionRunner(
             transaction, client, state, routing, sequences, local.shortcuts, pool, observer);
-    if (phase.server() == null && runner.needsUnusedServer()) {
-      server.state().note(Residue.TEMP_BUFFERS);
-      release(server, null);
-      return;
-    }
+
     phase = new Running(runner);
     local.setHeld(null);
     try {
@@ -301,6 +296,10 @@ public final class SessionMachine {
         phase = new Concluding(running);
         commands.add(new Command.EndEpoch(running.server().shard()));
       }
+      case REFRESHING_CATALOG -> {
+        phase = new Concluding(running);
+        commands.add(new Command.RefreshCatalog(running.server().shard()));
+      }
       case SETTLED -> finish(running.server(), now);
       default -> {}
     }
@@ -308,38 +307,27 @@ public final class SessionMachine {
   }
 
   private void finish(Server server, long now) {
-    failedReplays = 0;
-    sequences.restartWait(now);
+    retries.noteSettled();
     local.learn(now);
     if (!isGreeted()) {
       pool.noteGreeting(server.state().reported());
       client.greet(server.state().reported(), identity.key());
       release(server, null);
-    } else if (mayKeep() || sequences.needs(server.state(), now)) {
-      ownsServer = mayKeep();
-      if (ownsServer) {
-        server.state().note(Residue.UNSEEN_STATE);
-      }
-      leavePhase();
-      phase = new Idle(server);
+    } else if (keeping.keepsAfter(server, policy, now)) { leavePhase(); phase = new Idle(server);
       commands.add(new Command.Keep());
     } else {
-      ownsServer = false;
-      release(server, null);
-    }
-  }
+      release(server, null); } }
 
-  private boolean mayKeep() {
-    return state.isPinned() || policy.mode() == Mode.SESSION;
-  }
+/** Others wait for a server, and may get one that the session keeps without need. */
+public void serverWanted(long now) {
+ Server kept = phase.server();
+ if (kept != null && phase instanceof Idle && !keeping.stillKeeps(kept, policy, true, now)) { release(kept, null); } }
 
-  private void release(Server server, @Nullable Transaction unfinished) {
-    leavePhase();
-    commands.add(Disposals.of(server, unfinished, ownsServer, client.in.isMidMessage(), policy));
-    ownsServer = false;
-  }
+private void release(Server server, @Nullable Transaction unfinished) {
+ leavePhase();
+ commands.add(Disposals.of(server, unfinished, keeping.takeOwned(), client.in.isMidMessage(), policy)); }
 
-  private void leavePhase() {
+private void leavePhase() {
     Running last = phase.running();
     if (last != null) {
       last.runner().close();
@@ -350,11 +338,7 @@ public final class SessionMachine {
   /** The server did not take the session's state, so nothing of the client's has run there. */
   private void retryElsewhere(Running running, PgError error) {
     Transaction transaction = running.transaction();
-    Rewind rewind = transaction.rewind;
-    boolean refusesState = !error.isFatal() && !error.code().equals(PgError.CANCELED);
-    // What a server refuses twice, or at a login, no other will take.
-    failedReplays += !refusesState ? 1 : isGreeted() ? MAX_REPLAYS / 2 : MAX_REPLAYS;
-    if (failedReplays >= MAX_REPLAYS || state.isPinned() || (rewind == null && isGreeted())) {
+    if (!retries.allowsAnother(transaction, state, error)) {
       end(error);
       return;
     }
@@ -384,6 +368,14 @@ public final class SessionMachine {
   public void epochEnded() {
     if (phase instanceof Concluding concluding) {
       phase = concluding.ended();
+    }
+  }
+
+  /** The answer to a RefreshCatalog. */
+  public void catalogRefreshed(boolean read) {
+    if (phase instanceof Concluding concluding) {
+      phase = concluding.ended();
+      concluding.ended().runner().catalogRefreshed(read);
     }
   }
 
@@ -544,7 +536,7 @@ public final class SessionMachine {
     }
     if (server != null) {
       server.in().discardRemainder();
-      ownsServer |= state.isPinned();
+      
       release(server, unfinished);
     }
     client.in.discardRemainder();

@@ -55,10 +55,14 @@ final class Signals {
         login);
   }
 
-  /** Writes the call's row, with true for false. */
-  static void writeSuccess(ByteBuf row, ByteBuf out) {
+  /**
+   * Writes the call's row, with true for false. Returns whether the server had found the process.
+   */
+  static boolean writeSuccess(ByteBuf row, ByteBuf out) {
     byte[] body = ByteBufUtil.getBytes(row);
-    body[body.length - 1] = (byte) (body[body.length - 1] == 'f' ? 't' : 1);
+    byte result = body[body.length - 1];
+    body[body.length - 1] = (byte) (result == 'f' || result == 't' ? 't' : 1);
     Wire.message(out, 'D', body);
+    return result == body[body.length - 1];
   }
 }

@@ -1,9 +1,12 @@
 package dev.pgquiver.session;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import dev.pgquiver.protocol.Backend;
 import dev.pgquiver.protocol.Frontend;
 import dev.pgquiver.protocol.PgError;
 import dev.pgquiver.session.DueReply.Origin;
+import dev.pgquiver.sql.SettingNames;
 import dev.pgquiver.state.OwnStatement;
 import dev.pgquiver.state.PendingEffects;
 import dev.pgquiver.state.Reported;
@@ -59,6 +62,13 @@ final class Transaction {
   long now;
 
   long busySince;
+
+  /** When the server was last seen to finish a statement, or got the first. */
+  long statementSince;
+
+  /** The most statements in one Query that it has to run, of which only the last is seen to end. */
+  int unseenStatements = 1;
+
   long quietSince;
   long beganAt;
 
@@ -93,6 +103,10 @@ final class Transaction {
   long portalWeight;
 
   @Nullable PgError replayError;
+
+  /** Whether that error is about a custom setting. */
+  boolean refusedCustomSetting;
+
   @Nullable PendingEffects effects;
   @Nullable Findings findings;
 
@@ -104,6 +118,7 @@ final class Transaction {
     this.startedAt = now;
     this.now = now;
     this.busySince = now;
+    this.statementSince = now;
     this.quietSince = now;
     this.beganAt = now;
   }
@@ -122,6 +137,7 @@ final class Transaction {
   void expect(DueReply reply) {
     if (due.isEmpty()) {
       busySince = now;
+      statementSince = now;
     }
     if (reply.origin() == Origin.CLIENT
         && Frontend.endsBatch(reply.request())
@@ -147,7 +163,31 @@ final class Transaction {
     Frontend.execute(send('E', origin), "");
   }
 
-  /** The same inside the client's batch, whose unnamed portal must stay. */
+  /** Replays one setting. */
+  void assign(String name, @Nullable String value) {
+    boolean custom = value != null && SettingNames.isCustom(name);
+    if (custom && "".equals(value)) {
+      bind("", OwnStatement.ASSIGN_EMPTY, Origin.REPLAY, name);
+    } else {
+      bind("", OwnStatement.ASSIGN, Origin.REPLAY, name, value);
+    }
+    Frontend.execute(
+        custom
+            ? send(new DueReply('E', Origin.REPLAY, new DueReply.CustomSetting()))
+            : send('E', Origin.REPLAY),
+        "");
+  }
+
+  /** Runs any statement inside the open batch. If that has failed, the server skips it too. */
+  void runAside(String sql) {
+    Frontend.close(send('C', Origin.ASIDE), 'S', SCRATCH);
+    Frontend.parse(send('P', Origin.ASIDE), SCRATCH, sql.getBytes(UTF_8));
+    Frontend.bind(send('B', Origin.ASIDE), SCRATCH, SCRATCH);
+    Frontend.execute(send('E', Origin.ASIDE), SCRATCH);
+    Frontend.close(send('C', Origin.ASIDE), 'P', SCRATCH);
+  }
+
+  /** Runs one of the pooler's inside the client's batch, whose unnamed portal must stay. */
   void runAside(OwnStatement statement, DueReply.@Nullable Subject subject, String... values) {
     runAside(statement, Origin.ASIDE, subject, values);
   }
@@ -170,7 +210,10 @@ final class Transaction {
     Frontend.bindBinary(send('B', origin), portal, statement.serverName(), values);
   }
 
-  /** Runs a simple query of the pooler's. */
+  /** Ends the implicit transaction that the pooler's messages have begun in the client's batch. */
+void commitAsides() { runAside(OwnStatement.BEGIN_BLOCK, null); runAside(OwnStatement.COMMIT, null); }
+
+/** Runs a simple query of the pooler's. */
   void query(String sql, Origin origin) {
     server.state().noteUnnamed(null);
     Frontend.query(send('Q', origin), sql);
@@ -190,6 +233,11 @@ final class Transaction {
   /** Whether the server has work, as opposed to waiting for the client's next message. */
   boolean isBusy() {
     return !due.isEmpty();
+  }
+
+  /** The limit on a statement's time starts anew, unless it has struck already. */
+  void noteStatementEnded() {
+    statementSince = timeout == null ? now : statementSince;
   }
 
   boolean awaitsClient() {

@@ -11,11 +11,8 @@ import dev.pgquiver.session.Transaction.Cancel;
 import dev.pgquiver.session.Transaction.Gate;
 import dev.pgquiver.sql.Effect;
 import dev.pgquiver.sql.Effects;
-import dev.pgquiver.sql.SettingNames;
 import dev.pgquiver.state.PendingEffects;
 import dev.pgquiver.state.Pin;
-import dev.pgquiver.state.Precaution;
-import dev.pgquiver.state.Reported;
 import dev.pgquiver.state.SessionState;
 import dev.pgquiver.state.Statement;
 import java.util.Set;
@@ -33,6 +30,7 @@ final class TransactionRunner {
     REPLAY_FAILED(null),
     SUBSCRIBING(null),
     ENDING_EPOCH(null),
+    REFRESHING_CATALOG(null),
     SETTLED(null);
 
     final @Nullable Wait wait;
@@ -82,21 +80,8 @@ final class TransactionRunner {
     }
   }
 
-  /**
-   * Whether temporary tables that this server has had would keep the session from setting
-   * temp_buffers.
-   */
-  boolean needsUnusedServer() {
-    Server server = transaction.server;
-    return server.state().usedTemporary()
-        && (session.settings().values().containsKey(SettingNames.TEMP_BUFFERS)
-            || (session.reported() != Reported.NONE
-                && client
-                    .lookAhead()
-                    .any(
-                        pool.catalog(server.shard()),
-                        effects -> effects.settings().contains(SettingNames.TEMP_BUFFERS)))
-            || pool.takes(Precaution.REPLACE_SERVER));
+  void catalogRefreshed(boolean read) {
+    tracker.catalogRefreshed(read);
   }
 
   /** The client's message at hand is the first, unless its BEGIN was answered before. */
@@ -110,7 +95,10 @@ final class TransactionRunner {
     boolean listen =
         !session.channels().isEmpty()
             && client.lookAhead().any(catalog, effects -> effects.has(Effect.READS_CHANNELS));
-    if (begin == null && !session.isPinned() && !server.state().needsReset()) {
+    if (begin == null
+        && !session.isPinned()
+        && !server.state().needsReset()
+        && !server.state().needsUpkeep(session.defined())) {
       transaction.overwrite = Overwrite.of(client, session, server.state().settings(), catalog);
     }
     Replay.open(transaction, session, begin, listen);
@@ -210,6 +198,9 @@ final class TransactionRunner {
     }
     if (transaction.status != Backend.IDLE) {
       throw server.misbehaves("is still in a transaction of pgquiver's own");
+    }
+    if (tracker.takeRefresh()) {
+      return Stop.REFRESHING_CATALOG;
     }
     Set<String> channels = Settlement.proceed(transaction, session, client.listening);
     if (channels != null) {

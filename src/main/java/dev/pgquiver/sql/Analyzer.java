@@ -25,6 +25,14 @@ final class Analyzer {
   private static final Set<String> NEUTRAL =
       Set.of("begin", "start", "set", "reset", "savepoint", "release", "deallocate");
 
+  /** These do not mind running in a transaction that another statement has begun. */
+  private static final Set<String> PLAIN =
+      Set.of("select", "with", "values", "table", "insert", "update", "delete", "merge");
+
+  /** These can come ahead of a statement that must be the first of its transaction. */
+  private static final Set<String> CONTROLLING =
+      Set.of("begin", "start", "set", "commit", "end", "rollback", "abort");
+
   private final byte[] text;
   private final Dialect dialect;
   private final Tokens tokens;
@@ -37,7 +45,12 @@ final class Analyzer {
   private boolean opensBlock;
   private boolean onlyReads = true;
   private boolean describedAlike;
-  private boolean setsTransaction;
+  private boolean needsOwnTransaction;
+  private boolean inPrologue = true;
+
+  /** Whether a statement of the prologue must come first. */
+  private boolean prologueMatters;
+
   private Access access = Access.READ;
   private Ending ending = Ending.NONE;
   private @Nullable Begin begin;
@@ -52,7 +65,7 @@ final class Analyzer {
     this.text = text;
     this.dialect = dialect;
     this.tokens = new Tokens(text, dialect);
-    this.runs = new CodeReader(dialect);
+    this.runs = new CodeReader(dialect, List.of());
   }
 
   Sql analyze() {
@@ -60,8 +73,10 @@ final class Analyzer {
     while (from < tokens.count()) {
       int to = endOfStatement(from);
       if (to > from) {
+        String verb = tokens.is(from, '(') ? "select" : tokens.word(from);
+        notePrologue(verb, from);
         statementEnd = tokens.end(to - 1);
-        statement(from, to);
+        statement(verb, from, to);
         statements++;
       }
       from = to + 1;
@@ -86,10 +101,11 @@ final class Analyzer {
         defines == null ? Code.NONE : defines.code(),
         runs.settingParameters(),
         List.copyOf(steps),
+        statements,
         opening,
         Outline.hash(text, tokens),
         TraceParent.in(text, tokens),
-        setsTransaction,
+        needsOwnTransaction,
         onlyReads && !tokens.endsEarly(),
         alone && describedAlike,
         access,
@@ -122,8 +138,26 @@ final class Analyzer {
     return tokens.count();
   }
 
-  private void statement(int from, int to) {
-    String verb = tokens.is(from, '(') ? "select" : tokens.word(from);
+  private void notePrologue(String verb, int from) {
+    if (!inPrologue) {
+      return;
+    }
+    inPrologue = CONTROLLING.contains(verb);
+    if (inPrologue) {
+      // SET TRANSACTION must precede any snapshot, and a failed transaction runs nothing but its
+      // end.
+      prologueMatters |=
+          verb.equals("set")
+              ? tokens.word(from + 1).startsWith("transaction")
+              : !verb.equals("begin") && !verb.equals("start");
+    } else if (prologueMatters) {
+      steps.add(new Step(Step.Kind.PROLOGUE, "", statements - 1, statementEnd));
+    }
+  }
+
+  private void statement(String verb, int from, int to) {
+    needsOwnTransaction |= !PLAIN.contains(verb);
+    runs.noteCommand(verb);
     if (ending != Ending.NONE) {
       access = Access.PRIMARY;
     }
@@ -137,6 +171,7 @@ final class Analyzer {
       }
       case "show" -> {
         command = RoutingCommand.read(tokens, from, to);
+        runs.refer(SessionReads.setting(SettingNames.at(tokens, from + 1)));
         reads = true;
       }
       case "begin", "start" -> {
@@ -203,12 +238,20 @@ final class Analyzer {
   }
 
   private void anonymousBlock(int from, int to) {
+    String language = "plpgsql";
+    String body = "";
     for (int at = from; at < to; at++) {
-      if (tokens.is(at, "language") && !tokens.value(at + 1).equals("plpgsql")) {
-        runs.add(Effects.OPAQUE);
+      if (tokens.is(at - 1, "language")) {
+        language = tokens.value(at);
+      } else if (tokens.kind(at) == Kind.STRING) {
+        body = tokens.value(at);
       }
     }
-    runs.strings(tokens, from, to, 0);
+    if (language.equals("plpgsql")) {
+      runs.strings(tokens, from, to, 0);
+    } else {
+      runs.add(Effects.OPAQUE.plus(Interpreted.effectsOf(language, body, false)));
+    }
     if (runs.has(Effect.CHANGES_SCHEMA)) {
       defines().strings(tokens, from, to, 0);
       defines().noteWrite();
@@ -283,7 +326,7 @@ final class Analyzer {
 
   private CodeReader defines() {
     if (defines == null) {
-      defines = new CodeReader(dialect);
+      defines = new CodeReader(dialect, List.of());
     }
     return defines;
   }
@@ -312,7 +355,7 @@ final class Analyzer {
     SetStatement set = SetStatement.read(tokens, from);
     int at = set.nameAt();
     if (set.names().isEmpty() && tokens.is(at, "transaction")) {
-      setsTransaction = true;
+
       declare(Begin.modes("SET", tokens, at + 1, to), Access.TURNS_READ_ONLY);
     }
     for (String name : set.names()) {

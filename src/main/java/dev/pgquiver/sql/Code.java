@@ -2,6 +2,8 @@ package dev.pgquiver.sql;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import java.util.Arrays;
+import java.util.List;
 import java.util.Set;
 
 /**
@@ -11,18 +13,43 @@ import java.util.Set;
  * @param mentions every name and operator
  * @param calls the names that are called, and so must be functions
  * @param likeCalls the names that stand before a parenthesis where a table, type or alias can
+ * @param relations the names that stand where only a table or view can
  * @param writes whether it may change the relations that it mentions
  */
 public record Code(
-    Effects effects, long[] mentions, long[] calls, long[] likeCalls, boolean writes) {
+    Effects effects,
+    long[] mentions,
+    long[] calls,
+    long[] likeCalls,
+    long[] relations,
+    boolean writes) {
   public static final Code NONE =
-      new Code(Effects.NONE, new long[0], new long[0], new long[0], false);
+      new Code(Effects.NONE, new long[0], new long[0], new long[0], new long[0], false);
 
-  /** Reads the body of a function in SQL or PL/pgSQL, or a definition that the server printed. */
+  /** Reads a block in SQL or PL/pgSQL, or a definition that the server printed. */
   public static Code ofBody(String source) {
-    CodeReader reader = new CodeReader(Dialect.STANDARD);
+    return ofBody(source, List.of());
+  }
+
+  /** The same for a function whose parameters have these names. */
+  public static Code ofBody(String source, List<String> parameters) {
+    CodeReader reader = new CodeReader(Dialect.STANDARD, parameters);
     reader.block(new Tokens(source.getBytes(UTF_8), Dialect.STANDARD), 1);
     return reader.code();
+  }
+
+  public Code with(Effects others) {
+    return new Code(others, mentions, calls, likeCalls, relations, writes);
+  }
+
+  /** Whether it mentions any of these names, which must be sorted. */
+  public boolean mentionsAny(long[] names) {
+    for (long name : mentions) {
+      if (Arrays.binarySearch(names, name) >= 0) {
+        return true;
+      }
+    }
+    return false;
   }
 
   /** The built-in functions that can leave something in a session. */
@@ -31,7 +58,7 @@ public record Code(
   }
 
   int weight() {
-    return Long.BYTES * (mentions.length + calls.length + likeCalls.length)
-        + 128 * effects.settings().size();
+    return Long.BYTES * (mentions.length + calls.length + likeCalls.length + relations.length)
+        + 128 * (effects.settings().size() + effects.references().size());
   }
 }

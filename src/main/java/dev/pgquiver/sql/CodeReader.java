@@ -6,12 +6,12 @@ import dev.pgquiver.sql.Tokens.Kind;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
-import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
@@ -44,33 +44,38 @@ final class CodeReader {
           "ordinality",
           "analyze",
           "vacuum");
-  private static final Pattern STATEMENT =
-      Pattern.compile(
-          "(?is)(?:[\\s(]++|--[^\\n"
-              + "]*+|/\\*.*?\\*/){0,50}(select|with|values|table|insert|update|delete|merge|truncate|create|alter|drop|grant|revoke|comment|refresh|lock|copy|analyze|explain|reindex|cluster|call|set|reset|listen|unlisten|notify|prepare|deallocate|declare|close|discard|show)[\\s(*].*");
+
+  /** PL/pgSQL reads these once, and keeps the time in its plan. */
+  private static final Set<String> RELATIVE_TIMES = Set.of("now", "today", "tomorrow", "yesterday");
 
   private final Dialect dialect;
+  private final List<String> parameters;
+  private final Set<Reference> references = new HashSet<>(0);
+  private final RelationNames relations = new RelationNames();
   private final Set<String> settings = new LinkedHashSet<>();
   private final List<Integer> settingParameters = new ArrayList<>(0);
   private final LongStream.Builder mentions = LongStream.builder();
   private final LongStream.Builder calls = LongStream.builder();
   private final LongStream.Builder likeCalls = LongStream.builder();
   private @Nullable Map<Tokens, Boolean> hasCandidateNames;
-  private int effects;
+  private long effects;
   private boolean writes;
 
-  CodeReader(Dialect dialect) {
+  /** {@code parameters} are the names of those of the function whose body it is to read. */
+  CodeReader(Dialect dialect, List<String> parameters) {
     this.dialect = dialect;
+    this.parameters = parameters;
   }
 
   Code code() {
     return new Code(
-        effects == 0 && settings.isEmpty()
+        effects == 0 && settings.isEmpty() && references.isEmpty()
             ? Effects.NONE
-            : new Effects(effects, Set.copyOf(settings)),
+            : new Effects(effects, Set.copyOf(settings), Set.copyOf(references)),
         compact(mentions),
         compact(calls),
         compact(likeCalls),
+        relations.all(),
         writes);
   }
 
@@ -90,6 +95,25 @@ final class CodeReader {
 
   void add(Effects more) {
     effects |= more.bits();
+    settings.addAll(more.settings());
+    references.addAll(more.references());
+  }
+
+  void refer(@Nullable Reference reference) {
+    if (reference != null) {
+      references.add(reference);
+    }
+  }
+
+  private void refer(Reference.Kind kind, String name) {
+    references.add(new Reference(kind, name));
+  }
+
+  /** Takes the first word of each statement. */
+  void noteCommand(String verb) {
+    if (Definition.firesEventTriggers(verb)) {
+      mentions.add(Names.DDL);
+    }
   }
 
   boolean has(Effect effect) {
@@ -108,6 +132,10 @@ final class CodeReader {
       add(Effect.SEEDS_RANDOM);
     } else if (!local && SettingNames.outlivesTransaction(name)) {
       settings.add(name);
+    } else if (SettingNames.isCustom(name)) {
+      refer(
+          Reference.Kind.DEFINES_SETTING,
+          SettingNames.isValid(name) && !name.endsWith(".") ? name : Reference.ANY);
     }
   }
 
@@ -127,12 +155,16 @@ final class CodeReader {
       }
       long name = code.hash(at);
       mentions.add(name);
+      if (!defines) {
+        relations.see(code, at, name);
+      }
       selects |= code.is(at, "select");
       if (code.is(at, "into")
           && selects
           && !code.is(at - 1, "insert")
           && (nesting == 0 || namesTemporary(code, at + 1))) {
         add(Effect.TEMPORARY);
+        noteCommand("create");
         if (!namesTemporary(code, at + 1)) {
           add(Effect.CHANGES_SCHEMA);
         }
@@ -151,9 +183,19 @@ final class CodeReader {
         if (BuiltIns.isStateful(name)) {
           callBuiltIn(code, at, nesting);
         }
+      } else if (code.is(at - 1, '.')) {
+        field(code, at, name);
       }
     }
     return reads;
+  }
+
+  private void field(Tokens code, int at, long name) {
+    mentions.add(Names.field(name));
+    if (BuiltIns.isStateful(name)) {
+      add(BuiltIns.effectsOf(code.value(at)));
+      noteSequence(code, at);
+    }
   }
 
   /** Returns the operator's last token. The scanner may leave a closing + or - to the operand. */
@@ -214,8 +256,19 @@ final class CodeReader {
   private void callBuiltIn(Tokens code, int at, int nesting) {
     if (code.names(at, BuiltIns.SET_CONFIG)) {
       setConfig(code, at + 2, nesting);
+    } else if (code.names(at, BuiltIns.CURRENT_SETTING)) {
+      refer(SessionReads.setting(code, at));
+    } else if (code.names(at, BuiltIns.BACKEND_PID) && SessionReads.tellsPid(code, at)) {
+      add(Effect.TELLS_PID);
     } else {
       add(BuiltIns.effectsOf(code.value(at)));
+      noteSequence(code, at);
+    }
+  }
+
+  private void noteSequence(Tokens code, int at) {
+    if (BuiltIns.effectsOf(code.value(at)).has(Effect.READS_SEQUENCES)) {
+      refer(SessionReads.sequence(code, at));
     }
   }
 
@@ -233,10 +286,14 @@ final class CodeReader {
     String name = code.is(comma, ',') ? code.value(first).toLowerCase(Locale.ROOT) : "";
     if (code.kind(first) == Kind.STRING && SettingNames.isValid(name)) {
       changes(name, local);
+      if (code.is(comma + 1, "null")) {
+        refer(Reference.Kind.RESETS_SETTING, name);
+      }
       return;
     }
     add(Effect.PARSING);
     if (local) {
+      refer(Reference.Kind.DEFINES_SETTING, Reference.ANY);
       return;
     }
     if (nesting == 0
@@ -301,9 +358,8 @@ final class CodeReader {
     return found;
   }
 
-  /** Reads the strings in {@code [from, to)} as code. Returns whether one starts a statement. */
-  boolean strings(Tokens code, int from, int to, int nesting) {
-    boolean statement = false;
+  /** Reads the strings in {@code [from, to)} as code. */
+  void strings(Tokens code, int from, int to, int nesting) {
     boolean message = false;
     for (int at = from; at < to; at++) {
       message = code.is(at, "raise") || (message && !code.is(at, ';'));
@@ -311,7 +367,7 @@ final class CodeReader {
         continue;
       }
       String inside = code.value(at);
-      statement |= STATEMENT.matcher(inside).matches();
+
       if (nesting >= MAX_NESTING) {
         add(Effects.OPAQUE);
         continue;
@@ -326,7 +382,6 @@ final class CodeReader {
               new Dialect(dialect.backslashEscapes(), Dialect.Encoding.ASCII_SAFE)),
           nesting + 1);
     }
-    return statement;
   }
 
   /** Reads a body in SQL or PL/pgSQL, or a piece of one. */
@@ -344,19 +399,19 @@ final class CodeReader {
         blockStatement(code, start, at, nesting);
         start = at + 1;
       }
-      dynamic |=
-          code.is(at, "execute")
-              && !code.is(at - 1, '.')
-              && !code.is(at + 1, "function")
-              && !code.is(at + 1, "procedure")
-              && !code.is(at + 1, "on");
+      dynamic |= DynamicSql.isExecute(code, at);
+      if (code.kind(at) == Kind.STRING
+          && code.end(at) - code.start(at) < 16
+          && RELATIVE_TIMES.contains(code.value(at).toLowerCase(Locale.ROOT))) {
+        add(Effect.FOLDS);
+      }
     }
     if (dynamic || (code.endsEarly() && nesting == 1)) {
       add(Effects.OPAQUE);
-      if (!strings(code, 0, code.count(), nesting) && dynamic && nesting == 1) {
-        // The whole statement comes from elsewhere.
-        add(Effect.UNNAMED_SETTING);
-      }
+      strings(code, 0, code.count(), nesting);
+    }
+    if (dynamic) {
+      add(nesting == 1 ? DynamicSql.effectsOf(code, parameters) : Effects.of(Effect.RUNS_TEXT));
     }
   }
 
@@ -370,15 +425,18 @@ final class CodeReader {
             || code.is(from, "commit")
             || code.is(from, "rollback");
     String verb = command && from < to ? code.word(from) : "";
+    noteCommand(verb);
     switch (verb) {
-      case "set" -> blockSet(code, from + 1);
+      case "set" -> blockSet(code, from + 1, SetStatement.read(code, from + 1).resets(code, to));
       case "reset" -> {
         if (code.is(from + 1, "all")) {
           add(Effect.ANY_SETTING);
+          refer(Reference.Kind.RESETS_SETTING, Reference.ANY);
         } else {
-          blockSet(code, from + 1);
+          blockSet(code, from + 1, true);
         }
       }
+      case "show" -> refer(SessionReads.setting(SettingNames.at(code, from + 1)));
       case "listen", "unlisten" -> add(Effect.LISTENS);
       case "notify" -> add(Effect.NOTIFIES);
       case "load" ->
@@ -417,9 +475,16 @@ final class CodeReader {
     expressions(code, from, to, nesting, definition != null || nesting > 1);
   }
 
-  private void blockSet(Tokens code, int from) {
+  private void blockSet(Tokens code, int from, boolean resets) {
     SetStatement set = SetStatement.read(code, from);
     for (String name : set.names()) {
+      if (resets) {
+        refer(
+            Reference.Kind.RESETS_SETTING,
+            !SettingNames.isValid(name)
+                ? Reference.ANY
+                : SettingNames.isIdentity(name) ? SettingNames.ROLE : name);
+      }
       // Dynamic SQL may go on in another string, or have a placeholder.
       if (!set.local()
           && (!SettingNames.isValid(name)

@@ -27,6 +27,20 @@ record Definition(Effects effects, boolean runs, boolean links, boolean hasBody)
           "trusted",
           "procedural",
           "default");
+  private static final Set<String> FIRING =
+      Set.of(
+          "create",
+          "alter",
+          "drop",
+          "comment",
+          "grant",
+          "revoke",
+          "security",
+          "refresh",
+          "import",
+          "reindex",
+          "reassign");
+
   private static final Effects SCHEMA = Effects.of(Effect.CHANGES_SCHEMA);
   private static final Effects CODE = Effects.of(Effect.CHANGES_SCHEMA, Effect.CHANGES_EFFECTS);
 
@@ -67,6 +81,11 @@ record Definition(Effects effects, boolean runs, boolean links, boolean hasBody)
               false);
       default -> new Definition(temporary ? own : SCHEMA.plus(own), true, !temporary, false);
     };
+  }
+
+  /** Whether a command that starts with this word can fire an event trigger. */
+  static boolean firesEventTriggers(String verb) {
+    return FIRING.contains(verb);
   }
 
   /** The database that a statement waits to have to itself, if there is one. */

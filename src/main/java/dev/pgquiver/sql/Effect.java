@@ -18,7 +18,7 @@ public enum Effect {
   CURSOR,
   /** May prepare a statement. */
   PREPARES,
-  /** May give up one of those four. */
+  /** May give up one of those four, or a replication slot. */
   RELEASES,
   LISTENS,
   NOTIFIES,
@@ -30,6 +30,22 @@ public enum Effect {
    * Starts a backup, takes a replication origin or opens a dblink, which belong to the connection.
    */
   BINDS_CONNECTION,
+  /** May create a temporary replication slot. */
+  SLOTS,
+  /** May leave values in the memory of an interpreter, such as PL/Perl's. */
+  INTERPRETER_MEMORY,
+  /** Runs an extension's C code, which may keep anything in its process. */
+  EXTENSION_MEMORY,
+  /** May give the client its server's pid. */
+  TELLS_PID,
+  /** The server may cache a plan that holds a value of this session, or of this moment. */
+  FOLDS,
+  /** Runs SQL that its caller's values may be part of. */
+  RUNS_TEXT,
+  /** Runs one of its arguments as a whole statement. */
+  RUNS_ARGUMENT,
+  /** Runs a statement that no text in sight spells out. */
+  COMPUTED_SQL,
   /** Runs code that cannot be followed. */
   OPAQUE,
   /** May commit without a command tag to tell. */
@@ -45,12 +61,14 @@ public enum Effect {
   PASSES_ON,
   /** Stores code with effects, which the catalog does not show if it is temporary. */
   DEFINES_CODE,
+  /** That code may leave what no query removes. */
+  DEFINES_LASTING,
   /** Changes roles or privileges, or is a script that may change anything. */
   CHANGES_RIGHTS,
   /** Changes the settings with which new sessions start. */
   CHANGES_DEFAULTS;
 
-  int bit() {
-    return 1 << ordinal();
+  long bit() {
+    return 1L << ordinal();
   }
 }

@@ -11,7 +11,15 @@ public final class Names {
   private static final long PRIME = 0x100000001b3L;
   private static final long NOT_ASCII = 1;
 
+  /** Every command that can fire an event trigger mentions this, which is no identifier's. */
+  public static final long DDL = hash("");
+
   private Names() {}
+
+  /** What a name after a dot also mentions, since {@code row.f} can mean {@code f(row)}. */
+  public static long field(long name) {
+    return combine(name, '.');
+  }
 
   public static long hash(String name) {
     return hash(name.getBytes(UTF_8), 0, name.length(), false);

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Set;
 import java.util.regex.Pattern;
 
@@ -63,6 +64,13 @@ public final class SettingNames {
   /** Whether it has a bearing on how a statement is read, or on what its names mean. */
   public static boolean isInScope(String name) {
     return affectsParsing(name) || name.equals("search_path") || isIdentity(name);
+  }
+
+  /** What these settings change in the text that immutable functions give, which plans keep. */
+  public static String outputStyle(Map<String, String> settings) {
+    String digits = settings.getOrDefault("extra_float_digits", "1");
+    return (digits.startsWith("0") || digits.startsWith("-") ? digits : "")
+        + settings.getOrDefault("bytea_output", "");
   }
 
   /** Whether a reported parameter can change by what a session does. */

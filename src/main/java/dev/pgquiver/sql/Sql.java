@@ -12,10 +12,12 @@ import org.jspecify.annotations.Nullable;
  * @param runs what it runs
  * @param defines what it stores for other statements to run
  * @param settingParameters the parameters, from 1, whose values name settings
+ * @param statements how many it has
  * @param opening its first few names as one number, equal for statements that differ in their
  *     values
  * @param outline its {@link Outline} as a number
- * @param setsTransaction whether it holds a SET TRANSACTION
+ * @param needsOwnTransaction whether it holds anything but queries and changes of rows, and so may
+ *     mind what shares its transaction
  * @param reads whether its own words neither write nor take any lock but a reader's
  * @param describedAlike whether sessions with the same settings get the same description of it
  * @param opensBlock whether it may start a transaction block
@@ -33,10 +35,11 @@ public record Sql(
     Code defines,
     List<Integer> settingParameters,
     List<Step> steps,
+    int statements,
     long opening,
     long outline,
     @Nullable String traceId,
-    boolean setsTransaction,
+    boolean needsOwnTransaction,
     boolean reads,
     boolean describedAlike,
     Access access,
@@ -92,14 +95,21 @@ public record Sql(
     return new Sql(
         Arrays.copyOf(start, Math.min(start.length, Redaction.MAX_SHOWN + 1)),
         dialect,
-        new Code(effects, seen.runs.mentions(), seen.runs.calls(), seen.runs.likeCalls(), true),
+        new Code(
+            effects,
+            seen.runs.mentions(),
+            seen.runs.calls(),
+            seen.runs.likeCalls(),
+            seen.runs.relations(),
+            true),
         seen.defines,
         List.of(),
         List.of(),
+        seen.statements,
         seen.opening,
         seen.outline,
         seen.traceId,
-        seen.setsTransaction,
+        true,
         false,
         false,
         Access.PRIMARY,

@@ -17,6 +17,11 @@ public record Step(Kind kind, String name, int index, int end) {
     PREPARE,
     EXECUTE,
     UNLISTEN,
+    /**
+     * The last of the statements that open a text and must come first, such as ROLLBACK or SET
+     * TRANSACTION. What the pooler runs ahead of the others goes here.
+     */
+    PROLOGUE,
     /** Needs a database to itself: to drop, rename, move or copy it. */
     VACATE,
     /** The same, where it cannot be seen to wait for that: it does not wait, or follows others. */

@@ -15,11 +15,14 @@ import java.util.Locale;
 public enum OwnStatement {
   /** With a client's defaults, a deferrable transaction could wait for others. */
   BEGIN("BEGIN ISOLATION LEVEL READ COMMITTED"),
-  COMMIT("COMMIT"),
+  /** For a transaction that has begun already, and whose isolation level is fixed. */
+BEGIN_BLOCK("BEGIN"),
+COMMIT("COMMIT"),
   ROLLBACK("ROLLBACK"),
   NO_TIMEOUT("SET LOCAL statement_timeout = 0"),
   RESET_ALL("RESET ALL"),
   FORGET_SEQUENCES("DISCARD SEQUENCES"),
+  FORGET_PLANS("DISCARD PLANS"),
   /** Divides by zero unless the current role may signal the sessions of this one. */
   MAY_SIGNAL(
       "SELECT 1 OPERATOR(pg_catalog./) pg_catalog.count(*) FROM pg_catalog.pg_roles me,"
@@ -35,6 +38,32 @@ public enum OwnStatement {
           + " 'serializable'"),
   UNLISTEN("UNLISTEN *"),
   ASSIGN("SELECT pg_catalog.set_config(" + text("$1") + "," + text("$2") + ",false) IS NULL"),
+  /**
+   * For a custom setting that was read back as empty. If a library has given it a type since, that
+   * can only have meant its default.
+   */
+  ASSIGN_EMPTY(
+      "SELECT pg_catalog.set_config(wanted, CASE WHEN pg_catalog.set_config(wanted,NULL,false)"
+          + " OPERATOR(pg_catalog.=) '' THEN NULL WHEN EXISTS (SELECT FROM pg_catalog.pg_settings"
+          + " WHERE pg_catalog.lower(name) OPERATOR(pg_catalog.=) wanted AND vartype"
+          + " OPERATOR(pg_catalog.<>) 'string') THEN NULL ELSE '' END, false) IS NULL FROM "
+          + text("$1")
+          + " wanted"),
+  /** Makes a custom setting exist. */
+  DEFINE(
+      "SELECT pg_catalog.set_config(wanted,NULL,false) IS NULL FROM "
+          + text("$1")
+          + " wanted WHERE pg_catalog.current_setting(wanted,true) IS NULL"),
+  /** These give the marks of the objects that are named, to be set against the catalog's. */
+  CHECK_FUNCTIONS(functionMarks("$1")),
+  CHECK_RELATIONS(relationMarks("relname OPERATOR(pg_catalog.=) ANY (" + names("$1") + ")")),
+  CHECK_VISIBLE_RELATIONS(
+      relationMarks(
+          "c.oid OPERATOR(pg_catalog.=) ANY (ARRAY(SELECT"
+              + " pg_catalog.to_regclass(pg_catalog.quote_ident(name))::pg_catalog.oid FROM"
+              + " pg_catalog.unnest("
+              + names("$1")
+              + ") name))")),
   READ_SETTING("SELECT 'setting',$1::pg_catalog.bytea," + valueOfSetting(text("$1"))),
   /** Those that a session has set, and those of extensions that it has not. */
   READ_ALL_SETTINGS(
@@ -63,6 +92,11 @@ public enum OwnStatement {
           "pg_depend WHERE refclassid OPERATOR(pg_catalog.=)"
               + " 'pg_catalog.pg_namespace'::pg_catalog.regclass::pg_catalog.oid AND refobjid"
               + " OPERATOR(pg_catalog.=) pg_catalog.pg_my_temp_schema()")),
+  FIND_SLOT(
+      finds(
+          Pin.REPLICATION_SLOT,
+          "pg_replication_slots WHERE temporary AND active_pid OPERATOR(pg_catalog.=)"
+              + " pg_catalog.pg_backend_pid()")),
   FIND_CURSOR(finds(Pin.HELD_CURSOR, "pg_cursors WHERE is_holdable")),
   FIND_PREPARED(
       finds(
@@ -70,6 +104,9 @@ public enum OwnStatement {
           "pg_prepared_statements WHERE from_sql OR name OPERATOR(pg_catalog.!~) '^"
               + StatementCache.PREFIX
               + "'"));
+
+  /** Stands between the names that a check is given. */
+  public static final String SEPARATOR = "\037";
 
   private final String serverName = StatementCache.PREFIX + name().toLowerCase(Locale.ROOT);
   private final String sql;
@@ -100,6 +137,33 @@ public enum OwnStatement {
 
   private static String valueOfSetting(String name) {
     return bytes("pg_catalog.current_setting(" + name + ",true)");
+  }
+
+  /** The subquery hides the value from the planner, which would otherwise plan for each anew. */
+  private static String names(String bytes) {
+    return "(SELECT pg_catalog.string_to_array("
+        + text(bytes)
+        + ",'"
+        + SEPARATOR
+        + "')::pg_catalog.name[])::pg_catalog.name[]";
+  }
+
+  private static String functionMarks(String bytes) {
+    return "SELECT 'mark',pg_catalog.xidsend(xmin) FROM pg_catalog.pg_proc WHERE proname"
+        + " OPERATOR(pg_catalog.=) ANY ("
+        + names(bytes)
+        + ") AND oid::pg_catalog.int8 OPERATOR(pg_catalog.>=) 16384";
+  }
+
+  private static String relationMarks(String condition) {
+    return "SELECT 'mark',mark FROM pg_catalog.pg_class c, LATERAL (SELECT"
+        + " pg_catalog.int4send(pg_catalog.hashname(relname) OPERATOR(pg_catalog.#)"
+        + " c.oid::pg_catalog.int4) UNION ALL SELECT pg_catalog.xidsend(d.xmin) FROM"
+        + " pg_catalog.pg_depend d WHERE refclassid OPERATOR(pg_catalog.=) c.tableoid AND"
+        + " refobjid OPERATOR(pg_catalog.=) c.oid OFFSET 0) marks (mark) WHERE relkind"
+        + " OPERATOR(pg_catalog.=) ANY ('{r,p,v,m,f}') AND relpersistence"
+        + " OPERATOR(pg_catalog.<>) 't' AND "
+        + condition;
   }
 
   private static String finds(Pin pin, String source) {

@@ -1,5 +1,6 @@
 package dev.pgquiver.state;
 
+import dev.pgquiver.catalog.Watch;
 import dev.pgquiver.sql.Effect;
 import dev.pgquiver.sql.Effects;
 import dev.pgquiver.sql.SettingNames;
@@ -34,7 +35,9 @@ public final class PendingEffects {
           Effect.CURSOR,
           Pin.HELD_CURSOR,
           Effect.PREPARES,
-          Pin.PREPARED_STATEMENT);
+          Pin.PREPARED_STATEMENT,
+          Effect.SLOTS,
+          Pin.REPLICATION_SLOT);
 
   /** Those that it cannot. */
   private static final Map<Effect, Pin> PINS =
@@ -46,14 +49,18 @@ public final class PendingEffects {
           Effect.LOADS_LIBRARY,
           Pin.LIBRARY,
           Effect.BINDS_CONNECTION,
-          Pin.CONNECTION);
+          Pin.CONNECTION,
+          Effect.COMPUTED_SQL,
+          Pin.COMPUTED_SQL,
+          Effect.INTERPRETER_MEMORY,
+          Pin.INTERPRETER,
+          Effect.EXTENSION_MEMORY,
+          Pin.EXTENSION);
 
   private static final Map<Effect, Residue> RESIDUES =
       Map.of(
-          Effect.LOADS_LIBRARY,
-          Residue.LIBRARY,
-          Effect.BINDS_CONNECTION,
-          Residue.CONNECTION_STATE,
+          Effect.TELLS_PID,
+          Residue.KNOWN_PID,
           Effect.HIDDEN_DEALLOCATE,
           Residue.UNKNOWN_STATEMENTS,
           Effect.OPAQUE,
@@ -90,6 +97,7 @@ public final class PendingEffects {
   private final Set<Pin> certainPins = EnumSet.noneOf(Pin.class);
   private final Set<Pin> doubtfulPins = EnumSet.noneOf(Pin.class);
   private final Set<Flag> flags = EnumSet.noneOf(Flag.class);
+  private Watch watch = Watch.NONE;
 
   public enum Flag {
     /** Only pg_settings can tell what has changed. */
@@ -155,8 +163,25 @@ public final class PendingEffects {
     return Collections.unmodifiableSet(doubtfulPins);
   }
 
+  /** The objects that may have changed since the catalog was read. */
+  public Watch watch() {
+    return watch;
+  }
+
+  public void watch(Watch more) {
+    watch = watch.plus(more);
+  }
+
+  public void endWatch() {
+    watch = Watch.NONE;
+  }
+
   /** Whether the server has to be asked anything. */
   public boolean raisesQuestions() {
+    return !watch.isEmpty() || mayHaveLeftState();
+  }
+
+  public boolean mayHaveLeftState() {
     return has(Flag.ANY_SETTING)
         || has(Flag.CHANNELS)
         || !assigned.isEmpty()
@@ -169,7 +194,8 @@ public final class PendingEffects {
     return (has(Flag.ANY_SETTING) ? 1 : 0)
         + (has(Flag.CHANNELS) ? 1 : 0)
         + doubtfulPins.size()
-        + suspected.size();
+        + suspected.size()
+        + watch.size();
   }
 
   /** Whether the session's state is as it was before the transaction. */
@@ -187,6 +213,9 @@ public final class PendingEffects {
       return;
     }
     FLAGS.forEach((effect, flag) -> addIf(effects.has(effect), flag));
+    if (effects.hasAnyOf(Effects.LASTING)) {
+      server.note(Residue.PROCESS_STATE);
+    }
     if (effects.has(Effect.DEFINES_CODE)) {
       session.noteDefinesCode();
     }
@@ -218,9 +247,13 @@ public final class PendingEffects {
       switch (step.kind()) {
         case RESET -> {
           server.note(Residue.CONNECT_QUERY_UNDONE);
+          noteDefined(name, session, server);
           noteReset(name, session);
         }
-        case RESET_LOCAL -> noteScope(name);
+        case RESET_LOCAL -> {
+          noteDefined(name, session, server);
+          noteScope(name);
+        }
         case UNLISTEN ->
             addIf(
                 !session.channels().isEmpty() || session.pins().contains(Pin.LISTEN),
@@ -233,6 +266,13 @@ public final class PendingEffects {
         }
         default -> {}
       }
+    }
+  }
+
+  private static void noteDefined(String name, SessionState session, ServerState server) {
+    if (SettingNames.isCustom(name)) {
+      session.mayHaveDefined().add(name);
+      server.placeholders().add(name);
     }
   }
 
@@ -251,10 +291,7 @@ public final class PendingEffects {
       if (changed || isChanged(SettingNames.ROLE, session)) {
         noteSetting(name);
       }
-    } else if (SettingNames.isCustom(name) && !session.startup().values().containsKey(name)) {
-      // It goes on to exist, with a value.
-      noteSetting(name);
-    } else if (changed) {
+    } else if (changed || SettingNames.isCustom(name)) {
       noteScope(name);
       assigned.remove(name);
       reset.add(name);
@@ -269,9 +306,7 @@ public final class PendingEffects {
 
   public void noteSetting(String name) {
     noteScope(name);
-    if (name.equals("seed")) {
-      certainPins.add(Pin.RANDOM_SEED);
-    } else if (assigned.size() >= MAX_NAMES) {
+    if (assigned.size() >= MAX_NAMES) {
       certainPins.add(Pin.UNNAMED_SETTING);
     } else if (SettingNames.outlivesTransaction(name)) {
       assigned.add(name);

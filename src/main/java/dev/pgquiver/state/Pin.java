@@ -9,9 +9,13 @@ public enum Pin {
   LARGE_STATEMENT("has an unnamed statement over 1 MB"),
   LISTEN("listens, and the shared listener cannot serve it"),
   UNNAMED_SETTING("changed a setting whose name was computed"),
+  COMPUTED_SQL("ran a statement that was computed at run time, and may have made any setting"),
+  REPLICATION_SLOT("has a temporary replication slot"),
   RANDOM_SEED("seeded the random number generator"),
   LIBRARY("loaded a library"),
-  CONNECTION("started a backup or took a replication origin"),
+  CONNECTION("started a backup, took a replication origin or opened a dblink"),
+  INTERPRETER("ran code that may keep values in its language's interpreter"),
+  EXTENSION("ran an extension's C code, which may keep state in its server process"),
   PRIVILEGED_SETTING("has a setting that its present role could not set again"),
   UNREAD("changed state that could not be read back");
 
@@ -23,5 +27,12 @@ public enum Pin {
 
   public String reason() {
     return reason;
+  }
+
+  public boolean outlastsDiscardAll() {
+    return switch (this) {
+      case REPLICATION_SLOT, RANDOM_SEED, LIBRARY, CONNECTION, INTERPRETER, EXTENSION -> true;
+      default -> false;
+    };
   }
 }

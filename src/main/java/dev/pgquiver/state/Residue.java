@@ -8,12 +8,10 @@ public enum Residue {
   CONNECT_QUERY_UNDONE(false),
   /** A wipe has taken what a login trigger left, and that cannot be made again. */
   LOGIN_STATE_LOST(true),
-
-  LIBRARY(true),
-  /** A backup, a replication origin or a dblink. */
-  CONNECTION_STATE(true),
-  /** Temporary tables have fixed temp_buffers, and a session wants to set that. */
-  TEMP_BUFFERS(true),
+  /** What lasts as long as the process: a random seed, a library, an interpreter's memory. */
+  PROCESS_STATE(true),
+  /** A client has been told its pid, and may use that to cancel. */
+  KNOWN_PID(true),
   /** The pooler's prepared statements may have been dropped or replaced. */
   UNKNOWN_STATEMENTS(true),
   /** A cancel request could not be followed to its end, and may yet strike. */

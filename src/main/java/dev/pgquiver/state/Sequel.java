@@ -5,5 +5,9 @@ public enum Sequel {
   /** A call of lastval or currval. */
   LAST_VALUE,
   /** The end of a transaction that has only read. */
-  END
+  END,
+  /** Code that resets a startup setting. It follows the startup settings, not a statement. */
+  RESET_IN_CODE,
+  /** A change of temp_buffers inside a transaction block. It follows the startup settings too. */
+  TEMP_BUFFERS
 }

@@ -20,6 +20,7 @@ public final class ServerState {
           + ";SET SESSION AUTHORIZATION DEFAULT;RESET ROLE;RESET ALL;CLOSE ALL;UNLISTEN *;SELECT"
           + " pg_catalog.pg_advisory_unlock_all();DISCARD TEMP;DISCARD SEQUENCES;COMMIT";
   private static final long NOBODY = 0;
+  private static final long SOMEBODY = -1;
 
   private final StatementCache statements = new StatementCache();
   private final Set<OwnStatement> ownStatements = EnumSet.noneOf(OwnStatement.class);
@@ -28,6 +29,18 @@ public final class ServerState {
   private @Nullable String connectQuery;
   private @Nullable Object sequences;
   private @Nullable Catalog catalog;
+  private final Reported greeting;
+  private final Placeholders placeholders = new Placeholders();
+  private Settings startup = Settings.NONE;
+  private Set<String> predefined = Set.of();
+
+  /** Whether a cached plan may rest on names or settings that no longer hold. */
+  private boolean stalePlans;
+
+  /** The session whose values may have been folded into its plans. */
+  private long plansOf = NOBODY;
+
+  
   private boolean usedTemporary;
   private Reported reported;
   private Settings settings = Settings.NONE;
@@ -46,6 +59,7 @@ public final class ServerState {
   public ServerState(Reported reported, @Nullable String connectQuery, long origin) {
     this.origin = origin;
     this.reported = reported;
+    this.greeting = reported;
     this.connectQuery = connectQuery;
   }
 
@@ -79,6 +93,31 @@ public final class ServerState {
                                 && !login.values().containsKey(step.name()))));
   }
 
+  /** What it reported when it was opened. */
+  public Reported greeting() {
+    return greeting;
+  }
+
+  /** The parameters that it was opened with, to which a RESET returns there. Most have none. */
+  public Settings startup() {
+    return startup;
+  }
+
+  /** Custom settings that it is known to have had from its start, as any new session would. */
+  public Set<String> predefined() {
+    return predefined;
+  }
+
+  public void noteOpened(Settings parameters, Set<String> existing) {
+    startup = parameters;
+    predefined = existing;
+  }
+
+  /** The custom settings that sessions may have made there. No wipe removes them. */
+  public Placeholders placeholders() {
+    return placeholders;
+  }
+
   /** This has run after the connect query, and is part of it from now on. */
   public void extendConnectQuery(String query) {
     connectQuery = connectQuery == null ? query : connectQuery + "\n;" + query;
@@ -102,6 +141,10 @@ public final class ServerState {
     return lastSession;
   }
 
+  boolean isUsed() {
+    return lent;
+  }
+
   /** Whether any session with these settings can have it as it is. */
   public boolean fits(Settings wanted) {
     return settings == wanted && residue.isEmpty();
@@ -115,6 +158,10 @@ public final class ServerState {
 
   public boolean needsReset() {
     return !residue.isEmpty();
+  }
+
+  public boolean isPidKnown() {
+    return residue.contains(Residue.KNOWN_PID);
   }
 
   public boolean mustClose() {
@@ -154,13 +201,13 @@ public final class ServerState {
       residue.add(Residue.LOGIN_STATE_LOST);
     }
     sequences = null;
-    settings = Settings.NONE;
+    noteSettings(Settings.NONE);
   }
 
   /** The steps that give it these settings. */
   public List<Settings.Assignment> changeTo(Settings wanted, boolean roleFirst) {
     Settings before = settings;
-    settings = wanted;
+    noteSettings(wanted);
     if (before == wanted) {
       return List.of();
     }
@@ -173,7 +220,53 @@ public final class ServerState {
 
   /** It has come by these without a {@link #changeTo}. */
   public void noteSettings(Settings found) {
+    if (found != settings) {
+      stalePlans |= !found.outputStyle().equals(settings.outputStyle());
+      placeholders.addAll(found);
+    }
     settings = found;
+  }
+
+  /** Whether it needs more than its settings changed before this session's transaction. */
+  public boolean needsUpkeep(Placeholders defined) {
+    return stalePlans || !hasAllOf(defined);
+  }
+
+  private boolean hasAllOf(Placeholders defined) {
+    return defined.names().isEmpty() || placeholders.names().containsAll(defined.names());
+  }
+
+  /** Those of these custom settings that it has to be given. */
+  public List<String> define(Placeholders defined) {
+    if (hasAllOf(defined)) {
+      return List.of();
+    }
+    List<String> missing =
+        defined.names().stream().filter(name -> !placeholders.names().contains(name)).toList();
+    missing.forEach(placeholders::add);
+    return missing;
+  }
+
+  /** Returns whether its plans must be discarded now. */
+  public boolean takeStalePlans() {
+    boolean stale = stalePlans;
+    stalePlans = false;
+    plansOf = stale ? NOBODY : plansOf;
+    return stale;
+  }
+
+  /**
+   * A session's values may be folded into plans. Returns whether another's must be discarded first.
+   */
+  public boolean foldFor(long session) {
+    boolean foreign = plansOf != NOBODY && plansOf != session;
+    plansOf = session;
+    return foreign;
+  }
+
+  /** Its plans may not have been discarded after all. */
+  public void doubtPlans() {
+    plansOf = SOMEBODY;
   }
 
   /** A client's DISCARD ALL has run. */
@@ -187,11 +280,15 @@ public final class ServerState {
 
   /** What it ran by an earlier catalog may have left more than was known then. */
   public void noteCatalog(Catalog current) {
-    if (current == catalog || !current.isCurrent()) {
+    if (current == catalog) {
       return;
     }
-    if (catalog != null && !current.hasEffectsOf(catalog)) {
-      note(Residue.UNSEEN_STATE);
+    if (catalog != null && catalog.generation() != current.generation()) {
+      // A function's plans keep the tables that its names meant when an earlier client called it.
+      stalePlans = true;
+      if (!current.hasEffectsOf(catalog)) {
+        note(Residue.UNSEEN_STATE);
+      }
     }
     catalog = current;
   }
@@ -205,7 +302,7 @@ public final class ServerState {
     return sequences != null && sequences != mark;
   }
 
-  /** With null, it has none. */
+  /** With null, it has none. With an object that is no session's mark, it has a mixture. */
   public void noteSequences(@Nullable Object mark) {
     sequences = mark;
   }

@@ -43,6 +43,9 @@ public final class SessionState {
   private Reported greeting = Reported.NONE;
   private Set<String> privileged = Set.of();
   private @Nullable Object sequenceMark;
+  private final Placeholders defined = new Placeholders();
+  private final Placeholders mayHaveDefined = new Placeholders();
+  private volatile int toldPid;
   private final Settings requested;
   private Settings startup;
   private Settings settings;
@@ -68,6 +71,7 @@ public final class SessionState {
     this.requested = startup;
     this.startup = startup;
     this.settings = startup;
+    mayHaveDefined.addAll(startup);
   }
 
   public long id() {
@@ -82,6 +86,30 @@ public final class SessionState {
   /** The pid that its client was given. */
   public int pid() {
     return pid;
+  }
+
+  /** The last pid of a server that its client was told, or 0. Any thread may ask. */
+  public int toldPid() {
+    return toldPid;
+  }
+
+  public void noteToldPid(int serverPid) {
+    toldPid = serverPid;
+  }
+
+  /** The custom settings that it has had, and that go on to exist. */
+  public Placeholders defined() {
+    return defined;
+  }
+
+  /** Those too that its statements may have made. */
+  public Placeholders mayHaveDefined() {
+    return mayHaveDefined;
+  }
+
+  private void define(String name) {
+    defined.add(name);
+    mayHaveDefined.add(name);
   }
 
   /** What a server reports under the startup settings. */
@@ -158,6 +186,14 @@ public final class SessionState {
         });
   }
 
+  /** Equal for sessions that differ at most in their application's name, with rare exceptions. */
+  public long startupKey() {
+    Map<String, String> values = startup().values();
+    String name = values.get(SettingNames.APPLICATION);
+    return startup().hashCode()
+        - (name == null ? 0 : SettingNames.APPLICATION.hashCode() ^ name.hashCode());
+  }
+
   public Settings settings() {
     return settings;
   }
@@ -168,6 +204,7 @@ public final class SessionState {
     next.values()
         .forEach(
             (name, value) -> {
+              define(name);
               if (value.equals(settings.values().get(name))
                   ? boundSettings.contains(name)
                   : bound.test(name)) {
@@ -179,6 +216,7 @@ public final class SessionState {
   }
 
   public void assign(String name, @Nullable String value) {
+    define(name);
     changeSettings(settings.with(name, value), changed -> false);
   }
 
@@ -377,7 +415,8 @@ public final class SessionState {
 
   /** About how many bytes it keeps in memory beyond what every session does, less shared texts. */
   public long weight() {
-    return (long) ENTRY_WEIGHT * ((named == null ? 0 : named.size()) + channels.size())
+    return (long) ENTRY_WEIGHT
+            * ((named == null ? 0 : named.size()) + channels.size() + mayHaveDefined.names().size())
         + (onServer == null ? 0 : onServerWeight)
         + (unnamed == null ? 0 : unnamed.sql().weight())
         + settings.weight()
@@ -407,7 +446,7 @@ public final class SessionState {
     sequenceMark = null;
     privileged = Set.of();
     for (Pin pin : pins) {
-      setPinned(pin, pin == Pin.LIBRARY || pin == Pin.CONNECTION);
+      setPinned(pin, pin.outlastsDiscardAll());
     }
   }
 }

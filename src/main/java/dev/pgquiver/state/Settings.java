@@ -48,6 +48,7 @@ public final class Settings {
   private final int hash;
   private final int weight;
   private final long idleLimitMs;
+  private final String outputStyle;
 
   /** Made when it is first needed, by any thread. */
   private @Nullable String parseScope;
@@ -58,6 +59,7 @@ public final class Settings {
         values.containsKey(SettingNames.IDLE_LIMIT)
             ? milliseconds(values.get(SettingNames.IDLE_LIMIT))
             : -1;
+    this.outputStyle = SettingNames.outputStyle(values);
     this.hash = values.hashCode();
     int characters = 0;
     for (Map.Entry<String, String> setting : values.entrySet()) {
@@ -91,6 +93,10 @@ public final class Settings {
   /** About how many bytes its texts keep in memory, with those of its {@link #parseScope}. */
   int weight() {
     return weight;
+  }
+
+  String outputStyle() {
+    return outputStyle;
   }
 
   public Settings without(String name) {

@@ -15,6 +15,9 @@ public final class Statement {
 
   private static final int UNKNOWN_TYPE = 705;
 
+  /** Its place among all Parses, from when a session takes it under a name. */
+  private long parsedAt;
+
   private Sql sql;
   private int[] types;
   private final String scope;
@@ -53,11 +56,23 @@ public final class Statement {
 
   /** Swaps its text for the one that all sessions share. Returns that one's weight. */
   long share(SharedTexts texts) {
+    parsedAt = parsedAt == 0 ? StatementCache.nextParse() : parsedAt;
     shared = texts.take(sql, key());
     sql = shared.sql();
     key = shared.key();
     types = key.types();
     return shared.charge().bytes();
+  }
+
+  /**
+   * The server's statement of this key, unless it was parsed before this one was. Names and
+   * literals such as 'now' may have meant something else then. A later parse is as good as the
+   * client's own, since PostgreSQL itself parses a statement again whenever it likes.
+   */
+  public StatementCache.@Nullable Entry findIn(
+      StatementCache statements, StatementCache.Key wanted) {
+    StatementCache.Entry entry = statements.get(wanted);
+    return entry != null && entry.parsedAt() > parsedAt ? entry : null;
   }
 
   long fairShare() {

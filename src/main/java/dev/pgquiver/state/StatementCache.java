@@ -11,12 +11,14 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
 /** The statements that pgquiver has prepared on one server, for any client that needs the same. */
 public final class StatementCache {
   public static final String PREFIX = "pgquiver_";
   private static final long MAX_BYTES = 16 << 20;
+  private static final AtomicLong PARSES = new AtomicLong();
 
   /** Statements with equal keys mean the same. */
   public static final class Key {
@@ -88,14 +90,19 @@ public final class StatementCache {
     }
   }
 
-  public record Entry(Key key, String name, Shape shape) {}
+  public record Entry(Key key, String name, Shape shape, long parsedAt) {}
 
   private final Map<Key, Entry> entries = new LinkedHashMap<>(16, 0.75f, true);
   private final List<String> garbage = new ArrayList<>();
   private long bytes;
   private long serial;
 
-  public @Nullable Entry get(Key key) {
+  /** Puts the Parses of all clients and servers in one order. */
+  static long nextParse() {
+    return PARSES.incrementAndGet();
+  }
+
+  @Nullable Entry get(Key key) {
     return entries.get(key);
   }
 
@@ -105,7 +112,7 @@ public final class StatementCache {
     while (!entries.isEmpty() && (entries.size() >= limit || bytes + key.size() > MAX_BYTES)) {
       evict(entries.keySet().iterator().next());
     }
-    Entry entry = new Entry(key, PREFIX + ++serial, new Shape(origin));
+    Entry entry = new Entry(key, PREFIX + ++serial, new Shape(origin), nextParse());
     entries.put(key, entry);
     bytes += key.size();
     return entry;

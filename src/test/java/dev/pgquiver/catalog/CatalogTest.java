@@ -6,22 +6,30 @@ import dev.pgquiver.sql.Effect;
 import dev.pgquiver.sql.Sql;
 import dev.pgquiver.sql.Sql.Access;
 import java.util.List;
+import java.util.Set;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 class CatalogTest {
-  private final Catalog catalog =
-      new CatalogBuilder()
-          .builtIns(
-              List.of(
-                  List.of("reads", "lower"),
-                  List.of("reads", "upper"),
-                  List.of("writes", "nextval")))
-          .functions(
-              List.of(
-                  List.of("mine", "source", "f", "SELECT 1"),
-                  List.of("upper", "source", "f", "SELECT 1")))
-          .build();
+  private final Catalog catalog = catalogOf("mine", "upper");
+
+  private static Catalog catalogOf(String... functions) {
+    CatalogBuilder builder =
+        new CatalogBuilder()
+            .builtIns(
+                List.of(
+                    List.of("reads", "lower"),
+                    List.of("reads", "upper"),
+                    List.of("writes", "nextval")));
+    builder.functions(
+        Set.of(),
+        IntStream.range(0, functions.length)
+            .mapToObj(
+                at -> List.of("" + at, "1", functions[at], "sql", "volatile", "SELECT 1", "", ""))
+            .toList());
+    return builder.build();
+  }
 
   @Test
   void onlyBuiltInFunctionsThatReadMakeARead() {

@@ -42,13 +42,13 @@ class PoolingTest {
                         () -> {
                           RawClient client = rig.connect(rig.port(Way.values()[i % 2]));
                           return IntStream.range(0, 100)
-                              .mapToObj(n -> client.value("SELECT pg_backend_pid()"))
+                              .mapToObj(n -> client.value(Postgres.SERVER))
                               .collect(Collectors.toSet());
                         }))
             .toList();
     assertThat(clients.stream().flatMap(client -> client.join().stream()).distinct())
         .hasSizeBetween(1, 2)
-        .allMatch(pid -> pid.matches("\\d+"));
+        .allMatch(pid -> pid.matches("\\d{4}-.*"));
   }
 
   @Test
@@ -124,12 +124,9 @@ class PoolingTest {
     Stream.generate(rig::holder).limit(5).toList().forEach(holder -> holder.sql("COMMIT"));
     Attempt.eventually(() -> assertThat(rig.pool().servers()).hasSize(2));
     RawClient client = rig.pool(1, "'timeouts':{'serverLifetimeMs':100}").connect();
-    String first = client.value("SELECT pg_backend_pid()");
+    String first = client.value(Postgres.SERVER);
     Attempt.eventually(
-        () ->
-            assertThat(client.value("SELECT pg_backend_pid()"))
-                .matches("\\d+")
-                .isNotEqualTo(first));
+        () -> assertThat(client.value(Postgres.SERVER)).matches("\\d{4}-.*").isNotEqualTo(first));
   }
 
   @Test

@@ -8,9 +8,11 @@ import static org.junit.jupiter.params.provider.Arguments.argumentSet;
 
 import dev.pgquiver.protocol.Wire;
 import dev.pgquiver.sql.Sql;
+import dev.pgquiver.state.OwnStatement;
 import dev.pgquiver.support.Attempt;
 import dev.pgquiver.support.Messages;
 import dev.pgquiver.support.RawClient;
+import dev.pgquiver.support.Rig;
 import java.nio.charset.Charset;
 import java.util.List;
 import java.util.stream.Stream;
@@ -31,7 +33,9 @@ class HiddenStateTest extends Scenes {
       """
           .formatted(SET);
 
-  private static String trigger(String event, String table) {
+  private static final String ON_DDL = "CREATE FUNCTION on_ddl() RETURNS event_trigger LANGUAGE plpgsql AS $$BEGIN PERFORM public.mark(); END$$; CREATE EVENT TRIGGER e ON ddl_command_end WHEN TAG IN ('COMMENT', 'GRANT', 'REVOKE') EXECUTE FUNCTION on_ddl()";
+
+private static String trigger(String event, String table) {
     return "CREATE TRIGGER t AFTER %s ON %s FOR EACH ROW EXECUTE FUNCTION on_row();"
         .formatted(event, table);
   }
@@ -120,7 +124,15 @@ class HiddenStateTest extends Scenes {
             "",
             "CREATE FUNCTION pg_temp.lower() RETURNS int LANGUAGE sql AS 'SELECT mark()'|SELECT"
                 + " pg_temp.lower()|DROP FUNCTION pg_temp.lower"),
-        argumentSet("after DISTINCT ON", "", "SELECT DISTINCT ON (1) mark()"),
+        argumentSet("a polymorphic function as a field", "CREATE FUNCTION seen(anyelement) RETURNS int LANGUAGE sql AS 'SELECT mark()'", "SELECT v.seen FROM (VALUES (1)) v"),
+argumentSet("a function with defaults as a field", "CREATE FUNCTION seen(int, int = 0) RETURNS int LANGUAGE sql AS 'SELECT mark()'", "SELECT (1).seen"),
+argumentSet("a default argument", "CREATE FUNCTION outer_one(int = mark()) RETURNS int LANGUAGE sql AS 'SELECT $1'", "SELECT outer_one()"),
+argumentSet("a body in standard SQL", trigger("INSERT", "item") + "CREATE FUNCTION outer_one() RETURNS void BEGIN ATOMIC " + insert + "; END", "SELECT outer_one()"),
+argumentSet("C code that runs a query", "CREATE EXTENSION tablefunc", "SELECT * FROM crosstab($$SELECT 1, 1, length(" + SET + ")$$) t (a int, b int)"),
+argumentSet("an event trigger on COMMENT", ON_DDL, "COMMENT ON TABLE item IS 'x'"),
+argumentSet("an event trigger on GRANT", ON_DDL, "GRANT SELECT ON item TO PUBLIC"),
+argumentSet("an event trigger behind a function", "CREATE FUNCTION outer_one() RETURNS void LANGUAGE sql AS 'REVOKE ALL ON item FROM PUBLIC';" + ON_DDL, "SELECT outer_one()"),
+argumentSet("after DISTINCT ON", "", "SELECT DISTINCT ON (1) mark()"),
         argumentSet("an escaped name", "", "SELECT U&\"m\\0061rk\"()"),
         argumentSet("after a continued literal", "", "SELECT E'a' -- c\n'\\'', mark()"));
   }
@@ -249,17 +261,21 @@ class HiddenStateTest extends Scenes {
   }
 
   @Test
-  void codeThatLeavesNothingIsNotAskedAbout() {
-    assertThat(rig.direct(Stage.FIXTURE)).isEmpty();
-    try (RawClient client = rig.connect()) {
-      client.sql(
-          MARKS
+  void codeThatLeavesNothingIsAskedOnlyWhetherItHasChanged() {
+    try (Rig own = new Rig()) {
+      own.direct(
+          "CREATE TABLE item (n int);"
+              + MARKS
               + "CREATE FUNCTION add_one() RETURNS void LANGUAGE plpgsql AS $$BEGIN INSERT INTO"
               + " item VALUES (1); END$$");
-      String pid = client.value("SELECT pg_backend_pid() FROM add_one(), to_hex(1)");
-
-      assertThat(rig.direct("SELECT query FROM pg_stat_activity WHERE pid = " + pid))
-          .contains("add_one");
+      RawClient client = own.pool(1, "").connect();
+      String asked =
+          "SELECT string_agg(name, ' ' ORDER BY name) FROM pg_prepared_statements WHERE name ~"
+              + " 'read|find|check_f'";
+      client.sql("SELECT to_hex(n) FROM item");
+      assertThat(client.value(asked)).isEmpty();
+      client.sql("SELECT add_one()");
+      assertThat(client.value(asked)).isEqualTo(OwnStatement.CHECK_FUNCTIONS.serverName());
     }
   }
 }

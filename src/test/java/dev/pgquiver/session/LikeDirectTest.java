@@ -203,8 +203,7 @@ class LikeDirectTest extends Scenes {
         "SELECT 1 AS n INTO TEMP mine|SELECT * FROM mine|DROP TABLE mine",
         "CREATE TABLE pg_temp.mine (n int)|SELECT * FROM mine|DISCARD TEMP",
         "DECLARE c CURSOR WITH HOLD FOR SELECT generate_series(1, 9)|FETCH 2 FROM c|CLOSE c",
-        "PREPARE twice (int) AS SELECT $1 * 2|EXECUTE twice (4)|DEALLOCATE twice",
-        "SELECT setseed(0.5)|SELECT 1|DISCARD ALL"
+        "PREPARE twice (int) AS SELECT $1 * 2|EXECUTE twice (4)|DEALLOCATE twice"
       })
   void whatCannotMovePinsUntilItIsGone(String take, String use, String giveUp) {
     compare(

@@ -8,7 +8,9 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeFalse;
 
+import dev.pgquiver.protocol.CancelKey;
 import dev.pgquiver.support.Attempt;
+import dev.pgquiver.support.Postgres;
 import dev.pgquiver.support.RawClient;
 import java.util.List;
 import org.junit.jupiter.api.Test;
@@ -189,10 +191,14 @@ class ProcessStateTest extends Scenes {
     compare(
         stage -> {
           RawClient client = stage.connect();
-          String process = client.value("SET idle_session_timeout = 200; SELECT pg_backend_pid()");
+          String process = client.value("SET idle_session_timeout = 200;" + Postgres.SERVER);
           stage.see(client.until('E'));
-          if (client.key.pid() != Integer.parseInt(process)) {
-            assertThat(rig.direct("SELECT state FROM pg_stat_activity WHERE pid = " + process))
+          if (CancelKey.isSessionPid(client.key.pid())) {
+            assertThat(
+                    rig.direct(
+                        "SELECT state FROM pg_stat_activity WHERE backend_start = '"
+                            + process
+                            + "'"))
                 .isEqualTo("idle");
           }
         });

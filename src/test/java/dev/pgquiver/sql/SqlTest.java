@@ -127,11 +127,13 @@ class SqlTest {
         "EXECUTE format('SET ROLE %I', r)",
         "EXECUTE 'SET SCHEMA ' || quote_literal(s)",
         "EXECUTE '-- why\nSELECT ' || what",
-        "PERFORM p.execute FROM perms p"
+        "PERFORM p.execute FROM perms p",
+        "EXECUTE argument",
+        "q := 'DROP TABLE ' || t; r := q || ' CASCADE'; EXECUTE r",
+        "FOR r IN SELECT format('DROP TABLE %I', t) AS q FROM old LOOP EXECUTE r.q; END LOOP"
       })
   void codeThatNamesAllItSetsDoesNotPin(String statement) {
-    assertThat(Code.ofBody("BEGIN " + statement + "; END").effects().has(Effect.UNNAMED_SETTING))
-        .isFalse();
+    assertThat(pins(statement)).isFalse();
   }
 
   @ParameterizedTest
@@ -139,11 +141,18 @@ class SqlTest {
       strings = {
         "EXECUTE format('SET app.%I = 1', r)",
         "EXECUTE 'SET app.x' || n || ' = 1'",
-        "IF TG_OP = 'INSERT' THEN EXECUTE q; END IF"
+        "IF TG_OP = 'INSERT' THEN EXECUTE q; END IF",
+        "EXECUTE 'SELECT 1'; SELECT body INTO q FROM script; EXECUTE q",
+        "argument := decode(argument); EXECUTE argument"
       })
   void codeThatMaySetAnyNamePins(String statement) {
-    assertThat(Code.ofBody("BEGIN " + statement + "; END").effects().has(Effect.UNNAMED_SETTING))
-        .isTrue();
+    assertThat(pins(statement)).isTrue();
+  }
+
+  private static boolean pins(String statement) {
+    return Code.ofBody("BEGIN " + statement + "; END", List.of("argument"))
+        .effects()
+        .hasAnyOf(Effects.of(Effect.UNNAMED_SETTING, Effect.COMPUTED_SQL));
   }
 
   @Test

@@ -17,6 +17,13 @@ import tools.jackson.databind.node.ObjectNode;
 public final class Postgres {
   public static final String USER = LocalPostgres.USER;
   public static final String PASSWORD = "app-secret";
+
+  /**
+   * Tells one server connection from another, and unlike its pid does not tie it to the session.
+   */
+  public static final String SERVER =
+      "SELECT backend_start FROM pg_stat_activity WHERE pid = pg_backend_pid()";
+
   public static final int PORT = Attempt.get(Postgres::start);
   private static final AtomicInteger DATABASES = new AtomicInteger();
 

@@ -3,13 +3,19 @@ package dev.pgquiver.pool.backend;
 import dev.pgquiver.catalog.Catalog;
 import dev.pgquiver.catalog.CatalogBuilder;
 import dev.pgquiver.catalog.CatalogQueries;
+import dev.pgquiver.catalog.Schema;
 import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
-import java.util.function.Consumer;
 import java.util.function.Function;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Reads one database's catalog, again only when it has changed. Confined to the monitor loop. */
+/** Reads what has changed in one database's catalog. Confined to the monitor loop. */
 final class CatalogReader {
   private static final int MAX_BYTES = 128 << 20;
 
@@ -18,20 +24,25 @@ final class CatalogReader {
       "SET LOCAL statement_timeout = 4000; SET LOCAL lock_timeout = 500; SET LOCAL jit = off; SET"
           + " LOCAL max_parallel_workers_per_gather = 0; ";
 
-  /** A survey takes at most this share of the time, and so does reading after changes elsewhere. */
+  /** A survey takes at most this share of the time, and so does reading what nobody waits for. */
   private static final int SURVEY_SHARE = 300;
 
   private static final int READING_SHARE = 5;
 
   private final Threads threads;
   private final DatabaseServer host;
+  private final CatalogBuilder builder = new CatalogBuilder();
   private @Nullable Catalog catalog;
   private List<List<String>> builtIns = List.of();
   private long builtInsFrom;
+
+  /** The versions that the builder has. Each was taken before what it stands for was read. */
+  private Map<Integer, String> buckets = Map.of();
+
   private String glance = "";
   private String survey = "";
   private long surveyDue;
-  private long readingDue;
+  private long readingDue = System.nanoTime();
 
   CatalogReader(Threads threads, DatabaseServer host) {
     this.host = host;
@@ -41,93 +52,117 @@ final class CatalogReader {
   /** Gives null if the catalog has changed so soon after it was read that it must wait. */
   CompletableFuture<@Nullable Catalog> read(
       ServerConnection server, boolean knownChanged, long now) {
-    Catalog known = catalog;
-    boolean urgent = knownChanged || known == null;
-    return value(server, CatalogQueries.GLANCE)
-        .thenCompose(
-            glanced -> {
-              boolean differs = urgent || !glanced.equals(glance);
-              if (differs && !urgent && now - readingDue < 0) {
-                return CompletableFuture.completedFuture(null);
+    boolean urgent = knownChanged || catalog == null;
+    return rows(server, CatalogQueries.FUNCTION_VERSIONS)
+        .thenCombine(
+            value(server, CatalogQueries.GLANCE),
+            (rows, glanced) -> {
+              Map<Integer, String> versions =
+                  rows.stream()
+                      .collect(
+                          Collectors.toMap(row -> Integer.valueOf(row.get(0)), row -> row.get(1)));
+              boolean differs = !versions.equals(buckets) || !glanced.equals(glance);
+              if (!urgent && (differs ? now - readingDue : now - surveyDue) < 0) {
+                return CompletableFuture.<@Nullable Catalog>completedFuture(
+                    differs ? null : catalog);
               }
-              if (!differs && now - surveyDue < 0) {
-                return CompletableFuture.completedFuture(known);
-              }
-              return survey(server)
-                  .thenCompose(
-                      surveyed ->
-                          differs || !surveyed.equals(survey)
-                              ? load(server, glanced, surveyed)
-                              : CompletableFuture.completedFuture(known));
-            });
+              return update(server, versions, glanced);
+            })
+        .thenCompose(Function.identity());
   }
 
-  private CompletableFuture<String> survey(ServerConnection server) {
+  private CompletableFuture<@Nullable Catalog> update(
+      ServerConnection server, Map<Integer, String> versions, String glanced) {
     long start = System.nanoTime();
     return value(server, CatalogQueries.SURVEY)
         .whenComplete(
-            (surveyed, failure) -> surveyDue = start + SURVEY_SHARE * (System.nanoTime() - start));
-  }
-
-  /** The two values were taken first, so that a change made meanwhile is noticed next time. */
-  private CompletableFuture<@Nullable Catalog> load(
-      ServerConnection server, String glanced, String surveyed) {
-    long start = System.nanoTime();
-    int version =
-        Integer.parseInt(
-            server
-                .state
-                .reported()
-                .values()
-                .getOrDefault("server_version", "13")
-                .split("\\D", 2)[0]);
-    CatalogBuilder builder = new CatalogBuilder();
-    // Should this fail, the change must not pass for known.
-    glance = "";
-    return builtIns(server)
-        .thenAcceptAsync(builder::builtIns, threads.workers())
-        .thenCompose(done -> feed(server, CatalogQueries.FUNCTIONS, builder::functions))
+            (surveyed, failure) -> surveyDue = start + SURVEY_SHARE * (System.nanoTime() - start))
         .thenCompose(
-            done -> feed(server, CatalogQueries.definitions(version), builder::definitions))
-        .thenCompose(done -> feed(server, CatalogQueries.LOCKERS, builder::lockers))
+            surveyed ->
+                readBuiltIns(server)
+                    .thenCompose(done -> readFunctions(server, versions))
+                    .thenCompose(done -> readSchema(server, surveyed)))
         .thenCompose(
             done ->
-                builder.needsLinks()
-                    ? feed(server, CatalogQueries.LINKS, builder::links)
-                    : CompletableFuture.completedFuture(null))
-        .thenApplyAsync(done -> builder.build(), threads.workers())
-        .whenCompleteAsync(
-            (built, failure) -> readingDue = start + READING_SHARE * (System.nanoTime() - start),
-            threads.monitorLoop())
-        .thenApplyAsync(
+                catalog != null
+                    ? CompletableFuture.completedFuture(catalog)
+                    : offLoop(builder::build))
+        .whenComplete(
+            (built, failure) -> readingDue = start + READING_SHARE * (System.nanoTime() - start))
+        .thenApply(
             built -> {
               glance = glanced;
-              survey = surveyed;
               catalog = built;
               return built;
-            },
-            threads.monitorLoop());
-  }
-
-  private CompletableFuture<List<List<String>>> builtIns(ServerConnection server) {
-    if (server.id == builtInsFrom) {
-      return CompletableFuture.completedFuture(builtIns);
-    }
-    return rows(server, CatalogQueries.BUILT_INS)
-        .thenApply(
-            rows -> {
-              builtIns = host.shareBuiltIns(rows);
-              builtInsFrom = server.id;
-              return rows;
             });
   }
 
-  /** Any thread may call this. The rows are taken in off the loop. */
-  private CompletableFuture<Void> feed(
-      ServerConnection server, String query, Consumer<List<List<String>>> builder) {
-    return CompletableFuture.supplyAsync(() -> rows(server, query), threads.monitorLoop())
-        .thenCompose(Function.identity())
-        .thenAcceptAsync(builder, threads.workers());
+  private CompletableFuture<?> readBuiltIns(ServerConnection server) {
+    if (server.id == builtInsFrom) {
+      return CompletableFuture.completedFuture(null);
+    }
+    return rows(server, CatalogQueries.BUILT_INS)
+        .thenCompose(
+            rows -> {
+              builtInsFrom = server.id;
+              if (rows.equals(builtIns)) {
+                return CompletableFuture.completedFuture(builder);
+              }
+              builtIns = host.shareBuiltIns(rows);
+              catalog = null;
+              return offLoop(() -> builder.builtIns(rows));
+            });
+  }
+
+  private CompletableFuture<?> readFunctions(
+      ServerConnection server, Map<Integer, String> versions) {
+    Set<Integer> changed =
+        Stream.concat(versions.keySet().stream(), buckets.keySet().stream())
+            .filter(bucket -> !Objects.equals(versions.get(bucket), buckets.get(bucket)))
+            .collect(Collectors.toSet());
+    if (changed.isEmpty()) {
+      return CompletableFuture.completedFuture(null);
+    }
+    String version = server.state.reported().values().getOrDefault("server_version", "13");
+    return rows(
+            server, CatalogQueries.functions(Integer.parseInt(version.split("\\D", 2)[0]), changed))
+        .thenCompose(rows -> offLoop(() -> builder.functions(changed, rows)))
+        .thenAccept(
+            renamed -> {
+              catalog = null;
+              buckets = versions;
+              survey = renamed ? "" : survey;
+            });
+  }
+
+  private CompletableFuture<?> readSchema(ServerConnection server, String surveyed) {
+    if (surveyed.equals(survey)) {
+      return CompletableFuture.completedFuture(null);
+    }
+    Schema schema = new Schema();
+    // The marks come first, so that none stands for a change that the rest lacks.
+    return feed(server, CatalogQueries.RELATIONS, schema::relations)
+        .thenCompose(done -> feed(server, CatalogQueries.DEFINITIONS, schema::definitions))
+        .thenCompose(done -> feed(server, CatalogQueries.SETTING_READS, schema::settingReads))
+        .thenCompose(done -> feed(server, CatalogQueries.LOCKERS, schema::lockers))
+        .thenCompose(done -> feed(server, CatalogQueries.LINKS, schema::links))
+        .thenRun(
+            () -> {
+              builder.schema(schema);
+              catalog = null;
+              survey = surveyed;
+            });
+  }
+
+  private CompletableFuture<Schema> feed(
+      ServerConnection server, String query, Function<List<List<String>>, Schema> reader) {
+    return rows(server, query).thenCompose(rows -> offLoop(() -> reader.apply(rows)));
+  }
+
+  /** The result arrives on the monitor loop. */
+  private <T> CompletableFuture<T> offLoop(Supplier<T> work) {
+    return Threads.onLoop(
+        CompletableFuture.supplyAsync(work, threads.workers()), threads.monitorLoop());
   }
 
   private static CompletableFuture<String> value(ServerConnection server, String query) {

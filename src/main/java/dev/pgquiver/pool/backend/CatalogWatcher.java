@@ -5,9 +5,8 @@ import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.catalog.Catalog;
 import dev.pgquiver.protocol.PgException;
-import dev.pgquiver.state.Settings;
-import java.util.HashSet;
-import java.util.Set;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -34,13 +33,19 @@ public final class CatalogWatcher {
   /** How long transactions wait for a catalog before they run the slow way. */
   private static final long PATIENCE_NANOS = SECONDS.toNanos(2);
 
+  /** How long a transaction that has met a change waits for it to be read. */
+  private static final long REFRESH_LIMIT_MS = 5_000;
+
   private static final int FAILING_SHARE = 5;
+
+  /** One who waits for so many changes to have been read. */
+  private record Refresh(long changes, CompletableFuture<Boolean> done) {}
 
   private final MonitorConnection monitor;
   private final Threads threads;
   private final CatalogReader reader;
   private CompletableFuture<Void> arrival = new CompletableFuture<>();
-  private final Set<String> newSettings = new HashSet<>();
+  private final List<Refresh> refreshes = new ArrayList<>();
   private volatile Catalog published = Catalog.MISSING;
   private volatile boolean used;
 
@@ -48,9 +53,20 @@ public final class CatalogWatcher {
   private volatile boolean awaited = true;
 
   private Catalog last = Catalog.MISSING;
+
+  /** Whether {@link #last} is of no use until the next check has succeeded. */
+  private boolean stale = true;
+
+  /** Whether the last check found a change that it was too soon to read. */
+  private boolean behind;
+
   private int openChanges;
   private long changes;
   private long changesRead;
+
+  /** How many changes there had been when the last check began. */
+  private long changesSeen;
+
   private volatile long doubts;
   private volatile long doubtsChecked;
   private boolean checking;
@@ -93,33 +109,56 @@ public final class CatalogWatcher {
   }
 
   /** A change that may give names new effects is about to be committed. */
-  public synchronized void changeStarts(Set<String> settings) {
+  public synchronized void changeStarts() {
     openChanges++;
+    publish(System.nanoTime());
+  }
+
+  public synchronized void changeEnded(boolean mayHaveCommitted) {
+    openChanges--;
+    changes += mayHaveCommitted ? 1 : 0;
+    publish(System.nanoTime());
+  }
+
+  /**
+   * Completes, on any thread, with true once the catalog has all that was committed before this
+   * call, and with false if it cannot be read in time.
+   */
+  public synchronized CompletableFuture<Boolean> refresh() {
+    changes = Math.max(changes, changesSeen + 1);
+    Refresh refresh = new Refresh(changes, new CompletableFuture<>());
+    refreshes.add(refresh);
+    used = true;
+    hurry();
+    return refresh.done.completeOnTimeout(false, REFRESH_LIMIT_MS, MILLISECONDS);
+  }
+
+  /** The database has been dropped or renamed, so transactions wait for what now has its name. */
+  public synchronized void forget() {
     changes++;
-    if (newSettings.size() < Settings.MAX_COUNT) {
-      newSettings.addAll(settings);
-    }
-    published = last.stale(newSettings);
-  }
-
-  /** It has been committed, or not. */
-  public void changeEnded() {
-    synchronized (this) {
-      changes++;
-      if (--openChanges == 0 && !failing) {
-        awaitedSince = awaited ? awaitedSince : System.nanoTime();
-        awaited = true;
-      }
-    }
+    stale = true;
+    last = last.afterDdl();
+    awaitedSince = awaited ? awaitedSince : System.nanoTime();
+    awaited |= !failing;
+    publish(System.nanoTime());
     hurry();
   }
 
-  /** Other DDL has been committed, after which a name may write or lock that did not. */
-  public void checkSoon() {
-    synchronized (this) {
-      doubts++;
-    }
+  /** DDL has been committed, after which a name may write or lock, or mean another table. */
+  public synchronized void checkSoon() {
+    doubts++;
+    last = last.afterDdl();
+    publish(System.nanoTime());
     hurry();
+  }
+
+  private void publish(long now) {
+    boolean doubted =
+        behind || openChanges > 0 || changes != changesRead || now - verifiedAt > TRUST_NANOS;
+    Catalog next = stale ? last.stale() : doubted ? last.doubted() : last;
+    if (!next.equals(published)) {
+      published = next;
+    }
   }
 
   /** Whether it has been checked since the last such DDL. */
@@ -142,27 +181,29 @@ public final class CatalogWatcher {
         checkedAt = now - CHECK_NANOS;
       }
     }
-    if (published.isCurrent() && now - verifiedAt > TRUST_NANOS) {
-      published = last.stale(newSettings);
-    }
     if (asleep) {
       return;
     }
+    publish(now);
+    refreshes.removeIf(refresh -> refresh.done.isDone());
     boolean crowded = !monitor.reserved && monitor.backend.server().budget().isCrowded();
-    if (now - usedAt > (crowded ? CROWDED_SLEEP_NANOS : SLEEP_NANOS) && !checking) {
+    if (now - usedAt > (crowded ? CROWDED_SLEEP_NANOS : SLEEP_NANOS)
+        && !checking
+        && refreshes.isEmpty()) {
       endWait();
       asleep = true;
-      published = last.stale(newSettings);
+      stale = true;
+      publish(now);
       awaited = true;
       if (crowded) {
         monitor.closeIfUnused();
       }
       return;
     }
-    if (openChanges > 0 || now - awaitedSince > PATIENCE_NANOS || !monitor.backend.isInService()) {
+    if (now - awaitedSince > PATIENCE_NANOS || !monitor.backend.isInService()) {
       endWait();
     }
-    boolean changed = changes != changesRead && openChanges == 0;
+    boolean changed = changes != changesRead;
     if (!checking
         && monitor.backend.isInService()
         && !monitor.backend.isAway()
@@ -175,15 +216,17 @@ public final class CatalogWatcher {
 
   private void check(boolean changed, long now) {
     long seen = changes;
+    changesSeen = seen;
     long doubted = doubts;
+    boolean urgent = changed || stale;
     checking = true;
     checkedAt = now;
     monitor
-        .use(server -> Threads.onLoop(reader.read(server, changed, now), threads.monitorLoop()))
+        .use(server -> Threads.onLoop(reader.read(server, urgent, now), threads.monitorLoop()))
         .whenCompleteAsync(
             (catalog, failure) -> {
               checked(catalog, failure, seen, now);
-              doubtsChecked = doubted;
+              doubtsChecked = catalog == null && failure == null ? doubtsChecked : doubted;
             },
             threads.monitorLoop());
   }
@@ -201,7 +244,7 @@ public final class CatalogWatcher {
           PgException.errorOf(failure).message().replaceAll("\\p{Cntrl}", " "));
     }
     // A connection that had died unnoticed gets a second try at once.
-    boolean again = failure != null && !failing && awaited;
+    boolean again = failure != null && !failing && (awaited || !refreshes.isEmpty());
     failing = failure != null;
     if (failing) {
       // A read that runs into its time limit must not keep the server busy.
@@ -210,16 +253,20 @@ public final class CatalogWatcher {
               ? startedAt - CHECK_NANOS
               : startedAt + FAILING_SHARE * (System.nanoTime() - startedAt);
     }
-    if (catalog == null) {
-      published = last.stale(newSettings);
-    } else if (seen == changes && openChanges == 0) {
-      last = catalog;
-      published = catalog;
+    behind = catalog == null;
+    if (catalog != null) {
+      last = catalog.hasEffectsOf(last) ? last : catalog;
       changesRead = seen;
       verifiedAt = System.nanoTime() - Math.min(CHECK_NANOS, System.nanoTime() - startedAt);
-      newSettings.clear();
-    } else {
-      again = true;
+    }
+    // What began before the database was replaced says nothing of the new one.
+    again |= stale && !failing && changesRead != changes && awaited;
+    stale = failing || (stale && (again || behind));
+    publish(System.nanoTime());
+    for (Refresh refresh : refreshes) {
+      if (refresh.changes <= changesRead || (failing && !again)) {
+        refresh.done.complete(!failing);
+      }
     }
     if (!again) {
       endWait();
@@ -238,5 +285,6 @@ public final class CatalogWatcher {
   /** Nothing ticks it any more. */
   synchronized void close() {
     endWait();
+    refreshes.forEach(refresh -> refresh.done.complete(false));
   }
 }

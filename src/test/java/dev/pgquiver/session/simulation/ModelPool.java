@@ -12,11 +12,12 @@ import dev.pgquiver.protocol.Inbox;
 import dev.pgquiver.session.Command;
 import dev.pgquiver.session.PoolKnowledge;
 import dev.pgquiver.session.Server;
+import dev.pgquiver.shortcut.Change;
 import dev.pgquiver.shortcut.Facts;
 import dev.pgquiver.state.Disposal;
-import dev.pgquiver.state.Precaution;
 import dev.pgquiver.state.Reported;
 import dev.pgquiver.state.Sequel;
+import dev.pgquiver.state.ServerNeeds;
 import dev.pgquiver.state.ServerState;
 import dev.pgquiver.state.SharedTexts;
 import dev.pgquiver.state.Statement;
@@ -73,7 +74,7 @@ final class ModelPool implements PoolKnowledge {
   }
 
   /** Null if all are lent. */
-  Connection lend() {
+  Connection lend(ServerNeeds needs) {
     if (isExhausted()) {
       return null;
     }
@@ -81,6 +82,8 @@ final class ModelPool implements PoolKnowledge {
         idle.size() + lent.size() < size
             ? new Connection()
             : idle.remove(random.nextInt(idle.size()));
+    connection =
+        needs == null || needs.isMetBy(connection.server.state()) ? connection : new Connection();
     lent.add(connection);
     return connection;
   }
@@ -228,8 +231,8 @@ final class ModelPool implements PoolKnowledge {
   }
 
   @Override
-  public Runnable changeEffects(int shard, Set<String> settings) {
-    return () -> {};
+  public Change changeEffects(int shard) {
+    return committed -> {};
   }
 
   @Override
@@ -249,12 +252,9 @@ final class ModelPool implements PoolKnowledge {
   public void noteFollowed(Sequel sequel, long opening, boolean came) {}
 
   @Override
-  public boolean takes(Precaution precaution) {
-    return false;
+  public int sessionOf(int pid, int shard) {
+    return 0;
   }
-
-  @Override
-  public void noteNeeded(Precaution precaution) {}
 
   @Override
   public long idleLimitMs() {

@@ -193,6 +193,7 @@ final class ModelServer {
   private void runOwn(OwnStatement own, List<String> values) {
     switch (own) {
       case ASSIGN -> session.assign(values.get(0), values.get(1));
+      case ASSIGN_EMPTY -> session.assign(values.get(0), "");
       case READ_SETTING -> {
         String name = values.get(0);
         row(

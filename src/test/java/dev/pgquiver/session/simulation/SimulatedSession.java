@@ -21,6 +21,7 @@ import dev.pgquiver.sql.SqlCache;
 import dev.pgquiver.state.Disposal;
 import dev.pgquiver.state.Notification;
 import dev.pgquiver.state.Notifications;
+import dev.pgquiver.state.ServerNeeds;
 import dev.pgquiver.state.Settings;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
@@ -50,6 +51,7 @@ final class SimulatedSession implements SessionObserver {
   private final Set<String> channels = new HashSet<>();
   private final Queue<Set<String>> subscribing = new ArrayDeque<>();
   private boolean cancelSent;
+  private ServerNeeds needs;
 
   /** Without {@code edges}, the client connects to the appliance itself. */
   SimulatedSession(
@@ -92,6 +94,7 @@ final class SimulatedSession implements SessionObserver {
           .as("it has a server")
           .isEqualTo(command instanceof Command.Resume);
       claims = true;
+      needs = command instanceof Command.Borrow borrow ? borrow.needs() : null;
     } else if (command instanceof Command.Withdraw) {
       assertThat(claims).as("a claim is open").isTrue();
       claims = false;
@@ -159,7 +162,7 @@ final class SimulatedSession implements SessionObserver {
   }
 
   private boolean grant(long now) {
-    connection = connection != null ? connection : pool.lend();
+    connection = connection != null ? connection : pool.lend(needs);
     if (connection != null) {
       claims = false;
       machine.granted(connection.server, now);

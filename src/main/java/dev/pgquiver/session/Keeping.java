@@ -1,0 +1,48 @@
+package dev.pgquiver.session;
+
+/** Says whether a session keeps its server between transactions. */
+final class Keeping {
+  /** How long an idle session keeps a server whose pid it has been told, if nobody else wants it. */
+  private static final long PID_HOLD_NANOS = SECONDS.toNanos(10);
+
+  private final SessionState session;
+  private final SequenceKeeper sequences;
+
+  /** The server has been the session's own, to do with as it liked. */
+  private boolean owned;
+
+  private long finishedAt;
+
+  Keeping(SessionState session, SequenceKeeper sequences) {
+    this.session = session;
+    this.sequences = sequences;
+  }
+
+  /** A transaction has been settled. */
+  boolean keepsAfter(Server server, Policy policy, long now) {
+    sequences.noteEnded(now);
+    finishedAt = now;
+    owned = mustKeep(policy);
+    if (owned) {
+      server.state().note(Residue.UNSEEN_STATE);
+    }
+    return stillKeeps(server, policy, false, now);
+  }
+
+  /** {@code wanted} says whether others wait. A server that is kept for its pid then makes room. */
+  boolean stillKeeps(Server server, Policy policy, boolean wanted, long now) {
+    return mustKeep(policy)
+        || (!owned && (sequences.needs(server.state(), now) || (!wanted && server.state().isPidKnown() && now - finishedAt < PID_HOLD_NANOS)));
+  }
+
+  private boolean mustKeep(Policy policy) {
+    return session.isPinned() || policy.mode() == PoolConfig.Mode.SESSION;
+  }
+
+  /** The server is being given up. Returns whether it has been the session's own. */
+  boolean takeOwned() {
+    boolean was = owned || session.isPinned();
+    owned = false;
+    return was;
+  }
+}

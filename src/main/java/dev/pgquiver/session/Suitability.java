@@ -1,0 +1,90 @@
+package dev.pgquiver.session;
+
+import dev.pgquiver.catalog.Catalog;
+import dev.pgquiver.sql.Effects;
+import dev.pgquiver.sql.Reference;
+import dev.pgquiver.sql.SettingNames;
+import dev.pgquiver.sql.Sql;
+import dev.pgquiver.state.Reported;
+import dev.pgquiver.state.Sequel;
+import dev.pgquiver.state.ServerNeeds;
+import dev.pgquiver.state.ServerState;
+import dev.pgquiver.state.SessionState;
+import dev.pgquiver.state.Settings;
+import java.util.Set;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/** Says what a transaction needs of its server, from the messages with which it opens. */
+final class Suitability {
+  private static final Set<String> ALL = Set.of(Reference.ANY);
+
+  private Suitability() {}
+
+  /** Null if this server will do. */
+  static @Nullable ServerNeeds unmet(
+      Server server, Client client, SessionState session, PoolKnowledge pool, boolean begun) {
+ try { return unmetByFirstBatch(server, client, session, pool, begun); } catch (PgException malformed) {
+ // It is refused when its turn comes.
+ return unmet(new ServerNeeds(session, Set.of(), Set.of(), false), server.state()); } }
+
+private static @Nullable ServerNeeds unmetByFirstBatch(Server server, Client client, SessionState session, PoolKnowledge pool, boolean begun) {
+    ServerState state = server.state();
+    if (session.reported() == Reported.NONE) {
+      return unmet(
+          new ServerNeeds(
+              session,
+              Set.of(),
+              Set.of(),
+              session.settings().values().containsKey(SettingNames.TEMP_BUFFERS)),
+          state);
+    }
+    Catalog catalog = pool.catalog(server.shard());
+    Sql first = client.text();
+    boolean opensBlock = begun || (first != null && first.opensBlock());
+    if (!opensBlock
+        && first != null
+        && first.runs().effects().references().isEmpty()
+        && !catalog.resetsSettings()
+        && !ServerNeeds.hasForeignTraces(state, session)) {
+      return null;
+    }
+    Effects effects = client.lookAhead().effects(catalog);
+    // What a block will run later is not known yet, but those of the same application may have
+    // shown it.
+    boolean resetsLater = opensBlock && pool.precedes(Sequel.RESET_IN_CODE, session.startupKey());
+    boolean setsTempBuffers =
+        state.usedTemporary()
+            && (session.settings().values().containsKey(SettingNames.TEMP_BUFFERS)
+                || effects.settings().contains(SettingNames.TEMP_BUFFERS)
+                || (opensBlock && pool.precedes(Sequel.TEMP_BUFFERS, session.startupKey())));
+    if (effects.references().isEmpty()
+        && !resetsLater
+        && !setsTempBuffers
+        && state.startup() == Settings.NONE) {
+      return null;
+    }
+    return unmet(
+        new ServerNeeds(
+            session,
+            ServerNeeds.startupSettings(
+                session, resetsLater ? ALL : effects.named(Reference.Kind.RESETS_SETTING)),
+            readsFirst(effects),
+            setsTempBuffers),
+        state);
+  }
+
+  private static @Nullable ServerNeeds unmet(ServerNeeds needs, ServerState server) {
+    return needs.isMetBy(server) ? null : needs;
+  }
+
+  /** A batch that both sets and reads a setting is taken to do so in that order. */
+  private static Set<String> readsFirst(Effects effects) {
+    Set<String> made = effects.named(Reference.Kind.DEFINES_SETTING);
+    return made.contains(Reference.ANY)
+        ? Set.of()
+        : effects.named(Reference.Kind.READS_SETTING).stream()
+            .filter(name -> !made.contains(name) && !effects.settings().contains(name))
+            .collect(Collectors.toSet());
+  }
+}
