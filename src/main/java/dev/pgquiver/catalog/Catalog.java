@@ -1,5 +1,10 @@
 package dev.pgquiver.catalog;
 
+import java.util.function.LongPredicate;
+import java.util.Optional;
+import java.util.stream.Collectors;
+import java.util.Arrays;
+
 import dev.pgquiver.sql.Code;
 import dev.pgquiver.sql.Effect;
 import dev.pgquiver.sql.Effects;
@@ -42,10 +47,13 @@ public final class Catalog {
           Effect.TEMPORARY,
           Effect.RELEASES);
 
-  private static final Effects DEFINES_CODE = Effects.OPAQUE.plus(Effects.of(Effect.DEFINES_CODE));
+  private static final Effects DEFINES_CODE = Effects.OPAQUE.without(Effects.of(Effect.COMMITS)).plus(Effects.of(Effect.DEFINES_CODE));
   private static final Effects COMPUTED_SQL = Effects.of(Effect.COMPUTED_SQL);
 
-  private enum Trust {
+  /** How many of a statement's unknown functions, and of its unknown relations, are watched. */
+private static final int MAX_UNKNOWN = 64;
+
+private enum Trust {
     CURRENT,
     /** A change may be on its way, so even a plain read is watched. */
     DOUBTED,
@@ -55,7 +63,7 @@ public final class Catalog {
 
   private final CallGraph graph;
   private final Trust trust;
-  private final Object generation;
+  private final Object generation; private final LongPredicate isNoFunction; private final LongPredicate isNoRelation;
 
   Catalog(CallGraph graph) {
     this(graph, Trust.CURRENT, new Object());
@@ -65,6 +73,8 @@ public final class Catalog {
     this.graph = graph;
     this.trust = trust;
     this.generation = generation;
+this.isNoFunction = name -> graph.builtIns.kindOf(name) == null && !graph.isRoutine(name);
+this.isNoRelation = name -> graph.schema.relations(Use.MENTION.key(name)).isEmpty();
   }
 
   public Catalog doubted() {
@@ -121,7 +131,7 @@ public final class Catalog {
     return watchable(
         sql.has(Effect.CHANGES_SCHEMA)
             ? reach.with(new Watch(reach.watch().functions(), Set.of(), Set.of()))
-            : reach.plus(unknownRelations(sql)));
+            : reach.plus(unknownNames(sql)));
   }
 
   private Reach watchable(Reach reach) {
@@ -183,19 +193,18 @@ public final class Catalog {
   }
 
   /** Those may have been made a moment ago, with any code behind them. */
-  private Watch unknownRelations(Sql sql) {
-    Watch unknown = Watch.NONE;
-    Literals spelling = null;
-    for (long name : sql.runs().relations()) {
-      if (trust != Trust.STALE && graph.schema.relations(Use.MENTION.key(name)).isEmpty()) {
-        spelling = spelling == null ? new Literals(sql.text(), sql.dialect()) : spelling;
-        unknown =
-            unknown.plus(
-                new Watch(Set.of(), spelling.name(name).map(Set::of).orElse(Set.of()), Set.of()));
-      }
-    }
-    return unknown;
-  }
+  private Watch unknownNames(Sql sql) {
+ if (trust == Trust.STALE) { return Watch.NONE; }
+ Set<String> functions = spell(sql, sql.runs().calls(), isNoFunction);
+ Set<String> relations = spell(sql, sql.runs().relations(), isNoRelation);
+ return functions.isEmpty() && relations.isEmpty() ? Watch.NONE : new Watch(functions, relations, Set.of()); }
+
+private static Set<String> spell(Sql sql, long[] names, LongPredicate wanted) {
+ for (long name : names) {
+  if (wanted.test(name)) {
+   Literals text = new Literals(sql.text(), sql.dialect());
+   return Arrays.stream(names).filter(wanted).distinct().limit(MAX_UNKNOWN).mapToObj(text::name).flatMap(Optional::stream).collect(Collectors.toUnmodifiableSet()); } }
+ return Set.of(); }
 
   /** Whether all that it calls is built in, and only reads. */
   private boolean onlyReads(Sql sql) {

@@ -1,5 +1,15 @@
 package dev.pgquiver.pool;
 
+import dev.pgquiver.state.ServerNeeds;
+import java.util.stream.Stream;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import dev.pgquiver.pool.backend.ServerConnection;
+import java.util.stream.Collectors;
+import dev.pgquiver.sql.SettingNames;
+import dev.pgquiver.state.Settings;
+
 /** Puts a new connection in the place of one that no query could make fit for a transaction. */
 final class Replacement {
   private static final String EXISTING = "SELECT name FROM pg_catalog.unnest(pg_catalog.string_to_array($1, ' ')) name WHERE pg_catalog.current_setting(name, true) IS NOT NULL";

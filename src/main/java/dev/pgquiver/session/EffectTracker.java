@@ -1,5 +1,7 @@
 package dev.pgquiver.session;
 
+import dev.pgquiver.shortcut.Change;
+
 import static java.util.Objects.requireNonNull;
 
 import dev.pgquiver.catalog.Catalog;

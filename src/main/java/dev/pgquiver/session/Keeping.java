@@ -1,5 +1,10 @@
 package dev.pgquiver.session;
 
+import dev.pgquiver.state.Residue;
+import dev.pgquiver.state.SessionState;
+import dev.pgquiver.config.PoolConfig;
+import static java.util.concurrent.TimeUnit.SECONDS;
+
 /** Says whether a session keeps its server between transactions. */
 final class Keeping {
   /** How long an idle session keeps a server whose pid it has been told, if nobody else wants it. */

@@ -1,5 +1,12 @@
 package dev.pgquiver.session;
 
+import dev.pgquiver.state.ServerNeeds;
+import dev.pgquiver.protocol.PgError;
+import org.jspecify.annotations.Nullable;
+import dev.pgquiver.state.SessionState;
+import dev.pgquiver.routing.Destination;
+import dev.pgquiver.state.Reported;
+
 /** Says whether a transaction whose server did not take the session's state may try another. */
 final class Retries {
   /** How many servers in a row may fail to take it. */

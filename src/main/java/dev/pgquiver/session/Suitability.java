@@ -1,5 +1,7 @@
 package dev.pgquiver.session;
 
+import dev.pgquiver.protocol.PgException;
+
 import dev.pgquiver.catalog.Catalog;
 import dev.pgquiver.sql.Effects;
 import dev.pgquiver.sql.Reference;

@@ -1,5 +1,7 @@
 package dev.pgquiver.session;
 
+import dev.pgquiver.sql.RoutingCommand.Subject;
+
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.pgquiver.protocol.Backend;

@@ -1,5 +1,7 @@
 package dev.pgquiver.state;
 
+import dev.pgquiver.admin.store.EventStore.Entry;
+
 import static java.util.Objects.requireNonNull;
 
 import dev.pgquiver.sql.Sql;

@@ -1,5 +1,17 @@
 package dev.pgquiver.session;
 
+import org.junit.jupiter.params.provider.ValueSource;
+import java.util.List;
+import org.junit.jupiter.params.ParameterizedTest;
+import dev.pgquiver.support.RawClient;
+import org.junit.jupiter.api.Test;
+import static dev.pgquiver.support.Messages.SYNC;
+import static org.assertj.core.api.Assertions.assertThat;
+import static dev.pgquiver.support.Messages.join;
+import static dev.pgquiver.support.Messages.parse;
+import static dev.pgquiver.support.Messages.describe;
+import static dev.pgquiver.support.Messages.bindAndRun;
+
 /** What a server has parsed or planned for one client never stands in for another's. */
 class CachedPlansTest extends PoolOfOne {
   private static final String TENANTS = """

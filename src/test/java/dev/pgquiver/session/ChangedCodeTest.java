@@ -1,5 +1,19 @@
 package dev.pgquiver.session;
 
+import java.util.stream.Stream;
+import dev.pgquiver.catalog.Catalog;
+import org.junit.jupiter.params.ParameterizedTest;
+import dev.pgquiver.support.RawClient;
+import dev.pgquiver.state.Pin;
+import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.api.Test;
+import static dev.pgquiver.support.Messages.SYNC;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.params.provider.Arguments.argumentSet;
+import static dev.pgquiver.support.Messages.parse;
+import static dev.pgquiver.support.Messages.bindAndRun;
+
 /** Code that was changed elsewhere a moment ago leaks nothing, and loses nothing. */
 class ChangedCodeTest extends PoolOfOne {
   private static final String SET = "set_config('app.tenant', 'acme', false)";

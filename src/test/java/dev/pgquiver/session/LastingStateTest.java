@@ -1,5 +1,22 @@
 package dev.pgquiver.session;
 
+import dev.pgquiver.sql.Effect;
+import java.util.stream.Stream;
+import dev.pgquiver.sql.Interpreted;
+import org.junit.jupiter.params.provider.ValueSource;
+import java.util.List;
+import dev.pgquiver.state.Pin;
+import org.junit.jupiter.params.ParameterizedTest;
+import dev.pgquiver.support.RawClient;
+import org.junit.jupiter.params.provider.CsvSource;
+import dev.pgquiver.support.Attempt;
+import dev.pgquiver.support.Postgres;
+import org.junit.jupiter.api.Test;
+import static dev.pgquiver.support.Messages.parse;
+import static dev.pgquiver.support.Messages.bindAndRun;
+import static dev.pgquiver.support.Messages.SYNC;
+import static dev.pgquiver.support.Messages.query;
+
 import static org.assertj.core.api.Assertions.assertThat;
 /** What no query wipes stays with its client, and then goes with its server. */
 class LastingStateTest extends PoolOfOne {

@@ -1,5 +1,9 @@
 package dev.pgquiver.session;
 
+import java.util.List;
+import org.junit.jupiter.params.provider.CsvSource;
+import java.util.stream.IntStream;
+
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.pgquiver.support.Messages;

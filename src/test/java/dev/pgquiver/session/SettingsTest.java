@@ -1,10 +1,27 @@
 package dev.pgquiver.session;
 
+import org.junit.jupiter.params.provider.ValueSource;
+import java.util.List;
+import org.junit.jupiter.params.ParameterizedTest;
+import dev.pgquiver.support.RawClient;
+import dev.pgquiver.support.Postgres;
+import org.junit.jupiter.params.provider.CsvSource;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
+import static dev.pgquiver.support.Messages.bind;
+import static dev.pgquiver.support.Messages.join;
+import static dev.pgquiver.support.Messages.FLUSH;
+import static dev.pgquiver.support.Messages.parse;
+import static dev.pgquiver.support.Messages.bindAndRun;
+import static dev.pgquiver.support.Messages.SYNC;
+import static org.assertj.core.api.Assertions.assertThat;
+import static dev.pgquiver.support.Messages.message;
+
 /** A setting reads, and resets, as it would in a session of its own. */
 class SettingsTest extends PoolOfOne {
   private static final String SCHEMAS = """
       CREATE SCHEMA acme; CREATE TABLE acme.item AS SELECT 'acme' AS n; CREATE TABLE public.item AS SELECT 'public' AS n;
-      CREATE FUNCTION public.place(out found text) LANGUAGE plpgsql AS $$BEGIN SET search_path = pg_catalog; %s; found := (TABLE item); END$$""";
+      CREATE FUNCTION public.place(out seen text) LANGUAGE plpgsql AS $$BEGIN SET search_path = pg_catalog; %s; seen := (TABLE item); END$$""";
 
   @ParameterizedTest
   @ValueSource(strings = {"RESET search_path", "RESET ALL", "SET search_path TO DEFAULT", "PERFORM set_config('search_path', NULL, false)", "EXECUTE 'RESET search_path'"})

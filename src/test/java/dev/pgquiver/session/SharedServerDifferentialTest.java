@@ -1,5 +1,26 @@
 package dev.pgquiver.session;
 
+import java.util.HashSet;
+import org.junit.jupiter.params.provider.MethodSource;
+import java.util.stream.IntStream;
+import java.util.Set;
+import org.junit.jupiter.api.AfterAll;
+import java.util.stream.LongStream;
+import java.util.Random;
+import dev.pgquiver.support.Rig;
+import java.util.List;
+import org.junit.jupiter.params.ParameterizedTest;
+import java.util.ArrayList;
+import dev.pgquiver.support.RawClient;
+import org.junit.jupiter.api.BeforeAll;
+import dev.pgquiver.support.Postgres;
+import static dev.pgquiver.support.Messages.parse;
+import static dev.pgquiver.support.Messages.describe;
+import static dev.pgquiver.support.Messages.bindAndRun;
+import static dev.pgquiver.support.Messages.SYNC;
+import static org.assertj.core.api.Assertions.assertThat;
+import static dev.pgquiver.support.Messages.closing;
+
 /**
  * Clients that share their statements' texts, their tables and their sequences take seeded turns, with
  * DDL between them. Each gets from a pool what it gets from PostgreSQL. {@code -Dseeds=2000} runs longer.
