@@ -1,19 +1,18 @@
 package dev.pgquiver.catalog;
 
-import java.util.function.LongPredicate;
-import java.util.Optional;
-import java.util.stream.Collectors;
-import java.util.Arrays;
-
 import dev.pgquiver.sql.Code;
 import dev.pgquiver.sql.Effect;
 import dev.pgquiver.sql.Effects;
 import dev.pgquiver.sql.Literals;
 import dev.pgquiver.sql.Sql;
 import dev.pgquiver.sql.Sql.Access;
+import java.util.Arrays;
 import java.util.Collection;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
+import java.util.function.LongPredicate;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -47,13 +46,14 @@ public final class Catalog {
           Effect.TEMPORARY,
           Effect.RELEASES);
 
-  private static final Effects DEFINES_CODE = Effects.OPAQUE.without(Effects.of(Effect.COMMITS)).plus(Effects.of(Effect.DEFINES_CODE));
+  private static final Effects DEFINES_CODE =
+      Effects.OPAQUE.without(Effects.of(Effect.COMMITS)).plus(Effects.of(Effect.DEFINES_CODE));
   private static final Effects COMPUTED_SQL = Effects.of(Effect.COMPUTED_SQL);
 
   /** How many of a statement's unknown functions, and of its unknown relations, are watched. */
-private static final int MAX_UNKNOWN = 64;
+  private static final int MAX_UNKNOWN = 64;
 
-private enum Trust {
+  private enum Trust {
     CURRENT,
     /** A change may be on its way, so even a plain read is watched. */
     DOUBTED,
@@ -63,7 +63,9 @@ private enum Trust {
 
   private final CallGraph graph;
   private final Trust trust;
-  private final Object generation; private final LongPredicate isNoFunction; private final LongPredicate isNoRelation;
+  private final Object generation;
+  private final LongPredicate isNoFunction;
+  private final LongPredicate isNoRelation;
 
   Catalog(CallGraph graph) {
     this(graph, Trust.CURRENT, new Object());
@@ -73,8 +75,8 @@ private enum Trust {
     this.graph = graph;
     this.trust = trust;
     this.generation = generation;
-this.isNoFunction = name -> graph.builtIns.kindOf(name) == null && !graph.isRoutine(name);
-this.isNoRelation = name -> graph.schema.relations(Use.MENTION.key(name)).isEmpty();
+    this.isNoFunction = name -> graph.builtIns.kindOf(name) == null && !graph.isRoutine(name);
+    this.isNoRelation = name -> graph.schema.relations(Use.MENTION.key(name)).isEmpty();
   }
 
   public Catalog doubted() {
@@ -194,17 +196,31 @@ this.isNoRelation = name -> graph.schema.relations(Use.MENTION.key(name)).isEmpt
 
   /** Those may have been made a moment ago, with any code behind them. */
   private Watch unknownNames(Sql sql) {
- if (trust == Trust.STALE) { return Watch.NONE; }
- Set<String> functions = spell(sql, sql.runs().calls(), isNoFunction);
- Set<String> relations = spell(sql, sql.runs().relations(), isNoRelation);
- return functions.isEmpty() && relations.isEmpty() ? Watch.NONE : new Watch(functions, relations, Set.of()); }
+    if (trust == Trust.STALE) {
+      return Watch.NONE;
+    }
+    Set<String> functions = spell(sql, sql.runs().calls(), isNoFunction);
+    Set<String> relations = spell(sql, sql.runs().relations(), isNoRelation);
+    return functions.isEmpty() && relations.isEmpty()
+        ? Watch.NONE
+        : new Watch(functions, relations, Set.of());
+  }
 
-private static Set<String> spell(Sql sql, long[] names, LongPredicate wanted) {
- for (long name : names) {
-  if (wanted.test(name)) {
-   Literals text = new Literals(sql.text(), sql.dialect());
-   return Arrays.stream(names).filter(wanted).distinct().limit(MAX_UNKNOWN).mapToObj(text::name).flatMap(Optional::stream).collect(Collectors.toUnmodifiableSet()); } }
- return Set.of(); }
+  private static Set<String> spell(Sql sql, long[] names, LongPredicate wanted) {
+    for (long name : names) {
+      if (wanted.test(name)) {
+        Literals text = new Literals(sql.text(), sql.dialect());
+        return Arrays.stream(names)
+            .filter(wanted)
+            .distinct()
+            .limit(MAX_UNKNOWN)
+            .mapToObj(text::name)
+            .flatMap(Optional::stream)
+            .collect(Collectors.toUnmodifiableSet());
+      }
+    }
+    return Set.of();
+  }
 
   /** Whether all that it calls is built in, and only reads. */
   private boolean onlyReads(Sql sql) {

@@ -241,13 +241,16 @@ final class LoginChecks {
   }
 
   /** Of a login with these parameters, which hide its defaults for them. */
-LoginState asIfPlain(LoginState found, Settings startup) {
- LoginDefaults known = defaults();
- if (known == null) { return found; }
- LoginDefaults seen = found.defaults().withThoseOf(known, startup.values().keySet());
- return found.with(known.isSameAs(seen) ? known : seen); }
+  LoginState asIfPlain(LoginState found, Settings startup) {
+    LoginDefaults known = defaults();
+    if (known == null) {
+      return found;
+    }
+    LoginDefaults seen = found.defaults().withThoseOf(known, startup.values().keySet());
+    return found.with(known.isSameAs(seen) ? known : seen);
+  }
 
-/** Returns whether the server has said no. */
+  /** Returns whether the server has said no. */
   boolean noteFailed(LoginCheck check, long began, PgError cause) {
     PgError error =
         PgError.error(cause.code(), "backend \"" + backend.name() + "\": " + cause.message());

@@ -151,10 +151,14 @@ final class LoginDefaults {
     return name.equals(SettingNames.ROLE) ? "none" : SettingNames.isCustom(name) ? "" : null;
   }
 
-/** The same, but with the other's defaults for these settings. */
-LoginDefaults withThoseOf(LoginDefaults other, Set<String> names) {
- Map<String, String> mixedOwn = new HashMap<>(own);
- Map<String, String> mixedValues = new HashMap<>(values);
- for (String name : names) { mixedOwn.compute(name, (key, hidden) -> other.own.get(key)); mixedValues.compute(name, (key, hidden) -> other.values.get(key)); }
- return new LoginDefaults(role, mixedOwn, mixedValues, privileged); }
+  /** The same, but with the other's defaults for these settings. */
+  LoginDefaults withThoseOf(LoginDefaults other, Set<String> names) {
+    Map<String, String> mixedOwn = new HashMap<>(own);
+    Map<String, String> mixedValues = new HashMap<>(values);
+    for (String name : names) {
+      mixedOwn.compute(name, (key, hidden) -> other.own.get(key));
+      mixedValues.compute(name, (key, hidden) -> other.values.get(key));
+    }
+    return new LoginDefaults(role, mixedOwn, mixedValues, privileged);
+  }
 }

@@ -1,18 +1,20 @@
 package dev.pgquiver.pool;
 
+import dev.pgquiver.pool.backend.ServerConnection;
+import dev.pgquiver.sql.SettingNames;
 import dev.pgquiver.state.ServerNeeds;
-import java.util.stream.Stream;
+import dev.pgquiver.state.Settings;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
-import dev.pgquiver.pool.backend.ServerConnection;
 import java.util.stream.Collectors;
-import dev.pgquiver.sql.SettingNames;
-import dev.pgquiver.state.Settings;
+import java.util.stream.Stream;
 
 /** Puts a new connection in the place of one that no query could make fit for a transaction. */
 final class Replacement {
-  private static final String EXISTING = "SELECT name FROM pg_catalog.unnest(pg_catalog.string_to_array($1, ' ')) name WHERE pg_catalog.current_setting(name, true) IS NOT NULL";
+  private static final String EXISTING =
+      "SELECT name FROM pg_catalog.unnest(pg_catalog.string_to_array($1, ' ')) name WHERE"
+          + " pg_catalog.current_setting(name, true) IS NOT NULL";
 
   /** What the new connection logs in with. */
   final Settings startup;
@@ -24,26 +26,38 @@ final class Replacement {
     Settings parameters = needs.startup();
     this.former = former;
     this.startup = parameters;
-    this.customSettings = Stream.of(former.state.placeholders().names(), former.state.predefined(), needs.reads())
-        .flatMap(Set::stream).filter(name -> SettingNames.isValid(name) && !parameters.values().containsKey(name)).distinct().toList();
+    this.customSettings =
+        Stream.of(former.state.placeholders().names(), former.state.predefined(), needs.reads())
+            .flatMap(Set::stream)
+            .filter(name -> SettingNames.isValid(name) && !parameters.values().containsKey(name))
+            .distinct()
+            .toList();
   }
 
   /** It goes first, so that the server never counts both. Completes on its loop, later. */
   CompletableFuture<Boolean> closeFormer() {
     CompletableFuture<Boolean> gone = new CompletableFuture<>();
-    former.channel.closeFuture().addListener(closed -> gone.completeAsync(() -> true, former.channel.eventLoop()));
+    former
+        .channel
+        .closeFuture()
+        .addListener(closed -> gone.completeAsync(() -> true, former.channel.eventLoop()));
     former.leave();
     return gone;
   }
 
   /** Finds the custom settings that exist in every session, and so call for no more replacing. */
   CompletableFuture<?> finish(ServerConnection server) {
-    return server.ask(EXISTING, String.join(" ", customSettings)).whenComplete((rows, failure) -> {
-      if (rows == null) {
-        server.close();
-      } else {
-        server.state.noteOpened(startup, rows.stream().map(row -> row.get(0)).collect(Collectors.toUnmodifiableSet()));
-      }
-    });
+    return server
+        .ask(EXISTING, String.join(" ", customSettings))
+        .whenComplete(
+            (rows, failure) -> {
+              if (rows == null) {
+                server.close();
+              } else {
+                server.state.noteOpened(
+                    startup,
+                    rows.stream().map(row -> row.get(0)).collect(Collectors.toUnmodifiableSet()));
+              }
+            });
   }
 }

@@ -25,7 +25,6 @@ import io.netty.util.concurrent.Future;
 import java.util.Arrays;
 import java.util.Collection;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
@@ -38,7 +37,7 @@ public final class ServerPool {
 
   private record Opened(ServerConnection connection, LoginState login) {}
 
-private record Refused(Credential credential, PgError error, long at) {}
+  private record Refused(Credential credential, PgError error, long at) {}
 
   final LoginChecks checks;
   private final PoolContext pool;
@@ -159,10 +158,14 @@ private record Refused(Credential credential, PgError error, long at) {}
     servers.remove(server);
     server.connection.onClosed(server.mirror::close);
     Replacement replacement = new Replacement(server.connection, requireNonNull(claim.needs));
-replacement.closeFormer()
- .thenCompose(gone -> dial(claim.loop, replacement.startup))
- .thenCompose(opened -> replacement.finish(opened.connection()).thenApply(done -> opened))
- .whenComplete((opened, failure) -> { boolean wanted = waiting.poll() != null; if (opened == null) {
+    replacement
+        .closeFormer()
+        .thenCompose(gone -> dial(claim.loop, replacement.startup))
+        .thenCompose(opened -> replacement.finish(opened.connection()).thenApply(done -> opened))
+        .whenComplete(
+            (opened, failure) -> {
+              boolean wanted = waiting.poll() != null;
+              if (opened == null) {
                 pool.gate().leave(claim.loop);
                 backend.requestCheck();
                 lanes.lost(claim.loop, server);
@@ -184,11 +187,26 @@ replacement.closeFormer()
   }
 
   private CompletableFuture<Opened> dial(int loop, Settings startup) {
- long began = System.nanoTime();
- return backend.open(loop, login.credential, startup.values())
-  .thenCompose(connection -> prepare(connection, startup).thenApply(state -> new Opened(connection,
-     startup == Settings.NONE ? checks.noteAccepted(checks.plain, began, state) : checks.asIfPlain(state, startup))))
-  .whenComplete((opened, failure) -> { if (failure != null && startup == Settings.NONE) { checks.noteFailed(checks.plain, began, PgException.errorOf(failure)); } }); }
+    long began = System.nanoTime();
+    return backend
+        .open(loop, login.credential, startup.values())
+        .thenCompose(
+            connection ->
+                prepare(connection, startup)
+                    .thenApply(
+                        state ->
+                            new Opened(
+                                connection,
+                                startup == Settings.NONE
+                                    ? checks.noteAccepted(checks.plain, began, state)
+                                    : checks.asIfPlain(state, startup))))
+        .whenComplete(
+            (opened, failure) -> {
+              if (failure != null && startup == Settings.NONE) {
+                checks.noteFailed(checks.plain, began, PgException.errorOf(failure));
+              }
+            });
+  }
 
   private Lease lease(Claim claim, PooledServer server) {
     boolean asPrimary = claim.role == ServerRole.PRIMARY || backend.isPrimary();
@@ -268,7 +286,9 @@ replacement.closeFormer()
     return server.ask(lift);
   }
 
-  private PooledServer enlist(int loop, Opened opened) { ServerConnection connection = opened.connection(); LoginState state = opened.login();
+  private PooledServer enlist(int loop, Opened opened) {
+    ServerConnection connection = opened.connection();
+    LoginState state = opened.login();
     connection.state.noteLogin(state.triggered(), state.trigger() == LoginState.Trigger.OPAQUE);
     Mirror mirror = new Mirror(connection, pool.stats().mirrorDrops);
     PooledServer server = new PooledServer(connection, checks, state, mirror);
@@ -463,7 +483,14 @@ replacement.closeFormer()
     }
 
     @Override
-    public void open(int loop) { dial(loop, Settings.NONE).whenComplete((opened, failure) -> { if (failure == null) { lanes.opened(loop, enlist(loop, opened), System.nanoTime()); } else { failed(loop, PgException.errorOf(failure));
+    public void open(int loop) {
+      dial(loop, Settings.NONE)
+          .whenComplete(
+              (opened, failure) -> {
+                if (failure == null) {
+                  lanes.opened(loop, enlist(loop, opened), System.nanoTime());
+                } else {
+                  failed(loop, PgException.errorOf(failure));
                 }
               });
     }

@@ -58,7 +58,8 @@ final class SessionDriver
   private final SessionMachine machine;
   private final Mailbox<Notifications> mailbox = new Mailbox<>();
   private Policy policy;
-  private @Nullable ServerNeeds needs; private @Nullable Claim claim;
+  private @Nullable ServerNeeds needs;
+  private @Nullable Claim claim;
   private @Nullable CompletableFuture<Void> catalogs;
   private @Nullable Lease lease;
   private CompletableFuture<Void> cancelling = SETTLED;
@@ -281,7 +282,7 @@ final class SessionDriver
     if (command instanceof Command.Borrow borrow) {
       destination = borrow.destination();
       needs = borrow.needs();
-borrowedAt = now;
+      borrowedAt = now;
       request(destination, needs, now);
     } else if (command instanceof Command.Release release) {
       release(release, now);

@@ -19,7 +19,8 @@ final class Batch {
   private boolean endsBlock;
   private boolean changesCourse;
   private boolean needsOwnTransaction;
-  private int executes; private boolean parsed;
+  private int executes;
+  private boolean parsed;
   private @Nullable Sql last;
 
   /** The portal that would end the block, until it is executed. */
@@ -53,13 +54,19 @@ final class Batch {
     return statements > 0 && !needsOwnTransaction;
   }
 
-  void noteParse() { parsed = true; }
+  void noteParse() {
+    parsed = true;
+  }
 
-boolean hasParsed() { return parsed; }
+  boolean hasParsed() {
+    return parsed;
+  }
 
-boolean hasOnlyDescribed() { return !parsed && statements == 0; }
+  boolean hasOnlyDescribed() {
+    return !parsed && statements == 0;
+  }
 
-boolean hasExecuted() {
+  boolean hasExecuted() {
     return executes > 0;
   }
 
@@ -111,5 +118,7 @@ boolean hasExecuted() {
     unexecuted = null;
     changesCourse = false;
     needsOwnTransaction = false;
-    executes = 0; parsed = false; }
+    executes = 0;
+    parsed = false;
+  }
 }

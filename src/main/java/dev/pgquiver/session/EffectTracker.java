@@ -1,7 +1,5 @@
 package dev.pgquiver.session;
 
-import dev.pgquiver.shortcut.Change;
-
 import static java.util.Objects.requireNonNull;
 
 import dev.pgquiver.catalog.Catalog;
@@ -22,7 +20,10 @@ import dev.pgquiver.state.Residue;
 import dev.pgquiver.state.Sequel;
 import dev.pgquiver.state.ServerNeeds;
 import dev.pgquiver.state.SessionState;
+import io.netty.buffer.ByteBuf;
+import java.util.Collections;
 import java.util.List;
+import java.util.Locale;
 import java.util.Objects;
 import java.util.Set;
 import java.util.TreeSet;
@@ -31,6 +32,8 @@ import org.jspecify.annotations.Nullable;
 
 /** Judges each of a transaction's statements by the catalog, and notes what it may leave. */
 final class EffectTracker {
+  private static final int MAX_SETTING_NAME = 200;
+
   private final Transaction transaction;
   private final SessionState session;
   private final SequenceKeeper sequences;
@@ -260,7 +263,23 @@ final class EffectTracker {
     }
   }
 
-  void noteSetting(String name) {
+  /** {@code wanted} are the parameters, from 1, whose values name settings. */
+  void noteBoundSettings(List<Integer> wanted, ByteBuf values) {
+    List<String> texts = BoundValues.asText(values, Collections.max(wanted));
+    if (texts == null) {
+      note(Effects.of(Effect.UNNAMED_SETTING));
+      return;
+    }
+    for (int number : wanted) {
+      if (number > 0
+          && number <= texts.size()
+          && texts.get(number - 1).length() < MAX_SETTING_NAME) {
+        noteSetting(texts.get(number - 1).toLowerCase(Locale.ROOT));
+      }
+    }
+  }
+
+  private void noteSetting(String name) {
     if (name.equals("seed")) {
       note(Effects.of(Effect.SEEDS_RANDOM));
       return;

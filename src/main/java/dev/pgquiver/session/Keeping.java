@@ -1,13 +1,16 @@
 package dev.pgquiver.session;
 
+import static java.util.concurrent.TimeUnit.SECONDS;
+
+import dev.pgquiver.config.PoolConfig;
 import dev.pgquiver.state.Residue;
 import dev.pgquiver.state.SessionState;
-import dev.pgquiver.config.PoolConfig;
-import static java.util.concurrent.TimeUnit.SECONDS;
 
 /** Says whether a session keeps its server between transactions. */
 final class Keeping {
-  /** How long an idle session keeps a server whose pid it has been told, if nobody else wants it. */
+  /**
+   * How long an idle session keeps a server whose pid it has been told, if nobody else wants it.
+   */
   private static final long PID_HOLD_NANOS = SECONDS.toNanos(10);
 
   private final SessionState session;
@@ -37,7 +40,9 @@ final class Keeping {
   /** {@code wanted} says whether others wait. A server that is kept for its pid then makes room. */
   boolean stillKeeps(Server server, Policy policy, boolean wanted, long now) {
     return mustKeep(policy)
-        || (!owned && (sequences.needs(server.state(), now) || (!wanted && server.state().isPidKnown() && now - finishedAt < PID_HOLD_NANOS)));
+        || (!owned
+            && (sequences.needs(server.state(), now)
+                || (!wanted && server.state().isPidKnown() && now - finishedAt < PID_HOLD_NANOS)));
   }
 
   private boolean mustKeep(Policy policy) {

@@ -47,7 +47,8 @@ final class Preparer {
   /** The server's description of the statement at hand, until it is set against the client's. */
   private @Nullable Shape unchecked;
 
-  private boolean changedStatements; private boolean parsedAside;
+  private boolean changedStatements;
+  private boolean parsedAside;
 
   Preparer(Transaction transaction, Client client, SessionState session, SessionObserver observer) {
     this.transaction = transaction;
@@ -62,16 +63,24 @@ final class Preparer {
    */
   boolean endBatch() {
     boolean changed = changedStatements;
-    changedStatements = false; parsedAside = false; unnamedInBatch = null;
+    changedStatements = false;
+    parsedAside = false;
+    unnamedInBatch = null;
     unchecked = null;
     justPrepared = null;
     return changed;
   }
 
-  /** Whether it has parsed a statement that the client had parsed elsewhere, since the last call. */
-boolean takeParsedAside() { boolean parsed = parsedAside; parsedAside = false; return parsed; }
+  /**
+   * Whether it has parsed a statement that the client had parsed elsewhere, since the last call.
+   */
+  boolean takeParsedAside() {
+    boolean parsed = parsedAside;
+    parsedAside = false;
+    return parsed;
+  }
 
-@Nullable Statement lookUp(String name) {
+  @Nullable Statement lookUp(String name) {
     return name.isEmpty() && unnamedInBatch != null ? unnamedInBatch : session.statement(name);
   }
 
@@ -169,7 +178,8 @@ boolean takeParsedAside() { boolean parsed = parsedAside; parsedAside = false; r
           'S',
           displaced);
     }
-    statements.garbage().clear(); parsedAside |= newName == null;
+    statements.garbage().clear();
+    parsedAside |= newName == null;
     changedStatements = true;
     Frontend.parse(
         transaction.send(
@@ -306,7 +316,7 @@ boolean takeParsedAside() { boolean parsed = parsedAside; parsedAside = false; r
       return true;
     }
     parsedAside = true;
-int[] types = noteUse(statement) ? statement.types() : statement.typesForParse(server.origin());
+    int[] types = noteUse(statement) ? statement.types() : statement.typesForParse(server.origin());
     Frontend.parse(
         transaction.send(unnamed('P', Origin.ASIDE, statement)), "", statement.sql().text(), types);
     if (statement.shape() != null) {

@@ -1,7 +1,5 @@
 package dev.pgquiver.session;
 
-import dev.pgquiver.config.AccessRule.Proof;
-
 import dev.pgquiver.sql.Effect;
 import dev.pgquiver.sql.Effects;
 import dev.pgquiver.sql.Sql;

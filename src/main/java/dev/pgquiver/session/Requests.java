@@ -29,17 +29,13 @@ import dev.pgquiver.state.PendingEffects;
 import dev.pgquiver.state.SessionState;
 import dev.pgquiver.state.Statement;
 import io.netty.buffer.ByteBuf;
-import java.util.Collections;
 import java.util.List;
-import java.util.Locale;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** Passes a client's messages to its server, and says what reply each will get. */
 final class Requests {
   private static final int MAX_DUE = 10_000;
-
-  private static final int MAX_SETTING_NAME = 200;
 
   /** A client that never stops pipelining still gives its server up this often. */
   private static final long TURN_NANOS = MILLISECONDS.toNanos(100);
@@ -154,7 +150,8 @@ final class Requests {
         client.noteTrip(Rule.PREPARE);
         notePlanned(client.sql());
         preparer.aliasNamesIn(client.sql());
-        preparer.parse(client.sql()); batch.noteParse();
+        preparer.parse(client.sql());
+        batch.noteParse();
       }
       case 'B' -> {
         if (!bind()) {
@@ -326,6 +323,13 @@ final class Requests {
       transaction.hold();
       return;
     }
+    // In a failed transaction it does not run, and its own error must be the one that is told.
+    boolean fails =
+        transaction.status == Backend.FAILED
+            && transaction.isQuiet()
+            && !sql.has(Step.Kind.PROLOGUE)
+            && sql.runs().mentions().length > 0
+            && client.in.length() <= Sql.MAX_TEXT;
     batch.note(sql);
     noteRun(sql);
     transaction.unseenStatements = Math.max(transaction.unseenStatements, sql.statements());
@@ -333,7 +337,11 @@ final class Requests {
     if (!sql.steps().isEmpty()) {
       transaction.effects().noteSteps(sql, session, transaction.server.state());
     }
-    boolean asides = tracker.beforePlanning(sql, reach, batch.isInBlock(transaction.status));
+    if (fails) {
+      tracker.note(reach.effects());
+    }
+    boolean asides =
+        !fails && tracker.beforePlanning(sql, reach, batch.isInBlock(transaction.status));
     if (sql.isPlain() && !asides) {
       endBatch(DueReply.of('Q', Origin.CLIENT), null, current);
       return;
@@ -359,18 +367,18 @@ final class Requests {
    * 18 would run that in the same implicit block, and a simple query would leave the block open.
    */
   private void separateFromAsides() {
-    if (transaction.status == Backend.IDLE && batch.hasOneStatement() && !transaction.due.awaitsReady()) { transaction.commitAsides(); } }
-
-  /** Returns the pid if it is a session's, whose permission the server has then been asked for. */
-  private int checkSignal(Sql sql, int given) {
-    int pid = given == 0 ? 0 : pool.sessionOf(given, transaction.server.shard());
-    String login = pid == 0 ? null : pool.loginOf(pid, transaction.server.shard());
-    if (login == null) {
-      return 0;
+    if (transaction.status == Backend.IDLE
+        && batch.hasOneStatement()
+        && !transaction.due.awaitsReady()) {
+      transaction.commitAsides();
     }
-    Signals.checkPermission(
-        transaction, requireNonNull(sql.signal()), login, client.in.type() == 'Q');
-    return pid;
+  }
+
+  private int checkSignal(Sql sql, int pid) {
+    return pid == 0
+        ? 0
+        : Signals.target(
+            transaction, pool, requireNonNull(sql.signal()), pid, client.in.type() == 'Q');
   }
 
   /** The SQL that must follow a step for it to mean what it would on a direct connection. */
@@ -500,22 +508,7 @@ final class Requests {
       transaction.effects().add(PendingEffects.Flag.BOUND);
     }
     if (!sql.settingParameters().isEmpty()) {
-      noteBoundSettings(sql.settingParameters(), values);
-    }
-  }
-
-  private void noteBoundSettings(List<Integer> wanted, ByteBuf values) {
-    List<String> texts = BoundValues.asText(values, Collections.max(wanted));
-    if (texts == null) {
-      tracker.note(Effects.of(Effect.UNNAMED_SETTING));
-      return;
-    }
-    for (int number : wanted) {
-      if (number > 0
-          && number <= texts.size()
-          && texts.get(number - 1).length() < MAX_SETTING_NAME) {
-        tracker.noteSetting(texts.get(number - 1).toLowerCase(Locale.ROOT));
-      }
+      tracker.noteBoundSettings(sql.settingParameters(), values);
     }
   }
 
@@ -527,17 +520,28 @@ final class Requests {
     }
     String name = Wire.readName(body);
     Statement statement = preparer.lookUp(name);
-if (statement != null && transaction.due.awaitsReady() && transaction.rewind == null && !batch.hasParsed()) {
- // What must follow it depends on whether a block is open.
- transaction.hold(); return; }
-client.noteTrip(Rule.PREPARE);
+    if (statement != null
+        && transaction.due.awaitsReady()
+        && transaction.rewind == null
+        && !batch.hasParsed()) {
+      // What must follow it depends on whether a block is open.
+      transaction.hold();
+      return;
+    }
+    client.noteTrip(Rule.PREPARE);
     notePlanned(statement == null ? null : statement.sql());
     String serverName = preparer.serverName(name, true);
     if (serverName != null) {
       client.consume();
       Frontend.describe(transaction.send('D', Origin.CLIENT), 'S', serverName);
-// Parsing it here has taken a snapshot, which would forbid the batch to choose an isolation level.
-if (preparer.takeParsedAside() && transaction.status == Backend.IDLE && batch.hasOnlyDescribed() && !transaction.due.awaitsReady()) { transaction.commitAsides(); }
+      // Parsing it here has taken a snapshot, which would forbid the batch to choose an isolation
+      // level.
+      if (preparer.takeParsedAside()
+          && transaction.status == Backend.IDLE
+          && batch.hasOnlyDescribed()
+          && !transaction.due.awaitsReady()) {
+        transaction.commitAsides();
+      }
     }
   }
 

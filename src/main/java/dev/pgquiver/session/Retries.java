@@ -1,11 +1,11 @@
 package dev.pgquiver.session;
 
-import dev.pgquiver.state.ServerNeeds;
 import dev.pgquiver.protocol.PgError;
-import org.jspecify.annotations.Nullable;
-import dev.pgquiver.state.SessionState;
 import dev.pgquiver.routing.Destination;
 import dev.pgquiver.state.Reported;
+import dev.pgquiver.state.ServerNeeds;
+import dev.pgquiver.state.SessionState;
+import org.jspecify.annotations.Nullable;
 
 /** Says whether a transaction whose server did not take the session's state may try another. */
 final class Retries {
@@ -26,7 +26,9 @@ final class Retries {
     boolean refusesState = !error.isFatal() && !error.code().equals(PgError.CANCELED);
     // What a server refuses twice, or at a login, no other will take.
     failedReplays += !refusesState ? 1 : greeted || needs != null ? MAX_REPLAYS / 2 : MAX_REPLAYS;
-    return failedReplays < MAX_REPLAYS && !session.isPinned() && (transaction.rewind != null || !greeted);
+    return failedReplays < MAX_REPLAYS
+        && !session.isPinned()
+        && (transaction.rewind != null || !greeted);
   }
 
   /** Returns whether there is anything that the server lacks. */
@@ -38,7 +40,9 @@ final class Retries {
   Command.Borrow borrow(Destination destination) {
     ServerNeeds wanted = needs;
     needs = null;
-    return destination == Destination.PRIMARY && wanted == null ? Command.BORROW_PRIMARY : new Command.Borrow(destination, wanted);
+    return destination == Destination.PRIMARY && wanted == null
+        ? Command.BORROW_PRIMARY
+        : new Command.Borrow(destination, wanted);
   }
 
   void noteSettled() {

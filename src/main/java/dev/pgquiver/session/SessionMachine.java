@@ -2,7 +2,6 @@ package dev.pgquiver.session;
 
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
-import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.config.PoolConfig.Mode;
 import dev.pgquiver.memory.Account;
@@ -25,7 +24,6 @@ import dev.pgquiver.sql.SqlCache;
 import dev.pgquiver.state.Notifications;
 import dev.pgquiver.state.Reported;
 import dev.pgquiver.state.Residue;
-import dev.pgquiver.state.ServerNeeds;
 import dev.pgquiver.state.SessionState;
 import java.util.ArrayDeque;
 import java.util.Queue;
@@ -57,18 +55,16 @@ public final class SessionMachine {
   private final Placement placement;
   private final IdleLimit idleLimit;
   private final Presence presence = new Presence();
-  private final Retries retries = new Retries(); private final SequenceKeeper sequences; private final Keeping keeping;
+  private final Retries retries = new Retries();
+  private final SequenceKeeper sequences;
+  private final Keeping keeping;
   private final PoolKnowledge pool;
   private final SessionObserver observer;
   private Phase phase = Phase.IDLE;
   private Policy policy;
 
-  
-
   /** The next transaction has waited for the catalog, and does not wait again. */
   private boolean waitedForCatalog;
-
-  
 
   public SessionMachine(
       Identity identity,
@@ -81,7 +77,8 @@ public final class SessionMachine {
     this.identity = identity;
     this.state =
         new SessionState(identity.id(), identity.key().pid(), identity.startup(), pool.texts());
-    this.sequences = new SequenceKeeper(state, pool); this.keeping = new Keeping(state, sequences);
+    this.sequences = new SequenceKeeper(state, pool);
+    this.keeping = new Keeping(state, sequences);
     this.client =
         new Client(
             in,
@@ -236,7 +233,8 @@ public final class SessionMachine {
   /** The answer to a Borrow or a Resume. */
   public void granted(Server server, long now) {
     HeldBegin held = local.held();
-    if (!state.isPinned() && retries.noteLacking(Suitability.unmet(server, client, state, pool, held != null))) {
+    if (!state.isPinned()
+        && retries.noteLacking(Suitability.unmet(server, client, state, pool, held != null))) {
       release(server, null);
       return;
     }
@@ -313,21 +311,30 @@ public final class SessionMachine {
       pool.noteGreeting(server.state().reported());
       client.greet(server.state().reported(), identity.key());
       release(server, null);
-    } else if (keeping.keepsAfter(server, policy, now)) { leavePhase(); phase = new Idle(server);
+    } else if (keeping.keepsAfter(server, policy, now)) {
+      leavePhase();
+      phase = new Idle(server);
       commands.add(new Command.Keep());
     } else {
-      release(server, null); } }
+      release(server, null);
+    }
+  }
 
-/** Others wait for a server, and may get one that the session keeps without need. */
-public void serverWanted(long now) {
- Server kept = phase.server();
- if (kept != null && phase instanceof Idle && !keeping.stillKeeps(kept, policy, true, now)) { release(kept, null); } }
+  /** Others wait for a server, and may get one that the session keeps without need. */
+  public void serverWanted(long now) {
+    Server kept = phase.server();
+    if (kept != null && phase instanceof Idle && !keeping.stillKeeps(kept, policy, true, now)) {
+      release(kept, null);
+    }
+  }
 
-private void release(Server server, @Nullable Transaction unfinished) {
- leavePhase();
- commands.add(Disposals.of(server, unfinished, keeping.takeOwned(), client.in.isMidMessage(), policy)); }
+  private void release(Server server, @Nullable Transaction unfinished) {
+    leavePhase();
+    commands.add(
+        Disposals.of(server, unfinished, keeping.takeOwned(), client.in.isMidMessage(), policy));
+  }
 
-private void leavePhase() {
+  private void leavePhase() {
     Running last = phase.running();
     if (last != null) {
       last.runner().close();
@@ -536,7 +543,7 @@ private void leavePhase() {
     }
     if (server != null) {
       server.in().discardRemainder();
-      
+
       release(server, unfinished);
     }
     client.in.discardRemainder();

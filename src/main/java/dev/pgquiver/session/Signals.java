@@ -38,8 +38,20 @@ final class Signals {
     return text.matches("\\d{1,10}") ? (int) Long.parseLong(text) : 0;
   }
 
+  /** The pid of the session that a call means, whose permission is then being asked; or 0. */
+  static int target(
+      Transaction transaction, PoolKnowledge pool, Signal signal, int given, boolean simple) {
+    int pid = pool.sessionOf(given, transaction.server.shard());
+    String login = pid == 0 ? null : pool.loginOf(pid, transaction.server.shard());
+    if (login == null) {
+      return 0;
+    }
+    checkPermission(transaction, signal, login, simple);
+    return pid;
+  }
+
   /** Makes the server fail unless the session may signal this login's. */
-  static void checkPermission(
+  private static void checkPermission(
       Transaction transaction, Signal signal, String login, boolean simple) {
     String what = signal.terminates() ? "terminate process" : "cancel query";
     PgError denied =

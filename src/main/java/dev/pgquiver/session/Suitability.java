@@ -1,8 +1,7 @@
 package dev.pgquiver.session;
 
-import dev.pgquiver.protocol.PgException;
-
 import dev.pgquiver.catalog.Catalog;
+import dev.pgquiver.protocol.PgException;
 import dev.pgquiver.sql.Effects;
 import dev.pgquiver.sql.Reference;
 import dev.pgquiver.sql.SettingNames;
@@ -26,11 +25,16 @@ final class Suitability {
   /** Null if this server will do. */
   static @Nullable ServerNeeds unmet(
       Server server, Client client, SessionState session, PoolKnowledge pool, boolean begun) {
- try { return unmetByFirstBatch(server, client, session, pool, begun); } catch (PgException malformed) {
- // It is refused when its turn comes.
- return unmet(new ServerNeeds(session, Set.of(), Set.of(), false), server.state()); } }
+    try {
+      return unmetByFirstBatch(server, client, session, pool, begun);
+    } catch (PgException malformed) {
+      // It is refused when its turn comes.
+      return unmet(new ServerNeeds(session, Set.of(), Set.of(), false), server.state());
+    }
+  }
 
-private static @Nullable ServerNeeds unmetByFirstBatch(Server server, Client client, SessionState session, PoolKnowledge pool, boolean begun) {
+  private static @Nullable ServerNeeds unmetByFirstBatch(
+      Server server, Client client, SessionState session, PoolKnowledge pool, boolean begun) {
     ServerState state = server.state();
     if (session.reported() == Reported.NONE) {
       return unmet(

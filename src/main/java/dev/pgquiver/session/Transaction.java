@@ -1,7 +1,5 @@
 package dev.pgquiver.session;
 
-import dev.pgquiver.sql.RoutingCommand.Subject;
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.pgquiver.protocol.Backend;
@@ -213,9 +211,12 @@ final class Transaction {
   }
 
   /** Ends the implicit transaction that the pooler's messages have begun in the client's batch. */
-void commitAsides() { runAside(OwnStatement.BEGIN_BLOCK, null); runAside(OwnStatement.COMMIT, null); }
+  void commitAsides() {
+    runAside(OwnStatement.BEGIN_BLOCK, null);
+    runAside(OwnStatement.COMMIT, null);
+  }
 
-/** Runs a simple query of the pooler's. */
+  /** Runs a simple query of the pooler's. */
   void query(String sql, Origin origin) {
     server.state().noteUnnamed(null);
     Frontend.query(send('Q', origin), sql);

@@ -16,8 +16,8 @@ public enum OwnStatement {
   /** With a client's defaults, a deferrable transaction could wait for others. */
   BEGIN("BEGIN ISOLATION LEVEL READ COMMITTED"),
   /** For a transaction that has begun already, and whose isolation level is fixed. */
-BEGIN_BLOCK("BEGIN"),
-COMMIT("COMMIT"),
+  BEGIN_BLOCK("BEGIN"),
+  COMMIT("COMMIT"),
   ROLLBACK("ROLLBACK"),
   NO_TIMEOUT("SET LOCAL statement_timeout = 0"),
   RESET_ALL("RESET ALL"),

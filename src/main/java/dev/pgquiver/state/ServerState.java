@@ -40,7 +40,6 @@ public final class ServerState {
   /** The session whose values may have been folded into its plans. */
   private long plansOf = NOBODY;
 
-  
   private boolean usedTemporary;
   private Reported reported;
   private Settings settings = Settings.NONE;

@@ -1,9 +1,8 @@
 package dev.pgquiver.state;
 
-import dev.pgquiver.admin.store.EventStore.Entry;
-
 import static java.util.Objects.requireNonNull;
 
+import dev.pgquiver.sql.Chore;
 import dev.pgquiver.sql.Sql;
 import java.util.Arrays;
 import java.util.List;
@@ -179,7 +178,10 @@ public final class Statement {
 
   /** Whether all that Describe would say is known: its parameters, and that it returns no rows. */
   public boolean isDescribedByItsTypes(long origin) {
-    return (shape == null ? sql.isBegin() : shape.returnsNoRows())
+    return (shape == null
+            ? sql.isBegin()
+                || (sql.chores() != null && sql.chores().stream().noneMatch(Chore::returnsRow))
+            : shape.returnsNoRows())
         && Arrays.stream(typesForParse(origin)).noneMatch(type -> type == 0);
   }
 }

@@ -1,23 +1,26 @@
 package dev.pgquiver.session;
 
-import org.junit.jupiter.params.provider.ValueSource;
-import java.util.List;
-import org.junit.jupiter.params.ParameterizedTest;
-import dev.pgquiver.support.RawClient;
-import org.junit.jupiter.api.Test;
 import static dev.pgquiver.support.Messages.SYNC;
-import static org.assertj.core.api.Assertions.assertThat;
+import static dev.pgquiver.support.Messages.bindAndRun;
+import static dev.pgquiver.support.Messages.describe;
 import static dev.pgquiver.support.Messages.join;
 import static dev.pgquiver.support.Messages.parse;
-import static dev.pgquiver.support.Messages.describe;
-import static dev.pgquiver.support.Messages.bindAndRun;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.pgquiver.support.RawClient;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** What a server has parsed or planned for one client never stands in for another's. */
 class CachedPlansTest extends PoolOfOne {
-  private static final String TENANTS = """
+  private static final String TENANTS =
+      """
       CREATE FUNCTION tenant() RETURNS text IMMUTABLE LANGUAGE sql AS $$SELECT current_setting('app.tenant')$$;
       CREATE TABLE doc AS SELECT unnest('{a,b}'::text[]) AS owner;
-      CREATE FUNCTION mine() RETURNS text LANGUAGE plpgsql AS $$BEGIN RETURN (SELECT owner FROM doc WHERE owner = tenant()); END$$""";
+      CREATE FUNCTION mine() RETURNS text LANGUAGE plpgsql AS $$BEGIN RETURN (SELECT owner FROM doc WHERE owner = tenant()); END$$\
+      """;
 
   private static String run(RawClient client, String name) {
     return client.ask(bindAndRun(name), SYNC).get(1);
@@ -43,7 +46,10 @@ class CachedPlansTest extends PoolOfOne {
 
   @Test
   void aFunctionFindsTheTableThatNowHidesAnother() {
-    given("CREATE SCHEMA acme; CREATE TABLE public.orders AS SELECT 'public' AS place; CREATE FUNCTION public.place() RETURNS text LANGUAGE plpgsql AS $$BEGIN RETURN (TABLE orders); END$$");
+    given(
+        "CREATE SCHEMA acme; CREATE TABLE public.orders AS SELECT 'public' AS place; CREATE"
+            + " FUNCTION public.place() RETURNS text LANGUAGE plpgsql AS $$BEGIN RETURN (TABLE"
+            + " orders); END$$");
     assertThat(once("SELECT place()", "search_path", "acme,public")).isEqualTo("public");
     once("CREATE TABLE acme.orders AS SELECT 'acme' AS place");
     assertThat(once("SELECT place()", "search_path", "acme,public")).isEqualTo("acme");
@@ -67,7 +73,9 @@ class CachedPlansTest extends PoolOfOne {
 
   @Test
   void aFunctionsNowIsNotThatOfAnEarlierClient() {
-    given("CREATE FUNCTION stamp() RETURNS timestamptz LANGUAGE plpgsql AS $$BEGIN RETURN 'now'::timestamptz; END$$");
+    given(
+        "CREATE FUNCTION stamp() RETURNS timestamptz LANGUAGE plpgsql AS $$BEGIN RETURN"
+            + " 'now'::timestamptz; END$$");
     once("SELECT stamp()");
     assertThat(once("SELECT stamp() = now()")).isEqualTo("t");
   }
@@ -77,7 +85,8 @@ class CachedPlansTest extends PoolOfOne {
     given("");
     RawClient hex = rig.connect();
     RawClient escaped = rig.connect("bytea_output", "escape");
-    List.of(hex, escaped).forEach(client -> client.ask(parse("s", "SELECT 'a'::bytea::text"), SYNC));
+    List.of(hex, escaped)
+        .forEach(client -> client.ask(parse("s", "SELECT 'a'::bytea::text"), SYNC));
     assertThat(run(escaped, "s")).isEqualTo("D a");
     assertThat(run(hex, "s")).isEqualTo("D \\x61");
   }
@@ -86,7 +95,8 @@ class CachedPlansTest extends PoolOfOne {
   void describingLeavesTheIsolationLevelOpen() {
     given("");
     RawClient client = rig.connect();
-    client.ask(parse("s", "SELECT 1"), parse("begin", "BEGIN ISOLATION LEVEL REPEATABLE READ"), SYNC);
+    client.ask(
+        parse("s", "SELECT 1"), parse("begin", "BEGIN ISOLATION LEVEL REPEATABLE READ"), SYNC);
     once("SELECT 1; DEALLOCATE ALL");
     assertThat(client.ask(describe("s"), bindAndRun("begin"), SYNC)).endsWith("C BEGIN", "Z T");
   }

@@ -33,9 +33,12 @@ class HiddenStateTest extends Scenes {
       """
           .formatted(SET);
 
-  private static final String ON_DDL = "CREATE FUNCTION on_ddl() RETURNS event_trigger LANGUAGE plpgsql AS $$BEGIN PERFORM public.mark(); END$$; CREATE EVENT TRIGGER e ON ddl_command_end WHEN TAG IN ('COMMENT', 'GRANT', 'REVOKE') EXECUTE FUNCTION on_ddl()";
+  private static final String ON_DDL =
+      "CREATE FUNCTION on_ddl() RETURNS event_trigger LANGUAGE plpgsql AS $$BEGIN PERFORM"
+          + " public.mark(); END$$; CREATE EVENT TRIGGER e ON ddl_command_end WHEN TAG IN"
+          + " ('COMMENT', 'GRANT', 'REVOKE') EXECUTE FUNCTION on_ddl()";
 
-private static String trigger(String event, String table) {
+  private static String trigger(String event, String table) {
     return "CREATE TRIGGER t AFTER %s ON %s FOR EACH ROW EXECUTE FUNCTION on_row();"
         .formatted(event, table);
   }
@@ -100,7 +103,12 @@ private static String trigger(String event, String table) {
             "operator",
             "CREATE FUNCTION sum_up(int, int) RETURNS int LANGUAGE sql AS 'SELECT mark()';"
                 + " CREATE OPERATOR @+@ (FUNCTION = sum_up, LEFTARG = int, RIGHTARG = int)",
-            "SELECT 1 @+@ 1"),
+            "SELECT 1 @+@ 1"));
+  }
+
+  static Stream<Arguments> rarerWays() {
+    String insert = "INSERT INTO item VALUES (1)";
+    return Stream.of(
         argumentSet(
             "computed SQL",
             "CREATE FUNCTION run(what text) RETURNS void LANGUAGE plpgsql AS $$BEGIN EXECUTE"
@@ -124,21 +132,44 @@ private static String trigger(String event, String table) {
             "",
             "CREATE FUNCTION pg_temp.lower() RETURNS int LANGUAGE sql AS 'SELECT mark()'|SELECT"
                 + " pg_temp.lower()|DROP FUNCTION pg_temp.lower"),
-        argumentSet("a polymorphic function as a field", "CREATE FUNCTION seen(anyelement) RETURNS int LANGUAGE sql AS 'SELECT mark()'", "SELECT v.seen FROM (VALUES (1)) v"),
-argumentSet("a function with defaults as a field", "CREATE FUNCTION seen(int, int = 0) RETURNS int LANGUAGE sql AS 'SELECT mark()'", "SELECT (1).seen"),
-argumentSet("a default argument", "CREATE FUNCTION outer_one(int = mark()) RETURNS int LANGUAGE sql AS 'SELECT $1'", "SELECT outer_one()"),
-argumentSet("a body in standard SQL", trigger("INSERT", "item") + "CREATE FUNCTION outer_one() RETURNS void BEGIN ATOMIC " + insert + "; END", "SELECT outer_one()"),
-argumentSet("C code that runs a query", "CREATE EXTENSION tablefunc", "SELECT * FROM crosstab($$SELECT 1, 1, length(" + SET + ")$$) t (a int, b int)"),
-argumentSet("an event trigger on COMMENT", ON_DDL, "COMMENT ON TABLE item IS 'x'"),
-argumentSet("an event trigger on GRANT", ON_DDL, "GRANT SELECT ON item TO PUBLIC"),
-argumentSet("an event trigger behind a function", "CREATE FUNCTION outer_one() RETURNS void LANGUAGE sql AS 'REVOKE ALL ON item FROM PUBLIC';" + ON_DDL, "SELECT outer_one()"),
-argumentSet("after DISTINCT ON", "", "SELECT DISTINCT ON (1) mark()"),
+        argumentSet(
+            "a polymorphic function as a field",
+            "CREATE FUNCTION seen(anyelement) RETURNS int LANGUAGE sql AS 'SELECT mark()'",
+            "SELECT v.seen FROM (VALUES (1)) v"),
+        argumentSet(
+            "a function with defaults as a field",
+            "CREATE FUNCTION seen(int, int = 0) RETURNS int LANGUAGE sql AS 'SELECT mark()'",
+            "SELECT (1).seen"),
+        argumentSet(
+            "a default argument",
+            "CREATE FUNCTION outer_one(int = mark()) RETURNS int LANGUAGE sql AS 'SELECT $1'",
+            "SELECT outer_one()"),
+        argumentSet(
+            "a body in standard SQL",
+            trigger("INSERT", "item")
+                + "CREATE FUNCTION outer_one() RETURNS void BEGIN ATOMIC "
+                + insert
+                + "; END",
+            "SELECT outer_one()"),
+        argumentSet(
+            "C code that runs a query",
+            "CREATE EXTENSION tablefunc",
+            "SELECT * FROM crosstab($$SELECT 1, 1, length(" + SET + ")$$) t (a int, b int)"),
+        argumentSet("an event trigger on COMMENT", ON_DDL, "COMMENT ON TABLE item IS 'x'"),
+        argumentSet("an event trigger on GRANT", ON_DDL, "GRANT SELECT ON item TO PUBLIC"),
+        argumentSet(
+            "an event trigger behind a function",
+            "CREATE FUNCTION outer_one() RETURNS void LANGUAGE sql AS 'REVOKE ALL ON item FROM"
+                + " PUBLIC';"
+                + ON_DDL,
+            "SELECT outer_one()"),
+        argumentSet("after DISTINCT ON", "", "SELECT DISTINCT ON (1) mark()"),
         argumentSet("an escaped name", "", "SELECT U&\"m\\0061rk\"()"),
         argumentSet("after a continued literal", "", "SELECT E'a' -- c\n'\\'', mark()"));
   }
 
   @ParameterizedTest
-  @MethodSource("ways")
+  @MethodSource({"ways", "rarerWays"})
   void aSettingThatCodeMakesStaysWithItsOwner(String definitions, String statements) {
     List<Object> seen =
         compare(

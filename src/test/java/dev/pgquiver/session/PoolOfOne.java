@@ -1,14 +1,13 @@
 package dev.pgquiver.session;
 
-import java.util.stream.Stream;
-
-import java.util.List;
-import dev.pgquiver.support.RawClient;
-import org.junit.jupiter.api.AutoClose;
-import dev.pgquiver.support.Rig;
 import static org.assertj.core.api.Assertions.assertThat;
-
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
+
+import dev.pgquiver.support.RawClient;
+import dev.pgquiver.support.Rig;
+import java.util.List;
+import org.junit.jupiter.api.AutoClose;
+
 /** Clients that have to share one server, in a database of their own. */
 abstract class PoolOfOne {
   static final String TENANT = "SELECT coalesce(current_setting('app.tenant', true), '')";
@@ -33,6 +32,10 @@ abstract class PoolOfOne {
   }
 
   List<String> pins() {
-    return rig.engine.sessions().flatMap(session -> rig.engine.summary(session.id()).stream()).flatMap(summary -> summary.pinnedBecause().stream()).toList();
+    return rig.engine
+        .sessions()
+        .flatMap(session -> rig.engine.summary(session.id()).stream())
+        .flatMap(summary -> summary.pinnedBecause().stream())
+        .toList();
   }
 }

@@ -1,17 +1,16 @@
 package dev.pgquiver.session;
 
-import java.util.List;
-import org.junit.jupiter.params.provider.CsvSource;
-import java.util.stream.IntStream;
-
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.pgquiver.support.Messages;
 import dev.pgquiver.support.RawClient;
 import dev.pgquiver.support.Rig;
+import java.util.List;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class SequencesTest {
@@ -64,39 +63,61 @@ class SequencesTest {
     assertThat(two.value("SELECT lastval()")).isEqualTo("2");
   }
 
-private RawClient afterAnothersInserts(int cache) {
- RawClient other = rig.pool(1, "").connect();
- assertThat(other.value("CREATE TABLE post (id int GENERATED ALWAYS AS IDENTITY (CACHE " + cache + ")); CREATE TABLE note (id serial); CREATE TABLE tag (n int);"
-   + "CREATE FUNCTION hidden(name text, out id int) LANGUAGE plpgsql AS $$BEGIN EXECUTE 'SELECT curr' || 'val($1)' INTO id USING name; END$$")).isEmpty();
- other.sql("INSERT INTO post DEFAULT VALUES; INSERT INTO note DEFAULT VALUES");
- return rig.connect(); }
+  private RawClient afterAnothersInserts(int cache) {
+    RawClient other = rig.pool(1, "").connect();
+    assertThat(
+            other.value(
+                "CREATE TABLE post (id int GENERATED ALWAYS AS IDENTITY (CACHE "
+                    + cache
+                    + ")); CREATE TABLE note (id serial); CREATE TABLE tag (n int);CREATE FUNCTION"
+                    + " hidden(name text, out id int) LANGUAGE plpgsql AS $$BEGIN EXECUTE 'SELECT"
+                    + " curr' || 'val($1)' INTO id USING name; END$$"))
+        .isEmpty();
+    other.sql("INSERT INTO post DEFAULT VALUES; INSERT INTO note DEFAULT VALUES");
+    return rig.connect();
+  }
 
-@ParameterizedTest
-@CsvSource(delimiter = '|', quoteCharacter = '`', value = {
- "INSERT INTO tag VALUES (1)|SELECT lastval()|E 55000",
- "INSERT INTO post DEFAULT VALUES|SELECT currval('note_id_seq')|E 55000",
- "INSERT INTO post DEFAULT VALUES|SELECT hidden('note_id_seq')|E 55000",
- "SELECT 1/0|ROLLBACK; SELECT lastval()|E 55000",
- "SELECT setval('note_id_seq', 5)|SELECT lastval()|E 55000",
- "INSERT INTO note DEFAULT VALUES|SELECT lastval()|2",
- "INSERT INTO note DEFAULT VALUES|SELECT currval(pg_get_serial_sequence('note', 'id'))|2",
- "INSERT INTO tag VALUES (1)|INSERT INTO note DEFAULT VALUES RETURNING currval('note_id_seq'::regclass)|2"})
-void insideATransactionTheValuesAreExact(String first, String asking, String expected) {
- for (int cache : List.of(1, 50)) {
-  rig.direct("DROP SCHEMA public CASCADE; CREATE SCHEMA public");
-  try (RawClient client = afterAnothersInserts(cache)) {
-   client.sql("BEGIN"); client.sql(first);
-   assertThat(client.value(asking)).as("with CACHE %d", cache).isEqualTo(expected); } } }
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      quoteCharacter = '`',
+      value = {
+        "INSERT INTO tag VALUES (1)|SELECT lastval()|E 55000",
+        "INSERT INTO post DEFAULT VALUES|SELECT currval('note_id_seq')|E 55000",
+        "INSERT INTO post DEFAULT VALUES|SELECT hidden('note_id_seq')|E 55000",
+        "SELECT 1/0|ROLLBACK; SELECT lastval()|E 55000",
+        "SELECT setval('note_id_seq', 5)|SELECT lastval()|E 55000",
+        "INSERT INTO note DEFAULT VALUES|SELECT lastval()|2",
+        "INSERT INTO note DEFAULT VALUES|SELECT currval(pg_get_serial_sequence('note', 'id'))|2",
+        "INSERT INTO tag VALUES (1)|INSERT INTO note DEFAULT VALUES RETURNING"
+            + " currval('note_id_seq'::regclass)|2"
+      })
+  void insideATransactionTheValuesAreExact(String first, String asking, String expected) {
+    for (int cache : List.of(1, 50)) {
+      rig.direct("DROP SCHEMA public CASCADE; CREATE SCHEMA public");
+      try (RawClient client = afterAnothersInserts(cache)) {
+        client.sql("BEGIN");
+        client.sql(first);
+        assertThat(client.value(asking)).as("with CACHE %d", cache).isEqualTo(expected);
+      }
+    }
+  }
 
-@Test
-void clientsThatNeverAskBurnNoCachedValues() {
- List<RawClient> clients = List.of(afterAnothersInserts(50), rig.connect());
- List<String> ids = IntStream.range(0, 6).mapToObj(turn -> clients.get(turn % 2).value("INSERT INTO post DEFAULT VALUES RETURNING id")).toList();
- assertThat(Integer.parseInt(ids.get(5)) - Integer.parseInt(ids.get(0))).isEqualTo(5); }
+  @Test
+  void clientsThatNeverAskBurnNoCachedValues() {
+    List<RawClient> clients = List.of(afterAnothersInserts(50), rig.connect());
+    List<String> ids =
+        IntStream.range(0, 6)
+            .mapToObj(
+                turn -> clients.get(turn % 2).value("INSERT INTO post DEFAULT VALUES RETURNING id"))
+            .toList();
+    assertThat(Integer.parseInt(ids.get(5)) - Integer.parseInt(ids.get(0))).isEqualTo(5);
+  }
 
-@Test
-void forgettingWorksUnderAnyDefaultIsolationLevel() {
- RawClient client = afterAnothersInserts(1);
- client.sql("SET default_transaction_isolation = serializable");
- assertThat(client.value("INSERT INTO note DEFAULT VALUES RETURNING id")).isEqualTo("2"); }
+  @Test
+  void forgettingWorksUnderAnyDefaultIsolationLevel() {
+    RawClient client = afterAnothersInserts(1);
+    client.sql("SET default_transaction_isolation = serializable");
+    assertThat(client.value("INSERT INTO note DEFAULT VALUES RETURNING id")).isEqualTo("2");
+  }
 }

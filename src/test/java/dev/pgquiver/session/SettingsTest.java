@@ -1,30 +1,40 @@
 package dev.pgquiver.session;
 
-import org.junit.jupiter.params.provider.ValueSource;
-import java.util.List;
-import org.junit.jupiter.params.ParameterizedTest;
-import dev.pgquiver.support.RawClient;
+import static dev.pgquiver.support.Messages.FLUSH;
+import static dev.pgquiver.support.Messages.SYNC;
+import static dev.pgquiver.support.Messages.bind;
+import static dev.pgquiver.support.Messages.bindAndRun;
+import static dev.pgquiver.support.Messages.join;
+import static dev.pgquiver.support.Messages.message;
+import static dev.pgquiver.support.Messages.parse;
+import static org.assertj.core.api.Assertions.assertThat;
+
 import dev.pgquiver.support.Postgres;
-import org.junit.jupiter.params.provider.CsvSource;
+import dev.pgquiver.support.RawClient;
+import java.util.List;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
-import static dev.pgquiver.support.Messages.bind;
-import static dev.pgquiver.support.Messages.join;
-import static dev.pgquiver.support.Messages.FLUSH;
-import static dev.pgquiver.support.Messages.parse;
-import static dev.pgquiver.support.Messages.bindAndRun;
-import static dev.pgquiver.support.Messages.SYNC;
-import static org.assertj.core.api.Assertions.assertThat;
-import static dev.pgquiver.support.Messages.message;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** A setting reads, and resets, as it would in a session of its own. */
 class SettingsTest extends PoolOfOne {
-  private static final String SCHEMAS = """
+  private static final String SCHEMAS =
+      """
       CREATE SCHEMA acme; CREATE TABLE acme.item AS SELECT 'acme' AS n; CREATE TABLE public.item AS SELECT 'public' AS n;
-      CREATE FUNCTION public.place(out seen text) LANGUAGE plpgsql AS $$BEGIN SET search_path = pg_catalog; %s; seen := (TABLE item); END$$""";
+      CREATE FUNCTION public.place(out seen text) LANGUAGE plpgsql AS $$BEGIN SET search_path = pg_catalog; %s; seen := (TABLE item); END$$\
+      """;
 
   @ParameterizedTest
-  @ValueSource(strings = {"RESET search_path", "RESET ALL", "SET search_path TO DEFAULT", "PERFORM set_config('search_path', NULL, false)", "EXECUTE 'RESET search_path'"})
+  @ValueSource(
+      strings = {
+        "RESET search_path",
+        "RESET ALL",
+        "SET search_path TO DEFAULT",
+        "PERFORM set_config('search_path', NULL, false)",
+        "EXECUTE 'RESET search_path'"
+      })
   void resetInCodeReturnsToTheStartupValue(String reset) {
     given(SCHEMAS.formatted(reset));
     RawClient tenant = rig.connect("search_path", "acme");
@@ -49,13 +59,24 @@ class SettingsTest extends PoolOfOne {
   }
 
   @ParameterizedTest
-  @CsvSource(delimiter = '|', quoteCharacter = '`', value = {
-    "INSERT INTO doc DEFAULT VALUES|E 42704", "TABLE front|E 42704", "SHOW app.tenant|E 42704", "SELECT tenant()|E 42704",
-    "SELECT current_setting('app.tenant', true) IS NULL|t", "SELECT current_setting(concat('app.', 'tenant'), true) IS NULL|t"})
+  @CsvSource(
+      delimiter = '|',
+      quoteCharacter = '`',
+      value = {
+        "INSERT INTO doc DEFAULT VALUES|E 42704",
+        "TABLE front|E 42704",
+        "SHOW app.tenant|E 42704",
+        "SELECT tenant()|E 42704",
+        "SELECT current_setting('app.tenant', true) IS NULL|t",
+        "SELECT current_setting(concat('app.', 'tenant'), true) IS NULL|t"
+      })
   void aSettingThatWasNeverMadeIsMissing(String statement, String expected) {
-    given("CREATE TABLE doc (tenant text DEFAULT current_setting('app.tenant')); CREATE VIEW front AS SELECT current_setting('app.tenant');"
-        + "CREATE FUNCTION tenant() RETURNS text LANGUAGE sql AS $$SELECT current_setting('app.tenant')$$");
-    for (String making : List.of("BEGIN; SET LOCAL app.tenant = 'a'; COMMIT", "SET app.tenant = 'a'; SELECT 1")) {
+    given(
+        "CREATE TABLE doc (tenant text DEFAULT current_setting('app.tenant')); CREATE VIEW front AS"
+            + " SELECT current_setting('app.tenant');CREATE FUNCTION tenant() RETURNS text LANGUAGE"
+            + " sql AS $$SELECT current_setting('app.tenant')$$");
+    for (String making :
+        List.of("BEGIN; SET LOCAL app.tenant = 'a'; COMMIT", "SET app.tenant = 'a'; SELECT 1")) {
       once(making);
       assertThat(once(statement)).isEqualTo(expected);
     }
@@ -67,14 +88,25 @@ class SettingsTest extends PoolOfOne {
     once("SET app.region = 'x'; SELECT 1");
     assertThat(once("SHOW app.region")).isEqualTo("none");
     String server = once("SET app.region = 'x'; SET app.tenant = 'a';" + Postgres.SERVER);
-    assertThat(once("SELECT current_setting('app.region'), nullif(current_setting('app.tenant', true), '') IS NULL")).isEqualTo("none|t");
+    assertThat(
+            once(
+                "SELECT current_setting('app.region'), nullif(current_setting('app.tenant', true),"
+                    + " '') IS NULL"))
+        .isEqualTo("none|t");
     assertThat(once(Postgres.SERVER)).isEqualTo(server);
   }
 
   @ParameterizedTest
-  @CsvSource(delimiter = '|', quoteCharacter = '`', value = {
-    "RESET ALL|0.3", "RESET pg_trgm.similarity_threshold|0.3", "DO $$BEGIN RESET ALL; END$$|0.3", "SELECT 1|0.5",
-    "SET pg_trgm.similarity_threshold = 'much'|0.3"})
+  @CsvSource(
+      delimiter = '|',
+      quoteCharacter = '`',
+      value = {
+        "RESET ALL|0.3",
+        "RESET pg_trgm.similarity_threshold|0.3",
+        "DO $$BEGIN RESET ALL; END$$|0.3",
+        "SELECT 1|0.5",
+        "SET pg_trgm.similarity_threshold = 'much'|0.3"
+      })
   void anExtensionsSettingWorksWhereItsLibraryIsLoaded(String second, String limit) {
     given("CREATE EXTENSION pg_trgm");
     RawClient client = rig.connect();
@@ -89,9 +121,11 @@ class SettingsTest extends PoolOfOne {
     given("");
     RawClient client = rig.pool(1, "'timeouts':{'queryMs':1500}").connect();
     byte[] nap = bindAndRun("nap");
-    assertThat(client.ask(parse("nap", "SELECT pg_sleep(0.3)"), nap, nap, nap, nap, nap, nap, SYNC)).noneMatch(reply -> reply.startsWith("E"));
+    assertThat(client.ask(parse("nap", "SELECT pg_sleep(0.3)"), nap, nap, nap, nap, nap, nap, SYNC))
+        .noneMatch(reply -> reply.startsWith("E"));
     assertThat(client.value("SELECT pg_sleep(0.3);".repeat(6) + "SELECT 1")).isEqualTo("1");
-    assertThat(client.ask(nap, parse("", "SELECT pg_sleep(14)"), bindAndRun(""), nap, SYNC)).contains("E 57014");
+    assertThat(client.ask(nap, parse("", "SELECT pg_sleep(14)"), bindAndRun(""), nap, SYNC))
+        .contains("E 57014");
   }
 
   @Test
@@ -101,7 +135,17 @@ class SettingsTest extends PoolOfOne {
     client.ask(parse("s", "SELECT pg_notify('jobs', 'x')"), SYNC);
     for (int round = 0; round < 21; round++) {
       int first = round * 500;
-      assertThat(client.ask(IntStream.range(first, first + 500).mapToObj(n -> join(bind("p" + n, "s"), message('C', "Pp" + n + "\0"), n % 500 == 499 ? SYNC : FLUSH)).toArray(byte[][]::new))).endsWith("Z T");
+      assertThat(
+              client.ask(
+                  IntStream.range(first, first + 500)
+                      .mapToObj(
+                          n ->
+                              join(
+                                  bind("p" + n, "s"),
+                                  message('C', "Pp" + n + "\0"),
+                                  n % 500 == 499 ? SYNC : FLUSH))
+                      .toArray(byte[][]::new)))
+          .endsWith("Z T");
     }
   }
 }
