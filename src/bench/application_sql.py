@@ -1,16 +1,19 @@
 """What ordinary application SQL costs beside PgBouncer, and what watching a catalog costs."""
 
 import time
+from itertools import count
 from statistics import median
 from types import SimpleNamespace
 
-from lab import OUT, PGBOUNCER, TCP, Lab, cpu_seconds
+from lab import EDGE, OUT, PG_BIN, PGBOUNCER, TCP, Lab, cpu_seconds
 
 FIXTURE = """
 CREATE TABLE item AS SELECT id, md5(id::text) AS name FROM generate_series(1, 10000) id;
 ALTER TABLE item ADD PRIMARY KEY (id); GRANT SELECT ON item TO PUBLIC; CREATE EXTENSION pg_trgm;
 CREATE FUNCTION label(wanted int) RETURNS text STABLE LANGUAGE plpgsql
   AS $$BEGIN RETURN (SELECT name FROM item WHERE id = wanted); END$$;
+CREATE FUNCTION rename(wanted int) RETURNS void LANGUAGE plpgsql
+  AS $$BEGIN UPDATE item SET name = name WHERE id = wanted; END$$;
 ANALYZE"""
 READ = "SELECT name FROM item WHERE id = :id;"
 WORKLOADS = {
@@ -18,6 +21,8 @@ WORKLOADS = {
     "rare built-in": "SELECT to_hex(id), pg_size_pretty(id::bigint) FROM item WHERE id = :id;",
     "extension function": "SELECT similarity(name, 'abc') FROM item WHERE id = :id;",
     "stored function": "SELECT label(:id);",
+    "writing function": "SELECT rename(:id);",
+    "update": "UPDATE item SET name = name WHERE id = :id;",
     "local tenant": f"BEGIN;\nSELECT set_config('app.tenant', :id, true);\n{READ}\nCOMMIT;",
     "reset query": f"{READ}\nRESET ALL;\nSELECT pg_advisory_unlock_all();",
     "DISCARD ALL": f"{READ}\nDISCARD ALL;",
@@ -61,6 +66,44 @@ def workloads():
             yield f"{name}: {_ratio(lab, script):.2f}x"
         names = {"clients": ["-c5"] * 8, "env": lambda index: {"PGAPPNAME": f"app{index}"}}
         yield f"eight application names: {_ratio(lab, READ, **names):.2f}x"
+
+
+MIGRATION = """
+CREATE TABLE {name} (id serial PRIMARY KEY, note text);
+ALTER TABLE {name} ADD changed timestamptz DEFAULT now();
+CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RETURN NEW; END$$;
+CREATE TRIGGER stamp BEFORE UPDATE ON {name} FOR EACH ROW EXECUTE FUNCTION {name}();
+INSERT INTO {name} (note) VALUES ('first');
+CREATE OR REPLACE FUNCTION f1() RETURNS int LANGUAGE sql AS 'SELECT 2';
+"""
+
+
+def migration():
+    """The time of 60 statements, mostly DDL, on a 100 ms link and beside 50,000 functions."""
+    with Lab(OUT, 100) as lab:
+        lab.sql(
+            "DO $$BEGIN FOR n IN 1..50000 LOOP"
+            " EXECUTE format('CREATE FUNCTION f%s() RETURNS int LANGUAGE sql AS %L', n, 'SELECT ' || n);"
+            " IF n % 500 = 0 THEN COMMIT; END IF; END LOOP; END$$"
+        )
+        lab.sql("VACUUM ANALYZE")
+        tables = (f"t{n}" for n in count())
+
+        def seconds(server):
+            script = lab.dir / "migration.sql"
+            script.write_text("".join(MIGRATION.format(name=next(tables)) for _ in range(10)))
+            host, port = server.split(":")
+            start = time.monotonic()
+            lab.run(
+                "app",
+                [PG_BIN / "psql", "-XbvON_ERROR_STOP=1", "-h", host, "-p", port, "-f", script],
+            )
+            return time.monotonic() - start
+
+        seconds(EDGE)
+        for name, server in (("TCP", TCP), ("an edge", EDGE)):
+            ratio = median(seconds(server) / seconds(PGBOUNCER) for _ in range(3))
+            yield f"through {name}: {ratio:.2f}x PgBouncer's time"
 
 
 def watcher():

@@ -125,6 +125,7 @@ final class Inspection {
       names.addAll(session.settings().values().keySet());
       names.addAll(session.mentionedSettings());
       names.addAll(effects.suspected());
+      names.addAll(effects.reset());
       names.removeIf(name -> !SettingNames.isCustom(name));
       names.addAll(List.of(SettingNames.ROLE, SettingNames.SESSION_USER));
     }

@@ -323,13 +323,6 @@ final class Requests {
       transaction.hold();
       return;
     }
-    // In a failed transaction it does not run, and its own error must be the one that is told.
-    boolean fails =
-        transaction.status == Backend.FAILED
-            && transaction.isQuiet()
-            && !sql.has(Step.Kind.PROLOGUE)
-            && sql.runs().mentions().length > 0
-            && client.in.length() <= Sql.MAX_TEXT;
     batch.note(sql);
     noteRun(sql);
     transaction.unseenStatements = Math.max(transaction.unseenStatements, sql.statements());
@@ -337,11 +330,7 @@ final class Requests {
     if (!sql.steps().isEmpty()) {
       transaction.effects().noteSteps(sql, session, transaction.server.state());
     }
-    if (fails) {
-      tracker.note(reach.effects());
-    }
-    boolean asides =
-        !fails && tracker.beforePlanning(sql, reach, batch.isInBlock(transaction.status));
+    boolean asides = beforePlanning(sql, reach);
     if (sql.isPlain() && !asides) {
       endBatch(DueReply.of('Q', Origin.CLIENT), null, current);
       return;
@@ -360,6 +349,20 @@ final class Requests {
             new DueReply.Steps(sql, rewrite, asides && batch.isEmpty(), signalled)),
         rewrite == null ? null : rewrite.text(),
         current);
+  }
+
+  /** Returns whether anything has been sent ahead of the statement. */
+  private boolean beforePlanning(Sql sql, Reach reach) {
+    if (transaction.status == Backend.FAILED
+        && batch.hasOneStatement()
+        && !transaction.due.awaitsReady()
+        && !sql.has(Step.Kind.PROLOGUE)
+        && sql.chores() == null) {
+      // It does not run, and whatever went ahead of it would fail in its place.
+      tracker.note(reach.effects());
+      return false;
+    }
+    return tracker.beforePlanning(sql, reach, batch.isInBlock(transaction.status));
   }
 
   /**
@@ -488,8 +491,7 @@ final class Requests {
             ? tracker.withValues(reach, BoundValues.asText(values, Integer.MAX_VALUE))
             : reach;
     Effects effects = reach.effects();
-    if (tracker.beforePlanning(sql, reach, batch.isInBlock(transaction.status))
-        && sql.needsOwnTransaction()) {
+    if (beforePlanning(sql, reach) && sql.needsOwnTransaction()) {
       separateFromAsides();
     }
     if (effects.isEmpty() && sql.isPlain()) {
