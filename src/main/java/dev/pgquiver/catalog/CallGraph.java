@@ -1,7 +1,5 @@
 package dev.pgquiver.catalog;
 
-import static java.util.Objects.requireNonNullElse;
-
 import dev.pgquiver.sql.Code;
 import dev.pgquiver.sql.Effect;
 import dev.pgquiver.sql.Effects;
@@ -17,11 +15,11 @@ import java.util.Collection;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Queue;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -65,9 +63,10 @@ final class CallGraph {
   final Set<String> customSettings;
   final boolean shadowsSetConfig;
 
-  /** Whether any function resets a setting, and whether any may be folded into a plan wrongly. */
-  final boolean resets;
+  /** The settings that any function resets. */
+  final Set<String> resets;
 
+  /** Whether any function may be folded into a plan wrongly. */
   final boolean folds;
 
   /** By the key of their call, and of their mention as a field. */
@@ -103,7 +102,9 @@ final class CallGraph {
     }
     this.folds = anyFolds;
     this.resets =
-        effects.stream().anyMatch(each -> !each.named(Reference.Kind.RESETS_SETTING).isEmpty());
+        effects.stream()
+            .flatMap(each -> each.named(Reference.Kind.RESETS_SETTING).stream())
+            .collect(Collectors.toUnmodifiableSet());
     this.customSettings =
         effects.stream()
             .flatMap(each -> each.settings().stream())
@@ -242,13 +243,22 @@ final class CallGraph {
 
     private void visit(long key) {
       Use use = Use.ofKey(key);
-      requireNonNullElse(routines.get(key), List.<Routine>of())
-          .forEach(routine -> visit(routine, key == root));
+      routinesOf(key).forEach(routine -> visit(routine, key == root));
       Schema.Node node = schema.node(key);
       if (node != null) {
         add(node.effects);
         locks |= node.locks;
         node.uses.forEach(this::followUse);
+        if (node.watched != null) {
+          functions.add(node.watched);
+        }
+        // A domain's check is planned once in each process, and no DISCARD reaches that plan.
+        if (Watch.DOMAINS.equals(node.watched)
+            && node.uses.stream()
+                .flatMap(this::routinesOf)
+                .anyMatch(each -> each.constant() && each.immutable() && each.varies())) {
+          add(Effects.of(Effect.SPOILS_PROCESS));
+        }
       }
       for (Schema.Relation relation : schema.relations(key)) {
         if ((use == Use.WRITE || (use == Use.MENTION && relation.guarded))
@@ -256,6 +266,10 @@ final class CallGraph {
           relations = relations.plus(relation.watch());
         }
       }
+    }
+
+    private Stream<Routine> routinesOf(long key) {
+      return Stream.ofNullable(routines.get(key)).flatMap(List::stream);
     }
 
     private void followUse(long key) {
@@ -271,10 +285,13 @@ final class CallGraph {
       if (own.has(Effect.RUNS_ARGUMENT) && !calledByClient) {
         own = own.without(Effects.of(Effect.RUNS_ARGUMENT)).plus(Effects.of(Effect.COMPUTED_SQL));
       }
+      if (own.has(Effect.SETS_ARGUMENT) && !calledByClient) {
+        own = own.plus(Effects.of(Effect.UNNAMED_SETTING));
+      }
       add(!routine.vouched() && callsUnknown(code) ? own.plus(Effects.OPAQUE) : own);
       // The planner runs an immutable function once, whatever it really depends on.
-      if (routine.immutable() && routine.hasSource() && (routine.varies() || callsVarying(code))) {
-        add(Effects.of(Effect.FOLDS));
+      if (routine.immutable() && routine.hasSource()) {
+        add(Effects.of(routine.varies() || callsVarying(code) ? Effect.FOLDS : Effect.FOLDS_STYLE));
       }
       quoted = quoted.plus(routine.quoted());
       locks |=
@@ -293,9 +310,8 @@ final class CallGraph {
 
     private boolean callsVarying(Code code) {
       return Arrays.stream(code.calls())
-          .mapToObj(name -> routines.get(Use.CALL.key(name)))
-          .filter(Objects::nonNull)
-          .flatMap(List::stream)
+          .mapToObj(Use.CALL::key)
+          .flatMap(this::routinesOf)
           .anyMatch(callee -> callee.hasSource() && !callee.immutable());
     }
 

@@ -4,11 +4,13 @@ import dev.pgquiver.sql.Code;
 import dev.pgquiver.sql.Effect;
 import dev.pgquiver.sql.Effects;
 import dev.pgquiver.sql.Literals;
+import dev.pgquiver.sql.SettingNames;
 import dev.pgquiver.sql.Sql;
 import dev.pgquiver.sql.Sql.Access;
 import java.util.Arrays;
 import java.util.Collection;
 import java.util.List;
+import java.util.Locale;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.LongPredicate;
@@ -44,10 +46,16 @@ public final class Catalog {
           Effect.CHANGES_RIGHTS,
           Effect.RENAMES,
           Effect.TEMPORARY,
-          Effect.RELEASES);
+          Effect.RELEASES,
+          Effect.FOLDS_STYLE);
 
   private static final Effects DEFINES_CODE =
       Effects.OPAQUE.without(Effects.of(Effect.COMMITS)).plus(Effects.of(Effect.DEFINES_CODE));
+
+  /** Code with these does what an argument says, so that argument must be in sight. */
+  public static final Effects TAKES_ARGUMENT =
+      Effects.of(Effect.RUNS_ARGUMENT, Effect.SETS_ARGUMENT);
+
   private static final Effects COMPUTED_SQL = Effects.of(Effect.COMPUTED_SQL);
 
   /** How many of a statement's unknown functions, and of its unknown relations, are watched. */
@@ -163,17 +171,27 @@ public final class Catalog {
     for (String value : literals.values()) {
       all = all.plus(reachOfValue(value, reach.effects()));
     }
-    return reach.effects().has(Effect.RUNS_ARGUMENT)
-            && !literals.areAllArgumentsOf(
-                name -> graph.reachOf(Use.CALL.key(name)).effects().has(Effect.RUNS_ARGUMENT))
-        ? all.plus(COMPUTED_SQL)
-        : all;
+    if (!reach.effects().hasAnyOf(TAKES_ARGUMENT)
+        || literals.areAllArgumentsOf(
+            name -> graph.reachOf(Use.CALL.key(name)).effects().hasAnyOf(TAKES_ARGUMENT))) {
+      return all;
+    }
+    return all.plus(
+        reach.effects().has(Effect.RUNS_ARGUMENT)
+            ? COMPUTED_SQL
+            : Effects.of(Effect.UNNAMED_SETTING));
   }
 
   /** What a value does if it is given to a statement with these effects, which may run it. */
   public Reach reachOfValue(String value, Effects statement) {
     boolean whole = statement.has(Effect.RUNS_ARGUMENT);
     Reach reach = watchable(reachOf(Literals.asCode(value, whole)));
+    String setting = value.toLowerCase(Locale.ROOT);
+    if (statement.has(Effect.SETS_ARGUMENT)
+        && SettingNames.isValid(setting)
+        && (SettingNames.isCustom(setting) || setting.equals("seed"))) {
+      reach = reach.plus(new Effects(0, Set.of(setting)));
+    }
     // What it passes on in turn is not followed.
     return whole && reach.effects().has(Effect.RUNS_TEXT) ? reach.plus(COMPUTED_SQL) : reach;
   }
@@ -190,7 +208,7 @@ public final class Catalog {
     // The rest of its transaction may use what it defines.
     return DEFINES_CODE
         .plus(defined.onlyCustomSettings())
-        .plus(defined.hasAnyOf(Effects.LASTING) ? Effects.of(Effect.DEFINES_LASTING) : Effects.NONE)
+        .plus(defined.hasAnyOf(Effects.LASTING) ? Effects.of(Effect.SPOILS_PROCESS) : Effects.NONE)
         .plus(own.has(Effect.CHANGES_SCHEMA) ? Effects.of(Effect.CHANGES_EFFECTS) : Effects.NONE);
   }
 
@@ -266,8 +284,12 @@ public final class Catalog {
     return graph.schema.cachesSequences;
   }
 
-  /** Whether any function resets a setting. */
-  public boolean resetsSettings() {
+  public boolean hasSequences() {
+    return graph.schema.hasSequences;
+  }
+
+  /** The settings that any function resets. */
+  public Set<String> resets() {
     return graph.resets;
   }
 

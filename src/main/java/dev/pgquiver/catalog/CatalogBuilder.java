@@ -22,7 +22,8 @@ public final class CatalogBuilder {
 
   /**
    * Replaces the functions of these buckets with the rows of {@link CatalogQueries#functions}.
-   * Returns whether one has been renamed, which the schema's links do not show yet.
+   * Returns whether the schema's links are out of date: one has been renamed, or has a new body in
+   * standard SQL.
    */
   public boolean functions(Set<Integer> buckets, List<List<String>> rows) {
     Map<Long, Routine> read = new HashMap<>();
@@ -31,6 +32,8 @@ public final class CatalogBuilder {
       Routine routine = Routine.of(row);
       Routine before = routines.get(routine.oid());
       renamed |= before != null && !before.name().equals(routine.name());
+      renamed |=
+          row.get(4).contains("standard") && (before == null || before.mark() != routine.mark());
       read.put(routine.oid(), routine);
     }
     boolean[] replaced = new boolean[CatalogQueries.BUCKETS];

@@ -62,9 +62,13 @@ public final class CatalogQueries {
           (hashname(relname) # c.oid::int4)::text
         FROM pg_class c WHERE %1$s
       UNION ALL SELECT DISTINCT 'mark', '', d.xmin::text FROM %2$s
+      UNION ALL SELECT 'mark', '', xmin::text FROM pg_event_trigger
+      UNION ALL SELECT 'mark', '', xmin::text FROM pg_constraint WHERE contypid >= 16384
+      UNION ALL SELECT 'domain', typname::text, '0' FROM pg_type WHERE typtype = 'd' AND oid >= 16384
+      UNION ALL (SELECT 'sequence', '', '0' FROM pg_sequence LIMIT 1)
       UNION ALL (SELECT 'cached', '', '0' FROM pg_sequence WHERE seqcache > 1 LIMIT 1)
       UNION ALL SELECT 'text', '', '0' FROM pg_type WHERE typname = 'text' AND oid >= 16384
-      UNION ALL SELECT 'restricted', '', '0' FROM unnest('{pg_proc,pg_class,pg_depend}'::text[]) name
+      UNION ALL SELECT 'restricted', '', '0' FROM unnest('{pg_proc,pg_class,pg_depend,pg_constraint,pg_event_trigger}'::text[]) name
         WHERE NOT has_table_privilege('public', name, 'SELECT')\
       """
           .formatted(TABLES, DEPENDENCIES);
@@ -187,7 +191,7 @@ public final class CatalogQueries {
               "SELECT d.xmin::text FROM " + DEPENDENCIES,
               "SELECT relacl::text FROM pg_class WHERE oid IN ('pg_proc'::regclass,"
                   + " 'pg_class'::regclass, 'pg_depend'::regclass)",
-              lasting("pg_sequence", "seqrelid") + " AND seqcache > 1",
+              lasting("pg_sequence", "seqrelid"),
               lasting("pg_trigger", "tgrelid"),
               lasting("pg_attrdef", "adrelid"),
               lasting("pg_constraint", "conrelid"),
@@ -199,15 +203,51 @@ public final class CatalogQueries {
   private CatalogQueries() {}
 
   /**
-   * The functions of these buckets, as {@link Routine} reads them. Printing a body in standard SQL
-   * locks the tables that it names, as a reader would.
+   * Stands in for the text of a stored tree: a call of each function in it, and a word for each
+   * other thing that counts. Unlike printing the tree, it waits for no table's lock.
    */
-  public static String functions(int majorVersion, Set<Integer> buckets) {
+  private static String outline(String tree) {
+    return """
+    concat((SELECT string_agg(DISTINCT quote_ident(f.proname) || '(x); ', '')
+        FROM regexp_matches(%1$s, ':funcid ([0-9]+)', 'g') called (id) JOIN pg_proc f ON f.oid = id[1]::oid),
+      CASE WHEN %1$s ~ ':commandType [2-9]|:hasForUpdate true' THEN 'INSERT INTO x; ' END,
+      CASE WHEN %1$s ~ ':relid [1-9]|SQLVALUEFUNCTION' THEN 'SELECT FROM x; ' END)\
+    """
+        .formatted(tree);
+  }
+
+  private static String printed(boolean prints, String tree, String printing) {
+    return prints ? printing : outline(tree);
+  }
+
+  /** Matches a stored tree that calls one of these built-in functions. */
+  private static String callsOf(Stream<String> names) {
+    return "(SELECT ':funcid (' || string_agg(oid::text, '|') || ') ' FROM pg_proc WHERE oid < 16384 AND proname IN (%s))"
+        .formatted(names.sorted().map(Quoting::text).collect(joining(",")));
+  }
+
+  /**
+   * The functions of these buckets, as {@link Routine} reads them. A body in standard SQL is
+   * printed only if its arguments matter, and with {@code prints}, since printing locks the tables
+   * that it names.
+   */
+  public static String functions(int majorVersion, Set<Integer> buckets, boolean prints) {
+    String body =
+        majorVersion < 14
+            ? "''"
+            : "CASE WHEN p.prosqlbody::text ~ %s THEN %s ELSE %s END"
+                .formatted(
+                    callsOf(
+                        Stream.concat(
+                            Code.statefulBuiltIns().stream(), Stream.of("current_setting"))),
+                    printed(prints, "p.prosqlbody::text", "pg_get_function_sqlbody(p.oid)"),
+                    outline("p.prosqlbody::text"));
     return """
     SELECT p.oid, p.xmin, p.proname, l.lanname, concat_ws(' ',
         CASE p.provolatile WHEN 'i' THEN 'immutable' WHEN 'v' THEN 'volatile' END,
         CASE WHEN p.proparallel = 's' THEN 'parallel' END,
         CASE WHEN p.prokind = 'a' THEN 'aggregate' END,
+        CASE WHEN p.prosrc = '' THEN 'standard' END,
         CASE WHEN p.pronargs > 0 AND p.pronargs - p.pronargdefaults <= 1 THEN 'field' END,
         CASE WHEN p.pronargs = 0 AND p.prorettype <> 'void'::regtype THEN 'generator' END,
         CASE WHEN p.proretset AND 'text'::regtype = ANY (p.proargtypes) THEN 'query' END,
@@ -224,7 +264,7 @@ public final class CatalogQueries {
     WHERE %s AND ('%s'::bool[])[p.oid::bigint %% %d + 1]\
     """
         .formatted(
-            majorVersion >= 14 ? "pg_get_function_sqlbody(p.oid)" : "''",
+            body,
             LASTING,
             IntStream.range(0, BUCKETS)
                 .mapToObj(bucket -> buckets.contains(bucket) ? "t" : "f")
@@ -251,29 +291,39 @@ public final class CatalogQueries {
   /**
    * The use, name and text of each definition that calls a stateful built-in function. PostgreSQL
    * records no dependency on those, so the stored trees are searched. Only what is found is
-   * printed, since printing takes locks.
+   * printed, since printing takes locks; without {@code prints}, nothing is.
    */
-  public static final String DEFINITIONS =
-      """
-      WITH stateful AS MATERIALIZED (SELECT oid, proname FROM pg_proc WHERE oid < 16384 AND proname IN (%1$s)),
-      calls AS MATERIALIZED (SELECT ':funcid (' || string_agg(oid::text, '|') || ') ' AS pattern FROM stateful)
-      SELECT CASE WHEN r.ev_type = '1' AND c.relkind = 'v' THEN 'M' ELSE 'W' END, c.relname, pg_get_ruledef(r.oid)
-        FROM pg_rewrite r JOIN pg_class c ON c.oid = r.ev_class
-        WHERE r.oid >= 16384 AND c.relpersistence <> 't' AND r.ev_action::text || r.ev_qual::text ~ (TABLE calls)
-      UNION ALL SELECT 'M', c.relname, concat_ws(' ', pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid))
-        FROM pg_policy JOIN pg_class c ON c.oid = polrelid WHERE c.relpersistence <> 't' AND concat(polqual, polwithcheck) ~ (TABLE calls)
-      UNION ALL SELECT 'W', c.relname, pg_get_expr(adbin, adrelid)
-        FROM pg_attrdef JOIN pg_class c ON c.oid = adrelid WHERE c.relpersistence <> 't' AND adbin::text ~ (TABLE calls)
-      UNION ALL SELECT 'W', c.relname, pg_get_triggerdef(t.oid)
-        FROM pg_trigger t JOIN pg_class c ON c.oid = tgrelid WHERE c.relpersistence <> 't' AND tgqual::text ~ (TABLE calls)
-      UNION ALL SELECT CASE WHEN contypid = 0 THEN 'W' ELSE 'M' END, coalesce(c.relname, t.typname), pg_get_constraintdef(k.oid)
-        FROM pg_constraint k LEFT JOIN pg_class c ON c.oid = conrelid LEFT JOIN pg_type t ON t.oid = contypid
-        WHERE c.relpersistence IS DISTINCT FROM 't' AND conbin::text ~ (TABLE calls)
-      UNION ALL SELECT 'M', typname, typdefault FROM pg_type WHERE typtype = 'd' AND typdefaultbin::text ~ (TABLE calls)
-      UNION ALL SELECT 'M', oprname, s.proname || '(x)' FROM pg_operator JOIN stateful s ON s.oid = oprcode
-      UNION ALL SELECT 'C', p.proname, s.proname || '(x)' FROM pg_aggregate JOIN stateful s ON s.oid IN (aggtransfn, aggfinalfn)
-        JOIN pg_proc p ON p.oid = aggfnoid\
-      """
-          .formatted(
-              Code.statefulBuiltIns().stream().sorted().map(Quoting::text).collect(joining(",")));
+  public static String definitions(boolean prints) {
+    return """
+    WITH calls AS MATERIALIZED %s,
+      stateful AS MATERIALIZED (SELECT oid, proname FROM pg_proc WHERE oid < 16384 AND ':funcid ' || oid || ' ' ~ (TABLE calls))
+    SELECT CASE WHEN r.ev_type = '1' AND c.relkind = 'v' THEN 'M' ELSE 'W' END, c.relname, %s
+      FROM pg_rewrite r JOIN pg_class c ON c.oid = r.ev_class
+      WHERE r.oid >= 16384 AND c.relpersistence <> 't' AND concat(ev_action, ev_qual) ~ (TABLE calls)
+    UNION ALL SELECT 'M', c.relname, %s FROM pg_policy JOIN pg_class c ON c.oid = polrelid
+      WHERE c.relpersistence <> 't' AND concat(polqual, polwithcheck) ~ (TABLE calls)
+    UNION ALL SELECT 'W', c.relname, %s FROM pg_attrdef JOIN pg_class c ON c.oid = adrelid
+      WHERE c.relpersistence <> 't' AND adbin::text ~ (TABLE calls)
+    UNION ALL SELECT 'W', c.relname, %s FROM pg_trigger t JOIN pg_class c ON c.oid = tgrelid
+      WHERE c.relpersistence <> 't' AND tgqual::text ~ (TABLE calls)
+    UNION ALL SELECT CASE WHEN contypid = 0 THEN 'W' ELSE 'M' END, coalesce(c.relname, t.typname), %s
+      FROM pg_constraint k LEFT JOIN pg_class c ON c.oid = conrelid LEFT JOIN pg_type t ON t.oid = contypid
+      WHERE c.relpersistence IS DISTINCT FROM 't' AND conbin::text ~ (TABLE calls)
+    UNION ALL SELECT 'M', typname, typdefault FROM pg_type WHERE typtype = 'd' AND typdefaultbin::text ~ (TABLE calls)
+    UNION ALL SELECT 'M', oprname, s.proname || '(x)' FROM pg_operator JOIN stateful s ON s.oid = oprcode
+    UNION ALL SELECT 'C', p.proname, s.proname || '(x)' FROM pg_aggregate
+      JOIN stateful s ON s.oid IN (aggtransfn, aggfinalfn) JOIN pg_proc p ON p.oid = aggfnoid\
+    """
+        .formatted(
+            callsOf(Code.statefulBuiltIns().stream()),
+            printed(prints, "concat(ev_action, ev_qual)", "pg_get_ruledef(r.oid)"),
+            printed(
+                prints,
+                "concat(polqual, polwithcheck)",
+                "concat_ws(' ', pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck,"
+                    + " polrelid))"),
+            printed(prints, "adbin::text", "pg_get_expr(adbin, adrelid)"),
+            printed(prints, "tgqual::text", "pg_get_triggerdef(t.oid)"),
+            printed(prints, "conbin::text", "pg_get_constraintdef(k.oid)"));
+  }
 }

@@ -9,7 +9,7 @@ import dev.pgquiver.sql.Effects;
  * @param inserts whether it is likely to advance a sequence. It may be wrong either way.
  */
 public record Reach(Effects effects, boolean locks, boolean inserts, Watch watch) {
-  static final Reach NONE = new Reach(Effects.NONE, false, false, Watch.NONE);
+  public static final Reach NONE = new Reach(Effects.NONE, false, false, Watch.NONE);
 
   public Reach plus(Reach other) {
     if (other == NONE || other == this) {
@@ -32,7 +32,7 @@ public record Reach(Effects effects, boolean locks, boolean inserts, Watch watch
     return with(watch.plus(more));
   }
 
-  Reach with(Effects others) {
+  public Reach with(Effects others) {
     return others == effects ? this : new Reach(others, locks, inserts, watch);
   }
 

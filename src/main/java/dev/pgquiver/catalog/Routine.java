@@ -24,6 +24,7 @@ import java.util.stream.Stream;
  * @param hasSource whether it is written in SQL or a procedural language, and so can be replaced
  * @param vouched whether it is an extension's and not volatile, so that its dynamic SQL only reads
  * @param field whether it can be called as {@code row.name}
+ * @param constant whether it takes no arguments
  */
 record Routine(
     long oid,
@@ -34,7 +35,8 @@ record Routine(
     boolean hasSource,
     boolean vouched,
     boolean immutable,
-    boolean field) {
+    boolean field,
+    boolean constant) {
   private static final Effects RUNS_TEXT = Effects.OPAQUE.plus(Effects.of(Effect.RUNS_TEXT));
 
   /** These triggers of contrib only change the row. */
@@ -43,7 +45,30 @@ record Routine(
 
   /** What these keep in a process, a query can find or no client can see. */
   private static final Set<String> TRANSPARENT_LIBRARIES =
-      Set.of("pg_trgm", "dblink", "postgres_fdw", "fuzzystrmatch", "tablefunc", "pgxml");
+      Set.of(
+          "pg_trgm",
+          "dblink",
+          "postgres_fdw",
+          "fuzzystrmatch",
+          "tablefunc",
+          "pgxml",
+          "amcheck",
+          "pg_visibility",
+          "pageinspect",
+          "pgstattuple",
+          "pg_prewarm",
+          "pg_buffercache",
+          "pg_freespacemap",
+          "pgrowlocks",
+          "pg_stat_statements",
+          "pg_walinspect",
+          "pg_surgery",
+          "pgcrypto",
+          "uuid-ossp",
+          "adminpack",
+          "sslinfo",
+          "file_fdw",
+          "pg_cron");
 
   /** The value of code that uses these depends on the session, or on the moment. */
   private static final long[] VARYING =
@@ -69,8 +94,6 @@ record Routine(
               "currval",
               "lastval",
               "nextval",
-              "to_char",
-              "timestamptz",
               "pg_has_role")
           .mapToLong(Names::hash)
           .sorted()
@@ -98,9 +121,11 @@ record Routine(
             : code.effects();
     for (String setting : row.get(7).toLowerCase(Locale.ROOT).split(" ")) {
       own =
-          SettingNames.isCustom(setting)
-              ? own.plus(Effects.of(new Reference(Reference.Kind.DEFINES_SETTING, setting)))
-              : own;
+          setting.equals("seed")
+              ? own.plus(Effects.of(Effect.SEEDS_RANDOM))
+              : SettingNames.isCustom(setting)
+                  ? own.plus(Effects.of(new Reference(Reference.Kind.DEFINES_SETTING, setting)))
+                  : own;
     }
     return new Routine(
         Long.parseLong(row.get(0)),
@@ -111,11 +136,16 @@ record Routine(
         !compiled,
         vouched,
         traits.contains("immutable"),
-        traits.contains("field"));
+        traits.contains("field"),
+        traits.contains("generator"));
   }
 
   private static Effects ofCompiled(String name, String path, String traits) {
     String library = path.substring(path.lastIndexOf('/') + 1);
+    // It is declared immutable, and switches a mode of its library.
+    if (name.equals("isn_weak")) {
+      return Effects.of(Effect.EXTENSION_MEMORY);
+    }
     if (traits.contains("aggregate")
         || traits.contains("immutable")
         || HARMLESS_LIBRARIES.contains(library)) {

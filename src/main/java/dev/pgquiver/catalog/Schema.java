@@ -34,6 +34,9 @@ public final class Schema {
     final Set<Long> uses = new LinkedHashSet<>(0);
     Effects effects = Effects.NONE;
     boolean locks;
+
+    /** What stands in a {@link Watch} for its code, if it is no relation. */
+    @Nullable String watched;
   }
 
   /** All the relations of one name. */
@@ -61,6 +64,7 @@ public final class Schema {
   private final LongObjectMap<List<Relation>> relations = new LongObjectHashMap<>();
 
   final Set<Integer> marks = new HashSet<>();
+  boolean hasSequences;
   boolean cachesSequences;
   boolean shadowsText;
 
@@ -69,6 +73,7 @@ public final class Schema {
 
   public Schema() {
     link(Use.MENTION.key(Names.DDL), Use.WRITE.key(Names.DDL));
+    node("W", "").watched = Watch.EVENT_TRIGGERS;
     // A view can pass an UPDATE on to it.
     node("W", "pg_settings").effects = Effects.of(Effect.ANY_SETTING, Effect.PARSING);
   }
@@ -77,6 +82,8 @@ public final class Schema {
   public Schema relations(List<List<String>> rows) {
     for (List<String> row : rows) {
       switch (row.get(0)) {
+        case "domain" -> node("M", row.get(1)).watched = Watch.DOMAINS;
+        case "sequence" -> hasSequences = true;
         case "cached" -> cachesSequences = true;
         case "text" -> shadowsText = true;
         case "restricted" -> restricted = true;
@@ -102,7 +109,7 @@ public final class Schema {
     relation.guarded |= guarded;
   }
 
-  /** Takes the rows of {@link CatalogQueries#DEFINITIONS}. */
+  /** Takes the rows of {@link CatalogQueries#definitions}. */
   public Schema definitions(List<List<String>> rows) {
     for (List<String> row : rows) {
       Node node = node(row.get(0), row.get(1));

@@ -14,6 +14,11 @@ import java.util.stream.Stream;
 public record Watch(Set<String> functions, Set<String> relations, Set<String> visibleRelations) {
   public static final Watch NONE = new Watch(Set.of(), Set.of(), Set.of());
 
+  /** These stand among the functions for the code of all event triggers, and of all domains. */
+  public static final String EVENT_TRIGGERS = "\1";
+
+  public static final String DOMAINS = "\2";
+
   /** How many names of each kind one transaction watches. */
   private static final int MAX_NAMES = 1_024;
 

@@ -19,6 +19,7 @@ import dev.pgquiver.state.Pin;
 import dev.pgquiver.state.Residue;
 import dev.pgquiver.state.Sequel;
 import dev.pgquiver.state.ServerNeeds;
+import dev.pgquiver.state.ServerState;
 import dev.pgquiver.state.SessionState;
 import io.netty.buffer.ByteBuf;
 import java.util.Collections;
@@ -134,12 +135,15 @@ final class EffectTracker {
    * Adds what a Bind's values do, if the statement's code runs them. Null stands for any values.
    */
   Reach withValues(Reach reach, @Nullable List<String> values) {
-    Reach all =
-        values == null && reach.effects().has(Effect.RUNS_ARGUMENT)
-            ? reach.plus(Effects.of(Effect.COMPUTED_SQL))
-            : reach;
-    for (String value : values == null ? List.<String>of() : values) {
-      all = all.plus(catalog().reachOfValue(value, reach.effects()));
+    Effects own = reach.effects();
+    if (values == null) {
+      return own.hasAnyOf(Catalog.TAKES_ARGUMENT)
+          ? reach.plus(Effects.of(Effect.COMPUTED_SQL))
+          : reach;
+    }
+    Reach all = reach.with(own.bind(values));
+    for (String value : own.has(Effect.RUNS_TEXT) ? values : List.<String>of()) {
+      all = all.plus(catalog().reachOfValue(value, own));
     }
     return all;
   }
@@ -149,11 +153,8 @@ final class EffectTracker {
    * startup gave it. Only a transaction's first batch gets to choose a server that was opened with
    * that.
    */
-  @Nullable PgError objection(Sql sql) {
-    if (sql.runs().effects().references().isEmpty() && !catalog().resetsSettings()) {
-      return null;
-    }
-    Set<String> resets = reachOf(sql).effects().named(Reference.Kind.RESETS_SETTING);
+  @Nullable PgError objection(Reach reach) {
+    Set<String> resets = reach.effects().named(Reference.Kind.RESETS_SETTING);
     if (resets.isEmpty()) {
       return null;
     }
@@ -167,7 +168,9 @@ final class EffectTracker {
         "this code may reset "
             + String.join(", ", new TreeSet<>(resets))
             + ", and this transaction's server does not know the value that the session started"
-            + " with; run the transaction again, or SET the value instead");
+            + " with; "
+            + (session.isPinned() ? "connect" : "run the transaction")
+            + " again, or SET the value instead");
   }
 
   /**
@@ -185,8 +188,7 @@ final class EffectTracker {
       announceChange();
     }
     String forSequences = sequences.note(sql, reach, catalog(), transaction);
-    boolean foreignPlans =
-        folds(reach.effects()) && transaction.server.state().foldFor(session.tenure());
+    boolean foreignPlans = hasForeignPlans(reach.effects());
     if (sql.has(Step.Kind.PROLOGUE)) {
       afterPrologue =
           Stream.of(forSequences, foreignPlans ? OwnStatement.FORGET_PLANS.sql() : null)
@@ -212,8 +214,18 @@ final class EffectTracker {
     return afterPrologue;
   }
 
-  private boolean folds(Effects effects) {
-    return effects.has(Effect.FOLDS) || (effects.has(Effect.OPAQUE) && catalog().foldsValues());
+  private boolean hasForeignPlans(Effects effects) {
+    ServerState server = transaction.server.state();
+    boolean opaque = effects.has(Effect.OPAQUE);
+    boolean foreign =
+        (effects.has(Effect.FOLDS) || (opaque && catalog().foldsValues()))
+            && server.foldFor(session.tenure());
+    if (effects.has(Effect.FOLDS_STYLE)) {
+      // What this transaction has made of its settings is not known yet.
+      boolean changed = transaction.effects().has(Flag.PARSING_CHANGED);
+      foreign |= server.foldIn(changed ? session.tenure() : session.settings().foldingStyle());
+    }
+    return foreign;
   }
 
   /** Whether {@link #beforePlanning} may have to send something ahead of this statement. */
@@ -222,6 +234,7 @@ final class EffectTracker {
     return effects.has(Effect.READS_SEQUENCES)
         || effects.has(Effect.OPAQUE)
         || effects.has(Effect.FOLDS)
+        || effects.has(Effect.FOLDS_STYLE)
         || pool.precedes(Sequel.LAST_VALUE, sql.opening());
   }
 
@@ -313,12 +326,16 @@ final class EffectTracker {
   void catalogRefreshed(boolean read) {
     PendingEffects pending = transaction.effects();
     Catalog current = catalog();
+    boolean changed = code.hasFoundChange();
     if (read) {
       current.accept(transaction.findings == null ? Set.of() : transaction.findings.marks);
-    } else if (code.hasFoundChange()) {
+    } else if (changed) {
       // Nobody knows what has run. The next transaction asks about everything, by a newer catalog.
       pending.pin(Pin.UNREAD);
       transaction.server.state().note(Residue.PROCESS_STATE);
+    }
+    if (changed) {
+      sequences.noteUnknownCode(transaction.server.state());
     }
     note(code.judgeAgain(current));
     transaction.findings = null;

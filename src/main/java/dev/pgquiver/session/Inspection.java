@@ -85,6 +85,12 @@ final class Inspection {
   }
 
   private static void check(Transaction transaction, Watch watch, Origin origin) {
+    if (watch.functions().contains(Watch.EVENT_TRIGGERS)) {
+      transaction.run(OwnStatement.CHECK_EVENT_TRIGGERS, origin);
+    }
+    if (watch.functions().contains(Watch.DOMAINS)) {
+      transaction.run(OwnStatement.CHECK_DOMAINS, origin);
+    }
     check(transaction, OwnStatement.CHECK_FUNCTIONS, watch.functions(), origin);
     check(transaction, OwnStatement.CHECK_RELATIONS, watch.relations(), origin);
     check(transaction, OwnStatement.CHECK_VISIBLE_RELATIONS, watch.visibleRelations(), origin);

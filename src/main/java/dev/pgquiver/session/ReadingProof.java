@@ -12,7 +12,8 @@ import org.jspecify.annotations.Nullable;
  * serializable, since the catalog may be a moment behind.
  */
 final class ReadingProof {
-  private static final Effects HARMLESS = Effects.of(Effect.PARSING, Effect.RENAMES, Effect.FOLDS);
+  private static final Effects HARMLESS =
+      Effects.of(Effect.PARSING, Effect.RENAMES, Effect.FOLDS, Effect.FOLDS_STYLE);
 
   private final PoolKnowledge pool;
   private final int shard;

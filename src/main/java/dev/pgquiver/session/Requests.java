@@ -18,7 +18,6 @@ import dev.pgquiver.routing.ShardComments;
 import dev.pgquiver.session.DueReply.Origin;
 import dev.pgquiver.session.Transaction.Gate;
 import dev.pgquiver.shortcut.Rule;
-import dev.pgquiver.sql.Effect;
 import dev.pgquiver.sql.Effects;
 import dev.pgquiver.sql.RoutingCommand;
 import dev.pgquiver.sql.Signal;
@@ -317,7 +316,8 @@ final class Requests {
       return;
     }
     observer.started(sql, transaction.openBatches, transaction.now);
-    if (refuses(sql)) {
+    Reach reach = tracker.reachOf(sql);
+    if (refuses(sql, reach)) {
       preparer.endBatch();
       batch.clear();
       transaction.hold();
@@ -326,7 +326,6 @@ final class Requests {
     batch.note(sql);
     noteRun(sql);
     transaction.unseenStatements = Math.max(transaction.unseenStatements, sql.statements());
-    Reach reach = tracker.reachOf(sql);
     if (!sql.steps().isEmpty()) {
       transaction.effects().noteSteps(sql, session, transaction.server.state());
     }
@@ -398,8 +397,8 @@ final class Requests {
   }
 
   /** A transaction stays on its server. Returns whether the message at hand has been answered. */
-  private boolean refuses(Sql sql) {
-    PgError objection = tracker.objection(sql);
+  private boolean refuses(Sql sql, Reach reach) {
+    PgError objection = tracker.objection(reach);
     if (objection != null) {
       preparer.refuse(objection, null);
       return true;
@@ -450,19 +449,26 @@ final class Requests {
     String name = Wire.readName(body);
     Statement statement = preparer.lookUp(name);
     Sql sql = statement != null ? statement.sql() : session.textOf(name);
+    // A pinned server may have statements that code made out of our sight.
+    sql = sql == null && session.isPinned() ? Sql.UNKNOWN : sql;
+    Reach reach = sql == null ? Reach.NONE : tracker.reachOf(sql);
+    boolean needsValues = reach.effects().needValues();
     if (sql != null
-        && !in.has(Sql.MAX_TEXT)
-        && (!sql.settingParameters().isEmpty()
-            || tracker.reachOf(sql).effects().has(Effect.RUNS_TEXT))) {
+        && (needsValues || !sql.settingParameters().isEmpty())
+        && !in.has(Sql.MAX_TEXT)) {
       return false;
     }
-    String serverName = sql != null && refuses(sql) ? null : preparer.serverName(name, false);
+    reach =
+        needsValues
+            ? tracker.withValues(reach, BoundValues.asText(body, Integer.MAX_VALUE))
+            : reach;
+    String serverName =
+        sql != null && refuses(sql, reach) ? null : preparer.serverName(name, false);
     if (serverName == null) {
       return true;
     }
     observer.count(SessionObserver.Count.BIND);
-    // A pinned server may have statements that code made out of our sight.
-    noteBound(portal, sql != null || !session.isPinned() ? sql : Sql.UNKNOWN, body);
+    noteBound(portal, sql, reach, body);
     if (serverName.equals(name)) {
       pass('B');
       return true;
@@ -477,7 +483,7 @@ final class Requests {
     return true;
   }
 
-  private void noteBound(String portal, @Nullable Sql sql, ByteBuf values) {
+  private void noteBound(String portal, @Nullable Sql sql, Reach reach, ByteBuf values) {
     if (sql == null) {
       proof.refute();
       return;
@@ -485,11 +491,6 @@ final class Requests {
     batch.noteBind(portal, sql);
     noteRun(sql);
     observer.started(sql, transaction.openBatches, transaction.now);
-    Reach reach = tracker.reachOf(sql);
-    reach =
-        reach.effects().has(Effect.RUNS_TEXT)
-            ? tracker.withValues(reach, BoundValues.asText(values, Integer.MAX_VALUE))
-            : reach;
     Effects effects = reach.effects();
     if (beforePlanning(sql, reach) && sql.needsOwnTransaction()) {
       separateFromAsides();

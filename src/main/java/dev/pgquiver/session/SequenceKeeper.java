@@ -58,6 +58,9 @@ final class SequenceKeeper {
   private long previousAt;
   private Mixing mixing = Mixing.NO;
 
+  /** Whether the transaction has locked sequences that it has not advanced. */
+  private boolean locksMislead;
+
   SequenceKeeper(SessionState session, PoolKnowledge pool) {
     this.session = session;
     this.pool = pool;
@@ -71,18 +74,21 @@ final class SequenceKeeper {
       return null;
     }
     boolean asks = effects.has(Effect.READS_SEQUENCES);
-    boolean mayAdvance = reach.locks() || opaque || !reach.watch().functions().isEmpty();
+    boolean mayAdvance = reach.locks() || opaque;
     learn(sql, asks, mayAdvance, transaction.now);
+    locksMislead |=
+        effects.named(Reference.Kind.READS_SEQUENCE).contains(Reference.LOCKED_SEQUENCES);
     ServerState server = transaction.server.state();
     boolean foreign = server.hasSequencesOtherThan(session.sequenceMark());
-    String ahead =
-        !foreign
-            ? null
-            : asks && !opaque && mixing != Mixing.NO
-                ? forgetUnlessOwn(effects)
-                : asks || opaque || (mayAdvance && forgetsEarly(reach, catalog, transaction))
-                    ? FORGET
-                    : null;
+    boolean unreadable =
+        effects.has(Effect.COMPUTED_SQL) || (opaque && !effects.has(Effect.DYNAMIC));
+    String ahead = null;
+    if (foreign && asks && !unreadable && mixing != Mixing.NO && !locksMislead) {
+      ahead = forgetUnlessOwn(effects);
+    } else if (foreign
+        && (asks || unreadable || forgetsEarly(reach, mayAdvance, catalog, transaction))) {
+      ahead = FORGET;
+    }
     // After a prologue, it runs only if that succeeds.
     boolean stays = foreign && (!FORGET.equals(ahead) || sql.has(Step.Kind.PROLOGUE));
     if (mayAdvance) {
@@ -91,7 +97,7 @@ final class SequenceKeeper {
       mixing =
           !stays
               ? Mixing.NO
-              : reach.inserts() || opaque || mixing == Mixing.LIKELY ? Mixing.LIKELY : Mixing.MAYBE;
+              : reach.inserts() || mixing == Mixing.LIKELY ? Mixing.LIKELY : Mixing.MAYBE;
     } else if (foreign && !stays) {
       server.noteSequences(null);
     }
@@ -109,7 +115,8 @@ final class SequenceKeeper {
     readingExpected = previous != 0 && pool.precedes(Sequel.LAST_VALUE, previous);
   }
 
-  private boolean forgetsEarly(Reach reach, Catalog catalog, Transaction transaction) {
+  private boolean forgetsEarly(
+      Reach reach, boolean mayAdvance, Catalog catalog, Transaction transaction) {
     // Under a pipeline, the statement would have to wait until it is known whether a block is open.
     if (mixing == Mixing.LIKELY
         || (mixing == Mixing.MAYBE && !reach.inserts())
@@ -117,11 +124,25 @@ final class SequenceKeeper {
       return false;
     }
     // A server that stays with its session ends in DISCARD ALL anyway.
-    return hasAsked
-        || readingExpected
-        || session.isPinned()
-        || transaction.policy.mode() == PoolConfig.Mode.SESSION
-        || (reach.inserts() && !catalog.cachesSequences());
+    if (mayAdvance
+        && (hasAsked
+            || readingExpected
+            || session.isPinned()
+            || transaction.policy.mode() == PoolConfig.Mode.SESSION)) {
+      return true;
+    }
+    // A function may have been changed a moment ago, so that it asks.
+    return !catalog.cachesSequences()
+        && (reach.inserts()
+            || (catalog.hasSequences()
+                && (reach.effects().has(Effect.OPAQUE) || !reach.watch().functions().isEmpty())));
+  }
+
+  /** The transaction has run code that the catalog did not know, and that may have advanced any. */
+  void noteUnknownCode(ServerState server) {
+    boolean foreign = server.hasSequencesOtherThan(session.sequenceMark());
+    Object mark = session.newSequenceMark();
+    server.noteSequences(foreign ? new Object() : mark);
   }
 
   private static String forgetUnlessOwn(Effects effects) {
@@ -156,5 +177,6 @@ final class SequenceKeeper {
   void noteEnded(long now) {
     previousAt = now;
     mixing = Mixing.NO;
+    locksMislead = false;
   }
 }

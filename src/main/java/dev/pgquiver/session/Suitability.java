@@ -2,6 +2,7 @@ package dev.pgquiver.session;
 
 import dev.pgquiver.catalog.Catalog;
 import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.sql.Effect;
 import dev.pgquiver.sql.Effects;
 import dev.pgquiver.sql.Reference;
 import dev.pgquiver.sql.SettingNames;
@@ -12,6 +13,7 @@ import dev.pgquiver.state.ServerNeeds;
 import dev.pgquiver.state.ServerState;
 import dev.pgquiver.state.SessionState;
 import dev.pgquiver.state.Settings;
+import java.util.HashSet;
 import java.util.Set;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
@@ -19,6 +21,10 @@ import org.jspecify.annotations.Nullable;
 /** Says what a transaction needs of its server, from the messages with which it opens. */
 final class Suitability {
   private static final Set<String> ALL = Set.of(Reference.ANY);
+
+  private static final Effects PINNING =
+      Effects.LASTING.plus(
+          Effects.of(Effect.TEMPORARY, Effect.LOCKS, Effect.CURSOR, Effect.PREPARES));
 
   private Suitability() {}
 
@@ -51,31 +57,42 @@ final class Suitability {
     if (!opensBlock
         && first != null
         && first.runs().effects().references().isEmpty()
-        && !catalog.resetsSettings()
+        && catalog.resets().isEmpty()
+        && !pool.precedes(Sequel.RESET_IN_CODE, session.startupKey())
         && !ServerNeeds.hasForeignTraces(state, session)) {
       return null;
     }
     Effects effects = client.lookAhead().effects(catalog);
     // What a block will run later is not known yet, but those of the same application may have
     // shown it.
-    boolean resetsLater = opensBlock && pool.precedes(Sequel.RESET_IN_CODE, session.startupKey());
+    boolean pins =
+        effects.hasAnyOf(PINNING)
+            && !effects.has(Effect.OPAQUE)
+            && !effects.has(Effect.CHANGES_SCHEMA);
+    boolean resetsLater =
+        (opensBlock || pins || effects.has(Effect.RUNS_TEXT))
+            && pool.precedes(Sequel.RESET_IN_CODE, session.startupKey());
     boolean setsTempBuffers =
         state.usedTemporary()
             && (session.settings().values().containsKey(SettingNames.TEMP_BUFFERS)
                 || effects.settings().contains(SettingNames.TEMP_BUFFERS)
                 || (opensBlock && pool.precedes(Sequel.TEMP_BUFFERS, session.startupKey())));
     if (effects.references().isEmpty()
+        && !pins
         && !resetsLater
         && !setsTempBuffers
         && state.startup() == Settings.NONE) {
       return null;
     }
+    // A session that is pinned cannot choose again, so its server must suit whatever it may do.
+    Set<String> resets =
+        new HashSet<>(resetsLater ? ALL : effects.named(Reference.Kind.RESETS_SETTING));
+    resets.addAll(pins ? catalog.resets() : Set.of());
     return unmet(
         new ServerNeeds(
             session,
-            ServerNeeds.startupSettings(
-                session, resetsLater ? ALL : effects.named(Reference.Kind.RESETS_SETTING)),
-            readsFirst(effects),
+            ServerNeeds.startupSettings(session, resets),
+            pins ? ALL : readsFirst(effects),
             setsTempBuffers),
         state);
   }

@@ -66,6 +66,11 @@ final class BuiltIns {
         .collect(Collectors.toSet());
   }
 
+  /** A string that is only the name of one of these may be put into a call of it. */
+  static String asCall(String text) {
+    return BY_NAME.containsKey(text) ? text + "(x)" : text;
+  }
+
   static boolean isStateful(long hash) {
     return Arrays.binarySearch(HASHES, hash) >= 0;
   }

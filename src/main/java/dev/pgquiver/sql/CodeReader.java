@@ -12,6 +12,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
+import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
@@ -47,6 +48,13 @@ final class CodeReader {
 
   /** PL/pgSQL reads these once, and keeps the time in its plan. */
   private static final Set<String> RELATIVE_TIMES = Set.of("now", "today", "tomorrow", "yesterday");
+
+  /** What a text may be read as differs with the time zone, the date style or the locale. */
+  private static final Pattern DATE_OR_AMOUNT =
+      Pattern.compile("(?is).{0,20}(\\d[-/:.,]\\d|\\d [a-z]{3}|[a-z]{3} \\d).{0,40}");
+
+  private static final long SEQUENCES_VIEW = Names.hash("pg_sequences");
+  private static final long LAST_VALUE = Names.hash("pg_sequence_last_value");
 
   private final Dialect dialect;
   private final List<String> parameters;
@@ -158,6 +166,9 @@ final class CodeReader {
       if (!defines) {
         relations.see(code, at, name);
       }
+      if (name == SEQUENCES_VIEW || name == LAST_VALUE) {
+        refer(Reference.Kind.READS_SEQUENCE, Reference.LOCKED_SEQUENCES);
+      }
       selects |= code.is(at, "select");
       if (code.is(at, "into")
           && selects
@@ -194,7 +205,7 @@ final class CodeReader {
     mentions.add(Names.field(name));
     if (BuiltIns.isStateful(name)) {
       add(BuiltIns.effectsOf(code.value(at)));
-      noteSequence(code, at);
+      noteSequence(code, at, false);
     }
   }
 
@@ -257,18 +268,18 @@ final class CodeReader {
     if (code.names(at, BuiltIns.SET_CONFIG)) {
       setConfig(code, at + 2, nesting);
     } else if (code.names(at, BuiltIns.CURRENT_SETTING)) {
-      refer(SessionReads.setting(code, at));
+      refer(SessionReads.setting(code, at, nesting == 0));
     } else if (code.names(at, BuiltIns.BACKEND_PID) && SessionReads.tellsPid(code, at)) {
       add(Effect.TELLS_PID);
     } else {
       add(BuiltIns.effectsOf(code.value(at)));
-      noteSequence(code, at);
+      noteSequence(code, at, nesting == 0);
     }
   }
 
-  private void noteSequence(Tokens code, int at) {
+  private void noteSequence(Tokens code, int at, boolean bindable) {
     if (BuiltIns.effectsOf(code.value(at)).has(Effect.READS_SEQUENCES)) {
-      refer(SessionReads.sequence(code, at));
+      refer(SessionReads.sequence(code, at, bindable));
     }
   }
 
@@ -286,20 +297,26 @@ final class CodeReader {
     String name = code.is(comma, ',') ? code.value(first).toLowerCase(Locale.ROOT) : "";
     if (code.kind(first) == Kind.STRING && SettingNames.isValid(name)) {
       changes(name, local);
-      if (code.is(comma + 1, "null")) {
+      if (code.is(comma + 1, "null") || code.is(comma + 1, "nullif")) {
         refer(Reference.Kind.RESETS_SETTING, name);
       }
       return;
     }
     add(Effect.PARSING);
+    boolean bound =
+        nesting == 0
+            && code.kind(first) == Kind.PARAMETER
+            && name.length() > 1
+            && name.length() < 7;
     if (local) {
-      refer(Reference.Kind.DEFINES_SETTING, Reference.ANY);
+      refer(Reference.Kind.DEFINES_SETTING, bound ? Reference.parameter(name) : Reference.ANY);
       return;
     }
-    if (nesting == 0
-        && code.kind(first) == Kind.PARAMETER
-        && name.length() > 1
-        && name.length() < 7) {
+    if (nesting == 1 && !name.isEmpty() && isUnchangedParameter(code, first)) {
+      add(Effects.of(Effect.ANY_SETTING, Effect.SETS_ARGUMENT, Effect.RUNS_TEXT));
+      return;
+    }
+    if (bound) {
       settingParameters.add(Integer.parseInt(name.substring(1)));
       return;
     }
@@ -314,6 +331,21 @@ final class CodeReader {
         || !isSpeltOut(code, start)) {
       add(Effect.UNNAMED_SETTING);
     }
+  }
+
+  private boolean isUnchangedParameter(Tokens code, int at) {
+    String name = code.value(at);
+    return (code.kind(at) == Kind.PARAMETER || (code.isName(at) && parameters.contains(name)))
+        && code.count() < MAX_SEARCHED
+        && IntStream.range(0, code.count())
+            .filter(other -> code.kind(other) == code.kind(at) && code.value(other).equals(name))
+            .noneMatch(
+                other ->
+                    code.is(other + 1, '=')
+                        || code.is(other + 2, '=')
+                        || code.is(other - 1, "into")
+                        || code.is(other - 1, "for")
+                        || code.is(other - 1, "foreach"));
   }
 
   /** Whether an argument is literals joined, or a column of a list that the text may hold. */
@@ -366,7 +398,7 @@ final class CodeReader {
       if (code.kind(at) != Kind.STRING || message) {
         continue;
       }
-      String inside = code.value(at);
+      String inside = BuiltIns.asCall(code.value(at));
 
       if (nesting >= MAX_NESTING) {
         add(Effects.OPAQUE);
@@ -404,6 +436,8 @@ final class CodeReader {
           && code.end(at) - code.start(at) < 16
           && RELATIVE_TIMES.contains(code.value(at).toLowerCase(Locale.ROOT))) {
         add(Effect.FOLDS);
+      } else if (code.kind(at) == Kind.STRING && DATE_OR_AMOUNT.matcher(code.value(at)).matches()) {
+        add(Effect.FOLDS_STYLE);
       }
     }
     if (dynamic || (code.endsEarly() && nesting == 1)) {
@@ -411,6 +445,7 @@ final class CodeReader {
       strings(code, 0, code.count(), nesting);
     }
     if (dynamic) {
+      add(Effect.DYNAMIC);
       add(nesting == 1 ? DynamicSql.effectsOf(code, parameters) : Effects.of(Effect.RUNS_TEXT));
     }
   }
@@ -469,7 +504,10 @@ final class CodeReader {
       }
       // What it defines is read as if it ran.
       if (definition.hasBody()) {
+        Set<Reference> needed = Set.copyOf(references);
         strings(code, from, to, nesting);
+        references.removeIf(
+            each -> each.kind() == Reference.Kind.RESETS_SETTING && !needed.contains(each));
       }
     }
     expressions(code, from, to, nesting, definition != null || nesting > 1);

@@ -14,6 +14,9 @@ final class DynamicSql {
           "(?is)(?:[\\s(]++|--[^\\n"
               + "]*+|/\\*.*?\\*/){0,50}(select|with|values|table|insert|update|delete|merge|truncate|create|alter|drop|grant|revoke|comment|refresh|lock|copy|analyze|explain|reindex|cluster|call|set|reset|listen|unlisten|notify|prepare|deallocate|declare|close|discard|show)[\\s(*].*");
 
+  /** How many tokens of a list of variables after INTO are read. */
+  private static final int MAX_TARGETS = 40;
+
   private final Tokens code;
   private final List<String> parameters;
 
@@ -72,7 +75,16 @@ final class DynamicSql {
   private boolean isText(int at) {
     return code.kind(at) == Tokens.Kind.STRING
         ? STATEMENT.matcher(code.value(at)).matches()
-        : code.isName(at) && spelt.contains(code.value(at));
+        : code.isName(at)
+            && (spelt.contains(code.value(at)) || code.value(at).matches("pg_get_\\w+def"));
+  }
+
+  private int startOfList(int name) {
+    int at = name;
+    while (name - at < MAX_TARGETS && code.is(at - 1, ',') && code.isName(at - 2)) {
+      at -= 2;
+    }
+    return at;
   }
 
   /** Whether a variable is declared or assigned here. */
@@ -81,13 +93,14 @@ final class DynamicSql {
         at == statement
             || Stream.of("declare", "begin", "then", "else", "loop")
                 .anyMatch(word -> code.is(at - 1, word));
+    int list = startOfList(at);
     boolean given =
         IntStream.rangeClosed(at + 1, at + 3)
             .anyMatch(next -> code.is(next, '=') || code.is(next, "default"));
     return (code.isName(at) || code.kind(at) == Tokens.Kind.PARAMETER)
         && ((first && given)
             || Stream.of("into", "strict", "for", "foreach")
-                .anyMatch(word -> code.is(at - 1, word)));
+                .anyMatch(word -> code.is(list - 1, word)));
   }
 
   /** {@code loopVariables} are those that a FOR ahead of it, in the same statement, gives text. */

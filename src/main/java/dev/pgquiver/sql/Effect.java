@@ -40,6 +40,12 @@ public enum Effect {
   TELLS_PID,
   /** The server may cache a plan that holds a value of this session, or of this moment. */
   FOLDS,
+  /** A cached plan may hold a value that rests on the time zone, the date style or the like. */
+  FOLDS_STYLE,
+  /** Is opaque because it puts SQL together. The pieces that it spells out have been read. */
+  DYNAMIC,
+  /** Changes the setting that one of its arguments names. */
+  SETS_ARGUMENT,
   /** Runs SQL that its caller's values may be part of. */
   RUNS_TEXT,
   /** Runs one of its arguments as a whole statement. */
@@ -61,8 +67,8 @@ public enum Effect {
   PASSES_ON,
   /** Stores code with effects, which the catalog does not show if it is temporary. */
   DEFINES_CODE,
-  /** That code may leave what no query removes. */
-  DEFINES_LASTING,
+  /** May leave in the process what no query removes, but nothing that its session needs again. */
+  SPOILS_PROCESS,
   /** Changes roles or privileges, or is a script that may change anything. */
   CHANGES_RIGHTS,
   /** Changes the settings with which new sessions start. */

@@ -2,6 +2,7 @@ package dev.pgquiver.sql;
 
 import java.util.Arrays;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Set;
 import java.util.stream.Collectors;
 
@@ -39,7 +40,7 @@ public record Effects(long bits, Set<String> settings, Set<Reference> references
           Effect.INTERPRETER_MEMORY,
           Effect.EXTENSION_MEMORY,
           Effect.COMPUTED_SQL,
-          Effect.DEFINES_LASTING);
+          Effect.SPOILS_PROCESS);
 
   public Effects(long bits, Set<String> settings) {
     this(bits, settings, Set.of());
@@ -59,8 +60,27 @@ public record Effects(long bits, Set<String> settings, Set<Reference> references
         ? Set.of()
         : references.stream()
             .filter(reference -> reference.kind() == kind)
-            .map(Reference::name)
+            .map(reference -> reference.needsValues() ? Reference.ANY : reference.name())
             .collect(Collectors.toSet());
+  }
+
+  /** Whether a Bind's values can say more about them. */
+  public boolean needValues() {
+    return has(Effect.RUNS_TEXT)
+        || (!references.isEmpty() && references.stream().anyMatch(Reference::needsValues));
+  }
+
+  public Effects bind(List<String> values) {
+    Effects bound =
+        new Effects(
+            bits,
+            settings,
+            references.stream()
+                .map(reference -> reference.bind(values))
+                .collect(Collectors.toUnmodifiableSet()));
+    return bound.named(Reference.Kind.DEFINES_SETTING).contains("seed")
+        ? bound.plus(of(Effect.SEEDS_RANDOM))
+        : bound;
   }
 
   public boolean has(Effect effect) {

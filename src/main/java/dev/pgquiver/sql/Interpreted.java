@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNullElse;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /**
@@ -24,7 +25,7 @@ public final class Interpreted {
   private static final Set<String> PERL_LOCALS = Set.of("_", "_TD", "a", "b");
   private static final Pattern PYTHON_GLOBAL =
       Pattern.compile(
-          "\\b(GD|SD|globals?|vars|[gs]etattr|exec|eval|open)\\b|__|\\.\\w++\\s*+[-+|]?=(?!=)|\\b(import|from)\\s++(?!(json|re|math|hashlib|base64|string|datetime|itertools|unicodedata|uuid)\\b(?!\\s*+,))");
+          "\\b(GD|SD|globals?|vars|[gs]etattr|exec|eval|open)\\b|__|\\.\\w++\\s*+[-+|]?=(?!=)|\\b(import|from)\\s++(?!(json|re|math|hashlib|hmac|base64|binascii|string|datetime|time|itertools|functools|collections|unicodedata|uuid|urllib|textwrap|zlib|csv|io|struct|difflib|ipaddress|statistics|html|typing|operator|fractions|secrets)\\b(?!\\s*+,))");
   private static final int MAX_STRINGS = 1_000;
 
   private Interpreted() {}
@@ -59,7 +60,20 @@ public final class Interpreted {
         .matcher(source)
         .results()
         .forEach(declared -> locals.addAll(perlVariables(declared.group(1))));
-    return PERL_GLOBAL.matcher(source).find() || !locals.containsAll(perlVariables(source));
+    // A string can hold scalars and arrays only if it has double quotes, and never a hash.
+    String code =
+        STRING
+            .matcher(source)
+            .replaceAll(
+                string ->
+                    Matcher.quoteReplacement(
+                        string.group(2) == null
+                            ? string.group(1).contains("\n") ? string.group() : "''"
+                            : string.group().replace('%', ' ')));
+    return PERL_GLOBAL.matcher(code).find()
+        || code.contains("$_{")
+        || code.contains("%_")
+        || !locals.containsAll(perlVariables(code));
   }
 
   private static List<String> perlVariables(String source) {

@@ -19,7 +19,9 @@ public final class Literals {
           Effect.LOADS_LIBRARY,
           Effect.HIDDEN_DEALLOCATE,
           Effect.COMPUTED_SQL,
-          Effect.RUNS_TEXT);
+          Effect.RUNS_TEXT,
+          Effect.FOLDS,
+          Effect.FOLDS_STYLE);
 
   /** The text, and the body of each DO block in it. */
   private final List<Tokens> texts = new ArrayList<>();
@@ -53,7 +55,7 @@ public final class Literals {
    * @param whole false if it is at most a part of a statement, and more likely plain data
    */
   public static Code asCode(String value, boolean whole) {
-    Code code = Code.ofBody(value);
+    Code code = Code.ofBody(BuiltIns.asCall(value));
     return whole || value.contains(BuiltIns.SET_CONFIG)
         ? code
         : code.with(
@@ -86,8 +88,9 @@ public final class Literals {
                     || (code.is(at + 1, ':') && code.is(at + 2, '='))
                     || code.is(at, "true")
                     || code.is(at, "false")
-                    || code.is(at, "null");
-            case SYMBOL -> ",:=>-".contains(code.value(at));
+                    || code.is(at, "null")
+                    || (code.is(at, "format") && code.is(at + 1, '('));
+            case SYMBOL -> ",:=>-()".contains(code.value(at));
             default -> true;
           };
       if (!plain) {

@@ -1,5 +1,7 @@
 package dev.pgquiver.sql;
 
+import static java.util.Objects.requireNonNullElse;
+
 import java.util.Locale;
 import org.jspecify.annotations.Nullable;
 
@@ -11,7 +13,7 @@ final class SessionReads {
   private SessionReads() {}
 
   /** Null unless a call of current_setting can tell a missing custom setting from an empty one. */
-  static @Nullable Reference setting(Tokens code, int at) {
+  static @Nullable Reference setting(Tokens code, int at, boolean bindable) {
     int end = code.closing(at + 1);
     int before = code.is(at - 1, '.') ? at - 3 : at - 1;
     boolean mayBeMissing = code.is(end - 1, "true") || code.value(end - 1).matches("t|true");
@@ -23,7 +25,9 @@ final class SessionReads {
     }
     String name = literal(code, at + 2);
     return name == null
-        ? new Reference(Reference.Kind.READS_SETTING, Reference.ANY)
+        ? new Reference(
+            Reference.Kind.READS_SETTING,
+            requireNonNullElse(parameter(code, at + 2, bindable), Reference.ANY))
         : setting(name.toLowerCase(Locale.ROOT));
   }
 
@@ -32,34 +36,49 @@ final class SessionReads {
     return SettingNames.isCustom(name) ? new Reference(Reference.Kind.READS_SETTING, name) : null;
   }
 
-  /** Of lastval, currval or setval. */
-  static Reference sequence(Tokens code, int at) {
+  /** Of lastval, currval or setval. {@code bindable} says whether a parameter is the client's. */
+  static Reference sequence(Tokens code, int at, boolean bindable) {
     return new Reference(
         Reference.Kind.READS_SEQUENCE,
         code.names(at, "lastval")
             ? Reference.LAST_SEQUENCE
-            : code.is(at + 1, '(') ? regclass(code, at + 2) : Reference.ANY);
+            : code.is(at + 1, '(') ? regclass(code, at + 2, bindable) : Reference.ANY);
   }
 
-  private static String regclass(Tokens code, int argument) {
-    String name = literal(code, argument);
+  private static String regclass(Tokens code, int argument, boolean bindable) {
+    String name = text(code, argument, bindable);
     if (name != null) {
-      return "pg_catalog.to_regclass(" + Quoting.text(name) + ")";
+      return "pg_catalog.to_regclass(" + name + ")";
     }
     int call = code.is(argument + 1, '.') ? argument + 2 : argument;
-    String table = code.names(call, "pg_get_serial_sequence") ? literal(code, call + 2) : null;
-    String column = table == null ? null : literal(code, afterLiteral(code, call + 2) + 1);
-    return table == null || column == null
+    String table =
+        code.names(call, "pg_get_serial_sequence") ? text(code, call + 2, bindable) : null;
+    String column = table == null ? null : text(code, afterLiteral(code, call + 2) + 1, bindable);
+    return column == null
         ? Reference.ANY
-        : "pg_catalog.to_regclass(pg_catalog.pg_get_serial_sequence(%s,%s))"
-            .formatted(Quoting.text(table), Quoting.text(column));
+        : "pg_catalog.to_regclass(pg_catalog.pg_get_serial_sequence(" + table + "," + column + "))";
+  }
+
+  private static @Nullable String text(Tokens code, int at, boolean bindable) {
+    String value = literal(code, at);
+    return value == null ? parameter(code, at, bindable) : Quoting.text(value);
+  }
+
+  private static @Nullable String parameter(Tokens code, int at, boolean bindable) {
+    return bindable && code.kind(at) == Tokens.Kind.PARAMETER && isWholeArgument(code, at)
+        ? Reference.parameter(code.value(at))
+        : null;
+  }
+
+  private static boolean isWholeArgument(Tokens code, int at) {
+    int after = afterLiteral(code, at);
+    return code.is(after, ',') || code.is(after, ')');
   }
 
   /** The value of an argument that is one ASCII string, perhaps with a cast. */
   private static @Nullable String literal(Tokens code, int at) {
-    int after = afterLiteral(code, at);
     return code.kind(at) == Tokens.Kind.STRING
-            && (code.is(after, ',') || code.is(after, ')'))
+            && isWholeArgument(code, at)
             && code.value(at).chars().allMatch(c -> c < 0x7f)
         ? code.value(at)
         : null;
@@ -86,10 +105,19 @@ final class SessionReads {
         token > Math.max(0, before - MAX_LOOK_BACK) && !code.is(token, "select");
         token--) {
       inColumns |= code.is(token, "from");
-      if (inColumns && code.names(token, "pid")) {
+      if (code.is(token, "perform")) {
+        break;
+      }
+      if (code.is(token, ';') || (inColumns && showsPid(code, token))) {
         return true;
       }
     }
     return !inColumns;
+  }
+
+  private static boolean showsPid(Tokens code, int at) {
+    return code.names(at, "pid")
+        || (code.is(at, '*') && !code.is(at - 1, '('))
+        || code.word(at).contains("json");
   }
 }

@@ -73,6 +73,13 @@ public final class SettingNames {
         + settings.getOrDefault("bytea_output", "");
   }
 
+  /** Whether a value that is folded into a plan can depend on this setting. */
+  public static boolean affectsFolding(String name) {
+    return (affectsParsing(name) && !name.equals("client_encoding"))
+        || name.startsWith("lc_")
+        || name.equals("default_text_search_config");
+  }
+
   /** Whether a reported parameter can change by what a session does. */
   public static boolean isSettable(String reported) {
     return !FIXED.contains(reported);

@@ -56,6 +56,10 @@ public enum OwnStatement {
           + " wanted WHERE pg_catalog.current_setting(wanted,true) IS NULL"),
   /** These give the marks of the objects that are named, to be set against the catalog's. */
   CHECK_FUNCTIONS(functionMarks("$1")),
+  CHECK_EVENT_TRIGGERS("SELECT 'mark',pg_catalog.xidsend(xmin) FROM pg_catalog.pg_event_trigger"),
+  CHECK_DOMAINS(
+      "SELECT 'mark',pg_catalog.xidsend(xmin) FROM pg_catalog.pg_constraint WHERE contypid"
+          + " OPERATOR(pg_catalog.>=) '16384'"),
   CHECK_RELATIONS(relationMarks("relname OPERATOR(pg_catalog.=) ANY (" + names("$1") + ")")),
   CHECK_VISIBLE_RELATIONS(
       relationMarks(

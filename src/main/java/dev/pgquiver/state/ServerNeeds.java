@@ -42,6 +42,10 @@ public record ServerNeeds(
                     || (names.contains(Reference.ANY) && !SettingNames.isIdentity(name)))
         // Each client may have its own, and nothing but a label depends on it.
         .filter(name -> !name.equals(SettingNames.APPLICATION))
+        // Drivers set it, to a value that means what the default does.
+        .filter(
+            name ->
+                !name.equals("extra_float_digits") || !session.startup().outputStyle().isEmpty())
         .collect(Collectors.toUnmodifiableSet());
   }
 

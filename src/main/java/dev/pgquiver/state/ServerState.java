@@ -18,7 +18,7 @@ public final class ServerState {
   public static final String WIPE =
       OwnStatement.BEGIN.sql()
           + ";SET SESSION AUTHORIZATION DEFAULT;RESET ROLE;RESET ALL;CLOSE ALL;UNLISTEN *;SELECT"
-          + " pg_catalog.pg_advisory_unlock_all();DISCARD TEMP;DISCARD SEQUENCES;COMMIT";
+          + " pg_catalog.pg_advisory_unlock_all();DISCARD TEMP;COMMIT";
   private static final long NOBODY = 0;
   private static final long SOMEBODY = -1;
 
@@ -39,6 +39,9 @@ public final class ServerState {
 
   /** The session whose values may have been folded into its plans. */
   private long plansOf = NOBODY;
+
+  /** The same for its {@link Settings#foldingStyle}. */
+  private @Nullable Object styleOfPlans;
 
   private boolean usedTemporary;
   private Reported reported;
@@ -184,6 +187,7 @@ public final class ServerState {
 
   /** The queries that return it to the state in which it was opened. */
   public List<String> discardAll() {
+    sequences = null;
     noteStatementsDropped();
     return startAfresh("DISCARD ALL");
   }
@@ -199,7 +203,6 @@ public final class ServerState {
     if (opaqueLogin != null) {
       residue.add(Residue.LOGIN_STATE_LOST);
     }
-    sequences = null;
     noteSettings(Settings.NONE);
   }
 
@@ -263,13 +266,22 @@ public final class ServerState {
     return foreign;
   }
 
+  /** The same for values that all sessions of one style share. */
+  public boolean foldIn(Object style) {
+    boolean foreign = styleOfPlans != null && !styleOfPlans.equals(style);
+    styleOfPlans = style;
+    return foreign;
+  }
+
   /** Its plans may not have been discarded after all. */
   public void doubtPlans() {
     plansOf = SOMEBODY;
+    styleOfPlans = SOMEBODY;
   }
 
   /** A client's DISCARD ALL has run. */
   public void noteDiscarded() {
+    sequences = null;
     noteStatementsDropped();
     noteWiped();
     note(Residue.CONNECT_QUERY_UNDONE);

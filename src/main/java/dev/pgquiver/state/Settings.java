@@ -18,6 +18,7 @@ import java.util.StringJoiner;
 import java.util.TreeMap;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** The settings that a session has beyond the server's defaults. Equal ones are the same object. */
@@ -93,6 +94,13 @@ public final class Settings {
   /** About how many bytes its texts keep in memory, with those of its {@link #parseScope}. */
   int weight() {
     return weight;
+  }
+
+  /** Those that a function's cached plans can depend on, unbeknown to PostgreSQL. */
+  public Map<String, String> foldingStyle() {
+    return values.entrySet().stream()
+        .filter(setting -> SettingNames.affectsFolding(setting.getKey()))
+        .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
   }
 
   String outputStyle() {

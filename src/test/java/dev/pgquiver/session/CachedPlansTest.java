@@ -81,6 +81,16 @@ class CachedPlansTest extends PoolOfOne {
   }
 
   @Test
+  void aFunctionReadsItsDatesInItsCallersTimeZone() {
+    given(
+        "CREATE FUNCTION new_year() RETURNS timestamptz LANGUAGE plpgsql AS $$BEGIN RETURN"
+            + " timestamptz '2020-01-01'; END$$");
+    for (String zone : List.of("UTC", "Asia/Tokyo", "UTC")) {
+      assertThat(once("SELECT new_year()", "TimeZone", zone)).startsWith("2020-01-01 00:00:00");
+    }
+  }
+
+  @Test
   void aPlanHoldsNoTextInAnotherClientsFormat() {
     given("");
     RawClient hex = rig.connect();

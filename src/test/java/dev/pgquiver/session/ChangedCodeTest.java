@@ -8,6 +8,8 @@ import static org.junit.jupiter.params.provider.Arguments.argumentSet;
 
 import dev.pgquiver.catalog.Catalog;
 import dev.pgquiver.state.Pin;
+import dev.pgquiver.support.Attempt;
+import dev.pgquiver.support.Postgres;
 import dev.pgquiver.support.RawClient;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -38,6 +40,13 @@ class ChangedCodeTest extends PoolOfOne {
             "new view",
             "CREATE VIEW fresh AS SELECT " + SET,
             "SELECT * FROM item i RIGHT JOIN public.fresh ON true"),
+        argumentSet(
+            "event trigger",
+            "CREATE FUNCTION mark() RETURNS event_trigger LANGUAGE plpgsql AS $$BEGIN PERFORM "
+                + SET
+                + "; END$$; CREATE EVENT TRIGGER e ON ddl_command_end EXECUTE FUNCTION mark()",
+            "GRANT SELECT ON item TO PUBLIC"),
+        argumentSet("domain", "ALTER DOMAIN amount ADD CHECK (" + SET + " <> '')", insert),
         argumentSet("default", "ALTER TABLE item ADD t text DEFAULT " + SET, insert),
         argumentSet("rule", "CREATE RULE r AS ON INSERT TO item DO ALSO SELECT " + SET, insert),
         argumentSet(
@@ -51,8 +60,8 @@ class ChangedCodeTest extends PoolOfOne {
 
   private RawClient clientOfAReadCatalog() {
     given(
-        "CREATE TABLE item (n int); CREATE FUNCTION plain() RETURNS int LANGUAGE sql AS 'SELECT 1';"
-            + " CREATE VIEW front AS SELECT plain()");
+        "CREATE DOMAIN amount AS int; CREATE TABLE item (n amount); CREATE FUNCTION plain() RETURNS"
+            + " int LANGUAGE sql AS 'SELECT 1'; CREATE VIEW front AS SELECT plain()");
     RawClient client = rig.connect();
     client.sql("TABLE front");
     return client;
@@ -81,6 +90,26 @@ class ChangedCodeTest extends PoolOfOne {
             + " pg_advisory_lock(1); SELECT 1 / (random() * 0)::int'");
     assertThat(client.ask(parse("", "SELECT plain()"), bindAndRun(""), SYNC)).contains("E 22012");
     assertThat(pins()).containsExactly(Pin.ADVISORY_LOCK.reason());
+  }
+
+  @Test
+  void aLockedTableDoesNotHideTheOtherFunctions() {
+    given(
+        "CREATE TABLE item (n int); CREATE VIEW front AS SELECT pg_try_advisory_lock(n) FROM item;"
+            + " CREATE FUNCTION total() RETURNS bigint RETURN (SELECT sum(n) + lastval() FROM"
+            + " item); CREATE FUNCTION enter() RETURNS text LANGUAGE sql AS $$SELECT "
+            + SET
+            + "$$");
+    rig.own(Postgres.connect(Postgres.PORT, rig.database)).sql("BEGIN; LOCK item");
+    Attempt.eventually(
+        () -> {
+          once("SELECT 1");
+          assertThat(rig.pool().backends.watcher(0).catalog().isCurrent()).isTrue();
+        });
+    RawClient client = rig.connect();
+    client.sql("SELECT enter()");
+    assertThat(once(TENANT)).isEmpty();
+    assertThat(client.value(TENANT)).isEqualTo("acme");
   }
 
   @Test

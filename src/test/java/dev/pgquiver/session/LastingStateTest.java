@@ -26,6 +26,7 @@ class LastingStateTest extends PoolOfOne {
       CREATE FUNCTION apply(statement text) RETURNS void LANGUAGE plpgsql AS $$BEGIN EXECUTE statement; END$$;
       CREATE FUNCTION compute(part text) RETURNS void LANGUAGE plpgsql AS $$BEGIN EXECUTE 'SELECT ' || part; END$$;
       CREATE FUNCTION wrapper() RETURNS void LANGUAGE sql AS $$SELECT compute('set_config(''app.tenant'', ''acme'', false)')$$;
+      CREATE FUNCTION put(name text, value text) RETURNS text LANGUAGE sql AS 'SELECT set_config(name, value, false)';
       CREATE TABLE script AS SELECT 'SET app.tenant = acme' AS body\
       """;
 
@@ -113,6 +114,7 @@ class LastingStateTest extends PoolOfOne {
         "SELECT apply('SET app.tenant = acme')",
         "SELECT compute($$set_config('app.tenant', 'acme', false)$$)",
         "SELECT wrapper()",
+        "SELECT put('app.tenant', 'acme')",
         "DO $$BEGIN PERFORM apply('SET app.tenant = acme'); END$$",
         "SELECT query_to_xml($$SELECT set_config('app.tenant', 'acme', false)$$, true, true, '')"
       })

@@ -1,5 +1,8 @@
 package dev.pgquiver.session;
 
+import static dev.pgquiver.support.Messages.SYNC;
+import static dev.pgquiver.support.Messages.bindAndRun;
+import static dev.pgquiver.support.Messages.parse;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.pgquiver.support.Messages;
@@ -70,8 +73,8 @@ class SequencesTest {
                 "CREATE TABLE post (id int GENERATED ALWAYS AS IDENTITY (CACHE "
                     + cache
                     + ")); CREATE TABLE note (id serial); CREATE TABLE tag (n int);CREATE FUNCTION"
-                    + " hidden(name text, out id int) LANGUAGE plpgsql AS $$BEGIN EXECUTE 'SELECT"
-                    + " curr' || 'val($1)' INTO id USING name; END$$"))
+                    + " hidden(name text, out id int) LANGUAGE plpgsql AS $$BEGIN EXECUTE"
+                    + " format('SELECT %I($1)', 'currval') INTO id USING name; END$$"))
         .isEmpty();
     other.sql("INSERT INTO post DEFAULT VALUES; INSERT INTO note DEFAULT VALUES");
     return rig.connect();
@@ -88,6 +91,9 @@ class SequencesTest {
         "SELECT 1/0|ROLLBACK; SELECT lastval()|E 55000",
         "SELECT setval('note_id_seq', 5)|SELECT lastval()|E 55000",
         "INSERT INTO note DEFAULT VALUES|SELECT lastval()|2",
+        "UPDATE tag SET n = 1; SELECT count(last_value) FROM pg_sequences|SELECT"
+            + " currval('note_id_seq')|E 55000",
+        "INSERT INTO note DEFAULT VALUES; DO $$BEGIN EXECUTE 'SELECT 1'; END$$|SELECT lastval()|2",
         "INSERT INTO note DEFAULT VALUES|SELECT currval(pg_get_serial_sequence('note', 'id'))|2",
         "INSERT INTO tag VALUES (1)|INSERT INTO note DEFAULT VALUES RETURNING"
             + " currval('note_id_seq'::regclass)|2"
@@ -104,8 +110,23 @@ class SequencesTest {
   }
 
   @Test
+  void aBoundNameOfASequenceIsReadLikeALiteral() {
+    RawClient client = afterAnothersInserts(50);
+    client.sql("BEGIN; INSERT INTO note DEFAULT VALUES");
+    byte[] asking = parse("", "SELECT currval(pg_get_serial_sequence($1, $2))");
+    assertThat(client.ask(asking, bindAndRun("", "note", "id"), SYNC)).contains("D 2");
+    assertThat(client.ask(asking, bindAndRun("", "post", "id"), SYNC)).contains("E 55000");
+  }
+
+  @Test
   void clientsThatNeverAskBurnNoCachedValues() {
     List<RawClient> clients = List.of(afterAnothersInserts(50), rig.connect());
+    clients
+        .get(0)
+        .sql(
+            "CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN EXECUTE"
+                + " format('INSERT INTO %I VALUES (1)', 'tag'); RETURN NULL; END$$; CREATE TRIGGER"
+                + " t AFTER INSERT ON post EXECUTE FUNCTION audit()");
     List<String> ids =
         IntStream.range(0, 6)
             .mapToObj(

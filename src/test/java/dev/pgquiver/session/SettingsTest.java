@@ -83,6 +83,25 @@ class SettingsTest extends PoolOfOne {
   }
 
   @Test
+  void aBoundNameMakesOnlyThatSetting() {
+    given("");
+    once("BEGIN; SET LOCAL app.tenant = 'a'; COMMIT");
+    RawClient client = rig.connect();
+    client.ask(parse("", "SELECT set_config($1, $2, true)"), bindAndRun("", "app.user", "u"), SYNC);
+    assertThat(client.value("SHOW app.tenant")).isEqualTo("E 42704");
+  }
+
+  @Test
+  void aSessionThatPinsItselfGetsAServerThatSuitsItsLaterStatements() {
+    given(SCHEMAS.formatted("RESET search_path"));
+    once("BEGIN; SET LOCAL app.tenant = 'a'; COMMIT");
+    RawClient client = rig.connect("search_path", "acme");
+    client.sql("CREATE TEMP TABLE mine (n int)");
+    assertThat(client.value("SHOW app.tenant")).isEqualTo("E 42704");
+    assertThat(client.value("SELECT public.place()")).isEqualTo("acme");
+  }
+
+  @Test
   void aReadThatCannotTellCostsNoServer() {
     given("ALTER DATABASE " + rig.database + " SET app.region = 'none'");
     once("SET app.region = 'x'; SELECT 1");

@@ -4,6 +4,8 @@ import dev.pgquiver.catalog.Catalog;
 import dev.pgquiver.catalog.CatalogBuilder;
 import dev.pgquiver.catalog.CatalogQueries;
 import dev.pgquiver.catalog.Schema;
+import dev.pgquiver.protocol.PgException;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -28,6 +30,7 @@ final class CatalogReader {
   private static final int SURVEY_SHARE = 300;
 
   private static final int READING_SHARE = 5;
+  private static final String LOCK_NOT_AVAILABLE = "55P03";
 
   private final Threads threads;
   private final DatabaseServer host;
@@ -41,6 +44,10 @@ final class CatalogReader {
 
   private String glance = "";
   private String survey = "";
+
+  /** Whether a lock has kept definitions from being printed, so that all is read again soon. */
+  private boolean rough;
+
   private long surveyDue;
   private long readingDue = System.nanoTime();
 
@@ -74,6 +81,7 @@ final class CatalogReader {
   private CompletableFuture<@Nullable Catalog> update(
       ServerConnection server, Map<Integer, String> versions, String glanced) {
     long start = System.nanoTime();
+    rough = false;
     return value(server, CatalogQueries.SURVEY)
         .whenComplete(
             (surveyed, failure) -> surveyDue = start + SURVEY_SHARE * (System.nanoTime() - start))
@@ -91,7 +99,7 @@ final class CatalogReader {
             (built, failure) -> readingDue = start + READING_SHARE * (System.nanoTime() - start))
         .thenApply(
             built -> {
-              glance = glanced;
+              glance = rough ? "" : glanced;
               catalog = built;
               return built;
             });
@@ -124,13 +132,16 @@ final class CatalogReader {
       return CompletableFuture.completedFuture(null);
     }
     String version = server.state.reported().values().getOrDefault("server_version", "13");
-    return rows(
-            server, CatalogQueries.functions(Integer.parseInt(version.split("\\D", 2)[0]), changed))
+    int major = Integer.parseInt(version.split("\\D", 2)[0]);
+    return printed(server, prints -> CatalogQueries.functions(major, changed, prints))
         .thenCompose(rows -> offLoop(() -> builder.functions(changed, rows)))
         .thenAccept(
             renamed -> {
               catalog = null;
-              buckets = versions;
+              buckets = new HashMap<>(versions);
+              if (rough) {
+                changed.forEach(bucket -> buckets.put(bucket, ""));
+              }
               survey = renamed ? "" : survey;
             });
   }
@@ -142,7 +153,10 @@ final class CatalogReader {
     Schema schema = new Schema();
     // The marks come first, so that none stands for a change that the rest lacks.
     return feed(server, CatalogQueries.RELATIONS, schema::relations)
-        .thenCompose(done -> feed(server, CatalogQueries.DEFINITIONS, schema::definitions))
+        .thenCompose(
+            done ->
+                printed(server, CatalogQueries::definitions)
+                    .thenCompose(rows -> offLoop(() -> schema.definitions(rows))))
         .thenCompose(done -> feed(server, CatalogQueries.SETTING_READS, schema::settingReads))
         .thenCompose(done -> feed(server, CatalogQueries.LOCKERS, schema::lockers))
         .thenCompose(done -> feed(server, CatalogQueries.LINKS, schema::links))
@@ -150,7 +164,21 @@ final class CatalogReader {
             () -> {
               builder.schema(schema);
               catalog = null;
-              survey = surveyed;
+              survey = rough ? "" : surveyed;
+            });
+  }
+
+  /** One locked table must not keep the whole catalog from being read. */
+  private CompletableFuture<List<List<String>>> printed(
+      ServerConnection server, Function<Boolean, String> query) {
+    return rows(server, query.apply(true))
+        .exceptionallyCompose(
+            failure -> {
+              if (!PgException.errorOf(failure).code().equals(LOCK_NOT_AVAILABLE)) {
+                return CompletableFuture.failedFuture(failure);
+              }
+              rough = true;
+              return rows(server, query.apply(false));
             });
   }
 
