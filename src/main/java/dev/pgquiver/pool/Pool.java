@@ -81,8 +81,7 @@ public final class Pool {
             name, config, threads, secret, this::anyMonitor, this::credentialsInUse, this::noteUse);
     this.rest = new Rest(loops, System.nanoTime());
     this.backends = new Backends(name, config, threads, servers, users, this::routeAgain);
-    this.listener =
-        new SharedListener(backends, threads.monitorLoop(), threads.budget(), gate::isPaused);
+    this.listener = new SharedListener(backends, threads.monitorLoop(), threads.budget());
     this.context =
         new PoolContext(
             name,

@@ -23,7 +23,6 @@ import java.util.Queue;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.function.BooleanSupplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -89,8 +88,7 @@ public final class SharedListener {
   private long retryAt = System.nanoTime();
   private long lastInService;
 
-  public SharedListener(
-      Backends backends, EventLoop loop, MemoryBudget budget, BooleanSupplier paused) {
+  public SharedListener(Backends backends, EventLoop loop, MemoryBudget budget) {
     this.broadcast = new Broadcast(budget);
     this.backends = backends;
     this.loop = loop;
