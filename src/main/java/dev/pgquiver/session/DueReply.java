@@ -98,6 +98,9 @@ record DueReply(char request, Origin origin, @Nullable Subject subject) {
 
   record ForgetSequences() implements Subject {}
 
+  /** Its rows hold the marks of what a transaction has reached. */
+  record Marks() implements Subject {}
+
   record ForgetPlans() implements Subject {}
 
   /** Gives a server the session's value of a custom setting. */

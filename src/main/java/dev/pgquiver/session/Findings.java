@@ -68,10 +68,7 @@ final class Findings {
     }
     Wire.readShort(row);
     String kind = new String(Wire.readBlob(row), UTF_8);
-    if (kind.equals("mark")) {
-      marks.add(Wire.readInt(row.skipBytes(Integer.BYTES)));
-      return;
-    }
+
     String name = new String(Wire.readBlob(row), UTF_8);
     switch (kind) {
       case "setting", "privileged" -> {
@@ -88,6 +85,12 @@ final class Findings {
       case "temp" -> usedTemporary = true;
       case "pin" -> pins.add(Pin.valueOf(name));
       default -> channels.add(name);
+    }
+  }
+
+  void addMarks(ByteBuf row) {
+    for (int left = Wire.readShort(row); left > 0; left--) {
+      marks.add(Wire.readInt(row.skipBytes(Integer.BYTES)));
     }
   }
 

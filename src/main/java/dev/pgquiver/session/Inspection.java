@@ -14,6 +14,7 @@ import dev.pgquiver.state.Reported;
 import dev.pgquiver.state.ServerState;
 import dev.pgquiver.state.SessionState;
 import dev.pgquiver.state.Settings;
+import io.netty.buffer.ByteBufUtil;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -85,21 +86,44 @@ final class Inspection {
   }
 
   private static void check(Transaction transaction, Watch watch, Origin origin) {
+    check(
+        transaction,
+        OwnStatement.CHECK_FUNCTION,
+        OwnStatement.CHECK_FUNCTIONS,
+        watch.functions(),
+        origin);
+    check(
+        transaction,
+        OwnStatement.CHECK_RELATION,
+        OwnStatement.CHECK_RELATIONS,
+        watch.relations(),
+        origin);
+    if (!watch.visibleRelations().isEmpty()) {
+      transaction.check(
+          OwnStatement.CHECK_VISIBLE_RELATIONS,
+          origin,
+          String.join(OwnStatement.SEPARATOR, watch.visibleRelations()));
+    }
     if (watch.functions().contains(Watch.EVENT_TRIGGERS)) {
-      transaction.run(OwnStatement.CHECK_EVENT_TRIGGERS, origin);
+      transaction.check(OwnStatement.CHECK_EVENT_TRIGGERS, origin);
     }
     if (watch.functions().contains(Watch.DOMAINS)) {
-      transaction.run(OwnStatement.CHECK_DOMAINS, origin);
+      transaction.check(OwnStatement.CHECK_DOMAINS, origin);
     }
-    check(transaction, OwnStatement.CHECK_FUNCTIONS, watch.functions(), origin);
-    check(transaction, OwnStatement.CHECK_RELATIONS, watch.relations(), origin);
-    check(transaction, OwnStatement.CHECK_VISIBLE_RELATIONS, watch.visibleRelations(), origin);
   }
 
   private static void check(
-      Transaction transaction, OwnStatement question, Set<String> names, Origin origin) {
+      Transaction transaction,
+      OwnStatement forOne,
+      OwnStatement forMany,
+      Set<String> names,
+      Origin origin) {
     if (!names.isEmpty()) {
-      transaction.run(question, origin, String.join(OwnStatement.SEPARATOR, names));
+      String all = String.join(OwnStatement.SEPARATOR, names);
+      transaction.check(
+          names.size() == 1 && ByteBufUtil.utf8Bytes(all) == all.length() ? forOne : forMany,
+          origin,
+          all);
     }
   }
 

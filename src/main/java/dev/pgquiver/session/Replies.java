@@ -157,7 +157,14 @@ final class Replies {
     switch (type) {
       case 'S' -> server.state().report(in.take());
       case 'A' -> client.listening.fromServer(in.take(), server.pid(), client.out);
-      case 'D' -> requireNonNull(transaction.findings).add(in.take());
+      case 'D' -> {
+        Findings findings = requireNonNull(transaction.findings);
+        if (due.subject() instanceof DueReply.Marks) {
+          findings.addMarks(in.take());
+        } else {
+          findings.add(in.take());
+        }
+      }
       case 'E' -> error(due, readsWhole ? PgError.read(in.body()) : PgError.error("XX000", ""));
       case 'Z' -> ready(due);
       default -> {

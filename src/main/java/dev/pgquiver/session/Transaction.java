@@ -163,6 +163,12 @@ final class Transaction {
     Frontend.execute(send('E', origin), "");
   }
 
+  /** Asks for marks, with no Sync after it. */
+  void check(OwnStatement question, Origin origin, String... values) {
+    bind("", question, origin, values);
+    Frontend.execute(send(new DueReply('E', origin, new DueReply.Marks())), "");
+  }
+
   /** Replays one setting. */
   void assign(String name, @Nullable String value) {
     boolean custom = value != null && SettingNames.isCustom(name);

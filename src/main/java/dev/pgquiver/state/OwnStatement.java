@@ -54,20 +54,22 @@ public enum OwnStatement {
       "SELECT pg_catalog.set_config(wanted,NULL,false) IS NULL FROM "
           + text("$1")
           + " wanted WHERE pg_catalog.current_setting(wanted,true) IS NULL"),
-  /** These give the marks of the objects that are named, to be set against the catalog's. */
-  CHECK_FUNCTIONS(functionMarks("$1")),
-  CHECK_EVENT_TRIGGERS("SELECT 'mark',pg_catalog.xidsend(xmin) FROM pg_catalog.pg_event_trigger"),
-  CHECK_DOMAINS(
-      "SELECT 'mark',pg_catalog.xidsend(xmin) FROM pg_catalog.pg_constraint WHERE contypid"
-          + " OPERATOR(pg_catalog.>=) '16384'"),
-  CHECK_RELATIONS(relationMarks("relname OPERATOR(pg_catalog.=) ANY (" + names("$1") + ")")),
+  /**
+   * Each value that these give is a mark, to be set against the catalog's. Those for one name take
+   * it as it is, so it must be ASCII.
+   */
+  CHECK_FUNCTION(functionMarks("$1")),
+  CHECK_FUNCTIONS(forEachName(functionMarks("wanted"))),
+  CHECK_RELATION(relationMarks("relname OPERATOR(pg_catalog.=) $1")),
+  CHECK_RELATIONS(forEachName(relationMarks("relname OPERATOR(pg_catalog.=) wanted"))),
   CHECK_VISIBLE_RELATIONS(
-      relationMarks(
-          "c.oid OPERATOR(pg_catalog.=) ANY (ARRAY(SELECT"
-              + " pg_catalog.to_regclass(pg_catalog.quote_ident(name))::pg_catalog.oid FROM"
-              + " pg_catalog.unnest("
-              + names("$1")
-              + ") name))")),
+      forEachName(
+          relationMarks(
+              "c.oid OPERATOR(pg_catalog.=)"
+                  + " pg_catalog.to_regclass(pg_catalog.quote_ident(wanted))::pg_catalog.oid"))),
+  CHECK_EVENT_TRIGGERS("SELECT xmin FROM pg_catalog.pg_event_trigger"),
+  CHECK_DOMAINS(
+      "SELECT xmin FROM pg_catalog.pg_constraint WHERE contypid OPERATOR(pg_catalog.>=) '16384'"),
   READ_SETTING("SELECT 'setting',$1::pg_catalog.bytea," + valueOfSetting(text("$1"))),
   /** Those that a session has set, and those of extensions that it has not. */
   READ_ALL_SETTINGS(
@@ -143,30 +145,31 @@ public enum OwnStatement {
     return bytes("pg_catalog.current_setting(" + name + ",true)");
   }
 
-  /** The subquery hides the value from the planner, which would otherwise plan for each anew. */
-  private static String names(String bytes) {
-    return "(SELECT pg_catalog.string_to_array("
-        + text(bytes)
+  /**
+   * The subqueries keep the planner from planning for each value anew, and from scanning a catalog.
+   */
+  private static String forEachName(String query) {
+    return "SELECT marks.* FROM pg_catalog.unnest((SELECT pg_catalog.string_to_array("
+        + text("$1")
         + ",'"
         + SEPARATOR
-        + "')::pg_catalog.name[])::pg_catalog.name[]";
+        + "')::pg_catalog.name[])) wanted, LATERAL ("
+        + query
+        + " OFFSET 0) marks";
   }
 
-  private static String functionMarks(String bytes) {
-    return "SELECT 'mark',pg_catalog.xidsend(xmin) FROM pg_catalog.pg_proc WHERE proname"
-        + " OPERATOR(pg_catalog.=) ANY ("
-        + names(bytes)
-        + ") AND oid::pg_catalog.int8 OPERATOR(pg_catalog.>=) 16384";
+  private static String functionMarks(String name) {
+    return "SELECT xmin AS mark FROM pg_catalog.pg_proc WHERE proname OPERATOR(pg_catalog.=) "
+        + name
+        + " AND oid OPERATOR(pg_catalog.>=) '16384'";
   }
 
   private static String relationMarks(String condition) {
-    return "SELECT 'mark',mark FROM pg_catalog.pg_class c, LATERAL (SELECT"
-        + " pg_catalog.int4send(pg_catalog.hashname(relname) OPERATOR(pg_catalog.#)"
-        + " c.oid::pg_catalog.int4) UNION ALL SELECT pg_catalog.xidsend(d.xmin) FROM"
-        + " pg_catalog.pg_depend d WHERE refclassid OPERATOR(pg_catalog.=) c.tableoid AND"
-        + " refobjid OPERATOR(pg_catalog.=) c.oid OFFSET 0) marks (mark) WHERE relkind"
-        + " OPERATOR(pg_catalog.=) ANY ('{r,p,v,m,f}') AND relpersistence"
-        + " OPERATOR(pg_catalog.<>) 't' AND "
+    return "SELECT pg_catalog.hashname(relname) OPERATOR(pg_catalog.#) c.oid::pg_catalog.int4 AS"
+        + " own, d.xmin AS mark FROM pg_catalog.pg_class c, LATERAL (SELECT xmin FROM"
+        + " pg_catalog.pg_depend WHERE refclassid OPERATOR(pg_catalog.=) '1259' AND refobjid"
+        + " OPERATOR(pg_catalog.=) c.oid OFFSET 0) d WHERE relkind OPERATOR(pg_catalog.=)"
+        + " ANY ('{r,p,v,m,f}') AND relpersistence OPERATOR(pg_catalog.<>) 't' AND "
         + condition;
   }
 

@@ -306,7 +306,7 @@ class HiddenStateTest extends Scenes {
       client.sql("SELECT to_hex(n) FROM item");
       assertThat(client.value(asked)).isEmpty();
       client.sql("SELECT add_one()");
-      assertThat(client.value(asked)).isEqualTo(OwnStatement.CHECK_FUNCTIONS.serverName());
+      assertThat(client.value(asked)).isEqualTo(OwnStatement.CHECK_FUNCTION.serverName());
     }
   }
 }
