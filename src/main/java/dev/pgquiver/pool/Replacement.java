@@ -1,6 +1,7 @@
 package dev.pgquiver.pool;
 
 import dev.pgquiver.pool.backend.ServerConnection;
+import dev.pgquiver.sql.Quoting;
 import dev.pgquiver.sql.SettingNames;
 import dev.pgquiver.state.ServerNeeds;
 import dev.pgquiver.state.Settings;
@@ -13,7 +14,7 @@ import java.util.stream.Stream;
 /** Puts a new connection in the place of one that no query could make fit for a transaction. */
 final class Replacement {
   private static final String EXISTING =
-      "SELECT name FROM pg_catalog.unnest(pg_catalog.string_to_array($1, ' ')) name WHERE"
+      "SELECT name FROM pg_catalog.unnest(pg_catalog.string_to_array(%s, ' ')) name WHERE"
           + " pg_catalog.current_setting(name, true) IS NOT NULL";
 
   /** What the new connection logs in with. */
@@ -47,8 +48,9 @@ final class Replacement {
 
   /** Finds the custom settings that exist in every session, and so call for no more replacing. */
   CompletableFuture<?> finish(ServerConnection server) {
+    // A simple query, since it must leave no unnamed statement behind.
     return server
-        .ask(EXISTING, String.join(" ", customSettings))
+        .ask(EXISTING.formatted(Quoting.text(String.join(" ", customSettings))))
         .whenComplete(
             (rows, failure) -> {
               if (rows == null) {

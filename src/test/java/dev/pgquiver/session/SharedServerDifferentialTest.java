@@ -73,7 +73,7 @@ class SharedServerDifferentialTest {
 
   @BeforeAll
   static void start() {
-    rig = new Rig().pool(2, "");
+    rig = new Rig().pool(CLIENTS, "");
   }
 
   @AfterAll
