@@ -40,6 +40,14 @@ public final class Admission {
   private static final Set<String> CHANGING_RESULTS =
       Set.of("session_replication_role", "lo_compat_privileges");
 
+  private static final String OVER_ITS_LIMIT =
+      """
+      SET LOCAL search_path = pg_catalog, pg_temp;
+      SELECT 1 FROM pg_roles r, pg_database d WHERE rolname = session_user AND datname = current_database()
+        AND (rolconnlimit BETWEEN 0 AND (SELECT count(*) - 1 FROM pg_stat_activity WHERE usesysid = r.oid)
+          OR datconnlimit BETWEEN 0 AND (SELECT count(*) - 1 FROM pg_stat_activity WHERE datid = d.oid AND usesysid IS NOT NULL))\
+      """;
+
   /** The defaults with which the session has begun on a shard. */
   private record Kept(int shard, LoginPool login, LoginChecks source, LoginDefaults defaults) {}
 
@@ -241,8 +249,9 @@ public final class Admission {
       LoginCheck due = due(server.checks);
       if (due != null && !isLeftToReplay(due, server)) {
         requirePatience(due, waitingSince, now);
-        lease.end(due.takeWantOfRoom() ? Disposal.CLOSE : Disposal.CLEAN, now);
-        return server.checks.renew(due, loop).thenRunAsync(() -> {}, executor);
+        return makeWayIfNeeded(lease, due, now)
+            .thenCompose(ended -> server.checks.renew(due, loop))
+            .thenRunAsync(() -> {}, executor);
       }
       keepDefaults(server, session);
       passed = server.login.defaults();
@@ -251,6 +260,29 @@ public final class Admission {
       lease.end(Disposal.CLEAN, now);
       return CompletableFuture.failedFuture(refusal);
     }
+  }
+
+  /**
+   * Ends the lease. It fails if the role or the database would be over its limit even without it.
+   */
+  private static CompletableFuture<Void> makeWayIfNeeded(Lease lease, LoginCheck due, long now) {
+    PgError full = due.failure();
+    if (!due.takeWantOfRoom() || full == null) {
+      lease.end(Disposal.CLEAN, now);
+      return CompletableFuture.completedFuture(null);
+    }
+    return lease
+        .server()
+        .ask(OVER_ITS_LIMIT)
+        .handle(
+            (rows, failure) -> {
+              boolean inVain = rows != null && !rows.isEmpty();
+              lease.end(inVain ? Disposal.CLEAN : Disposal.CLOSE, System.nanoTime());
+              if (inVain) {
+                throw new PgException(full);
+              }
+              return null;
+            });
   }
 
   /** A role or a privileged setting is checked as well by giving it to a server that lacks it. */

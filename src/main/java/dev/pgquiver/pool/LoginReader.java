@@ -28,7 +28,8 @@ final class LoginReader {
   /** The defaults that are to be read must not bear on the reading. */
   private static final String BEGIN =
       """
-      BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = 0; SET LOCAL client_encoding = 'UTF8';
+      BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = 500;
+      SET LOCAL client_encoding = 'UTF8';
       SET LOCAL search_path = pg_catalog, pg_temp;
       """;
 
@@ -54,9 +55,13 @@ final class LoginReader {
           + """
           WITH RECURSIVE reached(oid) AS (
             SELECT evtfoid FROM pg_event_trigger WHERE evtevent = 'login' AND evtenabled <> 'D'
-            UNION SELECT callee.oid FROM reached JOIN pg_proc p USING (oid) JOIN pg_proc callee ON callee.oid >= 16384
-              AND strpos(lower(concat(p.prosrc, pg_get_function_sqlbody(p.oid))), lower(callee.proname)) > 0)
-          SELECT concat(prosrc, pg_get_function_sqlbody(p.oid)), lanname IN ('sql', 'plpgsql') AND pg_my_temp_schema() = 0
+            UNION SELECT callee.oid FROM reached JOIN pg_proc p USING (oid),
+                lower(translate(concat(p.prosrc, pg_get_function_sqlbody(p.oid)), E'" \\n\\t', '')) source,
+                LATERAL (SELECT oid FROM pg_proc WHERE oid >= 16384 AND strpos(source, lower(proname) || '(') > 0
+                  UNION SELECT tgfoid FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid
+                    WHERE NOT tgisinternal AND source ~ 'insertinto|update|deletefrom'
+                      AND strpos(source, lower(relname)) > 0) callee)
+          SELECT concat(prosrc, pg_get_function_sqlbody(p.oid)), lanname IN ('sql', 'plpgsql')
             FROM (TABLE reached LIMIT %d) few JOIN pg_proc p USING (oid) JOIN pg_language l ON l.oid = prolang;
           COMMIT\
           """
@@ -64,6 +69,22 @@ final class LoginReader {
 
   private static final String SET_BY_TRIGGER =
       "SELECT name FROM pg_catalog.pg_settings WHERE source OPERATOR(pg_catalog.=) 'session'";
+
+  private static final String HOLDS_ANYTHING =
+      BEGIN
+          + """
+          SELECT 1 WHERE pg_my_temp_schema() <> 0 OR EXISTS (SELECT FROM pg_prepared_statements)
+            OR EXISTS (SELECT FROM pg_cursors WHERE is_holdable) OR EXISTS (SELECT FROM pg_listening_channels())
+            OR EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid());
+          COMMIT\
+          """;
+
+  /**
+   * Code that changes the session's user, or gives a setting a value that differs with each login.
+   */
+  private static final Pattern PER_LOGIN =
+      Pattern.compile(
+          "session[\\s_]++authorization|set_config[^;]*\\b(nextval|currval|lastval|random|\\w*uuid\\w*|now|\\w+_timestamp|pg_backend_pid)\\b");
 
   private static final Set<String> OWN_SOURCES =
       Set.of("global", "database", "user", "database user");
@@ -83,6 +104,7 @@ final class LoginReader {
   private final Map<String, String> triggered = new HashMap<>();
   private LoginDefaults.Role role = new LoginDefaults.Role("", false, "");
   private Trigger trigger = Trigger.NONE;
+  private boolean perLogin;
 
   /** {@code startup} is what the connection has logged in with. */
   LoginReader(ServerConnection server, Settings startup) {
@@ -150,7 +172,15 @@ final class LoginReader {
     return ask(SET_BY_TRIGGER)
         .thenCompose(set -> ask(TRIGGER_CODE).thenApply(code -> namesOf(set, code)))
         .thenCompose(this::show)
-        .thenAccept(shown -> shown.forEach(this::noteTriggered));
+        .thenAccept(shown -> shown.forEach(this::noteTriggered))
+        .thenCompose(done -> ask(HOLDS_ANYTHING))
+        .thenAccept(
+            held -> {
+              if (perLogin || (held != null && !held.isEmpty())) {
+                trigger = Trigger.PRIVATE;
+                triggered.keySet().removeIf(SettingNames::isCustom);
+              }
+            });
   }
 
   /** The settings that the triggers have made, or may have. */
@@ -164,6 +194,9 @@ final class LoginReader {
     boolean readable = code.size() < MAX_TRIGGER_FUNCTIONS;
     for (List<String> function : code) {
       String text = function.get(0).toLowerCase(Locale.ROOT).replace("\"", "");
+      perLogin |=
+          PER_LOGIN.matcher(text).find()
+              || (text.contains("returning") && text.contains("set_config"));
       readable &= function.get(1).equals("t") && !COMPUTED.matcher(text).find();
       for (Matcher dotted = DOTTED.matcher(text);
           names.size() < MAX_TRIGGER_NAMES && dotted.find(); ) {
@@ -230,7 +263,7 @@ final class LoginReader {
             rows -> {
               if (rows == null) {
                 privileged.add(name);
-                trigger = trigger == Trigger.NONE ? trigger : Trigger.OPAQUE;
+                trigger = trigger == Trigger.READ ? Trigger.OPAQUE : trigger;
               } else if (!rows.isEmpty()) {
                 shown.put(name, Quoting.unhex(rows.get(0).get(0)));
               }

@@ -16,7 +16,9 @@ record LoginState(LoginDefaults defaults, Reported reported, Trigger trigger, Se
     /** All that they left is in {@code triggered}. */
     READ,
     /** They may have left more, which only another login brings back. */
-    OPAQUE
+    OPAQUE,
+    /** What they leave is one login's own, such as a temporary table or a number drawn for it. */
+    PRIVATE
   }
 
   LoginState with(LoginDefaults shared) {

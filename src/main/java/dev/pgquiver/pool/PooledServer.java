@@ -41,7 +41,9 @@ public final class PooledServer extends Lanes.Server {
   boolean hangsOnOpaqueTrigger() {
     LoginState latest = checks.plain.state();
     return login.trigger() == LoginState.Trigger.OPAQUE
-        || (latest != null && latest.trigger() == LoginState.Trigger.OPAQUE);
+        || (latest != null
+            && latest.trigger() != login.trigger()
+            && latest.trigger().compareTo(LoginState.Trigger.OPAQUE) >= 0);
   }
 
   /** When it last came free, by {@link System#nanoTime}. */

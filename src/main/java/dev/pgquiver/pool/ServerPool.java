@@ -290,6 +290,9 @@ public final class ServerPool {
     ServerConnection connection = opened.connection();
     LoginState state = opened.login();
     connection.state.noteLogin(state.triggered(), state.trigger() == LoginState.Trigger.OPAQUE);
+    if (state.trigger() == LoginState.Trigger.PRIVATE) {
+      connection.state.notePrivateLogin();
+    }
     Mirror mirror = new Mirror(connection, pool.stats().mirrorDrops);
     PooledServer server = new PooledServer(connection, checks, state, mirror);
     lastFailure = null;

@@ -256,6 +256,7 @@ final class Requests {
         || batch.changesCourse()
         || transaction.hasEffects()
         || transaction.overwrite != null
+        || transaction.unseenStatements > 1
         || nextMayGoElsewhere) {
       transaction.hold();
     }
@@ -308,9 +309,11 @@ final class Requests {
       transaction.hold();
       return;
     }
+    // It has the time of all its statements, which must be no other query's to use.
+    boolean alone = sql.statements() > 1 && transaction.policy.timeouts().queryMs() > 0;
     if (transaction.due.awaitsReady()
         && transaction.rewind == null
-        && (sql.signal() != null || tracker.mayPrecede(sql))) {
+        && (alone || sql.signal() != null || tracker.mayPrecede(sql))) {
       // What may go ahead of it depends on whether a block is open.
       transaction.hold();
       return;
@@ -325,7 +328,7 @@ final class Requests {
     }
     batch.note(sql);
     noteRun(sql);
-    transaction.unseenStatements = Math.max(transaction.unseenStatements, sql.statements());
+    transaction.unseenStatements = alone ? sql.statements() : 1;
     if (!sql.steps().isEmpty()) {
       transaction.effects().noteSteps(sql, session, transaction.server.state());
     }

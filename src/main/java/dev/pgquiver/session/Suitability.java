@@ -42,6 +42,9 @@ final class Suitability {
   private static @Nullable ServerNeeds unmetByFirstBatch(
       Server server, Client client, SessionState session, PoolKnowledge pool, boolean begun) {
     ServerState state = server.state();
+    if (state.hasPrivateLogin()) {
+      return unmet(ServerNeeds.ownLogin(session), state);
+    }
     if (session.reported() == Reported.NONE) {
       return unmet(
           new ServerNeeds(

@@ -98,10 +98,14 @@ final class TransactionRunner {
     if (begin == null
         && !session.isPinned()
         && !server.state().needsReset()
+        && !server.state().hasPrivateLogin()
         && !server.state().needsUpkeep(session.defined())) {
       transaction.overwrite = Overwrite.of(client, session, server.state().settings(), catalog);
     }
     Replay.open(transaction, session, begin, listen);
+    if (server.state().hasPrivateLogin() && !session.isPinned()) {
+      transaction.effects().pin(Pin.LOGIN_TRIGGER);
+    }
     if (transaction.rewind == null && server.state().reported() != session.reported()) {
       // Its settings are the session's, so its defaults differ.
       transaction.expected = server.state().reported();

@@ -16,6 +16,7 @@ public enum Pin {
   CONNECTION("started a backup, took a replication origin or opened a dblink"),
   INTERPRETER("ran code that may keep values in its language's interpreter"),
   EXTENSION("ran an extension's C code, which may keep state in its server process"),
+  LOGIN_TRIGGER("has state of its own from a login trigger"),
   PRIVILEGED_SETTING("has a setting that its present role could not set again"),
   UNREAD("changed state that could not be read back");
 
@@ -31,7 +32,14 @@ public enum Pin {
 
   public boolean outlastsDiscardAll() {
     return switch (this) {
-      case REPLICATION_SLOT, RANDOM_SEED, LIBRARY, CONNECTION, INTERPRETER, EXTENSION -> true;
+      case REPLICATION_SLOT,
+          RANDOM_SEED,
+          LIBRARY,
+          CONNECTION,
+          INTERPRETER,
+          EXTENSION,
+          LOGIN_TRIGGER ->
+          true;
       default -> false;
     };
   }

@@ -33,6 +33,11 @@ public record ServerNeeds(
     return new ServerNeeds(session, Set.of(), Set.of(), false, true);
   }
 
+  /** A connection that has logged in just as the client did. */
+  public static ServerNeeds ownLogin(SessionState session) {
+    return new ServerNeeds(session, session.startup().values().keySet(), Set.of(), false, true);
+  }
+
   /** The startup settings among these names, or all of them for {@link Reference#ANY}. */
   public static Set<String> startupSettings(SessionState session, Set<String> names) {
     return session.startup().values().keySet().stream()
@@ -68,11 +73,13 @@ public record ServerNeeds(
     String opened = server.startup().values().get(name);
     return opened != null
         ? opened.equals(session.startup().values().get(name))
-        : session.greeting().values().entrySet().stream()
-            .anyMatch(
-                told ->
-                    told.getKey().equalsIgnoreCase(name)
-                        && told.getValue().equals(server.greeting().values().get(told.getKey())));
+        : !unused
+            && session.greeting().values().entrySet().stream()
+                .anyMatch(
+                    told ->
+                        told.getKey().equalsIgnoreCase(name)
+                            && told.getValue()
+                                .equals(server.greeting().values().get(told.getKey())));
   }
 
   private boolean isForeign(ServerState server, String name) {

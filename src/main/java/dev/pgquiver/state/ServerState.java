@@ -43,6 +43,7 @@ public final class ServerState {
   /** The same for its {@link Settings#foldingStyle}. */
   private @Nullable Object styleOfPlans;
 
+  private boolean privateLogin;
   private boolean usedTemporary;
   private Reported reported;
   private Settings settings = Settings.NONE;
@@ -73,6 +74,16 @@ public final class ServerState {
   public void noteLogin(Settings triggered, boolean opaque) {
     settings = triggered;
     opaqueLogin = opaque ? triggered : null;
+  }
+
+  /** A login trigger has left what belongs to one session, so it serves one and is then closed. */
+  public void notePrivateLogin() {
+    privateLogin = true;
+    settings = startup;
+  }
+
+  public boolean hasPrivateLogin() {
+    return privateLogin;
   }
 
   /** Whether a wipe would lose what its login has left, so that it is replaced instead. */
@@ -167,7 +178,8 @@ public final class ServerState {
   }
 
   public boolean mustClose() {
-    return !residue.isEmpty() && residue.stream().anyMatch(left -> left.permanent);
+    return (privateLogin && lent)
+        || (!residue.isEmpty() && residue.stream().anyMatch(left -> left.permanent));
   }
 
   /** The queries that rid it of what another session left; none in the common case. */

@@ -19,6 +19,7 @@ import java.util.TreeMap;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The settings that a session has beyond the server's defaults. Equal ones are the same object. */
@@ -245,13 +246,14 @@ public final class Settings {
 
   /** The statements that set one of these again after a RESET, or all that RESET ALL covers. */
   public List<String> restore(String name, boolean local) {
-    return values.entrySet().stream()
-        .filter(
-            setting ->
-                name.isEmpty()
-                    ? !IDENTITY.contains(setting.getKey())
-                    : setting.getKey().equals(name))
-        .map(setting -> statement(setting.getKey(), setting.getValue(), local))
+    // A change of the session's user also changes its role.
+    Stream<String> names =
+        name.isEmpty()
+            ? values.keySet().stream().filter(each -> !IDENTITY.contains(each))
+            : name.equals(SettingNames.SESSION_USER) ? IDENTITY.stream() : Stream.of(name);
+    return names
+        .filter(values::containsKey)
+        .map(each -> statement(each, requireNonNull(values.get(each)), local))
         .toList();
   }
 

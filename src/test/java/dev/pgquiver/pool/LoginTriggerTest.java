@@ -92,6 +92,29 @@ class LoginTriggerTest {
     }
   }
 
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '#',
+      quoteCharacter = '"',
+      value = {
+        "CREATE TEMP TABLE mine AS SELECT random() AS n; GRANT ALL ON mine TO PUBLIC # TABLE mine",
+        "PERFORM set_config('app.id', gen_random_uuid()::text, false) # SHOW app.id"
+      })
+  void whatItMakesForOneLoginStaysWithOneSession(String body, String reading) {
+    trigger(body);
+    pool(",'size':2");
+    List<RawClient> clients = List.of(connect(), connect("work_mem", "5MB"));
+    List<String> seen =
+        Stream.concat(clients.stream(), clients.stream())
+            .map(client -> client.value(reading))
+            .toList();
+    assertThat(seen)
+        .noneMatch(value -> value.startsWith("E "))
+        .containsExactly(seen.get(0), seen.get(1), seen.get(0), seen.get(1));
+    assertThat(seen.get(0)).isNotEqualTo(seen.get(1));
+    assertThat(clients.get(1).value("SHOW work_mem")).isEqualTo("5MB");
+  }
+
   @Test
   void aSessionsOwnResetUndoesItAsItDoesDirectly() {
     trigger("SET default_transaction_read_only = on");

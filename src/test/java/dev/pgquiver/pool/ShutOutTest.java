@@ -153,4 +153,20 @@ class ShutOutTest {
     client.sql("SELECT 1");
     assertThat(check.isOlderThan(quietFrom)).isTrue();
   }
+
+  @Test
+  void aLimitOfNoConnectionsTurnsNewClientsAwayAndLeavesOpenOnes() {
+    String limited = rig.role("limited", "");
+    rig.pool(1, "'users':[{'name':'" + limited + "','password':'p'}]");
+    RawClient open = rig.logIn(Rig.Way.TCP, limited, "p");
+    open.sql("SELECT 1");
+    rig.direct("ALTER ROLE " + limited + " CONNECTION LIMIT 0");
+    Attempt.eventually(
+        () -> {
+          try (RawClient late = rig.logIn(Rig.Way.TCP, limited, "p")) {
+            assertThat(late.send(Messages.query("SELECT 1")).read().type()).isEqualTo('E');
+          }
+        });
+    assertThat(open.value("SELECT 2")).isEqualTo("2");
+  }
 }

@@ -7,6 +7,7 @@ import static dev.pgquiver.support.Messages.bindAndRun;
 import static dev.pgquiver.support.Messages.join;
 import static dev.pgquiver.support.Messages.message;
 import static dev.pgquiver.support.Messages.parse;
+import static dev.pgquiver.support.Messages.query;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.pgquiver.support.Postgres;
@@ -143,6 +144,8 @@ class SettingsTest extends PoolOfOne {
     assertThat(client.ask(parse("nap", "SELECT pg_sleep(0.3)"), nap, nap, nap, nap, nap, nap, SYNC))
         .noneMatch(reply -> reply.startsWith("E"));
     assertThat(client.value("SELECT pg_sleep(0.3);".repeat(6) + "SELECT 1")).isEqualTo("1");
+    client.send(query("SELECT 1;".repeat(30)), query("SELECT pg_sleep(14)")).until('Z');
+    assertThat(client.until('Z')).contains("E 57014");
     assertThat(client.ask(nap, parse("", "SELECT pg_sleep(14)"), bindAndRun(""), nap, SYNC))
         .contains("E 57014");
   }
