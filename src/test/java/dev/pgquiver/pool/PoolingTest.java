@@ -109,8 +109,9 @@ class PoolingTest {
 
   @Test
   void sessionModeKeepsItsServerAndStatementModeRefusesBlocks() {
-    RawClient kept = rig.pool(1, "'mode':'session','timeouts':{'waitMs':200}").connect();
+    RawClient kept = rig.pool(1, "'mode':'session'").connect();
     kept.sql("SELECT 1");
+    rig.pool(1, "'mode':'session','timeouts':{'waitMs':200}");
     RawClient other = rig.connect();
     assertThat(other.value("SELECT 1")).isEqualTo("E 53300");
     rig.pool(1, "'mode':'statement'");
