@@ -173,8 +173,13 @@ final class Requests {
           proof.refute();
         }
         if (type == 'F' && !LARGE_OBJECT_FUNCTIONS.contains(Wire.readInt(client.in.body()))) {
+          if (transaction.due.awaitsReady() && transaction.rewind == null) {
+            transaction.hold();
+            return null;
+          }
           if (tracker.beforePlanning(
               Sql.UNKNOWN, tracker.reachOf(Sql.UNKNOWN), batch.isInBlock(transaction.status))) {
+            separateFromAsides(!batch.hasExecuted());
             // An error ahead of it would make the server skip it, with no Sync to follow.
             transaction.hold();
             return null;
@@ -339,7 +344,7 @@ final class Requests {
     }
     int signalled = checkSignal(sql, sql.signal() == null ? 0 : sql.signal().literal());
     if (asides || signalled != 0) {
-      separateFromAsides();
+      separateFromAsides(batch.hasOneStatement());
     }
     asides |= preparer.aliasNamesIn(sql) || signalled != 0;
     tracker.beforeRunning(sql);
@@ -371,10 +376,8 @@ final class Requests {
    * Ends the transaction that the pooler's statements began ahead of the client's first. PostgreSQL
    * 18 would run that in the same implicit block, and a simple query would leave the block open.
    */
-  private void separateFromAsides() {
-    if (transaction.status == Backend.IDLE
-        && batch.hasOneStatement()
-        && !transaction.due.awaitsReady()) {
+  private void separateFromAsides(boolean first) {
+    if (first && transaction.status == Backend.IDLE && !transaction.due.awaitsReady()) {
       transaction.commitAsides();
     }
   }
@@ -496,7 +499,7 @@ final class Requests {
     observer.started(sql, transaction.openBatches, transaction.now);
     Effects effects = reach.effects();
     if (beforePlanning(sql, reach) && sql.needsOwnTransaction()) {
-      separateFromAsides();
+      separateFromAsides(batch.hasOneStatement());
     }
     if (effects.isEmpty() && sql.isPlain()) {
       portals.remove(portal);

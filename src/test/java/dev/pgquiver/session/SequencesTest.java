@@ -2,7 +2,9 @@ package dev.pgquiver.session;
 
 import static dev.pgquiver.support.Messages.SYNC;
 import static dev.pgquiver.support.Messages.bindAndRun;
+import static dev.pgquiver.support.Messages.message;
 import static dev.pgquiver.support.Messages.parse;
+import static dev.pgquiver.support.Messages.query;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.pgquiver.support.Messages;
@@ -30,6 +32,21 @@ class SequencesTest {
       assertThat(client.sql("SELECT lastval()")).contains("D " + id).endsWith("Z I");
     }
     assertThat(one.sql("SELECT lastval()")).containsSubsequence("E 55000", "Z I");
+  }
+
+  @Test
+  void forgettingAheadOfAFunctionCallLeavesNoTransactionOpen() {
+    RawClient writer = rig.pool(1, "").connect();
+    RawClient caller = rig.connect();
+    writer.sql("CREATE TABLE post (id serial)");
+    // 89 is version().
+    byte[] call = message('F', "\0\0\0" + (char) 89 + "\0\0\0\0\0\0");
+    writer.sql("INSERT INTO post DEFAULT VALUES");
+    assertThat(caller.ask(call)).endsWith("Z I");
+
+    writer.sql("INSERT INTO post DEFAULT VALUES");
+    assertThat(caller.send(query("SELECT 1"), call).until('Z')).endsWith("Z I");
+    assertThat(caller.until('Z')).endsWith("Z I");
   }
 
   @Test
