@@ -20,8 +20,9 @@
     <java.version>17</java.version>
     <netty.version>4.2.21.Final</netty.version>
     <jmh.version>1.37</jmh.version>
-    <start-class>dev.pgquiver.cli.Main</start-class>
+    <start-class>dev.pgquiver.tools.cli.Main</start-class>
     <!-- These need a browser or other languages' drivers; .ci/run installs them and clears this. -->
+    <test.jvm>-Xmx1g -XX:TieredStopAtLevel=1 -Dio.netty.leakDetection.level=advanced -Dio.netty.leakDetection.samplingInterval=8</test.jvm>
     <skipped.tags>browser,drivers</skipped.tags>
   </properties>
 
@@ -332,12 +333,14 @@
                   <artifact>dev.pgquiver:pgquiver</artifact>
                   <includes>
                     <include>pgquiver-version.txt</include>
-                    <include>dev/pgquiver/protocol/**</include>
-                    <include>dev/pgquiver/memory/**</include>
-                    <include>dev/pgquiver/sql/**</include>
-                    <include>dev/pgquiver/shortcut/**</include>
-                    <include>dev/pgquiver/auth/**</include>
+                    <include>dev/pgquiver/core/protocol/**</include>
+                    <include>dev/pgquiver/core/memory/**</include>
+                    <include>dev/pgquiver/core/sql/**</include>
+                    <include>dev/pgquiver/core/earlyreply/**</include>
+                    <include>dev/pgquiver/core/auth/**</include>
                     <include>dev/pgquiver/transport/**</include>
+                    <include>dev/pgquiver/edge/dial/**</include>
+                    <include>dev/pgquiver/edge/tunnel/**</include>
                     <include>dev/pgquiver/client/**</include>
                   </includes>
                 </filter>
@@ -400,7 +403,7 @@
       <plugin>
         <artifactId>maven-surefire-plugin</artifactId>
         <configuration>
-          <argLine>-Xmx1g -XX:TieredStopAtLevel=1 -Dio.netty.leakDetection.level=advanced -Dio.netty.leakDetection.samplingInterval=8</argLine>
+          <argLine>${test.jvm} -DwithoutDatabase=true</argLine>
           <excludedGroups>${skipped.tags}</excludedGroups>
           <forkCount>2</forkCount>
         </configuration>
@@ -408,7 +411,7 @@
       <plugin>
         <artifactId>maven-failsafe-plugin</artifactId>
         <configuration>
-          <argLine>-XX:TieredStopAtLevel=1</argLine>
+          <argLine>${test.jvm}</argLine>
           <excludedGroups>${skipped.tags}</excludedGroups>
           <forkCount>2</forkCount>
         </configuration>

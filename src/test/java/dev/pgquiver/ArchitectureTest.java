@@ -10,103 +10,112 @@ import com.tngtech.archunit.core.domain.JavaClass;
 import com.tngtech.archunit.core.domain.JavaClasses;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
-import com.tngtech.archunit.lang.syntax.elements.ClassesShould;
 import com.tngtech.archunit.library.dependencies.SliceAssignment;
 import com.tngtech.archunit.library.dependencies.SliceIdentifier;
-import java.util.List;
+import java.lang.invoke.MethodHandles;
+import java.lang.reflect.AccessibleObject;
+import java.util.Arrays;
 import java.util.concurrent.Executor;
+import java.util.concurrent.Future;
 import org.junit.jupiter.api.Test;
 
 class ArchitectureTest {
-  private static final List<String> ORDER =
-      List.of(
-          "protocol",
-          "memory",
-          "sql",
-          "config",
-          "auth",
-          "shortcut",
-          "catalog",
-          "state",
-          "routing",
-          "session",
-          "journal",
-          "usage",
-          "transport",
-          "pool",
-          "server",
-          "engine",
-          "client",
-          "edge",
-          "bench",
-          "migrate",
-          "admin",
-          "cli");
   private static final JavaClasses CLASSES =
       new ClassFileImporter()
           .withImportOption(new ImportOption.DoNotIncludeTests())
           .importPackages("dev.pgquiver");
 
-  private static String[] packages(List<String> names) {
-    return names.stream().map(name -> "dev.pgquiver." + name + "..").toArray(String[]::new);
+  private static DescribedPredicate<JavaClass> in(String... names) {
+    return resideInAnyPackage(
+        Arrays.stream(names).map(name -> "dev.pgquiver." + name + "..").toArray(String[]::new));
   }
 
-  @Test
-  void eachPackageUsesOnlyThoseAboveIt() {
-    noClasses().should().resideOutsideOfPackages(packages(ORDER)).check(CLASSES);
-    for (int i = 1; i < ORDER.size(); i++) {
-      noClasses()
-          .that()
-          .resideInAnyPackage(packages(ORDER.subList(0, i)))
-          .should()
-          .dependOnClassesThat()
-          .resideInAnyPackage(packages(ORDER.subList(i, ORDER.size())))
-          .check(CLASSES);
+  private static void forbid(
+      DescribedPredicate<JavaClass> users, DescribedPredicate<JavaClass> used) {
+    noClasses().that(users).should().dependOnClassesThat(used).check(CLASSES);
+  }
+
+  private static void eachUsesOnlyThoseBeforeIt(String... order) {
+    for (int i = 1; i < order.length; i++) {
+      forbid(in(order[i - 1]), in(Arrays.copyOfRange(order, i, order.length)));
     }
   }
 
   @Test
-  void onlyAdminKnowsSpring() {
+  void eachFloorUsesOnlyThoseBeforeIt() {
+    String[] floors = {"core", "transport", "edge", "client", "appliance", "admin", "tools"};
     noClasses()
-        .that()
-        .resideOutsideOfPackage("dev.pgquiver.admin..")
         .should()
-        .dependOnClassesThat()
-        .resideInAnyPackage("org.springframework..", "jakarta..")
+        .resideOutsideOfPackages(
+            Arrays.stream(floors).map(name -> "dev.pgquiver." + name + "..").toArray(String[]::new))
         .check(CLASSES);
+    eachUsesOnlyThoseBeforeIt("core", "transport", "edge", "client", "appliance", "admin");
+    forbid(in("core", "transport", "edge", "client", "appliance"), in("tools"));
+    forbid(in("appliance"), in("edge", "client"));
+    // The dashboard imports PgBouncer's and PgCat's files, and the commands start the dashboard.
+    forbid(in("admin"), in("tools.cli", "tools.demo", "tools.bench"));
+    forbid(in("tools.migrate"), in("admin"));
   }
 
   @Test
-  void theClientUsesOnlyWhatTheJdbcJarHolds() {
-    noClasses()
-        .that()
-        .resideInAnyPackage(packages(List.of("client", "protocol", "sql")))
-        .should()
-        .dependOnClassesThat()
-        .resideInAnyPackage(
-            "dev.pgquiver.config..",
-            "dev.pgquiver.pool..",
-            "dev.pgquiver.session..",
-            "dev.pgquiver.engine..",
-            "org.slf4j..")
-        .check(CLASSES);
+  void thePackagesOfTheCoreAreInOrder() {
+    eachUsesOnlyThoseBeforeIt(
+        "core.protocol",
+        "core.memory",
+        "core.sql",
+        "core.config",
+        "core.auth",
+        "core.earlyreply",
+        "core.catalog",
+        "core.state",
+        "core.routing",
+        "core.session");
+  }
+
+  @Test
+  void thePackagesOfTheApplianceAreInOrder() {
+    eachUsesOnlyThoseBeforeIt(
+        "appliance.journal",
+        "appliance.usage",
+        "appliance.invalidation",
+        "appliance.backend",
+        "appliance.pool",
+        "appliance.frontend",
+        "appliance.engine");
+  }
+
+  @Test
+  void theFeaturesOfAdminHaveNoCycles() {
+    slices().matching("dev.pgquiver.admin.(*)..").should().beFreeOfCycles().check(CLASSES);
+  }
+
+  @Test
+  void onlyAdminKnowsSpring() {
+    forbid(
+        DescribedPredicate.not(in("admin")),
+        resideInAnyPackage("org.springframework..", "jakarta.."));
+  }
+
+  @Test
+  void theSocketFactoryUsesOnlyWhatTheJdbcJarHolds() {
+    forbid(
+        in("client", "edge.tunnel", "edge.dial", "core.protocol", "core.sql", "core.earlyreply"),
+        in("core.config", "core.catalog", "core.state", "core.routing", "core.session")
+            .or(resideInAnyPackage("dev.pgquiver.edge", "org.slf4j..")));
   }
 
   @Test
   void theCoreDecidesWithoutChannelsFuturesOrAClock() {
-    ClassesShould core =
-        noClasses()
-            .that()
-            .resideInAnyPackage(
-                packages(List.of("shortcut", "catalog", "state", "routing", "session")))
-            .should();
-    core.dependOnClassesThat(
+    noClasses()
+        .that(in("core.earlyreply", "core.catalog", "core.state", "core.routing", "core.session"))
+        .should()
+        .dependOnClassesThat(
             resideInAnyPackage(
                     "io.netty.channel..",
                     "io.netty.util.concurrent..",
                     "java.time..",
                     "java.nio.channels..")
-                .or(assignableTo(java.util.concurrent.Future.class))
+                .or(assignableTo(Future.class))
                 .or(assignableTo(Executor.class))
                 .or(assignableTo(Thread.class)))
         .orShould()
@@ -117,41 +126,46 @@ class ArchitectureTest {
   }
 
   @Test
+  void onePackageReachesIntoNetty() {
+    forbid(
+        in("core", "transport", "edge", "client", "appliance")
+            .and(DescribedPredicate.not(in("transport.quic.internal"))),
+        assignableTo(AccessibleObject.class).or(assignableTo(MethodHandles.Lookup.class)));
+  }
+
+  @Test
   void thePoolKnowsNoSession() {
-    forbid(List.of("pool"), List.of("session"));
+    forbid(in("appliance.pool", "appliance.backend"), in("core.session"));
   }
 
   @Test
   void operatorsSeeThePoolerOnlyThroughTheEngine() {
-    forbid(List.of("admin", "cli"), List.of("state", "pool", "session", "server"));
-  }
-
-  private static void forbid(List<String> users, List<String> used) {
-    noClasses()
-        .that()
-        .resideInAnyPackage(packages(users))
-        .should()
-        .dependOnClassesThat()
-        .resideInAnyPackage(packages(used))
-        .check(CLASSES);
+    forbid(
+        in("admin", "tools"),
+        in(
+            "core.state",
+            "core.session",
+            "appliance.backend",
+            "appliance.pool",
+            "appliance.frontend"));
   }
 
   @Test
-  void theCoreHasNoCyclesBetweenClasses() {
-    DescribedPredicate<JavaClass> core =
-        resideInAnyPackage(packages(List.of("state", "session", "pool")));
+  void thePoolerHasNoCyclesBetweenClasses() {
+    DescribedPredicate<JavaClass> pooler =
+        in("core.sql", "core.state", "core.session", "transport", "edge", "client", "appliance");
     SliceAssignment topLevelClasses =
         new SliceAssignment() {
           @Override
           public SliceIdentifier getIdentifierOf(JavaClass type) {
-            return core.test(type)
+            return pooler.test(type)
                 ? SliceIdentifier.of(type.getName().split("\\$")[0])
                 : SliceIdentifier.ignore();
           }
 
           @Override
           public String getDescription() {
-            return "the classes of state, session and pool";
+            return "the top-level classes that " + pooler.getDescription();
           }
         };
     slices().assignedFrom(topLevelClasses).should().beFreeOfCycles().check(CLASSES);

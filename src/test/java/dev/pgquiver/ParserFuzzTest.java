@@ -6,28 +6,28 @@ import static dev.pgquiver.support.Messages.parse;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.pgquiver.auth.Grant;
-import dev.pgquiver.auth.ScramServer;
-import dev.pgquiver.auth.ScramVerifier;
-import dev.pgquiver.client.EdgeRules;
-import dev.pgquiver.config.Config;
-import dev.pgquiver.config.DatabaseUrl;
-import dev.pgquiver.config.Documents;
-import dev.pgquiver.config.InvalidConfig;
-import dev.pgquiver.config.Validation;
-import dev.pgquiver.migrate.Importer;
-import dev.pgquiver.migrate.Source;
-import dev.pgquiver.protocol.Backend;
-import dev.pgquiver.protocol.Opening;
-import dev.pgquiver.protocol.PgError;
-import dev.pgquiver.protocol.PgException;
-import dev.pgquiver.sql.Dialect;
-import dev.pgquiver.sql.PlainBatch;
-import dev.pgquiver.sql.Redaction;
-import dev.pgquiver.sql.Sql;
-import dev.pgquiver.sql.SqlCache;
+import dev.pgquiver.core.auth.Grant;
+import dev.pgquiver.core.auth.ScramServer;
+import dev.pgquiver.core.auth.ScramVerifier;
+import dev.pgquiver.core.config.Config;
+import dev.pgquiver.core.config.DatabaseUrl;
+import dev.pgquiver.core.config.Documents;
+import dev.pgquiver.core.config.InvalidConfig;
+import dev.pgquiver.core.config.Validation;
+import dev.pgquiver.core.earlyreply.MessageBatch;
+import dev.pgquiver.core.protocol.Opening;
+import dev.pgquiver.core.protocol.PgError;
+import dev.pgquiver.core.protocol.PgException;
+import dev.pgquiver.core.protocol.ServerMessages;
+import dev.pgquiver.core.sql.Analyzer;
+import dev.pgquiver.core.sql.Dialect;
+import dev.pgquiver.core.sql.Redaction;
+import dev.pgquiver.core.sql.SqlCache;
+import dev.pgquiver.edge.tunnel.EdgeRules;
 import dev.pgquiver.support.Messages;
 import dev.pgquiver.support.Program;
+import dev.pgquiver.tools.migrate.Importer;
+import dev.pgquiver.tools.migrate.Source;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import java.nio.file.Files;
@@ -79,7 +79,7 @@ public class ParserFuzzTest {
     Supplier<ByteBuf> bytes = () -> Unpooled.wrappedBuffer(input);
     String text = new String(input, UTF_8);
     assertThat(
-            Sql.of(
+            Analyzer.analyze(
                     input,
                     Dialect.of(
                         input.length % 2 == 0 ? "on" : "off",
@@ -90,10 +90,10 @@ public class ParserFuzzTest {
     List<Runnable> parsers =
         List.of(
             () -> Opening.read(bytes.get()),
-            () -> PlainBatch.match(bytes.get(), CACHE, name -> null),
-            () -> EdgeRules.rehearse(bytes.get(), CACHE),
+            () -> MessageBatch.readBegin(bytes.get(), CACHE, name -> null),
+            () -> EdgeRules.plan(bytes.get(), CACHE),
             () -> PgError.read(bytes.get()),
-            () -> Backend.readRow(bytes.get()),
+            () -> ServerMessages.readRow(bytes.get()),
             () -> Grant.read(bytes.get()),
             () -> ScramVerifier.parse(text),
             () ->

@@ -2,17 +2,17 @@ package dev.pgquiver.admin;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.pgquiver.admin.events.EventLog;
-import dev.pgquiver.admin.security.SingleSignOn;
-import dev.pgquiver.admin.service.Accounts;
-import dev.pgquiver.admin.service.ApplianceProperties;
-import dev.pgquiver.admin.service.Configuration;
+import dev.pgquiver.admin.accounts.Accounts;
+import dev.pgquiver.admin.accounts.SingleSignOn;
+import dev.pgquiver.admin.audit.EventLog;
+import dev.pgquiver.admin.configuration.Configuration;
+import dev.pgquiver.admin.store.ApplianceProperties;
 import dev.pgquiver.admin.store.DataDirectory;
 import dev.pgquiver.admin.store.Store;
-import dev.pgquiver.config.Documents;
-import dev.pgquiver.config.InvalidConfig;
-import dev.pgquiver.engine.Engine;
-import dev.pgquiver.engine.Refusal;
+import dev.pgquiver.appliance.engine.Engine;
+import dev.pgquiver.appliance.engine.Refusal;
+import dev.pgquiver.core.config.Documents;
+import dev.pgquiver.core.config.InvalidConfig;
 import dev.pgquiver.transport.SetupException;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicReference;
@@ -59,11 +59,11 @@ public class Appliance {
     application.setRegisterShutdownHook(false);
 
     ApplicationListener<ApplicationStartingEvent> preload = starting -> Preloading.ofEngine();
-    AtomicReference<@Nullable Core> started = new AtomicReference<>();
+    AtomicReference<@Nullable EarlyStart> started = new AtomicReference<>();
     ApplicationListener<ApplicationEnvironmentPreparedEvent> startCore =
         prepared -> {
-          Core core =
-              new Core(
+          EarlyStart core =
+              new EarlyStart(
                   Binder.get(prepared.getEnvironment())
                       .bindOrCreate("pgquiver", ApplianceProperties.class));
           started.set(core);
@@ -76,7 +76,7 @@ public class Appliance {
 
     try {
       ConfigurableApplicationContext context = application.run(arguments);
-      Core core = requireNonNull(started.get());
+      EarlyStart core = requireNonNull(started.get());
       return new Running(
           core.engine,
           core.configuration,
@@ -86,7 +86,7 @@ public class Appliance {
             core.close();
           });
     } catch (RuntimeException failure) {
-      Optional.ofNullable(started.get()).ifPresent(Core::close);
+      Optional.ofNullable(started.get()).ifPresent(EarlyStart::close);
       throw new SetupException(explain(failure), failure);
     }
   }
@@ -121,42 +121,42 @@ public class Appliance {
   }
 
   @Bean(destroyMethod = "")
-  DataDirectory dataDirectory(Core core) {
+  DataDirectory dataDirectory(EarlyStart core) {
     return core.directory;
   }
 
   @Bean(destroyMethod = "")
-  Store store(Core core) {
+  Store store(EarlyStart core) {
     return core.store;
   }
 
   @Bean(destroyMethod = "")
-  DataSource dataSource(Core core) {
+  DataSource dataSource(EarlyStart core) {
     return core.store.dataSource();
   }
 
   @Bean(destroyMethod = "")
-  Engine engine(Core core) {
+  Engine engine(EarlyStart core) {
     return core.engine;
   }
 
   @Bean(destroyMethod = "")
-  EventLog eventLog(Core core) {
+  EventLog eventLog(EarlyStart core) {
     return core.events;
   }
 
   @Bean(destroyMethod = "")
-  SessionIds sessionIds(Core core) {
+  SessionIds sessionIds(EarlyStart core) {
     return core.sessionIds;
   }
 
   @Bean
-  Configuration configuration(Core core) {
+  Configuration configuration(EarlyStart core) {
     return core.configuration;
   }
 
   @Bean
-  Accounts accounts(Core core) {
+  Accounts accounts(EarlyStart core) {
     return core.accounts;
   }
 

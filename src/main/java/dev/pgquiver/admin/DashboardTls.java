@@ -1,8 +1,8 @@
 package dev.pgquiver.admin;
 
-import dev.pgquiver.admin.service.ApplianceProperties;
-import dev.pgquiver.engine.Engine;
-import dev.pgquiver.transport.Identity;
+import dev.pgquiver.admin.store.ApplianceProperties;
+import dev.pgquiver.appliance.engine.Engine;
+import dev.pgquiver.transport.tls.CertifiedKey;
 import org.springframework.boot.ssl.DefaultSslBundleRegistry;
 import org.springframework.boot.ssl.SslBundle;
 import org.springframework.boot.ssl.pem.PemSslStore;
@@ -24,7 +24,7 @@ class DashboardTls implements WebServerFactoryCustomizer<ConfigurableWebServerFa
   private final Engine engine;
   private final boolean enabled;
   private final DefaultSslBundleRegistry bundles = new DefaultSslBundleRegistry();
-  private Identity inUse;
+  private CertifiedKey inUse;
 
   DashboardTls(Engine engine, ApplianceProperties properties) {
     this.engine = engine;

@@ -2,8 +2,8 @@ package dev.pgquiver.admin;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.pgquiver.config.Config;
-import dev.pgquiver.config.Documents;
+import dev.pgquiver.core.config.Config;
+import dev.pgquiver.core.config.Documents;
 import dev.pgquiver.transport.Loops;
 import java.sql.Connection;
 import java.sql.DriverManager;
@@ -11,8 +11,8 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.FutureTask;
 
 /**
- * Loads on a spare core what the {@link Core} will need, while Spring reads the settings that it
- * waits for.
+ * Loads on a spare core what the {@link EarlyStart} will need, while Spring reads the settings that
+ * it waits for.
  */
 final class Preloading {
   private Preloading() {}

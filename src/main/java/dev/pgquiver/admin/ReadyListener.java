@@ -1,9 +1,9 @@
 package dev.pgquiver.admin;
 
 import dev.pgquiver.admin.console.Console;
-import dev.pgquiver.admin.service.ApplianceProperties;
-import dev.pgquiver.engine.Engine;
-import dev.pgquiver.protocol.Version;
+import dev.pgquiver.admin.store.ApplianceProperties;
+import dev.pgquiver.appliance.engine.Engine;
+import dev.pgquiver.core.protocol.Version;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import org.springframework.boot.context.event.ApplicationReadyEvent;

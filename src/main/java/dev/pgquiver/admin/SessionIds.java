@@ -1,8 +1,8 @@
 package dev.pgquiver.admin;
 
 import dev.pgquiver.admin.store.Store;
-import dev.pgquiver.engine.Engine;
-import dev.pgquiver.engine.Refusal;
+import dev.pgquiver.appliance.engine.Engine;
+import dev.pgquiver.appliance.engine.Refusal;
 import org.springframework.scheduling.annotation.Scheduled;
 
 /**

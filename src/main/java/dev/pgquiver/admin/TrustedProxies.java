@@ -1,6 +1,6 @@
 package dev.pgquiver.admin;
 
-import dev.pgquiver.admin.service.ApplianceProperties;
+import dev.pgquiver.admin.store.ApplianceProperties;
 import java.util.List;
 import java.util.stream.Collectors;
 import org.apache.catalina.valves.RemoteIpValve;
@@ -10,8 +10,8 @@ import org.springframework.stereotype.Component;
 
 /**
  * Believes X-Forwarded-For and X-Forwarded-Proto from PGQUIVER_TRUSTED_PROXIES alone. On
- * Kubernetes, Spring would believe any private address, and a guesser could then dodge the brake on
- * passwords.
+ * Kubernetes, Spring would believe any private address, and a guesser could then dodge the throttle
+ * on passwords.
  */
 @Component
 class TrustedProxies implements WebServerFactoryCustomizer<ConfigurableTomcatWebServerFactory> {

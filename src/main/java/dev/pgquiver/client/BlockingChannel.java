@@ -3,7 +3,7 @@ package dev.pgquiver.client;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
-import dev.pgquiver.transport.SocketlessChannel;
+import dev.pgquiver.transport.tcp.SocketlessChannel;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
 import io.netty.buffer.Unpooled;

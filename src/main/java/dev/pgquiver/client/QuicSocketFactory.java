@@ -1,7 +1,8 @@
 package dev.pgquiver.client;
 
-import dev.pgquiver.memory.MemoryBudget;
-import dev.pgquiver.transport.ClientTls;
+import dev.pgquiver.core.memory.MemoryBudget;
+import dev.pgquiver.edge.tunnel.Connector;
+import dev.pgquiver.transport.tls.ClientTls;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;

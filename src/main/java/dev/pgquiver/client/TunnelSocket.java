@@ -1,5 +1,7 @@
 package dev.pgquiver.client;
 
+import dev.pgquiver.edge.tunnel.Connector;
+import dev.pgquiver.edge.tunnel.TunnelDriver;
 import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.Loops;
 import dev.pgquiver.transport.SetupException;

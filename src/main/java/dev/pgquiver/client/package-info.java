@@ -1,4 +1,4 @@
-/** The calling side of QUIC, and the JDBC socket factory. */
+/** The JDBC socket factory: an edge inside the application. */
 @NullMarked
 package dev.pgquiver.client;
 

@@ -3,12 +3,12 @@ package dev.pgquiver.edge;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
-import dev.pgquiver.client.Connector;
-import dev.pgquiver.memory.MemoryBudget;
+import dev.pgquiver.core.memory.MemoryBudget;
+import dev.pgquiver.edge.tunnel.Connector;
 import dev.pgquiver.transport.HostPort;
-import dev.pgquiver.transport.PrivateFiles;
-import dev.pgquiver.transport.ServerTls;
 import dev.pgquiver.transport.SetupException;
+import dev.pgquiver.transport.tls.PrivateFiles;
+import dev.pgquiver.transport.tls.ServerTls;
 import io.netty.channel.Channel;
 import io.netty.util.concurrent.DefaultThreadFactory;
 import java.io.IOException;

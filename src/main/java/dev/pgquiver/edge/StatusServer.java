@@ -4,8 +4,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.sun.net.httpserver.HttpExchange;
 import com.sun.net.httpserver.HttpServer;
-import dev.pgquiver.client.Connector;
-import dev.pgquiver.memory.MemoryBudget;
+import dev.pgquiver.core.memory.MemoryBudget;
+import dev.pgquiver.edge.tunnel.Connector;
 import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.SetupException;
 import io.netty.util.concurrent.DefaultThreadFactory;

@@ -1,7 +1,7 @@
 package dev.pgquiver.edge;
 
-import dev.pgquiver.protocol.Opening;
-import dev.pgquiver.protocol.PgError;
+import dev.pgquiver.core.protocol.Opening;
+import dev.pgquiver.core.protocol.PgError;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.ChannelFutureListener;
 import io.netty.channel.ChannelHandlerContext;

@@ -8,19 +8,19 @@ import java.util.Deque;
 /**
  * Bytes that wait. Short pieces behind the first are gathered, so that each pins no larger buffer.
  */
-final class ByteQueue {
+public final class ByteQueue {
   private static final int GATHERED = 4096;
 
   private final Deque<ByteBuf> pieces = new ArrayDeque<>(1);
   private boolean lastIsOwn;
   private int size;
 
-  int size() {
+  public int size() {
     return size;
   }
 
   /** Takes ownership of the data. */
-  void add(ByteBuf data) {
+  public void add(ByteBuf data) {
     int length = data.readableBytes();
     if (length >= GATHERED / 2 || (size == 0 && length > 0)) {
       pieces.add(data);
@@ -38,26 +38,26 @@ final class ByteQueue {
     size += length;
   }
 
-  ByteBuf first() {
+  public ByteBuf first() {
     return pieces.getFirst();
   }
 
   /** The caller then owns it. */
-  ByteBuf removeFirst() {
+  public ByteBuf removeFirst() {
     ByteBuf first = pieces.removeFirst();
     size -= first.readableBytes();
     return first;
   }
 
   /** Drops so many bytes of the first piece. */
-  void skip(int length) {
+  public void skip(int length) {
     size -= length;
     if (!first().skipBytes(length).isReadable()) {
       pieces.removeFirst().release();
     }
   }
 
-  void moveTo(ByteBuf target, int length) {
+  public void moveTo(ByteBuf target, int length) {
     for (int left = length; left > 0; ) {
       int part = Math.min(left, first().readableBytes());
       target.writeBytes(first(), first().readerIndex(), part);
@@ -66,7 +66,7 @@ final class ByteQueue {
     }
   }
 
-  void clear() {
+  public void clear() {
     while (size > 0) {
       removeFirst().release();
     }

@@ -2,7 +2,7 @@ package dev.pgquiver.transport;
 
 import static java.util.concurrent.TimeUnit.SECONDS;
 
-import dev.pgquiver.memory.Account;
+import dev.pgquiver.core.memory.MemoryUse;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.EventLoop;
 import io.netty.util.concurrent.Future;
@@ -32,7 +32,7 @@ public interface Duplex {
   EventLoop eventLoop();
 
   /** Its buffers count here, and so may all else that its session holds. */
-  Account account();
+  MemoryUse account();
 
   boolean isActive();
 

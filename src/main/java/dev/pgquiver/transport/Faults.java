@@ -1,6 +1,6 @@
 package dev.pgquiver.transport;
 
-import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.core.protocol.PgException;
 import io.netty.handler.codec.DecoderException;
 import io.netty.handler.codec.quic.QuicException;
 import io.netty.util.internal.logging.InternalLogger;

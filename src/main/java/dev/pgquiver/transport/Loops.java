@@ -2,7 +2,7 @@ package dev.pgquiver.transport;
 
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
-import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.core.protocol.PgException;
 import io.netty.bootstrap.Bootstrap;
 import io.netty.bootstrap.ServerBootstrap;
 import io.netty.channel.Channel;
@@ -111,7 +111,7 @@ public final class Loops implements AutoCloseable {
         .connect(address);
   }
 
-  static Bootstrap datagrams(EventLoop loop) {
+  public static Bootstrap datagrams(EventLoop loop) {
     Bootstrap bootstrap =
         new Bootstrap()
             .group(loop)
@@ -141,7 +141,7 @@ public final class Loops implements AutoCloseable {
     }
   }
 
-  static Channel bound(ChannelFuture binding, String kind, Object address) {
+  public static Channel bound(ChannelFuture binding, String kind, Object address) {
     if (binding.awaitUninterruptibly().isSuccess()) {
       return binding.channel();
     }

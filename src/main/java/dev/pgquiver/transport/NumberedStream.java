@@ -1,11 +1,10 @@
 package dev.pgquiver.transport;
 
-import dev.pgquiver.memory.Account;
-import dev.pgquiver.memory.Holding;
-import dev.pgquiver.memory.MemoryBudget;
+import dev.pgquiver.core.memory.Holding;
+import dev.pgquiver.core.memory.MemoryBudget;
+import dev.pgquiver.core.memory.MemoryUse;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.EventLoop;
-import java.io.Reader;
 import org.jspecify.annotations.Nullable;
 
 /** What the two kinds of stream in a QUIC connection have in common. Neither is a Netty channel. */
@@ -21,30 +20,30 @@ public abstract class NumberedStream implements Duplex {
         public void closed() {}
       };
 
-  final long id;
-  boolean reading = true;
+  public final long id;
+  public boolean reading = true;
 
   /** It takes no more writes, and closes when it has sent what it has. */
-  boolean closing;
+  public boolean closing;
 
   private final EventLoop loop;
-  private final Account account;
+  private final MemoryUse account;
   private Reader reader = DEAF;
   private @Nullable Runnable whenClosed;
   private @Nullable ByteQueue unsent;
   private boolean active = true;
 
-  NumberedStream(long id, EventLoop loop, MemoryBudget budget) {
+  public NumberedStream(long id, EventLoop loop, MemoryBudget budget) {
     this.id = id;
     this.loop = loop;
-    this.account = new Account(budget, () -> loop.execute(this::close));
+    this.account = new MemoryUse(budget, () -> loop.execute(this::close));
   }
 
   /** Hands over what has waited while it was not reading. */
-  abstract void resume();
+  protected abstract void resume();
 
   /** Lets go of all that it holds, and tells the peer. */
-  abstract void end();
+  protected abstract void end();
 
   public long id() {
     return id;
@@ -64,7 +63,7 @@ public abstract class NumberedStream implements Duplex {
   }
 
   @Override
-  public Account account() {
+  public MemoryUse account() {
     return account;
   }
 
@@ -85,11 +84,11 @@ public abstract class NumberedStream implements Duplex {
     reading = read;
   }
 
-  final int unsentBytes() {
+  public final int unsentBytes() {
     return unsent == null ? 0 : unsent.size();
   }
 
-  final ByteQueue unsent() {
+  protected final ByteQueue unsent() {
     if (unsent == null) {
       unsent = new ByteQueue();
     }
@@ -97,14 +96,14 @@ public abstract class NumberedStream implements Duplex {
   }
 
   /** Call it when the queue has changed. */
-  final void countUnsent() {
+  protected final void countUnsent() {
     account.set(Holding.UNSENT, unsentBytes());
     if (unsentBytes() == 0) {
       unsent = null;
     }
   }
 
-  final void deliver(ByteBuf data) {
+  protected final void deliver(ByteBuf data) {
     try {
       reader.received(data);
     } catch (RuntimeException failure) {
@@ -112,7 +111,7 @@ public abstract class NumberedStream implements Duplex {
     }
   }
 
-  final void reportWritable() {
+  protected final void reportWritable() {
     try {
       reader.writable();
     } catch (RuntimeException failure) {

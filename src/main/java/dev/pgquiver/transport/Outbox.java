@@ -1,9 +1,9 @@
 package dev.pgquiver.transport;
 
-import dev.pgquiver.protocol.Inbox;
-import dev.pgquiver.protocol.Outlet;
-import dev.pgquiver.protocol.PgError;
-import dev.pgquiver.protocol.Wire;
+import dev.pgquiver.core.protocol.Inbox;
+import dev.pgquiver.core.protocol.Outlet;
+import dev.pgquiver.core.protocol.PgError;
+import dev.pgquiver.core.protocol.Wire;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufAllocator;
 import java.util.function.Consumer;

@@ -18,14 +18,14 @@ public final class QuicTuning {
   /** The library keeps every address that a connection has had, up to the limit on its ids. */
   public static final int MAX_PATHS = 1024;
 
-  static final int MAX_SENT = 1200;
+  public static final int MAX_SENT = 1200;
   static final int MAX_RECEIVED = 1536;
-  static final int ID_LENGTH = 14;
-  static final int STREAM_WINDOW = 256 * 1024;
+  public static final int ID_LENGTH = 14;
+  public static final int STREAM_WINDOW = 256 * 1024;
 
   private QuicTuning() {}
 
-  static <B extends QuicCodecBuilder<B>> B apply(B builder) {
+  public static <B extends QuicCodecBuilder<B>> B apply(B builder) {
     return builder
         .localConnectionIdLength(ID_LENGTH)
         // Streams share one window, so a controller that halves it on each loss stalls them all.

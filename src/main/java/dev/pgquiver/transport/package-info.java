@@ -1,4 +1,4 @@
-/** QUIC, TCP and TLS set-up and certificates, and streams of bytes over them. */
+/** What all transports share: event loops, and a stream of bytes to one peer. */
 @NullMarked
 package dev.pgquiver.transport;
 

@@ -8,14 +8,14 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.pgquiver.cli.demo.LocalPostgres;
-import dev.pgquiver.config.Config;
-import dev.pgquiver.config.Documents;
+import dev.pgquiver.core.config.Config;
+import dev.pgquiver.core.config.Documents;
 import dev.pgquiver.support.Attempt;
 import dev.pgquiver.support.Postgres;
 import dev.pgquiver.support.Program;
 import dev.pgquiver.support.RawClient;
 import dev.pgquiver.support.Served;
+import dev.pgquiver.tools.demo.LocalPostgres;
 import java.io.IOException;
 import java.net.URI;
 import java.net.http.HttpResponse;

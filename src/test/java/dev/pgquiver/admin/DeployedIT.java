@@ -3,10 +3,10 @@ package dev.pgquiver.admin;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.pgquiver.admin.service.ConfigFile;
-import dev.pgquiver.config.BackendConfig;
-import dev.pgquiver.config.Config;
-import dev.pgquiver.config.Documents;
+import dev.pgquiver.admin.configuration.ConfigFile;
+import dev.pgquiver.core.config.BackendConfig;
+import dev.pgquiver.core.config.Config;
+import dev.pgquiver.core.config.Documents;
 import dev.pgquiver.support.Attempt;
 import dev.pgquiver.support.Postgres;
 import dev.pgquiver.support.Program;

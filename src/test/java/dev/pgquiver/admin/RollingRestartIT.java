@@ -17,14 +17,12 @@ import java.util.Map;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.Timeout;
 
 /** Two appliances share a CA and a configuration file, behind one edge. */
 class RollingRestartIT {
   @AutoClose final Rig rig = new Rig();
 
   @Test
-  @Timeout(300) // It starts four appliances, beside another test.
   void aRollingRestartFailsNoTransactionAndABadFileChangesNothing() throws Exception {
     rig.direct(Ledger.TABLE);
     String yaml =

@@ -1,6 +1,6 @@
 package dev.pgquiver.admin;
 
-import dev.pgquiver.config.Role;
+import dev.pgquiver.core.config.Role;
 import dev.pgquiver.support.Attempt;
 import java.lang.reflect.Method;
 import java.util.Arrays;

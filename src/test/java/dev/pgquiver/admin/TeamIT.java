@@ -5,10 +5,10 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.pgquiver.auth.Crypto;
-import dev.pgquiver.config.Config;
-import dev.pgquiver.config.Role;
-import dev.pgquiver.config.Spelling;
+import dev.pgquiver.core.auth.Crypto;
+import dev.pgquiver.core.config.Config;
+import dev.pgquiver.core.config.Role;
+import dev.pgquiver.core.config.Spelling;
 import dev.pgquiver.support.Attempt;
 import dev.pgquiver.support.IdentityProvider;
 import dev.pgquiver.support.Postgres;

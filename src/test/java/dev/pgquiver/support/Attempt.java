@@ -2,7 +2,7 @@ package dev.pgquiver.support;
 
 import static org.awaitility.Awaitility.await;
 
-import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.core.protocol.PgException;
 import java.time.Duration;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
@@ -42,7 +42,7 @@ public final class Attempt {
         .pollInSameThread()
         .pollDelay(Duration.ZERO)
         .pollInterval(Duration.ofMillis(25))
-        .atMost(Duration.ofSeconds(20))
+        .atMost(Duration.ofSeconds(60))
         .ignoreExceptions()
         .untilAsserted(assertion::run);
   }

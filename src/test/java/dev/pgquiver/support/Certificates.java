@@ -1,9 +1,9 @@
 package dev.pgquiver.support;
 
-import dev.pgquiver.transport.Authority;
-import dev.pgquiver.transport.Identity;
-import dev.pgquiver.transport.Pem;
-import dev.pgquiver.transport.PrivateFiles;
+import dev.pgquiver.transport.tls.Authority;
+import dev.pgquiver.transport.tls.CertifiedKey;
+import dev.pgquiver.transport.tls.Pem;
+import dev.pgquiver.transport.tls.PrivateFiles;
 import java.math.BigInteger;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -19,13 +19,13 @@ import org.bouncycastle.operator.jcajce.JcaContentSignerBuilder;
 public final class Certificates {
   public final Path ca;
   private final Path directory;
-  private final Identity signer;
+  private final CertifiedKey signer;
 
   public Certificates(Path directory) {
     Authority.in(directory);
     this.directory = directory;
     this.ca = directory.resolve("ca.crt");
-    this.signer = Identity.read(ca, directory.resolve("ca.key"));
+    this.signer = CertifiedKey.read(ca, directory.resolve("ca.key"));
   }
 
   /**

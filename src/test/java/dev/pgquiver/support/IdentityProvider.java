@@ -13,7 +13,7 @@ import com.nimbusds.jwt.JWTClaimsSet;
 import com.nimbusds.jwt.SignedJWT;
 import com.sun.net.httpserver.HttpExchange;
 import com.sun.net.httpserver.HttpServer;
-import dev.pgquiver.config.Documents;
+import dev.pgquiver.core.config.Documents;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;

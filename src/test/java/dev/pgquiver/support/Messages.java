@@ -1,9 +1,13 @@
 package dev.pgquiver.support;
 
+import static dev.pgquiver.support.Messages.bind;
+import static dev.pgquiver.support.Messages.execute;
+import static dev.pgquiver.support.Messages.join;
+import static dev.pgquiver.support.Messages.message;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.pgquiver.protocol.Frontend;
-import dev.pgquiver.protocol.Wire;
+import dev.pgquiver.core.protocol.ClientMessages;
+import dev.pgquiver.core.protocol.Wire;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
 import io.netty.buffer.Unpooled;
@@ -12,8 +16,8 @@ import java.util.function.Consumer;
 
 /** A client's messages as bytes. */
 public final class Messages {
-  public static final byte[] SYNC = of(Frontend::sync);
-  public static final byte[] FLUSH = of(Frontend::flush);
+  public static final byte[] SYNC = of(ClientMessages::sync);
+  public static final byte[] FLUSH = of(ClientMessages::flush);
 
   private Messages() {}
 
@@ -32,15 +36,15 @@ public final class Messages {
   }
 
   public static byte[] query(String sql) {
-    return of(out -> Frontend.query(out, sql));
+    return of(out -> ClientMessages.query(out, sql));
   }
 
   public static byte[] parse(String name, String sql) {
-    return of(out -> Frontend.parse(out, name, sql.getBytes(UTF_8)));
+    return of(out -> ClientMessages.parse(out, name, sql.getBytes(UTF_8)));
   }
 
   public static byte[] bind(String portal, String name, String... values) {
-    return of(out -> Frontend.bind(out, portal, name, values));
+    return of(out -> ClientMessages.bind(out, portal, name, values));
   }
 
   public static byte[] execute(String portal, int rows) {
@@ -52,10 +56,10 @@ public final class Messages {
   }
 
   public static byte[] describe(String name) {
-    return of(out -> Frontend.describe(out, 'S', name));
+    return of(out -> ClientMessages.describe(out, 'S', name));
   }
 
   public static byte[] closing(String name) {
-    return of(out -> Frontend.close(out, 'S', name));
+    return of(out -> ClientMessages.close(out, 'S', name));
   }
 }

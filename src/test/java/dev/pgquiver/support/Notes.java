@@ -1,7 +1,7 @@
 package dev.pgquiver.support;
 
-import dev.pgquiver.journal.Event;
-import dev.pgquiver.journal.Journal;
+import dev.pgquiver.appliance.journal.Event;
+import dev.pgquiver.appliance.journal.Journal;
 import java.util.List;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;

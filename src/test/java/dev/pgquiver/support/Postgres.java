@@ -2,9 +2,9 @@ package dev.pgquiver.support;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.pgquiver.cli.demo.LocalPostgres;
-import dev.pgquiver.config.Documents;
-import dev.pgquiver.config.PoolConfig;
+import dev.pgquiver.core.config.Documents;
+import dev.pgquiver.core.config.PoolConfig;
+import dev.pgquiver.tools.demo.LocalPostgres;
 import java.io.IOException;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.testcontainers.DockerClientFactory;
@@ -30,6 +30,10 @@ public final class Postgres {
   private Postgres() {}
 
   private static int start() throws IOException {
+    if (Boolean.getBoolean("withoutDatabase")) {
+      throw new IllegalStateException(
+          "mvn test runs without PostgreSQL: name this class …IT, and run it with mvn verify");
+    }
     if (System.getenv("PG_BIN") == null && DockerClientFactory.instance().isDockerAvailable()) {
       PostgreSQLContainer container =
           new PostgreSQLContainer("postgres:18").withUsername(USER).withPassword(PASSWORD);

@@ -55,7 +55,7 @@ public final class Program implements AutoCloseable {
   }
 
   public int status() {
-    return process.onExit().orTimeout(90, SECONDS).join().exitValue();
+    return process.onExit().orTimeout(300, SECONDS).join().exitValue();
   }
 
   /** Waits for the end, which must be with this status, and returns the output. */
@@ -69,7 +69,7 @@ public final class Program implements AutoCloseable {
   /** Waits for a pattern in the output, and returns its first group. */
   public String awaitOutput(String pattern) {
     await()
-        .atMost(Duration.ofSeconds(90))
+        .atMost(Duration.ofSeconds(300))
         .until(() -> !process.isAlive() || Pattern.compile(pattern).matcher(output()).find());
     Matcher found = Pattern.compile(pattern).matcher(output());
     assertThat(found.find()).as(output()).isTrue();

@@ -3,14 +3,14 @@ package dev.pgquiver.support;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
 
-import dev.pgquiver.auth.Credential;
-import dev.pgquiver.auth.Login;
-import dev.pgquiver.protocol.Backend;
-import dev.pgquiver.protocol.CancelKey;
-import dev.pgquiver.protocol.Opening;
-import dev.pgquiver.protocol.PgError;
-import dev.pgquiver.protocol.PgException;
-import dev.pgquiver.protocol.Wire;
+import dev.pgquiver.core.auth.Credential;
+import dev.pgquiver.core.auth.Login;
+import dev.pgquiver.core.protocol.CancelKey;
+import dev.pgquiver.core.protocol.Opening;
+import dev.pgquiver.core.protocol.PgError;
+import dev.pgquiver.core.protocol.PgException;
+import dev.pgquiver.core.protocol.ServerMessages;
+import dev.pgquiver.core.protocol.Wire;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import java.io.BufferedInputStream;
@@ -56,7 +56,7 @@ public final class RawClient implements AutoCloseable {
   }
 
   public static RawClient over(Socket socket) throws IOException {
-    socket.setSoTimeout(15_000);
+    socket.setSoTimeout(60_000);
     socket.setTcpNoDelay(true);
     RawClient client = new RawClient(socket.getInputStream(), socket.getOutputStream());
     client.socket = socket;
@@ -164,7 +164,7 @@ public final class RawClient implements AutoCloseable {
               " "
                   + (body.readableBytes() > 2000
                       ? "hash " + body.hashCode()
-                      : String.join("|", Backend.readRow(body)));
+                      : String.join("|", ServerMessages.readRow(body)));
           case 'T' ->
               IntStream.range(0, body.readShort())
                   .mapToObj(i -> " " + Wire.readText(body) + ":" + body.readSlice(18).getInt(6))

@@ -3,8 +3,8 @@ package dev.pgquiver.support;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.pgquiver.cli.demo.LocalPostgres;
-import dev.pgquiver.config.Documents;
+import dev.pgquiver.core.config.Documents;
+import dev.pgquiver.tools.demo.LocalPostgres;
 import java.net.URI;
 import java.net.http.HttpClient;
 import java.net.http.HttpRequest;

@@ -2,17 +2,17 @@ package dev.pgquiver.admin.console;
 
 import static java.util.Objects.requireNonNullElse;
 
-import dev.pgquiver.admin.events.Deed;
-import dev.pgquiver.admin.events.EventLog;
-import dev.pgquiver.admin.service.Accounts;
-import dev.pgquiver.admin.service.Configuration;
-import dev.pgquiver.config.Role;
-import dev.pgquiver.config.Spelling;
-import dev.pgquiver.engine.ConsoleResult;
-import dev.pgquiver.engine.Engine;
-import dev.pgquiver.engine.Refusal;
-import dev.pgquiver.journal.Event;
-import dev.pgquiver.protocol.PgException;
+import dev.pgquiver.admin.accounts.Accounts;
+import dev.pgquiver.admin.audit.AuditEntry;
+import dev.pgquiver.admin.audit.EventLog;
+import dev.pgquiver.admin.configuration.Configuration;
+import dev.pgquiver.appliance.engine.ConsoleResult;
+import dev.pgquiver.appliance.engine.Engine;
+import dev.pgquiver.appliance.engine.Refusal;
+import dev.pgquiver.appliance.journal.Event;
+import dev.pgquiver.core.config.Role;
+import dev.pgquiver.core.config.Spelling;
+import dev.pgquiver.core.protocol.PgException;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
@@ -70,11 +70,11 @@ public class Console {
         argument.isEmpty()
             ? List.copyOf(configuration.current().pools().keySet())
             : List.of(argument);
-    Deed deed = begin(user, address, verb, argument, pools);
+    AuditEntry entry = begin(user, address, verb, argument, pools);
     try {
       Role needed = verb.equals("RELOAD") ? Role.ADMIN : Role.OPERATOR;
       if (!roleOf(user).covers(needed)) {
-        deed.fail(
+        entry.fail(
             Event.Outcome.REFUSED, verb + " at the console needs the role " + Spelling.of(needed));
         throw new PgException(
             "42501", "admin access needed: this takes the role " + Spelling.of(needed));
@@ -82,12 +82,12 @@ public class Console {
       act(verb, argument, pools);
       return ConsoleResult.done(verb);
     } catch (RuntimeException failure) {
-      deed.fail(Event.Outcome.FAILED, failure.getMessage());
+      entry.fail(Event.Outcome.FAILED, failure.getMessage());
       throw failure instanceof Refusal
           ? new PgException("55000", String.valueOf(failure.getMessage()))
           : failure;
     } finally {
-      deed.end(events);
+      entry.end(events);
     }
   }
 
@@ -98,21 +98,22 @@ public class Console {
     return accounts.find(user).map(Accounts.Shown::role).orElse(admin ? Role.ADMIN : Role.VIEWER);
   }
 
-  private Deed begin(
+  private AuditEntry begin(
       String user, String address, String verb, String argument, List<String> pools) {
-    Deed deed =
+    AuditEntry entry =
         switch (verb) {
-          case "RELOAD" -> Deed.begin(user, address, "config.reload");
+          case "RELOAD" -> AuditEntry.begin(user, address, "config.reload");
           case "KILL_CLIENT" ->
-              Deed.begin(user, address, "session.end")
+              AuditEntry.begin(user, address, "session.end")
                   .on("session " + argument)
                   .in(
                       isId(argument)
                           ? engine.poolOfSession(Long.parseLong(argument)).stream().toList()
                           : List.of());
-          default -> Deed.begin(user, address, "pool." + verb.toLowerCase(Locale.ROOT)).in(pools);
+          default ->
+              AuditEntry.begin(user, address, "pool." + verb.toLowerCase(Locale.ROOT)).in(pools);
         };
-    return deed.with("at the console");
+    return entry.with("at the console");
   }
 
   private static boolean isId(String argument) {

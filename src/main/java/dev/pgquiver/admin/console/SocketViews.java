@@ -1,10 +1,10 @@
 package dev.pgquiver.admin.console;
 
-import dev.pgquiver.engine.ClientSocket;
-import dev.pgquiver.engine.ClientState;
-import dev.pgquiver.engine.Engine;
-import dev.pgquiver.engine.ServerSnapshot;
-import dev.pgquiver.engine.SessionSnapshot;
+import dev.pgquiver.appliance.engine.ClientSocket;
+import dev.pgquiver.appliance.engine.ClientState;
+import dev.pgquiver.appliance.engine.Engine;
+import dev.pgquiver.appliance.engine.ServerSnapshot;
+import dev.pgquiver.appliance.engine.SessionSnapshot;
 import java.net.InetSocketAddress;
 import java.time.Instant;
 import java.time.ZoneOffset;

@@ -3,10 +3,10 @@ package dev.pgquiver.admin.console;
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
-import dev.pgquiver.admin.metrics.History;
-import dev.pgquiver.engine.Engine;
-import dev.pgquiver.engine.PoolSnapshot;
-import dev.pgquiver.engine.TrafficTotals;
+import dev.pgquiver.admin.monitoring.History;
+import dev.pgquiver.appliance.engine.Engine;
+import dev.pgquiver.appliance.engine.PoolSnapshot;
+import dev.pgquiver.appliance.engine.TrafficTotals;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;

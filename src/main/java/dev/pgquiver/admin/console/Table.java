@@ -1,7 +1,7 @@
 package dev.pgquiver.admin.console;
 
-import dev.pgquiver.engine.ConsoleResult;
-import dev.pgquiver.protocol.Backend.Column;
+import dev.pgquiver.appliance.engine.ConsoleResult;
+import dev.pgquiver.core.protocol.ServerMessages.Column;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;

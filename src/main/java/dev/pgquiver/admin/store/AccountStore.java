@@ -1,6 +1,6 @@
 package dev.pgquiver.admin.store;
 
-import dev.pgquiver.config.Role;
+import dev.pgquiver.core.config.Role;
 import java.time.Instant;
 import java.util.List;
 import java.util.Map;

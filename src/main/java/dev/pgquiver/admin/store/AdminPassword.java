@@ -1,9 +1,9 @@
 package dev.pgquiver.admin.store;
 
-import dev.pgquiver.auth.Crypto;
-import dev.pgquiver.auth.ScramVerifier;
-import dev.pgquiver.config.AccountConfig;
-import dev.pgquiver.config.InvalidConfig;
+import dev.pgquiver.core.auth.Crypto;
+import dev.pgquiver.core.auth.ScramVerifier;
+import dev.pgquiver.core.config.AccountConfig;
+import dev.pgquiver.core.config.InvalidConfig;
 import dev.pgquiver.transport.SetupException;
 import java.nio.file.Files;
 import java.nio.file.Path;

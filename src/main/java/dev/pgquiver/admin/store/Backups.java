@@ -1,7 +1,7 @@
 package dev.pgquiver.admin.store;
 
-import dev.pgquiver.transport.PrivateFiles;
 import dev.pgquiver.transport.SetupException;
+import dev.pgquiver.transport.tls.PrivateFiles;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.file.Files;

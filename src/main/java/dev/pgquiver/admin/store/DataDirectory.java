@@ -3,9 +3,9 @@ package dev.pgquiver.admin.store;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 
-import dev.pgquiver.auth.Crypto;
-import dev.pgquiver.transport.PrivateFiles;
+import dev.pgquiver.core.auth.Crypto;
 import dev.pgquiver.transport.SetupException;
+import dev.pgquiver.transport.tls.PrivateFiles;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.channels.FileChannel;

@@ -2,9 +2,9 @@ package dev.pgquiver.admin.store;
 
 import com.fasterxml.jackson.annotation.JsonIgnore;
 import com.fasterxml.jackson.annotation.JsonUnwrapped;
-import dev.pgquiver.config.InvalidConfig;
-import dev.pgquiver.config.Spelling;
-import dev.pgquiver.journal.Event;
+import dev.pgquiver.appliance.journal.Event;
+import dev.pgquiver.core.config.InvalidConfig;
+import dev.pgquiver.core.config.Spelling;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.time.Instant;

@@ -4,11 +4,11 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import com.zaxxer.hikari.HikariDataSource;
-import dev.pgquiver.config.Config;
-import dev.pgquiver.config.Documents;
-import dev.pgquiver.config.Passwords;
-import dev.pgquiver.config.PoolConfig;
-import dev.pgquiver.engine.Refusal;
+import dev.pgquiver.appliance.engine.Refusal;
+import dev.pgquiver.core.config.Config;
+import dev.pgquiver.core.config.Documents;
+import dev.pgquiver.core.config.Passwords;
+import dev.pgquiver.core.config.PoolConfig;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Instant;

@@ -2,7 +2,7 @@ package dev.pgquiver.admin.store;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.pgquiver.auth.Crypto;
+import dev.pgquiver.core.auth.Crypto;
 import dev.pgquiver.transport.SetupException;
 import java.nio.ByteBuffer;
 import java.security.GeneralSecurityException;

@@ -1,4 +1,4 @@
-/** Configuration, revisions and credentials in H2. */
+/** The data directory, and what is kept there in H2. */
 @NullMarked
 package dev.pgquiver.admin.store;
 

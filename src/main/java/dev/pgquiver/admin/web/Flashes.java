@@ -1,6 +1,5 @@
 package dev.pgquiver.admin.web;
 
-import dev.pgquiver.admin.security.PageRequests;
 import jakarta.servlet.http.HttpServletRequest;
 import java.util.List;
 import org.jspecify.annotations.Nullable;

@@ -1,6 +1,5 @@
 package dev.pgquiver.admin.web;
 
-import dev.pgquiver.admin.service.Page;
 import java.util.List;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
@@ -15,7 +14,7 @@ public record Pager(
    * Puts the part at this offset into the model, as items and pager. A list may have shrunk, so
    * past its end that is the last part.
    */
-  static <T> List<T> show(
+  public static <T> List<T> show(
       @Nullable Integer offset, int size, Function<Page.Window, Page<T>> fetch, Model model) {
     int from = new Page.Window(offset, size).from();
     Page<T> page = fetch.apply(new Page.Window(from, size));
@@ -38,7 +37,7 @@ public record Pager(
   }
 
   /** This page's address with one parameter changed. */
-  static String link(String parameter, Object value) {
+  public static String link(String parameter, Object value) {
     UriComponents address =
         ServletUriComponentsBuilder.fromCurrentRequest()
             .replaceQueryParam("offset")

@@ -1,4 +1,4 @@
-/** The dashboard. */
+/** What the routes of all features share. */
 @NullMarked
 package dev.pgquiver.admin.web;
 

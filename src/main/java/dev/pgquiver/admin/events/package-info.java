@@ -1,5 +1,0 @@
-/** The audit trail. */
-@NullMarked
-package dev.pgquiver.admin.events;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,116 @@
+package dev.pgquiver.admin.monitoring;
+
+import dev.pgquiver.admin.audit.EventLog;
+import dev.pgquiver.admin.configuration.Configuration;
+import dev.pgquiver.admin.monitoring.Problem.Kind;
+import dev.pgquiver.appliance.engine.ClientCounts;
+import dev.pgquiver.appliance.engine.Engine;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Set;
+import java.util.function.Function;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.springframework.stereotype.Service;
+
+/**
+ * Says in words what is wrong, and where to look. The overview, the API, Actuator and the metrics
+ * all ask here.
+ */
+@Service
+public class Diagnosis {
+  private static final Duration EXPIRY_WARNING = Duration.ofDays(14);
+
+  private final Engine engine;
+  private final Configuration configuration;
+  private final History history;
+  private final EventLog events;
+  private final ClientProblems clients;
+
+  Diagnosis(Engine engine, Configuration configuration, History history, EventLog events) {
+    this.engine = engine;
+    this.configuration = configuration;
+    this.history = history;
+    this.events = events;
+    this.clients = new ClientProblems(engine);
+  }
+
+  /** Those of the appliance and of these pools, the gravest first. */
+  public List<Problem> problems(List<PoolStatuses.Counted> pools) {
+    Set<String> names = pools.stream().map(each -> each.pool().name()).collect(Collectors.toSet());
+    return Stream.of(
+            pools.stream()
+                .flatMap(
+                    each ->
+                        Stream.concat(
+                            ofServers(each).stream(), clients.of(each.status()).stream())),
+            Stream.concat(clients.ofLocks(), clients.ofIdleTransactions())
+                .filter(problem -> names.contains(problem.pool())),
+            ofAppliance().stream(),
+            configuration.warnings().stream()
+                .map(
+                    warning ->
+                        new Problem(
+                            Kind.CONFIG_WARNING,
+                            false,
+                            null,
+                            "In the configuration, " + warning,
+                            "/history")))
+        .flatMap(Function.identity())
+        .sorted(Comparator.comparing(problem -> !problem.critical()))
+        .toList();
+  }
+
+  /** Those that no client's patience will cure. It visits no session. */
+  public List<Problem> ofServers(PoolStatuses.Counted pool) {
+    return ServerProblems.of(pool, history.lastMinute(pool.pool()).traffic()).toList();
+  }
+
+  /** The critical ones among those, for all pools. Every page shows them. */
+  public List<Problem> faults() {
+    return engine.pools().stream()
+        .flatMap(pool -> ofServers(new PoolStatuses.Counted(pool, ClientCounts.NONE)).stream())
+        .filter(Problem::critical)
+        .toList();
+  }
+
+  public List<Problem> ofAppliance() {
+    List<Problem> problems = new ArrayList<>();
+    configuration
+        .fileProblem()
+        .ifPresent(
+            reason ->
+                problems.add(
+                    new Problem(
+                        Kind.CONFIG_FILE,
+                        true,
+                        null,
+                        "The configuration file is not in force: " + reason,
+                        "/history")));
+    events
+        .problem()
+        .ifPresent(
+            reason ->
+                problems.add(
+                    new Problem(
+                        Kind.STORE,
+                        true,
+                        null,
+                        "Events reach only the log: " + reason,
+                        "/events")));
+    Instant expiry = engine.tls().identity().leaf().getNotAfter().toInstant();
+    if (expiry.isBefore(Instant.now().plus(EXPIRY_WARNING))) {
+      problems.add(
+          new Problem(
+              Kind.CERTIFICATE,
+              expiry.isBefore(Instant.now()),
+              null,
+              "The certificate is valid until " + expiry,
+              "/settings"));
+    }
+    return problems;
+  }
+}

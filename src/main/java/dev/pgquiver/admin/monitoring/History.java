@@ -1,0 +1,151 @@
+package dev.pgquiver.admin.monitoring;
+
+import dev.pgquiver.admin.store.Sample;
+import dev.pgquiver.admin.store.SampleStore;
+import dev.pgquiver.admin.store.Store;
+import dev.pgquiver.appliance.engine.Engine;
+import dev.pgquiver.appliance.engine.Load;
+import dev.pgquiver.appliance.engine.PoolSnapshot;
+import dev.pgquiver.appliance.engine.Refusal;
+import dev.pgquiver.appliance.engine.TrafficTotals;
+import dev.pgquiver.appliance.usage.Spread;
+import dev.pgquiver.core.config.InvalidConfig;
+import jakarta.annotation.PreDestroy;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.springframework.scheduling.annotation.Scheduled;
+import org.springframework.stereotype.Component;
+
+/**
+ * Samples the pools every two seconds, and keeps the last hour of that. For the rest of a day, the
+ * charts have a stored sample for each minute.
+ */
+@Component
+public class History {
+  private static final int PERIOD_MS = 2_000;
+  private static final int KEPT = 3_600_000 / PERIOD_MS;
+  private static final int RECENT = 60_000 / PERIOD_MS;
+
+  /** What a pool has done in a span of time. */
+  public record Span(TrafficTotals traffic, double seconds) {}
+
+  private record Reading(TrafficTotals totals, long at) {}
+
+  private final Usage usage;
+  private final Engine engine;
+  private final SampleStore minutes;
+  private final Deque<Sample> samples = new ArrayDeque<>();
+  private final Map<Long, Deque<Reading>> readings = new HashMap<>();
+
+  private long sampledAt = System.nanoTime();
+  private Minute minute = new Minute();
+
+  History(Engine engine, Usage usage, Store store) {
+    this.engine = engine;
+    this.usage = usage;
+    this.minutes = new SampleStore(store);
+  }
+
+  @Scheduled(fixedDelay = PERIOD_MS)
+  void sample() {
+    if (!engine.isAccepting()) {
+      return;
+    }
+    Spread durations = usage.collect();
+    Sample sample = take(engine.load(), durations);
+
+    if (minute.isOverAt(sample.time())) {
+      saveMinute();
+    }
+    minute.add(sample, durations);
+  }
+
+  @PreDestroy
+  void saveMinute() {
+    Minute over = minute;
+    minute = new Minute();
+    try {
+      over.sum().ifPresent(minutes::add);
+    } catch (Refusal storeFailed) {
+      // The day's charts get a gap.
+    }
+  }
+
+  private synchronized Sample take(Load load, Spread durations) {
+    long now = System.nanoTime();
+    long queries = 0;
+    readings.keySet().retainAll(load.traffic().keySet());
+    for (Map.Entry<Long, TrafficTotals> pool : load.traffic().entrySet()) {
+      Deque<Reading> recent =
+          readings.computeIfAbsent(
+              pool.getKey(),
+              key -> new ArrayDeque<>(List.of(new Reading(TrafficTotals.NONE, sampledAt))));
+      TrafficTotals totals = pool.getValue();
+      TrafficTotals before = recent.getLast().totals;
+      queries += totals == before ? 0 : totals.queries().count() - before.queries().count();
+      recent.addLast(new Reading(totals, now));
+      if (recent.size() > RECENT) {
+        recent.removeFirst();
+      }
+    }
+
+    Sample sample =
+        new Sample(
+            Instant.now().getEpochSecond(),
+            Math.round(queries * 1e10 / (now - sampledAt)) / 10.0,
+            durations.percentileMs(0.5),
+            durations.percentileMs(0.99),
+            load.waiting(),
+            load.busyServers(),
+            load.idleServers(),
+            load.clients());
+    sampledAt = now;
+    samples.addLast(sample);
+    if (samples.size() > KEPT) {
+      samples.removeFirst();
+    }
+    return sample;
+  }
+
+  public synchronized Optional<Sample> latest() {
+    return Optional.ofNullable(samples.peekLast());
+  }
+
+  /** Oldest first, over 1h or 24h. */
+  public List<Sample> over(String window) {
+    long now = Instant.now().getEpochSecond();
+    if (window.equals("24h")) {
+      return minutes.between(now - Duration.ofDays(1).toSeconds(), Long.MAX_VALUE);
+    }
+    if (!window.equals("1h")) {
+      throw new InvalidConfig("window", "must be 1h or 24h");
+    }
+    List<Sample> recent;
+    synchronized (this) {
+      recent = List.copyOf(samples);
+    }
+    // What came before a restart is known by the minute.
+    return Stream.concat(
+            minutes
+                .between(
+                    now - Duration.ofHours(1).toSeconds(),
+                    recent.isEmpty() ? Long.MAX_VALUE : recent.get(0).time())
+                .stream(),
+            recent.stream())
+        .toList();
+  }
+
+  public synchronized Span lastMinute(PoolSnapshot pool) {
+    Deque<Reading> recent = readings.get(pool.id());
+    Reading first = recent == null ? new Reading(TrafficTotals.NONE, sampledAt) : recent.getFirst();
+    return new Span(
+        pool.traffic().minus(first.totals), Math.max(1, (System.nanoTime() - first.at) / 1e9));
+  }
+}

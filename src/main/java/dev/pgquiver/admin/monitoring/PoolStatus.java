@@ -1,0 +1,94 @@
+package dev.pgquiver.admin.monitoring;
+
+import dev.pgquiver.appliance.engine.BackendSnapshot;
+import dev.pgquiver.appliance.engine.ClientState;
+import dev.pgquiver.core.config.BackendConfig;
+import dev.pgquiver.core.config.PoolConfig;
+import dev.pgquiver.core.config.Spelling;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * How a pool is doing now.
+ *
+ * @param clients how many are in each state, by the state's name
+ * @param blockers the applications that are idle in a transaction and hold servers, with how many
+ */
+public record PoolStatus(
+    String name,
+    PoolConfig.Mode mode,
+    int size,
+    boolean paused,
+    boolean disabled,
+    int totalClients,
+    Map<String, Integer> clients,
+    long longestWaitMs,
+    int pinned,
+    int busyServers,
+    int idleServers,
+    int maxServers,
+    Map<String, Integer> blockers,
+    List<BackendStatus> backends,
+    long mirrorDrops,
+    boolean asleep,
+    boolean fromWildcard,
+    List<String> usersWithPreviousPassword) {
+  /** {@code primary} says whether it takes writes now, whatever its configured role. */
+  public record BackendStatus(
+      String name,
+      String address,
+      BackendConfig.Role role,
+      int shard,
+      boolean primary,
+      BackendSnapshot.State health,
+      boolean inRecovery,
+      long lagMs,
+      boolean drained,
+      int connections,
+      @Nullable String problem) {
+    /** What keeps it from serving, in words. */
+    public @Nullable String obstacle() {
+      return drained
+          ? "it is drained"
+          : switch (health) {
+            case DOWN -> "it is down";
+            case UNKNOWN -> "its state is unknown";
+            case UP -> null;
+          };
+    }
+
+    public @Nullable String obstacleToWrites() {
+      return obstacle() == null && inRecovery
+          ? "it is still a replica, until you promote it in PostgreSQL"
+          : obstacle();
+    }
+  }
+
+  public int count(ClientState state) {
+    return clients.getOrDefault(Spelling.of(state), 0);
+  }
+
+  public int waiting() {
+    return count(ClientState.WAITING);
+  }
+
+  /** The shards that have nowhere to write. */
+  public List<Integer> shardsWithoutPrimary() {
+    return backends.stream()
+        .map(BackendStatus::shard)
+        .distinct()
+        .filter(
+            shard ->
+                backends.stream()
+                        .filter(
+                            b ->
+                                b.shard == shard
+                                    && b.primary
+                                    && !b.drained
+                                    && b.health != BackendSnapshot.State.DOWN)
+                        .count()
+                    != 1)
+        .toList();
+  }
+}

@@ -1,0 +1,86 @@
+package dev.pgquiver.admin.monitoring;
+
+import dev.pgquiver.admin.audit.EventLog;
+import dev.pgquiver.admin.store.EventStore;
+import dev.pgquiver.admin.web.Actor;
+import dev.pgquiver.admin.web.Page;
+import dev.pgquiver.admin.web.Pager;
+import dev.pgquiver.appliance.engine.Engine;
+import dev.pgquiver.appliance.engine.PoolSnapshot;
+import dev.pgquiver.appliance.journal.Event;
+import java.util.List;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.springframework.security.core.annotation.AuthenticationPrincipal;
+import org.springframework.stereotype.Controller;
+import org.springframework.ui.Model;
+import org.springframework.web.bind.annotation.GetMapping;
+import org.springframework.web.bind.annotation.RequestParam;
+
+/** What has happened: events, usage and the slow log. */
+@Controller
+public class RecordPages {
+  private static final int PER_PAGE = 50;
+
+  private final EventLog events;
+  private final Usage usage;
+  private final Engine engine;
+
+  RecordPages(EventLog events, Usage usage, Engine engine) {
+    this.events = events;
+    this.usage = usage;
+    this.engine = engine;
+  }
+
+  @GetMapping("/events")
+  String events(
+      EventStore.Filter filter,
+      @RequestParam(required = false) @Nullable Integer offset,
+      Model model) {
+    Pager.show(
+        offset,
+        PER_PAGE,
+        window -> {
+          EventStore.Found found = events.find(filter, List.of(), window.from(), window.size());
+          return new Page<>(found.entries(), found.total());
+        },
+        model);
+    model.addAttribute("filter", filter).addAttribute("outcomes", Event.Outcome.values());
+    return list("events", filter.pool(), model);
+  }
+
+  @GetMapping("/usage")
+  String usage(
+      Usage.Query query,
+      @RequestParam(required = false) @Nullable Integer offset,
+      @AuthenticationPrincipal Actor actor,
+      Model model) {
+    Pager.show(offset, PER_PAGE, window -> window.of(usage.find(query, actor)), model);
+    model.addAttribute("query", query);
+    return list("usage", query.pool(), model);
+  }
+
+  @GetMapping("/slow")
+  String slow(
+      @RequestParam(required = false) @Nullable String pool,
+      @RequestParam(required = false) @Nullable Integer offset,
+      @AuthenticationPrincipal Actor actor,
+      Model model) {
+    Pager.show(offset, PER_PAGE, window -> window.of(usage.slow(pool, actor)), model);
+    return list("slow", pool, model);
+  }
+
+  private String list(String template, @Nullable String pool, Model model) {
+    model.addAttribute("chosenPool", pool);
+    model.addAttribute("poolNames", poolNames(engine, pool));
+    return template;
+  }
+
+  /** For a filter's choice. A pool that has gone can still be the chosen one. */
+  public static List<String> poolNames(Engine engine, @Nullable String chosen) {
+    return Stream.concat(engine.pools().stream().map(PoolSnapshot::name), Stream.ofNullable(chosen))
+        .filter(name -> !name.isEmpty())
+        .distinct()
+        .toList();
+  }
+}

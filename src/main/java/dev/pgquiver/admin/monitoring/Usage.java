@@ -1,0 +1,192 @@
+package dev.pgquiver.admin.monitoring;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
+import dev.pgquiver.admin.web.Actor;
+import dev.pgquiver.appliance.engine.Engine;
+import dev.pgquiver.appliance.journal.Event;
+import dev.pgquiver.appliance.journal.Journal;
+import dev.pgquiver.appliance.usage.Figures;
+import dev.pgquiver.appliance.usage.SlowQuery;
+import dev.pgquiver.appliance.usage.Spread;
+import dev.pgquiver.appliance.usage.UsageCollector;
+import dev.pgquiver.appliance.usage.UsageKey;
+import dev.pgquiver.appliance.usage.UsageWindow;
+import dev.pgquiver.core.auth.Crypto;
+import dev.pgquiver.core.config.Config;
+import dev.pgquiver.core.config.InvalidConfig;
+import dev.pgquiver.core.config.PoolConfig;
+import dev.pgquiver.core.config.Spelling;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.ArrayDeque;
+import java.util.Comparator;
+import java.util.Deque;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import org.springframework.stereotype.Service;
+
+/** Who and what has used the servers, and the slow log. It is kept in memory. */
+@Service
+public class Usage {
+
+  private static final int SLOW_KEPT = 1_000;
+  private static final String HIDDEN = "(statement ";
+
+  /** {@code p99Ms} is of the time on the server, and null if none was asked. */
+  public record Line(
+      String key,
+      String pool,
+      long calls,
+      long errors,
+      double serverMs,
+      double waitMs,
+      @Nullable Double p99Ms) {}
+
+  /** By default: all pools, by statement, over 5m. */
+  public record Query(@Nullable String pool, @Nullable String by, @Nullable String window) {
+    public Query {
+      pool = pool == null || pool.isEmpty() ? null : pool;
+      by = requireNonNullElse(by, "statement");
+      window = requireNonNullElse(window, "5m");
+    }
+  }
+
+  private final Engine engine;
+  private final Journal events;
+  private final Deque<SlowQuery> slow = new ArrayDeque<>();
+  private final Map<String, UsageWindow> windows =
+      Map.of(
+          "5m", new UsageWindow(Duration.ofMinutes(5), 10),
+          "1h", new UsageWindow(Duration.ofHours(1), 12),
+          "24h", new UsageWindow(Duration.ofDays(1), 24));
+
+  Usage(Engine engine, Journal events) {
+    this.engine = engine;
+    this.events = events;
+  }
+
+  /** Takes what the loops have counted, and returns how long all of those queries took. */
+  public synchronized Spread collect() {
+    Spread all = new Spread();
+    long now = seconds();
+    for (UsageCollector.Round round : engine.takeUsage()) {
+      for (UsageCollector.Counted counted : round.counted()) {
+        for (UsageKey key : counted.keys()) {
+          UsageKey shown = shown(key);
+          windows.values().forEach(window -> window.add(shown, counted.figures(), now));
+          if (key.by() == UsageKey.By.USER) {
+            all.add(counted.figures().spread);
+          }
+        }
+      }
+      round.slow().stream().map(this::shown).forEach(this::noteSlow);
+    }
+    return all;
+  }
+
+  private static long seconds() {
+    return Instant.now().getEpochSecond();
+  }
+
+  private void noteSlow(SlowQuery query) {
+    slow.addFirst(query);
+    if (slow.size() > SLOW_KEPT) {
+      slow.removeLast();
+    }
+    events.log(
+        "slow waitMs=%s serverMs=%s session=%d pool=%s user=%s application=%s"
+                .formatted(
+                    query.waitMs(),
+                    query.serverMs(),
+                    query.sessionId(),
+                    Event.quoted(query.pool()),
+                    Event.quoted(query.user()),
+                    Event.quoted(query.applicationName()))
+            + field("edge", query.edgeName())
+            + field("traceId", query.traceId())
+            + field("error", query.errorCode())
+            + field("statement", query.statement()));
+  }
+
+  private static String field(String name, @Nullable String value) {
+    return value == null ? "" : " " + name + "=" + Event.quoted(value);
+  }
+
+  /** Asked when a text comes and when it is read, so that a change either way reveals nothing. */
+  private boolean showsQueries(String pool) {
+    PoolConfig config = engine.config().serving(pool);
+    return config != null && config.showQueries();
+  }
+
+  private UsageKey shown(UsageKey key) {
+    String name = key.name();
+    if (key.by() != UsageKey.By.STATEMENT
+        || showsQueries(key.pool())
+        || name.equals(UsageKey.OTHERS)
+        || name.startsWith(HIDDEN)) {
+      return key;
+    }
+    return key.named(
+        HIDDEN
+            + HexFormat.of()
+                .formatHex(Crypto.hmac(engine.settings().secret(), "statement " + name), 0, 4)
+            + ")");
+  }
+
+  private SlowQuery shown(SlowQuery query) {
+    return showsQueries(query.pool()) ? query : query.withoutText();
+  }
+
+  /** The most time on the server first. */
+  public synchronized List<Line> find(Query query, Actor actor) {
+    UsageWindow window = windows.get(query.window);
+    if (window == null) {
+      throw new InvalidConfig("window", "must be one of 5m, 1h, 24h");
+    }
+    UsageKey.By by;
+    try {
+      by = Spelling.read(UsageKey.By.class, requireNonNull(query.by));
+    } catch (IllegalArgumentException wrong) {
+      throw new InvalidConfig("by", String.valueOf(wrong.getMessage()));
+    }
+    return window
+        .sum(by, key -> isWanted(key.pool(), query.pool, actor) ? shown(key) : null, seconds())
+        .entrySet()
+        .stream()
+        .map(each -> line(each.getKey(), each.getValue()))
+        .sorted(Comparator.comparingDouble(Line::serverMs).reversed().thenComparing(Line::key))
+        .toList();
+  }
+
+  /** The wildcard stands for the pools that it has made. */
+  private boolean isWanted(String pool, @Nullable String wanted, Actor actor) {
+    return actor.reaches(pool)
+        && (wanted == null
+            || wanted.isEmpty()
+            || wanted.equals(pool)
+            || (wanted.equals(Config.WILDCARD) && !engine.config().pools().containsKey(pool)));
+  }
+
+  private static Line line(UsageKey key, Figures figures) {
+    return new Line(
+        key.name(),
+        key.pool(),
+        figures.calls,
+        figures.errors,
+        figures.serverNanos / 1_000 / 1e3,
+        figures.waitNanos / 1_000 / 1e3,
+        figures.spread.percentileMs(0.99));
+  }
+
+  /** Newest first. */
+  public synchronized List<SlowQuery> slow(@Nullable String pool, Actor actor) {
+    return slow.stream()
+        .filter(query -> isWanted(query.pool(), pool, actor))
+        .map(this::shown)
+        .toList();
+  }
+}

@@ -1,0 +1,268 @@
+package dev.pgquiver.admin.pools;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.stream.Collectors.joining;
+
+import dev.pgquiver.admin.configuration.Configuration;
+import dev.pgquiver.admin.monitoring.Diagnosis;
+import dev.pgquiver.admin.monitoring.History;
+import dev.pgquiver.admin.monitoring.PoolStatus;
+import dev.pgquiver.admin.monitoring.PoolStatuses;
+import dev.pgquiver.admin.web.Actor;
+import dev.pgquiver.admin.web.Needs;
+import dev.pgquiver.admin.web.Redirects;
+import dev.pgquiver.appliance.engine.Engine;
+import dev.pgquiver.appliance.engine.PoolSnapshot;
+import dev.pgquiver.appliance.engine.Refusal;
+import dev.pgquiver.core.config.BackendConfig;
+import dev.pgquiver.core.config.Config;
+import dev.pgquiver.core.config.DatabaseUrl;
+import dev.pgquiver.core.config.Documents;
+import dev.pgquiver.core.config.Passwords;
+import dev.pgquiver.core.config.PoolConfig;
+import dev.pgquiver.core.config.Role;
+import java.security.Principal;
+import java.time.Duration;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import org.springframework.security.core.annotation.AuthenticationPrincipal;
+import org.springframework.stereotype.Controller;
+import org.springframework.ui.Model;
+import org.springframework.web.bind.annotation.GetMapping;
+import org.springframework.web.bind.annotation.PathVariable;
+import org.springframework.web.bind.annotation.PostMapping;
+import org.springframework.web.bind.annotation.RequestParam;
+import org.springframework.web.bind.annotation.ResponseBody;
+import org.springframework.web.servlet.mvc.support.RedirectAttributes;
+import org.springframework.web.util.UriUtils;
+import tools.jackson.databind.node.ObjectNode;
+
+@Controller
+public class PoolPages {
+  private static final Duration PAUSE_LIMIT = Duration.ofSeconds(20);
+
+  private final Configuration configuration;
+  private final PoolStatuses statuses;
+  private final Diagnosis diagnosis;
+  private final History history;
+  private final Engine engine;
+
+  PoolPages(
+      Configuration configuration,
+      PoolStatuses statuses,
+      Diagnosis diagnosis,
+      History history,
+      Engine engine) {
+    this.configuration = configuration;
+    this.statuses = statuses;
+    this.diagnosis = diagnosis;
+    this.history = history;
+    this.engine = engine;
+  }
+
+  @GetMapping("/pools")
+  String pools(Model model) {
+    model
+        .addAttribute("pools", statuses.pools())
+        .addAttribute(
+            "budgets",
+            engine.budgets().stream().filter(server -> server.maxConnections() != null).toList());
+    return "pools";
+  }
+
+  @GetMapping("/pools/{name}")
+  String pool(@PathVariable String name, @AuthenticationPrincipal Actor actor, Model model) {
+    PoolStatuses.Counted counted = statuses.count(name);
+    PoolSnapshot live = counted.pool();
+    PoolStatus status = counted.status();
+    model
+        .addAttribute("pool", status)
+        .addAttribute("config", live.config())
+        .addAttribute("etag", configuration.etag(live.config()))
+        .addAttribute("ownSizes", ownSizes(live.config()))
+        .addAttribute("recent", history.lastMinute(live));
+    model.addAttribute(
+        "problems",
+        diagnosis.problems(List.of(counted)).stream()
+            .filter(problem -> name.equals(problem.pool()))
+            .toList());
+    model.addAttribute(
+        "editable",
+        actor.role() == Role.ADMIN
+            && configuration.file().isEmpty()
+            && configuration.current().pools().containsKey(name));
+    return "pool";
+  }
+
+  @GetMapping("/new-pool")
+  @Needs(Role.ADMIN)
+  String create(Model model) {
+    return form(
+        model, "", DatabaseUrl.parse("", "postgres://user@127.0.0.1/database").toPool(), "");
+  }
+
+  @GetMapping("/pools/{name}/edit")
+  @Needs(Role.ADMIN)
+  String edit(@PathVariable String name, Model model) {
+    Config config = configuration.current();
+
+    return form(
+        model,
+        name,
+        Configuration.poolOf(Passwords.hidden(config), name),
+        configuration.etag(Configuration.poolOf(config, name)));
+  }
+
+  /** For the form's question before it saves. */
+  @GetMapping("/live/pools/{name}/clients")
+  @ResponseBody
+  int clients(@PathVariable String name) {
+    return engine.pool(name).clients();
+  }
+
+  private static String form(Model model, String name, PoolConfig pool, String etag) {
+    ObjectNode document = (ObjectNode) Documents.tree(pool);
+    if (name.isEmpty()) {
+      document.remove(List.of("database", "users"));
+      document.withObject("/backends/0").remove("host");
+    }
+    model
+        .addAttribute("name", name)
+        .addAttribute("document", document.toString())
+        .addAttribute("etag", etag);
+    return "pool-form";
+  }
+
+  @PostMapping("/pools/{name}/{action:pause|resume|reconnect|enable}")
+  @Needs(value = Role.OPERATOR, action = "pool.{action}")
+  String act(@PathVariable String name, @PathVariable String action, RedirectAttributes flash) {
+    switch (action) {
+      case "pause" -> engine.pause(List.of(name), PAUSE_LIMIT);
+      case "resume" -> engine.resume(name);
+      case "enable" -> engine.setDisabled(name, false);
+      default -> engine.reconnect(name);
+    }
+    return done(
+        flash,
+        name,
+        action.equals("reconnect")
+            ? "Server connections are being replaced."
+            : "The pool is " + action + "d.");
+  }
+
+  @PostMapping("/pools/{name}/resize")
+  @Needs(value = Role.ADMIN, action = "pool.put")
+  String resize(
+      @PathVariable String name,
+      @RequestParam int size,
+      @RequestParam String etag,
+      Principal author,
+      RedirectAttributes flash) {
+    configuration.changePool(
+        name,
+        pool -> pool.with(pool.backends(), pool.users(), size),
+        new Configuration.Intent(author.getName(), etag));
+    String others = ownSizes(configuration.pool(name));
+    return others.isEmpty()
+        ? done(flash, name, "The size is now " + size + ".")
+        : warn(
+            flash,
+            name,
+            "The size is now "
+                + size
+                + ", except for users with their own: "
+                + others
+                + ". Edit the pool to change those.");
+  }
+
+  private static String ownSizes(PoolConfig pool) {
+    return pool.users().stream()
+        .filter(user -> user.size() != null)
+        .map(user -> user.name() + " has " + user.size())
+        .collect(joining(", "));
+  }
+
+  @PostMapping("/pools/{name}/backends/{backend}/{action:drain|undrain}")
+  @Needs(value = Role.OPERATOR, action = "backend.{action}")
+  String drain(
+      @PathVariable String name,
+      @PathVariable String backend,
+      @PathVariable String action,
+      RedirectAttributes flash) {
+    engine.setDrained(name, backend, action.equals("drain"));
+    String obstacle = action.equals("drain") ? null : obstacle(name, backend, false);
+    return obstacle != null
+        ? warn(flash, name, backend + " is no longer drained, but " + obstacle + ".")
+        : done(
+            flash,
+            name,
+            backend
+                + (action.equals("drain") ? " gets no new transactions." : " is back in service."));
+  }
+
+  @PostMapping("/pools/{name}/backends/{backend}/primary")
+  @Needs(value = Role.ADMIN, action = "backend.primary")
+  String makePrimary(
+      @PathVariable String name,
+      @PathVariable String backend,
+      @RequestParam String etag,
+      Principal author,
+      RedirectAttributes flash) {
+    configuration.changePool(
+        name,
+        pool -> {
+          BackendConfig chosen =
+              pool.backends().stream()
+                  .filter(each -> each.name().equals(backend))
+                  .findFirst()
+                  .orElseThrow(() -> Refusal.noSuch("backend", backend));
+          return pool.with(
+              pool.backends().stream()
+                  .map(
+                      each ->
+                          each.shard().equals(chosen.shard())
+                              ? each.withRole(
+                                  each == chosen
+                                      ? BackendConfig.Role.PRIMARY
+                                      : BackendConfig.Role.REPLICA)
+                              : each)
+                  .toList(),
+              pool.users(),
+              pool.size());
+        },
+        new Configuration.Intent(author.getName(), etag));
+    String obstacle = obstacle(name, backend, true);
+    return obstacle == null
+        ? done(flash, name, "Writes now go to " + backend + ".")
+        : warn(
+            flash, name, backend + " has the role primary, but takes no writes: " + obstacle + ".");
+  }
+
+  private @Nullable String obstacle(String name, String backend, boolean toWrites) {
+    return statuses.pool(name).backends().stream()
+        .filter(each -> each.name().equals(backend))
+        .findFirst()
+        .map(each -> toWrites ? each.obstacleToWrites() : each.obstacle())
+        .orElse(null);
+  }
+
+  @PostMapping("/pools/{name}/delete")
+  @Needs(value = Role.ADMIN, action = "pool.delete")
+  String delete(
+      @PathVariable String name,
+      @RequestParam String etag,
+      Principal author,
+      RedirectAttributes flash) {
+    configuration.deletePool(name, new Configuration.Intent(author.getName(), etag));
+    return Redirects.done(
+        flash, "Pool " + name + " is deleted. History can bring it back.", "/pools");
+  }
+
+  private static String done(RedirectAttributes flash, String name, String message) {
+    return Redirects.done(flash, message, "/pools/" + UriUtils.encode(name, UTF_8));
+  }
+
+  private static String warn(RedirectAttributes flash, String name, String message) {
+    return Redirects.warn(flash, message, "/pools/" + UriUtils.encode(name, UTF_8));
+  }
+}

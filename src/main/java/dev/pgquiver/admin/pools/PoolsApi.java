@@ -1,0 +1,210 @@
+package dev.pgquiver.admin.pools;
+
+import com.fasterxml.jackson.annotation.JsonUnwrapped;
+import dev.pgquiver.admin.configuration.Configuration;
+import dev.pgquiver.admin.configuration.Configuration.Intent;
+import dev.pgquiver.admin.configuration.DryRun;
+import dev.pgquiver.admin.monitoring.PoolStatus;
+import dev.pgquiver.admin.monitoring.PoolStatuses;
+import dev.pgquiver.admin.web.Actor;
+import dev.pgquiver.admin.web.Needs;
+import dev.pgquiver.admin.web.Page;
+import dev.pgquiver.appliance.engine.Engine;
+import dev.pgquiver.appliance.engine.TrialResult;
+import dev.pgquiver.core.config.Config;
+import dev.pgquiver.core.config.InvalidConfig;
+import dev.pgquiver.core.config.Passwords;
+import dev.pgquiver.core.config.PoolConfig;
+import dev.pgquiver.core.config.Role;
+import io.swagger.v3.oas.annotations.Operation;
+import io.swagger.v3.oas.annotations.Parameter;
+import io.swagger.v3.oas.annotations.media.Content;
+import io.swagger.v3.oas.annotations.media.Schema;
+import io.swagger.v3.oas.annotations.responses.ApiResponse;
+import io.swagger.v3.oas.annotations.tags.Tag;
+import java.security.Principal;
+import java.time.Duration;
+import java.util.List;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.springframework.http.HttpStatus;
+import org.springframework.http.ResponseEntity;
+import org.springframework.security.core.annotation.AuthenticationPrincipal;
+import org.springframework.web.bind.annotation.DeleteMapping;
+import org.springframework.web.bind.annotation.GetMapping;
+import org.springframework.web.bind.annotation.PathVariable;
+import org.springframework.web.bind.annotation.PostMapping;
+import org.springframework.web.bind.annotation.PutMapping;
+import org.springframework.web.bind.annotation.RequestBody;
+import org.springframework.web.bind.annotation.RequestHeader;
+import org.springframework.web.bind.annotation.RequestMapping;
+import org.springframework.web.bind.annotation.RequestParam;
+import org.springframework.web.bind.annotation.ResponseStatus;
+import org.springframework.web.bind.annotation.RestController;
+
+@RestController
+@RequestMapping("/api/v1/pools")
+@Tag(name = "Pools")
+class PoolsApi {
+  private static final int MAX_WAIT_SECONDS = 3_600;
+
+  private final Configuration configuration;
+  private final PoolStatuses statuses;
+  private final Engine engine;
+
+  PoolsApi(Configuration configuration, PoolStatuses statuses, Engine engine) {
+    this.configuration = configuration;
+    this.statuses = statuses;
+    this.engine = engine;
+  }
+
+  record NamedPool(String name, @JsonUnwrapped PoolConfig config, PoolStatus status) {}
+
+  @GetMapping
+  @Needs(value = Role.VIEWER, filtersPools = true)
+  @Operation(summary = "All pools, with their configuration and status")
+  Page<NamedPool> list(
+      @Parameter(description = "true: also those that the wildcard has made")
+          @RequestParam(defaultValue = "false")
+          boolean wildcard,
+      @AuthenticationPrincipal Actor actor) {
+    Config config = Passwords.hidden(configuration.current());
+    List<NamedPool> all =
+        statuses.pools().stream()
+            .filter(status -> (wildcard || !status.fromWildcard()) && actor.reaches(status.name()))
+            .flatMap(
+                status ->
+                    Stream.ofNullable(config.serving(status.name()))
+                        .map(pool -> new NamedPool(status.name(), pool, status)))
+            .toList();
+    return new Page<>(all, all.size());
+  }
+
+  @GetMapping("/{name}")
+  @Operation(summary = "A pool's configuration, without passwords")
+  ResponseEntity<PoolConfig> get(@PathVariable String name) {
+    return reply(HttpStatus.OK, configuration.current(), name);
+  }
+
+  @PutMapping("/{name}")
+  @Needs(value = Role.ADMIN, action = "pool.put")
+  @Operation(
+      summary = "Create or replace a pool",
+      description =
+          "A user sent without a password keeps the one it has. If-None-Match: * only creates.")
+  @ApiResponse(
+      responseCode = "200",
+      description = "The pool or, with dryRun, the differences",
+      content = @Content(schema = @Schema(oneOf = {PoolConfig.class, DryRun.class})))
+  ResponseEntity<?> put(
+      @PathVariable String name,
+      @RequestBody PoolConfig pool,
+      @RequestHeader(name = "If-Match", required = false) @Nullable String ifMatch,
+      @RequestHeader(name = "If-None-Match", required = false) @Nullable String ifNoneMatch,
+      @Parameter(description = DryRun.HELP) @RequestParam(required = false) @Nullable String dryRun,
+      Principal author) {
+    if (DryRun.isAsked(dryRun)) {
+      return DryRun.reply(configuration.tryPool(name, pool, ifMatch, "*".equals(ifNoneMatch)));
+    }
+    HttpStatus status =
+        configuration.current().pools().containsKey(name) ? HttpStatus.OK : HttpStatus.CREATED;
+    return reply(
+        status,
+        "*".equals(ifNoneMatch)
+            ? configuration.createPool(name, pool, author.getName())
+            : configuration.putPool(name, pool, new Intent(author.getName(), ifMatch)),
+        name);
+  }
+
+  private ResponseEntity<PoolConfig> reply(HttpStatus status, Config config, String name) {
+    return ResponseEntity.status(status)
+        .eTag(configuration.etag(Configuration.poolOf(config, name)))
+        .body(Configuration.poolOf(Passwords.hidden(config), name));
+  }
+
+  @DeleteMapping("/{name}")
+  @Needs(value = Role.ADMIN, action = "pool.delete")
+  @ResponseStatus(HttpStatus.NO_CONTENT)
+  @Operation(summary = "Delete a pool; its sessions end after their transactions")
+  void delete(
+      @PathVariable String name,
+      @RequestHeader(name = "If-Match", required = false) @Nullable String ifMatch,
+      Principal author) {
+    configuration.deletePool(name, new Intent(author.getName(), ifMatch));
+  }
+
+  @GetMapping("/{name}/status")
+  @Operation(summary = "Clients, servers and the health of backends")
+  PoolStatus status(@PathVariable String name) {
+    return statuses.pool(name);
+  }
+
+  @PostMapping("/{name}/test")
+  @Needs(value = Role.ADMIN, action = "pool.test")
+  @Operation(summary = "Log in to the backends of the pool in the body, without saving it")
+  Page<TrialResult> test(@PathVariable String name, @RequestBody PoolConfig pool) {
+    List<TrialResult> trials = configuration.test(name, pool);
+    return new Page<>(trials, trials.size());
+  }
+
+  @PostMapping("/{name}/pause")
+  @Needs(value = Role.OPERATOR, action = "pool.pause")
+  @Operation(summary = "Hold new transactions back; returns once the running ones have ended")
+  PoolStatus pause(
+      @PathVariable String name, @RequestParam(defaultValue = "60") int timeoutSeconds) {
+    engine.pause(List.of(name), limit(timeoutSeconds));
+    return status(name);
+  }
+
+  @PostMapping("/{name}/resume")
+  @Needs(value = Role.OPERATOR, action = "pool.resume")
+  @Operation(summary = "Let waiting clients go on")
+  PoolStatus resume(@PathVariable String name) {
+    engine.resume(name);
+    return status(name);
+  }
+
+  @PostMapping("/{name}/reconnect")
+  @Needs(value = Role.OPERATOR, action = "pool.reconnect")
+  @Operation(summary = "Replace each server connection as soon as it is free")
+  PoolStatus reconnect(@PathVariable String name) {
+    engine.reconnect(name);
+    return status(name);
+  }
+
+  @PostMapping("/{name}/{switch:disable|enable}")
+  @Needs(value = Role.OPERATOR, action = "pool.{action}")
+  @Operation(summary = "Turn new clients away, or take them again")
+  PoolStatus setDisabled(@PathVariable String name, @PathVariable("switch") String action) {
+    engine.setDisabled(name, action.equals("disable"));
+    return status(name);
+  }
+
+  @PostMapping("/{name}/backends/{backend}/drain")
+  @Needs(value = Role.OPERATOR, action = "backend.drain")
+  @Operation(summary = "Take a backend out of service; returns once its connections are closed")
+  PoolStatus drain(
+      @PathVariable String name,
+      @PathVariable String backend,
+      @RequestParam(defaultValue = "60") int timeoutSeconds) {
+    Duration limit = limit(timeoutSeconds);
+    engine.setDrained(name, backend, true);
+    engine.awaitClosed(name, limit);
+    return status(name);
+  }
+
+  @PostMapping("/{name}/backends/{backend}/undrain")
+  @Needs(value = Role.OPERATOR, action = "backend.undrain")
+  @Operation(summary = "Put a drained backend back in service")
+  PoolStatus undrain(@PathVariable String name, @PathVariable String backend) {
+    engine.setDrained(name, backend, false);
+    return status(name);
+  }
+
+  private static Duration limit(int seconds) {
+    if (seconds < 0 || seconds > MAX_WAIT_SECONDS) {
+      throw new InvalidConfig("timeoutSeconds", "must be from 0 to " + MAX_WAIT_SECONDS);
+    }
+    return Duration.ofSeconds(seconds);
+  }
+}

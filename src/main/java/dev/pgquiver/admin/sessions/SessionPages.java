@@ -1,0 +1,213 @@
+package dev.pgquiver.admin.sessions;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNullElse;
+import static java.util.stream.Collectors.joining;
+
+import dev.pgquiver.admin.monitoring.RecordPages;
+import dev.pgquiver.admin.web.Actor;
+import dev.pgquiver.admin.web.Needs;
+import dev.pgquiver.admin.web.Pager;
+import dev.pgquiver.admin.web.Redirects;
+import dev.pgquiver.appliance.engine.ClientState;
+import dev.pgquiver.appliance.engine.Engine;
+import dev.pgquiver.appliance.engine.QuicConnections;
+import dev.pgquiver.appliance.engine.Refusal;
+import dev.pgquiver.appliance.engine.SessionSnapshot;
+import dev.pgquiver.core.config.Role;
+import dev.pgquiver.core.config.Spelling;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.ToDoubleFunction;
+import org.jspecify.annotations.Nullable;
+import org.springframework.security.core.annotation.AuthenticationPrincipal;
+import org.springframework.stereotype.Controller;
+import org.springframework.ui.Model;
+import org.springframework.web.bind.annotation.GetMapping;
+import org.springframework.web.bind.annotation.PathVariable;
+import org.springframework.web.bind.annotation.PostMapping;
+import org.springframework.web.bind.annotation.RequestParam;
+import org.springframework.web.servlet.mvc.support.RedirectAttributes;
+import org.springframework.web.util.UriUtils;
+
+@Controller
+public class SessionPages {
+  private static final int CONNECTIONS_PER_PAGE = 20;
+  private static final int SESSIONS_PER_PAGE = 50;
+
+  /** A statement on the timeline. Its place and width are percentages. */
+  public record Bar(SessionSnapshot.Run run, double left, double width) {}
+
+  private final Sessions sessions;
+  private final Engine engine;
+
+  SessionPages(Sessions sessions, Engine engine) {
+    this.sessions = sessions;
+    this.engine = engine;
+  }
+
+  @GetMapping("/sessions")
+  String list(
+      Sessions.Filter filter,
+      @AuthenticationPrincipal Actor actor,
+      @RequestParam(required = false) @Nullable Integer offset,
+      Model model) {
+
+    long[] ids = sessions.ids(filter, actor);
+    Pager.show(offset, SESSIONS_PER_PAGE, window -> sessions.find(filter, actor, window), model);
+    Map<String, String> sortLinks = new HashMap<>();
+    for (String key :
+        List.of(
+            "id", "pool", "user", "applicationName", "transport", "state", "stateMs", "queries")) {
+      String first = key.equals("stateMs") || key.equals("queries") ? "-" + key : key;
+      sortLinks.put(
+          key,
+          Pager.link(
+              "sort", !first.equals(filter.sort()) ? first : first.equals(key) ? "-" + key : key));
+    }
+    model
+        .addAttribute("list", queryOf(filter))
+        .addAttribute("sortLinks", sortLinks)
+        .addAttribute("ids", IdRanges.write(ids))
+        .addAttribute("counted", ids.length)
+        .addAttribute("filter", filter);
+    model
+        .addAttribute("poolNames", RecordPages.poolNames(engine, filter.pool()))
+        .addAttribute("states", ClientState.values());
+    return "sessions";
+  }
+
+  @GetMapping("/sessions/{id}")
+  String one(@PathVariable long id, Sessions.Filter filter, Model model) {
+    model.addAttribute("id", id).addAttribute("list", queryOf(filter));
+    try {
+      Sessions.Full session = sessions.get(id);
+      model
+          .addAttribute("s", session.summary())
+          .addAttribute("d", session.details())
+          .addAttribute("bars", timeline(session.details().trail()));
+    } catch (Refusal gone) {
+      // Sessions end all the time, and the page of one says so.
+      if (id < 1 || id > engine.lastSessionId()) {
+        throw gone;
+      }
+    }
+    return "session";
+  }
+
+  /** A session's page and its actions carry the filter of the list that led to it. */
+  private static String queryOf(Sessions.Filter filter) {
+    Map<String, String> kept = filter.conditions();
+
+    if (filter.sort() != null) {
+      kept.put("sort", filter.sort());
+    }
+    return kept.isEmpty()
+        ? ""
+        : kept.entrySet().stream()
+            .map(each -> each.getKey() + "=" + UriUtils.encode(each.getValue(), UTF_8))
+            .collect(joining("&", "?", ""));
+  }
+
+  private static List<Bar> timeline(List<SessionSnapshot.Run> trail) {
+    Instant now = Instant.now();
+    ToDoubleFunction<SessionSnapshot.Run> ago =
+        run -> Duration.between(run.startedAt(), now).toNanos() / 1e6;
+    ToDoubleFunction<SessionSnapshot.Run> length =
+        run -> requireNonNullElse(run.durationMs(), ago.applyAsDouble(run));
+    double start = trail.stream().mapToDouble(ago).max().orElse(0);
+    double span =
+        Math.max(
+            0.001,
+            trail.stream()
+                .mapToDouble(run -> start - ago.applyAsDouble(run) + length.applyAsDouble(run))
+                .max()
+                .orElse(0));
+    return trail.stream()
+        .map(
+            run ->
+                new Bar(
+                    run,
+                    99 * (start - ago.applyAsDouble(run)) / span,
+                    Math.max(1, 99 * length.applyAsDouble(run) / span)))
+        .toList();
+  }
+
+  @PostMapping("/sessions/{id}/cancel")
+  @Needs(value = Role.OPERATOR, action = "session.cancel")
+  String cancel(@PathVariable long id, Sessions.Filter filter, RedirectAttributes flash) {
+    String page = "/sessions/" + id + queryOf(filter);
+    return switch (engine.cancelAndWatch(id)) {
+      case STOPPED -> Redirects.done(flash, "The query has stopped.", page);
+      case NONE_RAN -> Redirects.warn(flash, "No query was running, so none was cancelled.", page);
+      case STILL_RUNS ->
+          Redirects.warn(
+              flash,
+              "The query still runs: PostgreSQL has not acted on the cancel request. Check the"
+                  + " backend, or end the session.",
+              page);
+    };
+  }
+
+  @PostMapping("/sessions/{id}/end")
+  @Needs(value = Role.OPERATOR, action = "session.end")
+  String end(@PathVariable long id, Sessions.Filter filter, RedirectAttributes flash) {
+    engine.end(id);
+    return Redirects.done(flash, "Session " + id + " was ended.", "/sessions" + queryOf(filter));
+  }
+
+  @PostMapping("/sessions/{action:cancel|end}")
+  @Needs(value = Role.OPERATOR, action = "session.{action}", filtersPools = true)
+  String actOnAll(
+      @PathVariable String action,
+      Sessions.Filter filter,
+      @RequestParam String ids,
+      @AuthenticationPrincipal Actor actor,
+      RedirectAttributes flash) {
+    String message =
+        action.equals("end")
+            ? "Ended "
+                + Spelling.some(sessions.endAll(filter, IdRanges.read(ids), actor), "session")
+                + "."
+            : "Sent a cancel request for "
+                + Spelling.some(
+                    sessions.cancelAll(filter, IdRanges.read(ids), actor),
+                    "running or waiting statement")
+                + ".";
+    return Redirects.done(flash, message, "/sessions" + queryOf(filter));
+  }
+
+  @GetMapping("/connections")
+  String connections(
+      @RequestParam(required = false) @Nullable Long id,
+      @RequestParam(required = false) @Nullable Integer offset,
+      Model model) {
+    List<QuicConnections.Snapshot> all =
+        engine.connections().stream()
+            .filter(connection -> id == null || connection.id() == id)
+            .toList();
+    Map<Long, List<SessionSnapshot>> streams = new HashMap<>();
+    Pager.show(offset, CONNECTIONS_PER_PAGE, window -> window.of(all), model)
+        .forEach(connection -> streams.put(connection.id(), new ArrayList<>()));
+    engine
+        .sessions()
+        .forEach(
+            session -> {
+              List<SessionSnapshot> siblings = streams.get(session.connectionId());
+              if (siblings != null) {
+                siblings.add(session);
+              }
+            });
+    streams.values().forEach(cells -> cells.sort(Comparator.comparingLong(SessionSnapshot::id)));
+    model
+        .addAttribute("only", id)
+        .addAttribute("streams", streams)
+        .addAttribute("states", ClientState.values());
+    return "connections";
+  }
+}

@@ -1,0 +1,19 @@
+package dev.pgquiver.admin.web;
+
+import org.springframework.web.servlet.mvc.support.RedirectAttributes;
+
+/** Ends an action by going to a page that says how it went. */
+public final class Redirects {
+  private Redirects() {}
+
+  public static String done(RedirectAttributes flash, String message, String page) {
+    flash.addFlashAttribute("done", message);
+    return "redirect:" + page;
+  }
+
+  /** For an action whose outcome is not what the operator will have hoped for. */
+  public static String warn(RedirectAttributes flash, String message, String page) {
+    flash.addFlashAttribute("warning", message);
+    return "redirect:" + page;
+  }
+}

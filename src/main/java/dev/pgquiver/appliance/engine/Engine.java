@@ -1,0 +1,553 @@
+package dev.pgquiver.appliance.engine;
+
+import static java.util.Objects.requireNonNullElse;
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+import static java.util.concurrent.TimeUnit.SECONDS;
+
+import dev.pgquiver.appliance.backend.ServerConnection;
+import dev.pgquiver.appliance.backend.Threads;
+import dev.pgquiver.appliance.frontend.Acceptor;
+import dev.pgquiver.appliance.frontend.ClientInvalidator;
+import dev.pgquiver.appliance.frontend.ClientRegistry;
+import dev.pgquiver.appliance.frontend.QuicConnection;
+import dev.pgquiver.appliance.frontend.SessionActivity;
+import dev.pgquiver.appliance.journal.Journal;
+import dev.pgquiver.appliance.journal.LoginFailures;
+import dev.pgquiver.appliance.pool.Pool;
+import dev.pgquiver.appliance.pool.PoolInvalidator;
+import dev.pgquiver.appliance.pool.PooledServer;
+import dev.pgquiver.appliance.usage.UsageCollector;
+import dev.pgquiver.core.auth.Crypto;
+import dev.pgquiver.core.auth.LoginSecret;
+import dev.pgquiver.core.config.Config;
+import dev.pgquiver.core.config.PoolConfig;
+import dev.pgquiver.core.config.Spelling;
+import dev.pgquiver.core.config.Timeouts;
+import dev.pgquiver.core.config.Validation;
+import dev.pgquiver.core.memory.MemoryBudget;
+import dev.pgquiver.core.protocol.EdgeInfo;
+import dev.pgquiver.transport.Faults;
+import dev.pgquiver.transport.HostPort;
+import dev.pgquiver.transport.Loops;
+import dev.pgquiver.transport.quic.QuicListener;
+import dev.pgquiver.transport.tls.ServerTls;
+import io.netty.channel.Channel;
+import io.netty.util.NetUtil;
+import io.netty.util.concurrent.DefaultThreadFactory;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.Collection;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.BooleanSupplier;
+import java.util.function.Function;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** The pooler. Its methods may block, so call them from any thread but an event loop. */
+public final class Engine implements AutoCloseable {
+  private static final long TICK_MS = 100;
+  private static final long SESSION_LIMIT_SECONDS = 15;
+  private static final Duration CANCEL_WATCHED = Duration.ofSeconds(3);
+  private static final Duration RELEASE_LIMIT = Duration.ofSeconds(6);
+  private static final String TERMINATED = "terminating connection due to administrator command";
+
+  final Loops loops;
+  private final ExecutorService workers =
+      new ThreadPoolExecutor(
+          8,
+          8,
+          0,
+          SECONDS,
+          new LinkedBlockingQueue<>(),
+          new DefaultThreadFactory("pgquiver-worker", true));
+  private final ScheduledExecutorService timers =
+      Executors.newSingleThreadScheduledExecutor(new DefaultThreadFactory("pgquiver-chores", true));
+  private final EngineSettings settings;
+  private final Threads threads;
+  private final LoginSecret secret;
+  private final ServerTls tls;
+  private final MemoryBudget budget;
+  final Pools pools;
+  private final ClientRegistry host;
+  private final ClientInvalidator invalidator;
+  private final LockWaits lockWaits;
+  private @Nullable Channel tcp;
+  private @Nullable QuicListener quic;
+  private volatile boolean accepting;
+
+  public Engine(EngineSettings settings, Journal journal) {
+    this.settings = settings;
+    tls = new ServerTls(settings.tls());
+    budget = new MemoryBudget("the pgquiver appliance", settings.memoryBudget());
+    loops = new Loops("pgquiver-loop", settings.threads());
+    threads = new Threads(loops, workers, budget, journal, settings.secretFiles());
+    lockWaits = new LockWaits(threads, this::activities);
+    secret = new LoginSecret(tls.authority().secret("logins"));
+    pools = new Pools(threads, secret);
+    host =
+        new ClientRegistry(
+            threads,
+            secret,
+            pools,
+            tls,
+            settings.limits(),
+            pools.servers.invalidations,
+            Crypto.hmac(settings.secret(), "id"));
+    invalidator = new ClientInvalidator(host);
+    // Pools come first, or a session could record a reply from what a pool has yet to forget.
+    pools.servers.invalidations.subscribe(new PoolInvalidator(pools::poolsIn));
+    pools.servers.invalidations.subscribe(invalidator);
+    for (int index = 0; index < loops.count(); index++) {
+      int loop = index;
+      loops
+          .get(loop)
+          .scheduleWithFixedDelay(
+              Faults.guarded(() -> pools.tick(loop)), TICK_MS, TICK_MS, MILLISECONDS);
+    }
+    loops
+        .get(0)
+        .scheduleWithFixedDelay(Faults.guarded(budget::tick), TICK_MS, TICK_MS, MILLISECONDS);
+    timers.scheduleWithFixedDelay(
+        Faults.guarded(
+            () -> {
+              pools.sweep();
+              tls.refresh(Instant.now());
+            }),
+        2,
+        2,
+        SECONDS);
+  }
+
+  /** Opens the two Postgres ports. */
+  public synchronized void start() {
+    InetAddress address = new HostPort(settings.host(), 0).resolve().getAddress();
+    Acceptor acceptor = new Acceptor(host, settings.trustedProxies());
+    tcp = loops.listen(new InetSocketAddress(address, settings.tcpPort()), acceptor::acceptTcp);
+    quic =
+        new QuicListener(
+            loops,
+            new InetSocketAddress(address, settings.quicPort()),
+            tls,
+            Crypto.hmac(settings.secret(), "resets"),
+            host::isFlooded,
+            budget,
+            acceptor::acceptQuic);
+    host.useResetProbes(quic::resetProbe);
+    accepting = true;
+  }
+
+  public boolean isAccepting() {
+    return accepting;
+  }
+
+  public int tcpPort() {
+    return tcp == null ? settings.tcpPort() : ((InetSocketAddress) tcp.localAddress()).getPort();
+  }
+
+  public int quicPort() {
+    return quic == null ? settings.quicPort() : quic.port();
+  }
+
+  public EngineSettings settings() {
+    return settings;
+  }
+
+  public MemoryBudget budget() {
+    return budget;
+  }
+
+  public ServerTls tls() {
+    return tls;
+  }
+
+  public Config config() {
+    return pools.config();
+  }
+
+  /** Puts a configuration in force, or throws {@link InvalidConfig} and changes nothing. */
+  public synchronized void apply(Config config) {
+    Validation.check(config);
+    boolean loginsChanged = !Pools.loginTerms(config).equals(Pools.loginTerms(pools.config()));
+    invalidator.reconfigured(pools.apply(config)::contains, loginsChanged);
+    awaitLoops();
+  }
+
+  /** Returns once the loops have done what was queued for them. */
+  private void awaitLoops() {
+    for (int loop = 0; loop < loops.count(); loop++) {
+      loops.get(loop).submit(() -> {}).awaitUninterruptibly(5, SECONDS);
+    }
+  }
+
+  /**
+   * The SCRAM verifiers of those who may use the console besides the configuration's {@code
+   * consoleUsers}.
+   */
+  public void setAccounts(Map<String, String> verifiers) {
+    pools.setAccounts(verifiers);
+    invalidator.reconfigured(pool -> false, false);
+  }
+
+  public void setConsole(ConsoleCommands console) {
+    pools.console = console;
+  }
+
+  public List<PoolSnapshot> pools() {
+    return poolsByName().stream().map(PoolSnapshot::of).toList();
+  }
+
+  private List<Pool> poolsByName() {
+    return pools
+        .shown()
+        .sorted(
+            Comparator.comparing(Pool::name, String.CASE_INSENSITIVE_ORDER)
+                .thenComparing(Pool::name))
+        .toList();
+  }
+
+  public PoolSnapshot pool(String name) {
+    return PoolSnapshot.of(pools.named(name));
+  }
+
+  /** By the id of each pool that has clients, from one pass over the sessions. */
+  public Map<Long, ClientCounts> clientCounts() {
+    return ClientCounts.byPool(activities());
+  }
+
+  public Load load() {
+    return Load.of(pools.pools(), activities());
+  }
+
+  public List<LoginSnapshot> logins() {
+    return LoginSnapshot.all(poolsByName(), activities());
+  }
+
+  public List<BudgetSnapshot> budgets() {
+    return pools.servers.all().stream()
+        .map(BudgetSnapshot::of)
+        .sorted(Comparator.comparing(BudgetSnapshot::address))
+        .toList();
+  }
+
+  public List<ServerSnapshot> servers() {
+    return poolsByName().stream().flatMap(ServerSnapshot::allOf).toList();
+  }
+
+  /**
+   * Holds new transactions back, and waits for the running ones. The pool stays paused either way.
+   */
+  public void pause(List<String> names, Duration limit) {
+    List<Pool> family = names.stream().flatMap(each -> pools.family(each).stream()).toList();
+    String name = String.join(", ", names);
+    names.forEach(each -> pools.changeFamily(each, pool -> pool.setPaused(true)));
+    if (!await(
+        limit, () -> family.stream().allMatch(pool -> pool.running() == 0 || !pool.isPaused()))) {
+      throw new Refusal(
+          Refusal.Kind.CONFLICT,
+          "pool \""
+              + name
+              + "\" is paused, but still has "
+              + Spelling.some(family.stream().mapToInt(Pool::running).sum(), "transaction")
+              + " running after "
+              + Timeouts.inWords(limit.toMillis())
+              + "; end their sessions, pause again to wait longer, or resume");
+    }
+    if (!family.stream().allMatch(Pool::isPaused)) {
+      throw new Refusal(
+          Refusal.Kind.CONFLICT,
+          "pool \"" + name + "\" was resumed before its transactions had ended");
+    }
+  }
+
+  /** Closes the connections of paused pools until they are resumed. Pinned sessions keep theirs. */
+  public void release(List<String> names) {
+    names.forEach(name -> pools.changeFamily(name, Pool::release));
+    List<Pool> family = names.stream().flatMap(name -> pools.family(name).stream()).toList();
+    awaitLoops();
+    await(
+        RELEASE_LIMIT,
+        () -> family.stream().noneMatch(pool -> pool.isPaused() && pool.hasFreeConnections()));
+  }
+
+  public void resume(String name) {
+    pools.changeFamily(name, pool -> pool.setPaused(false));
+  }
+
+  /** A disabled pool turns new clients away, and serves those that it has. */
+  public void setDisabled(String name, boolean disabled) {
+    pools.changeFamily(name, pool -> pool.setDisabled(disabled));
+  }
+
+  /** Has every server connection replaced as soon as it is free. */
+  public void reconnect(String name) {
+    pools.changeFamily(name, Pool::reconnect);
+  }
+
+  public void setDrained(String name, String backend, boolean drained) {
+    pools.changeFamily(
+        name,
+        pool -> {
+          if (!pool.setDrained(backend, drained)) {
+            throw Refusal.noSuch("backend", backend);
+          }
+        });
+    awaitLoops();
+  }
+
+  /** Waits until no connection is left that is due to be closed. */
+  public void awaitClosed(String name, Duration limit) {
+    List<Pool> family = pools.family(name);
+    if (!await(
+        limit, () -> family.stream().flatMap(Pool::servers).noneMatch(PooledServer::isStale))) {
+      throw new Refusal(
+          Refusal.Kind.CONFLICT,
+          "old server connections of pool \""
+              + name
+              + "\" are still in use after "
+              + Timeouts.inWords(limit.toMillis())
+              + "; end the sessions that hold them");
+    }
+  }
+
+  /** Tries a pool's logins and its auth query, and saves nothing. */
+  public List<TrialResult> test(String name, PoolConfig config) {
+    Validation.check(Config.EMPTY.withPool(name, config));
+    return LoginTrial.all(name, config, threads, pools.servers, secret);
+  }
+
+  /** What sessions have used since the last call, loop by loop. */
+  public List<UsageCollector.Round> takeUsage() {
+    return IntStream.range(0, loops.count())
+        .mapToObj(
+            loop ->
+                result(CompletableFuture.supplyAsync(host.usage(loop)::endRound, loops.get(loop))))
+        .toList();
+  }
+
+  /** Those at the console, and at databases that have no pool. */
+  public Map<LoginFailures.Reason, Long> loginFailures() {
+    return host.loginFailures.counts();
+  }
+
+  /** Empty if the pool has gone. */
+  public List<Shortage> shortages(String name) {
+    return pools.pools().stream()
+        .filter(pool -> pool.name().equals(name))
+        .flatMap(pool -> Shortage.in(pool, activities()).stream())
+        .toList();
+  }
+
+  /** The sessions that wait for a lock, by their ids. */
+  public Map<Long, LockWaits.Blocked> lockWaits() {
+    return lockWaits.all();
+  }
+
+  private Collection<SessionActivity> activities() {
+    return host.sessions.all();
+  }
+
+  /** Each is taken as the stream reaches it, on the caller's thread, so traffic does not notice. */
+  public Stream<SessionSnapshot> sessions() {
+    return activities().stream().map(SessionSnapshot::of);
+  }
+
+  public Stream<ClientSocket> clientSockets() {
+    return activities().stream().map(ClientSocket::of);
+  }
+
+  public int sessionCount() {
+    return activities().size();
+  }
+
+  public int loggingIn() {
+    return host.loggingIn();
+  }
+
+  /** Empty if the session has ended. */
+  public Optional<SessionSnapshot.Summary> summary(long id) {
+    return Optional.ofNullable(host.sessions.withId(id))
+        .map(session -> SessionSnapshot.Summary.of(session, lockWaits.of(session)));
+  }
+
+  public Optional<String> poolOfSession(long id) {
+    return Optional.ofNullable(host.sessions.withId(id)).map(SessionActivity::database);
+  }
+
+  /**
+   * Whether a lower-case text is a session's id or its server's pid, or is in what is shown of it.
+   */
+  public boolean mentions(long id, String text) {
+    SessionActivity session = host.sessions.withId(id);
+    if (session == null) {
+      return false;
+    }
+    ServerConnection server = session.server();
+    EdgeInfo edge = session.edge();
+    return text.equals(Long.toString(id))
+        || (server != null && text.equals(Integer.toString(server.pid())))
+        || String.join(
+                "\n",
+                session.user(),
+                session.applicationName(),
+                NetUtil.toSocketAddressString(session.address()),
+                session.clientAddress(),
+                edge == null ? "" : edge.name(),
+                requireNonNullElse(session.query(), ""))
+            .toLowerCase(Locale.ROOT)
+            .contains(text);
+  }
+
+  public SessionSnapshot.Details details(long id) {
+    return result(SessionSnapshot.Details.of(session(id)));
+  }
+
+  /** Returns when the request can no longer strike. */
+  public void cancel(long id) {
+    result(session(id).cancel());
+  }
+
+  /** What became of a statement that was to be cancelled. */
+  public enum Cancellation {
+    NONE_RAN,
+    STOPPED,
+    STILL_RUNS
+  }
+
+  /** Cancels, and waits a moment to see whether the statement stops. */
+  public Cancellation cancelAndWatch(long id) {
+    SessionActivity session = session(id);
+    long ended = session.endedStatements();
+    if (!isBusy(id)) {
+      return Cancellation.NONE_RAN;
+    }
+    session.cancel();
+    return await(CANCEL_WATCHED, () -> !isBusy(id) || session.endedStatements() > ended)
+        ? Cancellation.STOPPED
+        : Cancellation.STILL_RUNS;
+  }
+
+  /** The id of the latest session, which may have ended. */
+  public long lastSessionId() {
+    return host.sessions.lastId.get();
+  }
+
+  /** Call it before {@link #start}. */
+  public void numberSessionsAfter(long id) {
+    host.sessions.lastId.set(id);
+  }
+
+  /** Ends a session with SQLSTATE 57P01. */
+  public void end(long id) {
+    result(session(id).end(TERMINATED));
+  }
+
+  /** Ends all sessions of a pool and, for the wildcard, of those that it has made. */
+  public void endAll(String name) {
+    List<Pool> family = pools.family(name);
+    end(
+        activities().stream()
+            .filter(session -> family.stream().anyMatch(pool -> pool == session.pool()))
+            .map(SessionActivity::id)
+            .toList());
+  }
+
+  /** Returns how many of them were still there. */
+  public int end(List<Long> ids) {
+    return each(ids, session -> session.end(TERMINATED));
+  }
+
+  /** Returns how many of them had a statement running or waiting. */
+  public int cancel(List<Long> ids) {
+    return each(ids.stream().filter(this::isBusy).toList(), SessionActivity::cancel);
+  }
+
+  private boolean isBusy(long id) {
+    SessionActivity session = host.sessions.withId(id);
+    return session != null
+        && Set.of(ClientState.ACTIVE, ClientState.WAITING)
+            .contains(ClientState.of(session.state()));
+  }
+
+  private int each(List<Long> ids, Function<SessionActivity, CompletableFuture<?>> action) {
+    CompletableFuture<?>[] begun =
+        ids.stream()
+            .flatMap(id -> Stream.ofNullable(host.sessions.withId(id)))
+            .map(action)
+            .toArray(CompletableFuture<?>[]::new);
+    result(CompletableFuture.allOf(begun));
+    return begun.length;
+  }
+
+  private static <T> T result(CompletableFuture<T> pending) {
+    return pending.orTimeout(SESSION_LIMIT_SECONDS, SECONDS).join();
+  }
+
+  private SessionActivity session(long id) {
+    SessionActivity session = host.sessions.withId(id);
+    if (session == null) {
+      throw Refusal.noSuch("session", id);
+    }
+    return session;
+  }
+
+  public List<QuicConnections.Snapshot> connections() {
+    return QuicConnections.read(host.links());
+  }
+
+  /**
+   * Stops taking clients, and waits for transactions to end and for edges to move their sessions.
+   */
+  public void drain(Duration limit) {
+    accepting = false;
+    if (tcp != null) {
+      tcp.close().awaitUninterruptibly();
+    }
+    host.drain();
+    await(limit, () -> activities().isEmpty());
+  }
+
+  private static boolean await(Duration limit, BooleanSupplier condition) {
+    long deadline = System.nanoTime() + limit.toNanos();
+    while (!condition.getAsBoolean()) {
+      if (System.nanoTime() - deadline > 0) {
+        return false;
+      }
+      LockSupport.parkNanos(MILLISECONDS.toNanos(5));
+    }
+    return true;
+  }
+
+  @Override
+  public void close() {
+    if (workers.isShutdown()) {
+      return;
+    }
+    accepting = false;
+    activities().forEach(session -> session.end("pgquiver is shutting down; connect again"));
+    await(Duration.ofSeconds(2), () -> activities().isEmpty());
+    // Lets the last words reach the edges before their connections close.
+    await(
+        Duration.ofSeconds(1), () -> host.links().stream().noneMatch(QuicConnection::isControlled));
+    if (quic != null) {
+      quic.close();
+    }
+    timers.shutdownNow();
+    loops.close();
+    workers.shutdown();
+  }
+}

@@ -1,0 +1,173 @@
+package dev.pgquiver.appliance.frontend;
+
+import dev.pgquiver.appliance.pool.Pool;
+import dev.pgquiver.appliance.usage.Figures;
+import dev.pgquiver.appliance.usage.SlowQuery;
+import dev.pgquiver.appliance.usage.UsageCollector;
+import dev.pgquiver.appliance.usage.UsageCollector.Tally;
+import dev.pgquiver.core.config.Timeouts;
+import dev.pgquiver.core.protocol.EdgeInfo;
+import dev.pgquiver.core.sql.Identifiers;
+import dev.pgquiver.core.sql.Sql;
+import java.time.Instant;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Shares a session's time out among its statements. A server reports only the end of a batch, so
+ * the statements in one get equal parts, and the last of them gets its error.
+ */
+final class UsageMeter {
+  /** A statement that a server has yet to answer. */
+  private static final class Run {
+    final Tally tally;
+    final @Nullable String traceId;
+    final int batch;
+
+    /** False for one that only begins or ends a transaction, and so yields to the others. */
+    final boolean works;
+
+    @Nullable Run next;
+
+    Run(Tally tally, Sql sql, int batch) {
+      this.tally = tally;
+      this.traceId = sql.traceId();
+      this.batch = batch;
+      this.works = !sql.isBegin() && sql.ending() == Sql.Ending.NONE;
+    }
+  }
+
+  private final UsageCollector collector;
+  private final Pool pool;
+  private final SessionActivity activity;
+  private @Nullable Run first;
+  private @Nullable Run last;
+  private @Nullable Tally latest;
+  private @Nullable Tally client;
+  private @Nullable Object clientAsOf;
+  private int clientRound;
+  private int batches;
+  private long waitNanos;
+
+  UsageMeter(UsageCollector collector, Pool pool, SessionActivity activity) {
+    this.collector = collector;
+    this.pool = pool;
+    this.activity = activity;
+  }
+
+  void waited(long nanos) {
+    waitNanos += nanos;
+  }
+
+  void started(Sql sql, int ahead) {
+    Run run = new Run(tallyOf(sql), sql, batches + ahead);
+    if (last == null) {
+      first = run;
+    } else {
+      last.next = run;
+    }
+    last = run;
+  }
+
+  /** The batch that ends next has only prepared this. */
+  void prepared(Sql sql) {
+    latest = tallyOf(sql);
+  }
+
+  boolean isRunning() {
+    return first != null;
+  }
+
+  /** It needed no server. */
+  void answered(Sql sql) {
+    collector.figuresOf(tallyOf(sql)).calls++;
+    ofClient().calls++;
+  }
+
+  /** {@code all} ends the later batches too. */
+  void finished(long nanos, @Nullable String errorCode, boolean all) {
+    int calls = 0;
+    int working = 0;
+    Run main = null;
+    Run rest = first;
+    for (; rest != null && (all || rest.batch - batches <= 0); rest = rest.next) {
+      calls++;
+      working += rest.works ? 1 : 0;
+      main = rest.works || working == 0 ? rest : main;
+    }
+    for (Run run = first; run != null && run != rest; run = run.next) {
+      long share = run.works || run == main ? nanos / Math.max(1, working) : 0;
+      add(collector.figuresOf(run.tally), 1, share, run == main, errorCode);
+    }
+    if (main != null) {
+      latest = main.tally;
+    } else if (latest != null) {
+      // It was prepared, or more of its rows were read.
+      add(collector.figuresOf(latest), 0, nanos, true, errorCode);
+    }
+    add(ofClient(), calls, nanos, true, errorCode);
+    long slowMs = pool.config().log().slowMs();
+    if (Timeouts.passed(slowMs, nanos + waitNanos)) {
+      noteSlow(nanos, errorCode, main == null ? null : main.traceId);
+    }
+    first = rest;
+    last = rest == null ? null : last;
+    waitNanos = 0;
+    batches++;
+  }
+
+  private void add(
+      Figures figures, int calls, long nanos, boolean main, @Nullable String errorCode) {
+    figures.calls += calls;
+    figures.serverNanos += nanos;
+    if (nanos > 0 && calls > 0) {
+      figures.spread.record(nanos);
+    }
+    if (main) {
+      figures.waitNanos += waitNanos;
+      figures.errors += errorCode == null ? 0 : 1;
+    }
+  }
+
+  private void noteSlow(long nanos, @Nullable String errorCode, @Nullable String traceId) {
+    EdgeInfo edge = activity.edge();
+    collector.noteSlow(
+        new SlowQuery(
+            Instant.now(),
+            pool.name(),
+            activity.user(),
+            application(),
+            activity.id,
+            edge == null ? null : edge.name(),
+            latest == null ? null : latest.name(),
+            waitNanos / 1_000 / 1e3,
+            nanos / 1_000 / 1e3,
+            errorCode,
+            traceId));
+  }
+
+  /** What has not been answered will be sent again. */
+  void released() {
+    first = null;
+    last = null;
+    latest = null;
+    waitNanos = 0;
+  }
+
+  private Tally tallyOf(Sql sql) {
+    return collector.ofStatement(pool.id, pool.name(), sql);
+  }
+
+  private Figures ofClient() {
+    Object reported = activity.details.reported();
+    if (client == null || clientAsOf != reported || clientRound != collector.round()) {
+      client = collector.ofClient(pool.name(), activity.user(), application());
+      clientAsOf = reported;
+      clientRound = collector.round();
+    }
+    return collector.figuresOf(client);
+  }
+
+  private String application() {
+    return Identifiers.truncate(activity.applicationName());
+  }
+}

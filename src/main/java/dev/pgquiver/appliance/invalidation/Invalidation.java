@@ -1,0 +1,39 @@
+package dev.pgquiver.appliance.invalidation;
+
+import dev.pgquiver.transport.HostPort;
+
+/** Says that something which the appliance or its edges remember may no longer be true. */
+public record Invalidation(Cause cause, Scope scope) {
+  public enum Cause {
+    /** A session has committed DDL. */
+    SCHEMA_CHANGED,
+    /** A session has dropped or renamed a database, so its name may now mean another. */
+    DATABASE_REPLACED,
+    /** A session has changed the settings with which new sessions start. */
+    DEFAULTS_CHANGED,
+    /**
+     * An early reply has proved wrong, or DDL has run in a session that cannot wait for
+     * subscribers.
+     */
+    REPLIES_IN_DOUBT,
+    /**
+     * PostgreSQL was reloaded, restarted or promoted, has new defaults, has become a pool's
+     * primary, or is no longer watched.
+     */
+    SERVER_CHANGED,
+    /** Roles have been granted or revoked, so SET ROLE may get another answer. */
+    ROLES_CHANGED,
+    /** A pool's logins are refused, or greeted otherwise than before. */
+    LOGINS_CHANGED,
+    /** A pool's database has gone down, or is back. */
+    OUTAGE_CHANGED;
+
+    public Invalidation onServer(HostPort address) {
+      return new Invalidation(this, new Scope.OfServer(address));
+    }
+
+    public Invalidation inPool(String name) {
+      return new Invalidation(this, new Scope.OfPool(name));
+    }
+  }
+}

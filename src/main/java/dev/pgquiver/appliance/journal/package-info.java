@@ -1,0 +1,5 @@
+/** What happened, for operators. */
+@NullMarked
+package dev.pgquiver.appliance.journal;
+
+import org.jspecify.annotations.NullMarked;

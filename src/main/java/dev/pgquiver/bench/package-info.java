@@ -1,5 +1,0 @@
-/** An open-loop load generator for QUIC and TCP. */
-@NullMarked
-package dev.pgquiver.bench;
-
-import org.jspecify.annotations.NullMarked;

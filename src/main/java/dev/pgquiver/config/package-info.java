@@ -1,5 +1,0 @@
-/** Immutable records of what an operator can set, with their validation. */
-@NullMarked
-package dev.pgquiver.config;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,107 @@
+package dev.pgquiver.core.session;
+
+import dev.pgquiver.core.catalog.Catalog;
+import dev.pgquiver.core.protocol.Inbox;
+import dev.pgquiver.core.protocol.PgException;
+import dev.pgquiver.core.protocol.Wire;
+import dev.pgquiver.core.sql.SettingNames;
+import dev.pgquiver.core.sql.Sql;
+import dev.pgquiver.core.state.PendingEffects;
+import dev.pgquiver.core.state.SessionState;
+import dev.pgquiver.core.state.Settings;
+import dev.pgquiver.core.state.Statement;
+import io.netty.buffer.ByteBuf;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A batch that only replaces a custom setting, as one that names a request's tenant does. It cannot
+ * read the old value, so a server that lacks only that needs no replay.
+ *
+ * <p>Until it has succeeded, the server has another session's value: nothing else of the client's
+ * may run there, and nothing may be read from there.
+ */
+final class Overwrite {
+  /** Unspecified, text, unknown and varchar. Any other type could bring code with it. */
+  private static final Set<Integer> TEXT_TYPES = Set.of(0, 25, 705, 1043);
+
+  private boolean ran;
+
+  private Overwrite() {}
+
+  /** Null unless the batch at hand replaces all that the server's settings lack. */
+  static @Nullable Overwrite of(
+      ClientStream client, SessionState session, Settings onServer, Catalog catalog) {
+    if (onServer == session.settings() || client.answered != null) {
+      return null;
+    }
+    try {
+      Sql sql = client.text();
+      String setting = sql == null ? null : catalog.echoOf(sql);
+      return sql != null
+              && setting != null
+              && SettingNames.isCustom(setting)
+              && onServer.differsOnlyIn(setting, session.settings())
+              && catalog.isUnprivileged(setting)
+              && catalog.effectsOf(sql).bits() == 0
+              && (client.in.type() == 'Q' || runsAlone(client.in, session, sql))
+          ? new Overwrite()
+          : null;
+    } catch (PgException malformed) {
+      // It is refused when its turn comes.
+      return null;
+    }
+  }
+
+  /** Whether the messages at hand are [Parse,] Bind, [Describe of a portal,] Execute and Sync. */
+  private static boolean runsAlone(Inbox in, SessionState session, Sql sql) {
+    ByteBuf messages = in.bytes().duplicate();
+    ByteBuf parse = take('P', messages);
+    ByteBuf bind = take('B', messages);
+    ByteBuf describe = take('D', messages);
+    if (bind == null
+        || (describe != null && Wire.readByte(describe) != 'P')
+        || take('E', messages) == null
+        || take('S', messages) == null) {
+      return false;
+    }
+    Wire.readName(bind);
+    String name = Wire.readName(bind);
+    if (parse == null) {
+      Statement statement = session.statement(name);
+      return statement != null && areText(statement.types());
+    }
+    return name.equals(Wire.readName(parse))
+        && areText(Wire.readTypes(parse.skipBytes(sql.text().length + 1)));
+  }
+
+  /** The next message's body, if it is of this type and has arrived. */
+  private static @Nullable ByteBuf take(char type, ByteBuf messages) {
+    int at = messages.readerIndex();
+    if (messages.readableBytes() < Wire.HEADER || messages.getByte(at) != type) {
+      return null;
+    }
+    int length = messages.getInt(at + 1) - 4;
+    return length < 0 || length > messages.readableBytes() - Wire.HEADER
+        ? null
+        : messages.skipBytes(Wire.HEADER).readSlice(length);
+  }
+
+  private static boolean areText(int[] types) {
+    for (int type : types) {
+      if (!TEXT_TYPES.contains(type)) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  void noteRow() {
+    ran = true;
+  }
+
+  /** Ask once the batch has been answered. */
+  boolean hasSucceeded(@Nullable PendingEffects effects) {
+    return ran && effects != null && !effects.has(PendingEffects.Flag.ROLLED_BACK);
+  }
+}

@@ -1,0 +1,81 @@
+package dev.pgquiver.core.session;
+
+import dev.pgquiver.core.sql.Effect;
+import dev.pgquiver.core.sql.Effects;
+import dev.pgquiver.core.sql.Sql;
+import dev.pgquiver.core.state.FollowUp;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Shows that a transaction has only read, so that an edge may answer its COMMIT. The catalog tells
+ * that it has taken no lock but a reader's. The server is asked whether it has written or is
+ * serializable, since the catalog may be a moment behind.
+ */
+final class ReadOnlyCheck {
+  private static final Effects HARMLESS =
+      Effects.of(Effect.PARSING, Effect.RENAMES, Effect.FOLDS, Effect.FOLDS_STYLE);
+
+  private final PoolView pool;
+  private final int shard;
+  private boolean onlyReads;
+
+  /** The {@link Sql#opening} of the transaction's latest read, or 0. */
+  private long lastRead;
+
+  private int steps;
+  private int shownSteps;
+
+  ReadOnlyCheck(PoolView pool, int shard, boolean wanted) {
+    this.pool = pool;
+    this.shard = shard;
+    this.onlyReads = wanted;
+  }
+
+  /** A statement is parsed or described, which takes the locks that running it would. */
+  void notePlanned(@Nullable Sql sql) {
+    onlyReads = onlyReads && sql != null && (sql.ending() != Sql.Ending.NONE || isRead(sql));
+  }
+
+  private boolean isRead(Sql sql) {
+    return sql.reads()
+        && pool.isCatalogFresh(shard)
+        && pool.catalog(shard).takesOnlyReadersLocks(sql)
+        && pool.catalog(shard).effectsOf(sql).without(HARMLESS).bits() == 0;
+  }
+
+  /** A statement is about to run in a transaction block. */
+  void noteRun(Sql sql) {
+    boolean ends = sql.ending() != Sql.Ending.NONE;
+    boolean reads = sql.runs().mentions().length > 0;
+    if (onlyReads && lastRead != 0 && (ends || reads)) {
+      pool.noteFollowed(FollowUp.END, lastRead, ends);
+    }
+    onlyReads = onlyReads && !ends && isRead(sql);
+    lastRead = reads ? sql.opening() : lastRead;
+    noteStep();
+  }
+
+  /** Before a read, a question would take the snapshot that SET TRANSACTION must precede. */
+  void noteStep() {
+    steps += lastRead == 0 ? 0 : 1;
+  }
+
+  void refute() {
+    onlyReads = false;
+  }
+
+  /** What to ask behind the batch at hand, if the transaction's end is likely to come next. */
+  DueReply.@Nullable Proof question() {
+    return onlyReads && steps != shownSteps && pool.precedes(FollowUp.END, lastRead)
+        ? new DueReply.Proof(steps)
+        : null;
+  }
+
+  void noteConfirmed(DueReply.Proof question) {
+    shownSteps = question.steps();
+  }
+
+  boolean holds() {
+    return onlyReads && steps == shownSteps;
+  }
+}

@@ -1,0 +1,11 @@
+package dev.pgquiver.core.session;
+
+import dev.pgquiver.core.protocol.CancelKey;
+import dev.pgquiver.core.state.Settings;
+
+/**
+ * Who a client is.
+ *
+ * @param edge whether it comes through an edge
+ */
+public record SessionIdentity(long id, CancelKey key, Settings startup, boolean edge) {}

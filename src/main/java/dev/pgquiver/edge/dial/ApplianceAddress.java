@@ -1,0 +1,325 @@
+package dev.pgquiver.edge.dial;
+
+import static java.util.concurrent.TimeUnit.SECONDS;
+
+import dev.pgquiver.core.protocol.PgException;
+import dev.pgquiver.core.protocol.Version;
+import dev.pgquiver.transport.Duplex;
+import dev.pgquiver.transport.HostPort;
+import dev.pgquiver.transport.tcp.ChannelDuplex;
+import io.netty.channel.ConnectTimeoutException;
+import java.net.InetSocketAddress;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Deque;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
+import javax.net.ssl.SSLException;
+import org.jspecify.annotations.Nullable;
+
+/** One address of an appliance, and the QUIC connections to it. */
+final class ApplianceAddress implements ApplianceConnection.Owner {
+
+  /** More would fill bundles better, but a connection's sessions share its congestion window. */
+  private static final int SESSIONS_PER_CONNECTION = 250;
+
+  /**
+   * A client takes a connection that is so many times too full rather than wait for a handshake.
+   */
+  private static final int OVERLOAD = 4;
+
+  private static final int SPARE_STREAMS = 8;
+  private static final int MAX_HANDSHAKES = 16;
+  private static final int MAX_TICKETS = 64;
+  private static final long REDIAL_NANOS = SECONDS.toNanos(1);
+  private static final long UNUSED_NANOS = SECONDS.toNanos(20);
+
+  /** Hears when waiting clients should be looked at again. */
+  interface Owner {
+    void serveWaiting();
+
+    /** Notes why an attempt failed. If it is the certificate, waiting longer would not help. */
+    void failed(String reason, boolean lasting);
+  }
+
+  private final DialContext context;
+  private final Owner owner;
+  private final HostPort server;
+  private final InetSocketAddress address;
+  private final List<ApplianceConnection> connections = new ArrayList<>();
+  private final Deque<byte[]> tickets = new ArrayDeque<>();
+  private long dialedAt = System.nanoTime();
+  private long tcpFailedAt = dialedAt - REDIAL_NANOS;
+  private String lastNotice = "";
+  private int streams;
+  private boolean listed = true;
+  private boolean udpBlocked;
+  private boolean distrusted;
+  private boolean wasDraining;
+
+  ApplianceAddress(DialContext context, Owner owner, HostPort server, InetSocketAddress address) {
+    this.context = context;
+    this.owner = owner;
+    this.server = server;
+    this.address = address;
+  }
+
+  /** Says whether a server's name still resolves to this address. */
+  void setListed(boolean listed) {
+    this.listed = listed;
+  }
+
+  boolean isUdpBlocked() {
+    return udpBlocked;
+  }
+
+  boolean isDistrusted() {
+    return distrusted;
+  }
+
+  private boolean isUsable(ApplianceConnection connection) {
+    // After a shutdown was announced, only a greeting tells its successor from the same appliance.
+    return connection.isUsable() && (connection.isGreeted() || !wasDraining);
+  }
+
+  int sessions() {
+    return streams;
+  }
+
+  boolean takesSessions() {
+    return listed
+        && (connections.isEmpty()
+            || !connections.stream().allMatch(connection -> connection.isDraining()));
+  }
+
+  boolean isAnswering() {
+    return connections.stream()
+        .anyMatch(connection -> isUsable(connection) && !connection.isDraining());
+  }
+
+  boolean isObsolete() {
+    return !listed && connections.isEmpty();
+  }
+
+  /** Opens a stream if a connection has room, and dials ahead so that the next one will too. */
+  @Nullable ApplianceStream openStream(int othersWaiting, boolean evenIfDraining) {
+
+    ApplianceConnection best = null;
+    int room = 0;
+    int handshakes = 0;
+    for (ApplianceConnection connection : connections) {
+      if (connection.isConnecting()) {
+        handshakes++;
+        room += SESSIONS_PER_CONNECTION;
+      } else if (isUsable(connection) && (evenIfDraining || !connection.isDraining())) {
+        room += Math.max(0, SESSIONS_PER_CONNECTION - connection.streams());
+        if (best == null
+            || (best.streams() >= SESSIONS_PER_CONNECTION
+                && connection.streams() < best.streams())) {
+          best = connection;
+        }
+      }
+    }
+    for (;
+        best != null
+            && !best.isDraining()
+            && room < othersWaiting + SPARE_STREAMS
+            && handshakes < MAX_HANDSHAKES;
+        handshakes++) {
+      dial();
+      room += SESSIONS_PER_CONNECTION;
+    }
+    return best == null || best.streams() >= OVERLOAD * SESSIONS_PER_CONNECTION
+        ? null
+        : openOn(best, null);
+  }
+
+  @Nullable ApplianceStream openEarlyStream() {
+    ApplianceConnection connection =
+        connections.stream().filter(ApplianceConnection::takesEarlyData).findFirst().orElse(null);
+    return connection == null || tickets.isEmpty() || udpBlocked || wasDraining
+        ? null
+        : openOn(connection, tickets.removeLast());
+  }
+
+  private @Nullable ApplianceStream openOn(
+      ApplianceConnection connection, byte @Nullable [] ticket) {
+    Duplex stream = connection.openStream();
+    if (stream == null) {
+      return null;
+    }
+    streams++;
+    stream.whenClosed(() -> streams--);
+    return new ApplianceStream(server, address, stream, connection, ticket);
+  }
+
+  boolean mayDialTcp(long now) {
+    return context.fallback().port() != 0 && !distrusted && now - tcpFailedAt >= REDIAL_NANOS;
+  }
+
+  CompletableFuture<ApplianceStream> dialTcp() {
+    return context
+        .fallback()
+        .connect(context.loop(), server.host(), address.getAddress())
+        .handleAsync(
+            (channel, failure) -> {
+              udpBlocked = failure == null && !isAnswering();
+              if (failure != null) {
+                tcpFailedAt = System.nanoTime();
+                throw new CompletionException(failure);
+              }
+              if (udpBlocked) {
+                notice(
+                    "QUIC gets no answer from "
+                        + this
+                        + ", so sessions use TLS over TCP port "
+                        + context.fallback().port()
+                        + " until it does");
+              }
+              context.counters().fallbackSessions().incrementAndGet();
+              channel
+                  .closeFuture()
+                  .addListener(closed -> context.counters().fallbackSessions().decrementAndGet());
+              return new ApplianceStream(
+                  server, address, new ChannelDuplex(channel, context.budget()), null, null);
+            },
+            context.loop());
+  }
+
+  /** A client is waiting, so the next attempt is made at once. */
+  void hurry() {
+    if (takesSessions()
+        && !udpBlocked
+        && !wasDraining
+        && (connections.stream().noneMatch(ApplianceConnection::isConnecting)
+            || System.nanoTime() - dialedAt > REDIAL_NANOS / 2)) {
+      dial();
+    }
+  }
+
+  void dial() {
+    dialedAt = System.nanoTime();
+    ApplianceConnection connection = new ApplianceConnection(context, address, this);
+    connections.add(connection);
+    connection.connect(server, () -> connections.remove(connection));
+  }
+
+  @Override
+  public void established() {
+    distrusted = false;
+    udpBlocked = false;
+    notice("connected to " + this + " over QUIC");
+    // If the appliance has restarted, older connections learn it now.
+    List.copyOf(connections).forEach(ApplianceConnection::sendProbe);
+    context.events().quicConnected();
+    owner.serveWaiting();
+  }
+
+  @Override
+  public void failed(Throwable cause) {
+    if (cause instanceof ApplianceConnection.TooOld) {
+      distrusted = true;
+      String reason = "it is too old for this edge; upgrade the appliance to " + Version.TEXT;
+      notice("cannot use " + this + ": " + reason);
+      owner.failed(reason, true);
+      return;
+    }
+    distrusted = cause instanceof SSLException;
+    String reason =
+        cause instanceof ConnectTimeoutException
+            ? "no answer"
+            : distrusted
+                ? "TLS failed: "
+                    + PgException.errorOf(cause).message()
+                    + "; check the CA certificate, and that the appliance's certificate names "
+                    + server.host()
+                : "the handshake was refused; if the appliance requires a client certificate, give"
+                    + " one";
+    if (!isAnswering() && !udpBlocked) {
+      notice("cannot reach " + this + ": " + reason);
+    }
+    owner.failed(reason, distrusted);
+  }
+
+  @Override
+  public void earlyDataReady() {
+    owner.serveWaiting();
+  }
+
+  @Override
+  public void refused(String reason) {
+    notice(reason);
+    owner.failed(reason, false);
+  }
+
+  @Override
+  public void greeted() {
+    if (wasDraining) {
+      wasDraining = false;
+      owner.serveWaiting();
+    }
+  }
+
+  @Override
+  public void draining() {
+    wasDraining = true;
+    notice(this + " is shutting down; its sessions are moving");
+  }
+
+  @Override
+  public void restarted() {
+    tickets.clear();
+    notice(this + " has restarted");
+    List.copyOf(connections).forEach(ApplianceConnection::sendProbe);
+  }
+
+  @Override
+  public void ticketReceived(byte[] ticket) {
+    if (tickets.size() == MAX_TICKETS) {
+      tickets.removeFirst();
+    }
+    tickets.addLast(ticket);
+  }
+
+  private void notice(String text) {
+    if (!text.equals(lastNotice)) {
+      context.events().notice(text);
+    }
+    lastNotice = text;
+  }
+
+  void tick(long now, boolean wanted) {
+    boolean doubtful = connections.stream().anyMatch(connection -> connection.isLate(now));
+    boolean first = true;
+    for (ApplianceConnection connection : List.copyOf(connections)) {
+      if (connection.isConnecting()) {
+        continue;
+      }
+      boolean kept = first && listed && isUsable(connection) && !connection.isDraining();
+      if (connection.streams() == 0
+          && !kept
+          && (connection.isDraining()
+              || connection.isSpent()
+              || now - connection.usedAt() > UNUSED_NANOS)) {
+        connection.close();
+      } else {
+        connection.tick(now, kept || doubtful);
+      }
+      first &= !kept;
+    }
+    if (first && listed && wanted && takesSessions() && now - dialedAt > REDIAL_NANOS) {
+      dial();
+    }
+  }
+
+  void close() {
+    listed = false;
+    List.copyOf(connections).forEach(ApplianceConnection::close);
+  }
+
+  @Override
+  public String toString() {
+    return server.describe(address);
+  }
+}

@@ -1,0 +1,5 @@
+/** Finds appliances, and keeps connections to them. */
+@NullMarked
+package dev.pgquiver.edge.dial;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,309 @@
+package dev.pgquiver.edge.tunnel;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.pgquiver.core.earlyreply.EarlyReply;
+import dev.pgquiver.core.earlyreply.Epoch;
+import dev.pgquiver.core.earlyreply.RequestKind;
+import dev.pgquiver.core.earlyreply.SessionChange;
+import dev.pgquiver.core.earlyreply.SessionSummary;
+import dev.pgquiver.core.earlyreply.SessionView;
+import dev.pgquiver.core.protocol.ServerMessages;
+import dev.pgquiver.core.protocol.Wire;
+import dev.pgquiver.core.sql.Analyzer;
+import dev.pgquiver.core.sql.Dialect;
+import dev.pgquiver.core.sql.Identifiers;
+import dev.pgquiver.core.sql.SettingNames;
+import dev.pgquiver.core.sql.Sql;
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.ByteBufUtil;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
+
+/** What an edge knows of a session: what the appliance has said, and what it has answered since. */
+final class SessionMirror implements SessionView {
+  /** With the limit on a batch, this keeps within the room that the appliance has vouched for. */
+  private static final int MAX_NAMES = 1_000;
+
+  private static final int MAX_SAVEPOINTS = 100;
+  private static final int NAME_WEIGHT = 200;
+
+  /** The tags after which a savepoint may be gone, or hidden by another. */
+  private static final Set<String> SAVEPOINT_TAGS =
+      Set.of("SAVEPOINT", "RELEASE", "ROLLBACK", "COMMIT", "PREPARE TRANSACTION");
+
+  /**
+   * Each named statement, with its text if that is a utility statement, else {@link Sql#UNKNOWN}.
+   */
+  private final Map<String, Sql> statements = new HashMap<>(0);
+
+  private final List<String> savepoints = new ArrayList<>(0);
+  private Map<String, String> login = Map.of();
+  private Map<String, String> greeting = Map.of();
+  private Map<String, String> reported = Map.of();
+  private SessionSummary summary = SessionSummary.FRESH;
+  private SessionChange.@Nullable Prepare latest;
+  private boolean justBegun;
+  private int textWeight;
+
+  Epoch epoch = new Epoch();
+  char status = ServerMessages.IDLE;
+  boolean leased;
+
+  /** {@code parameters} are the startup's, less a plain application name. */
+  void noteGreeted(Map<String, String> parameters, Map<String, String> told) {
+    if (login.isEmpty()) {
+      reported = told;
+    }
+    login = parameters;
+    greeting = told;
+  }
+
+  void noteReported(String name, String value) {
+    reported = new HashMap<>(reported);
+    reported.put(name, value);
+  }
+
+  void noteSummary(SessionSummary vouched) {
+    summary = vouched;
+  }
+
+  /** Reads the body of a Statement message. */
+  void noteStatement(ByteBuf body) {
+    String name = Wire.readName(body);
+    if (Wire.readByte(body) == 0) {
+      put(name, null);
+    } else {
+      put(
+          name,
+          body.isReadable()
+              ? Analyzer.analyze(ByteBufUtil.getBytes(body), dialect())
+              : Sql.UNKNOWN);
+    }
+  }
+
+  /** With null, the name is removed. */
+  private void put(String name, @Nullable Sql text) {
+    textWeight +=
+        weightOf(text)
+            - weightOf(text == null ? statements.remove(name) : statements.put(name, text));
+  }
+
+  private static int weightOf(@Nullable Sql text) {
+    return text == null || text == Sql.UNKNOWN ? 0 : text.weight();
+  }
+
+  /** A message has gone to the appliance unanswered. {@code parses} is known if it is a Parse. */
+  void noteCrossing(SessionChange.@Nullable Prepare parses) {
+    summary = summary.with(SessionSummary.MAY_END, false);
+    latest = parses;
+    justBegun = false;
+  }
+
+  void noteBegin() {
+    summary = summary.with(SessionSummary.MAY_END, true);
+    savepoints.clear();
+    latest = null;
+    justBegun = true;
+  }
+
+  /** About how many bytes it keeps in memory. */
+  int weight() {
+    return NAME_WEIGHT * (statements.size() + savepoints.size())
+        + textWeight
+        + (latest == null ? 0 : latest.sql().weight());
+  }
+
+  boolean hasSavepoints() {
+    return !savepoints.isEmpty();
+  }
+
+  void noteTag(String tag) {
+    if (SAVEPOINT_TAGS.contains(tag)) {
+      savepoints.clear();
+    }
+  }
+
+  boolean isTimed() {
+    return summary.has(SessionSummary.TIMED);
+  }
+
+  void apply(EarlyReply answer) {
+    if (answer.reported() != reported) {
+      // The transaction's end might take the change back.
+      summary = summary.with(SessionSummary.MAY_END, false);
+      reported = answer.reported();
+    }
+    answer.changes().forEach(this::apply);
+    justBegun &=
+        answer.rule() == RequestKind.SET
+            && answer.runs().stream()
+                .flatMap(sql -> requireNonNull(sql.utilities()).stream())
+                .allMatch(utility -> utility.changesSettings() && !utility.returnsRow());
+    if (answer.status() == ServerMessages.IDLE) {
+      savepoints.clear();
+    }
+  }
+
+  private void apply(SessionChange change) {
+    if (change instanceof SessionChange.Prepare prepare) {
+      latest = prepare;
+      if (!prepare.name().isEmpty()) {
+        put(
+            Identifiers.truncate(prepare.name()),
+            prepare.sql().utilities() != null && prepare.types().length == 0
+                ? prepare.sql()
+                : Sql.UNKNOWN);
+      }
+    } else if (change instanceof SessionChange.Close close) {
+      put(Identifiers.truncate(close.name()), null);
+      latest = null;
+    } else if (change instanceof SessionChange.CloseAll) {
+      statements.clear();
+      textWeight = 0;
+      latest = null;
+    } else if (change instanceof SessionChange.Assign assign) {
+      changeScope(assign.setting(), assign.value());
+    } else if (change instanceof SessionChange.Reset reset) {
+      changeScope(reset.setting(), null);
+    } else if (change instanceof SessionChange.ResetAll
+        || change instanceof SessionChange.DiscardAll) {
+      summary.scope().keySet().stream()
+          .filter(
+              name -> change instanceof SessionChange.DiscardAll || !SettingNames.isIdentity(name))
+          .forEach(name -> changeScope(name, null));
+    } else if (change instanceof SessionChange.Savepoint savepoint) {
+      savepoints.add(savepoint.name());
+    } else if (change instanceof SessionChange.Release release) {
+      savepoints.subList(savepoints.lastIndexOf(release.name()), savepoints.size()).clear();
+    }
+  }
+
+  private void changeScope(String name, @Nullable String value) {
+    if (!SettingNames.isInScope(name)) {
+      return;
+    }
+    latest = null;
+    if (status != ServerMessages.IDLE) {
+      summary = summary.with(SessionSummary.SCOPE_KNOWN, false);
+      return;
+    }
+    Map<String, String> scope = new HashMap<>(summary.scope());
+    scope.compute(name, (key, before) -> value);
+    summary = new SessionSummary(summary.flags(), scope);
+  }
+
+  @Override
+  public Object owner() {
+    return List.of(epoch.token(), login);
+  }
+
+  @Override
+  public char status() {
+    return status;
+  }
+
+  @Override
+  public boolean allows(RequestKind rule) {
+    return switch (rule) {
+      case PING -> leased;
+      case SAVEPOINT -> savepoints.size() < MAX_SAVEPOINTS;
+      case END -> summary.has(SessionSummary.MAY_END);
+      case CLOSE -> summary.has(SessionSummary.NAMES_KNOWN);
+      // Outside a transaction, what a RESET leads to is known only if the scope is.
+      case SET, RESET -> status != ServerMessages.IDLE || summary.has(SessionSummary.SCOPE_KNOWN);
+      default -> true;
+    };
+  }
+
+  @Override
+  public Map<String, String> reported() {
+    return reported;
+  }
+
+  @Override
+  public Map<String, String> greeting() {
+    return greeting;
+  }
+
+  @Override
+  public Dialect dialect() {
+    return Dialect.of(reported.get("standard_conforming_strings"), reported.get("client_encoding"));
+  }
+
+  @Override
+  public boolean holdsNothing() {
+    return summary.has(SessionSummary.HOLDS_NOTHING);
+  }
+
+  /** The appliance tries it on a server if it has any doubt. */
+  @Override
+  public boolean mayAssign(String setting) {
+    return true;
+  }
+
+  @Override
+  public boolean overrides(String setting) {
+    return summary.scope().containsKey(setting);
+  }
+
+  @Override
+  public List<String> customSettings() {
+    return List.of();
+  }
+
+  @Override
+  public @Nullable String valueOf(String setting) {
+    return summary.scope().get(setting);
+  }
+
+  @Override
+  public @Nullable String scope() {
+    return summary.has(SessionSummary.SCOPE_KNOWN)
+        ? new TreeMap<>(summary.scope()).toString()
+        : null;
+  }
+
+  @Override
+  public long descriptionLifetime() {
+    return leased ? Long.MAX_VALUE : -1;
+  }
+
+  @Override
+  public @Nullable Sql statement(String name) {
+    Sql text = statements.get(Identifiers.truncate(name));
+    return text == Sql.UNKNOWN ? null : text;
+  }
+
+  @Override
+  public SessionChange.@Nullable Prepare justPrepared() {
+    return latest;
+  }
+
+  @Override
+  public boolean hasStatement(String name) {
+    return statements.containsKey(Identifiers.truncate(name));
+  }
+
+  @Override
+  public boolean isFree(String name) {
+    return summary.has(SessionSummary.NAMES_KNOWN)
+        && statements.size() < MAX_NAMES
+        && !hasStatement(name);
+  }
+
+  @Override
+  public boolean hasSavepoint(String name) {
+    return savepoints.contains(name);
+  }
+
+  @Override
+  public boolean hasJustBegun() {
+    return justBegun;
+  }
+}

@@ -1,5 +1,0 @@
-/** The one door to the pooler: apply a configuration, take snapshots, give commands. */
-@NullMarked
-package dev.pgquiver.engine;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,5 +1,0 @@
-/** Converts the configuration files of PgBouncer and PgCat. */
-@NullMarked
-package dev.pgquiver.migrate;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,5 +1,0 @@
-/** Lends server connections to sessions, within the limits of each pool and user. */
-@NullMarked
-package dev.pgquiver.pool;
-
-import org.jspecify.annotations.NullMarked;

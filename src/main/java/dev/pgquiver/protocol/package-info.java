@@ -1,5 +1,0 @@
-/** Postgres messages as bytes, with no state beyond framing. */
-@NullMarked
-package dev.pgquiver.protocol;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,9 +1,0 @@
-package dev.pgquiver.routing;
-
-import dev.pgquiver.config.PoolConfig.ServerRole;
-
-/** The kind of backend that a transaction needs. */
-public record Destination(int shard, ServerRole role) {
-  /** Where everything goes in a pool that does not route. */
-  public static final Destination PRIMARY = new Destination(0, ServerRole.PRIMARY);
-}

@@ -1,9 +1,0 @@
-package dev.pgquiver.session;
-
-/** What a session is doing, as an operator would put it. */
-public enum SessionStatus {
-  ACTIVE,
-  WAITING,
-  IDLE_IN_TRANSACTION,
-  IDLE
-}

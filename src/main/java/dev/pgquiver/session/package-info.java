@@ -1,5 +1,0 @@
-/** The protocol machine of one client. It has no channel, future or clock. */
-@NullMarked
-package dev.pgquiver.session;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,21 @@
+package dev.pgquiver.edge.tunnel;
+
+import dev.pgquiver.core.earlyreply.EarlyReplyPlanner;
+import dev.pgquiver.core.earlyreply.MessageBatch;
+import dev.pgquiver.core.earlyreply.ReplyCache;
+import dev.pgquiver.core.sql.SqlCache;
+import io.netty.buffer.ByteBuf;
+
+/** Lets tests of other packages put bytes through the rules as an edge would. */
+public final class EdgeRules {
+  private EdgeRules() {}
+
+  public static void plan(ByteBuf messages, SqlCache cache) {
+    SessionMirror session = new SessionMirror();
+    session.leased = true;
+    MessageBatch batch = MessageBatch.read(messages, cache, session);
+    if (batch != null) {
+      EarlyReplyPlanner.of(batch, session, new ReplyCache(), 0);
+    }
+  }
+}
