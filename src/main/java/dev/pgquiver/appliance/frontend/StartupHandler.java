@@ -9,7 +9,6 @@ import dev.pgquiver.core.protocol.EdgeProtocol;
 import dev.pgquiver.core.protocol.Opening;
 import dev.pgquiver.core.protocol.PgError;
 import dev.pgquiver.core.protocol.PgException;
-import dev.pgquiver.core.protocol.Version;
 import dev.pgquiver.transport.Outbox;
 import dev.pgquiver.transport.tcp.ChannelDuplex;
 import io.netty.buffer.ByteBuf;
@@ -243,8 +242,8 @@ final class StartupHandler implements ClientConnection.Listener {
     if (rest.remove(EdgeProtocol.ANSWERS_OPTION) == null) {
       throw new PgException(
           PgError.NOT_SUPPORTED,
-          "this pgquiver edge or JDBC socket factory is too old for its appliance; upgrade it to "
-              + Version.TEXT);
+          "this pgquiver edge or JDBC socket factory is too old for its appliance; upgrade it to"
+              + " the appliance's release");
     }
     client.keyAtEdge = CancelKey.ofOptions(pid, secret);
     client.edgeInfo = edge == null ? null : EdgeInfo.read(edge);

@@ -3,7 +3,6 @@ package dev.pgquiver.edge.dial;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.core.protocol.PgException;
-import dev.pgquiver.core.protocol.Version;
 import dev.pgquiver.transport.Duplex;
 import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.tcp.ChannelDuplex;
@@ -220,7 +219,7 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
   public void failed(Throwable cause) {
     if (cause instanceof ApplianceConnection.TooOld) {
       distrusted = true;
-      String reason = "it is too old for this edge; upgrade the appliance to " + Version.TEXT;
+      String reason = "it is too old for this edge; upgrade it to the edge's release";
       notice("cannot use " + this + ": " + reason);
       owner.failed(reason, true);
       return;
