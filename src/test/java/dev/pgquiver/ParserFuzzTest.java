@@ -90,7 +90,13 @@ public class ParserFuzzTest {
     List<Runnable> parsers =
         List.of(
             () -> Opening.read(bytes.get()),
-            () -> MessageBatch.readBegin(bytes.get(), CACHE, name -> null),
+            () ->
+                MessageBatch.readRunOf(
+                    Analyzer.analyze("SELECT 1"),
+                    bytes.get(),
+                    CACHE,
+                    Dialect.STANDARD,
+                    name -> null),
             () -> EdgeRules.plan(bytes.get(), CACHE),
             () -> PgError.read(bytes.get()),
             () -> ServerMessages.readRow(bytes.get()),

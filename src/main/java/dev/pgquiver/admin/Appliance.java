@@ -22,7 +22,6 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.boot.SpringApplication;
 import org.springframework.boot.autoconfigure.SpringBootApplication;
 import org.springframework.boot.context.event.ApplicationEnvironmentPreparedEvent;
-import org.springframework.boot.context.event.ApplicationStartingEvent;
 import org.springframework.boot.context.properties.EnableConfigurationProperties;
 import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.boot.jackson.autoconfigure.JsonMapperBuilderCustomizer;
@@ -51,14 +50,12 @@ public class Appliance {
    * @param serving gets what lets running transactions finish, as soon as there can be any
    */
   public static Running start(Consumer<Runnable> serving, String... arguments) {
-    Preloading.ofStore();
 
     // Spring's own preloading would take the second core from the engine's.
     System.setProperty("spring.backgroundpreinitializer.ignore", "true");
     SpringApplication application = new SpringApplication(Appliance.class);
     application.setRegisterShutdownHook(false);
 
-    ApplicationListener<ApplicationStartingEvent> preload = starting -> Preloading.ofEngine();
     AtomicReference<@Nullable EarlyStart> started = new AtomicReference<>();
     ApplicationListener<ApplicationEnvironmentPreparedEvent> startCore =
         prepared -> {
@@ -69,7 +66,7 @@ public class Appliance {
           started.set(core);
           serving.accept(core::stopServing);
         };
-    application.addListeners(preload, startCore);
+    application.addListeners(startCore);
     application.addInitializers(
         context ->
             context.getBeanFactory().registerSingleton("core", requireNonNull(started.get())));

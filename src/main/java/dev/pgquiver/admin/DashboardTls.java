@@ -29,7 +29,7 @@ class DashboardTls implements WebServerFactoryCustomizer<ConfigurableWebServerFa
   DashboardTls(Engine engine, ApplianceProperties properties) {
     this.engine = engine;
     this.enabled = properties.https();
-    this.inUse = engine.tls().identity();
+    this.inUse = engine.tls().certificate();
   }
 
   @Override
@@ -44,8 +44,8 @@ class DashboardTls implements WebServerFactoryCustomizer<ConfigurableWebServerFa
 
   @Scheduled(fixedDelay = 2_000)
   void follow() {
-    if (enabled && engine.tls().identity() != inUse) {
-      inUse = engine.tls().identity();
+    if (enabled && engine.tls().certificate() != inUse) {
+      inUse = engine.tls().certificate();
       bundles.updateBundle(BUNDLE, bundle());
     }
   }

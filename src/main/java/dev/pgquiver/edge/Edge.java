@@ -56,7 +56,7 @@ public final class Edge implements AutoCloseable {
               new ServerTls(
                   new ServerTls.Source(
                       null, List.of("localhost", "127.0.0.1"), certificate, key, null, null));
-          loaded.identity();
+          loaded.certificate();
           return loaded;
         };
     // Making one takes a second, for which clients without TLS need not wait. A wrong file must

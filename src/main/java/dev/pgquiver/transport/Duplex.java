@@ -32,7 +32,7 @@ public interface Duplex {
   EventLoop eventLoop();
 
   /** Its buffers count here, and so may all else that its session holds. */
-  MemoryUse account();
+  MemoryUse memory();
 
   boolean isActive();
 

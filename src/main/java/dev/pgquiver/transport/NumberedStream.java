@@ -27,7 +27,7 @@ public abstract class NumberedStream implements Duplex {
   public boolean closing;
 
   private final EventLoop loop;
-  private final MemoryUse account;
+  private final MemoryUse memory;
   private Reader reader = DEAF;
   private @Nullable Runnable whenClosed;
   private @Nullable ByteQueue unsent;
@@ -36,7 +36,7 @@ public abstract class NumberedStream implements Duplex {
   public NumberedStream(long id, EventLoop loop, MemoryBudget budget) {
     this.id = id;
     this.loop = loop;
-    this.account = new MemoryUse(budget, () -> loop.execute(this::close));
+    this.memory = new MemoryUse(budget, () -> loop.execute(this::close));
   }
 
   /** Hands over what has waited while it was not reading. */
@@ -63,8 +63,8 @@ public abstract class NumberedStream implements Duplex {
   }
 
   @Override
-  public MemoryUse account() {
-    return account;
+  public MemoryUse memory() {
+    return memory;
   }
 
   @Override
@@ -97,7 +97,7 @@ public abstract class NumberedStream implements Duplex {
 
   /** Call it when the queue has changed. */
   protected final void countUnsent() {
-    account.set(Holding.UNSENT, unsentBytes());
+    memory.set(Holding.UNSENT, unsentBytes());
     if (unsentBytes() == 0) {
       unsent = null;
     }
@@ -142,7 +142,7 @@ public abstract class NumberedStream implements Duplex {
     active = false;
     closing = true;
     end();
-    account.set(Holding.UNREAD, 0);
+    memory.set(Holding.UNREAD, 0);
     if (whenClosed != null) {
       whenClosed.run();
     }

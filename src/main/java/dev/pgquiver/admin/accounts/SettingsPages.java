@@ -28,7 +28,7 @@ public class SettingsPages {
 
   @GetMapping
   String settings(Principal actor, Model model) {
-    Instant expiry = engine.tls().identity().leaf().getNotAfter().toInstant();
+    Instant expiry = engine.tls().certificate().leaf().getNotAfter().toInstant();
     model.addAttribute("passwordFixedBy", accounts.passwordFixedBy(actor.getName()).orElse(null));
     model
         .addAttribute("expiry", expiry)

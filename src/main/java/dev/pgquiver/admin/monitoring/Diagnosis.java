@@ -101,7 +101,7 @@ public class Diagnosis {
                         null,
                         "Events reach only the log: " + reason,
                         "/events")));
-    Instant expiry = engine.tls().identity().leaf().getNotAfter().toInstant();
+    Instant expiry = engine.tls().certificate().leaf().getNotAfter().toInstant();
     if (expiry.isBefore(Instant.now().plus(EXPIRY_WARNING))) {
       problems.add(
           new Problem(

@@ -123,7 +123,7 @@ class Meters extends OncePerRequestFilter {
         "certificate.expiry.seconds",
         "When the certificate expires, in Unix time",
         Tags.empty(),
-        engine.tls().identity().leaf().getNotAfter().getTime() / 1e3);
+        engine.tls().certificate().leaf().getNotAfter().getTime() / 1e3);
     values.keySet().stream()
         .filter(id -> !current.contains(id))
         .forEach(registry::removeByPreFilterId);

@@ -158,7 +158,7 @@ public class OverviewPages {
 
   @GetMapping("/ca.crt")
   ResponseEntity<String> certificate() throws CertificateEncodingException {
-    List<X509Certificate> chain = engine.tls().identity().chain();
+    List<X509Certificate> chain = engine.tls().certificate().chain();
     X509Certificate trusted =
         engine.tls().isGenerated()
             ? engine.tls().authority().certificate()

@@ -104,7 +104,7 @@ public final class DatabaseServer {
   /** It blocks. The JDK's TLS takes half a second to load, which a server without TLS is spared. */
   SslContext tlsContext(BackendConfig backend) {
     SslMode mode = backend.sslMode();
-    CertifiedKey own = identityOf(backend);
+    CertifiedKey own = certificateOf(backend);
     // As in libpq, "require" verifies the chain if a root certificate is given.
     boolean verify =
         mode.compareTo(SslMode.VERIFY_CA) >= 0
@@ -114,7 +114,7 @@ public final class DatabaseServer {
         key -> ClientTls.forPostgres(key.trusted, verify, mode == SslMode.VERIFY_FULL, own));
   }
 
-  private @Nullable CertifiedKey identityOf(BackendConfig backend) {
+  private @Nullable CertifiedKey certificateOf(BackendConfig backend) {
     try {
       return backend.sslCertFile() == null || backend.sslKeyFile() == null
           ? null

@@ -11,6 +11,8 @@ import dev.pgquiver.appliance.frontend.ClientInvalidator;
 import dev.pgquiver.appliance.frontend.ClientRegistry;
 import dev.pgquiver.appliance.frontend.QuicConnection;
 import dev.pgquiver.appliance.frontend.SessionActivity;
+import dev.pgquiver.appliance.invalidation.Invalidation;
+import dev.pgquiver.appliance.invalidation.Scope;
 import dev.pgquiver.appliance.journal.Journal;
 import dev.pgquiver.appliance.journal.LoginFailures;
 import dev.pgquiver.appliance.pool.Pool;
@@ -54,6 +56,7 @@ import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 import java.util.function.Function;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -84,7 +87,7 @@ public final class Engine implements AutoCloseable {
   private final MemoryBudget budget;
   final Pools pools;
   private final ClientRegistry host;
-  private final ClientInvalidator invalidator;
+
   private final LockWaits lockWaits;
   private @Nullable Channel tcp;
   private @Nullable QuicListener quic;
@@ -108,10 +111,10 @@ public final class Engine implements AutoCloseable {
             settings.limits(),
             pools.servers.invalidations,
             Crypto.hmac(settings.secret(), "id"));
-    invalidator = new ClientInvalidator(host);
+
     // Pools come first, or a session could record a reply from what a pool has yet to forget.
     pools.servers.invalidations.subscribe(new PoolInvalidator(pools::poolsIn));
-    pools.servers.invalidations.subscribe(invalidator);
+    pools.servers.invalidations.subscribe(new ClientInvalidator(host));
     for (int index = 0; index < loops.count(); index++) {
       int loop = index;
       loops
@@ -183,7 +186,14 @@ public final class Engine implements AutoCloseable {
   public synchronized void apply(Config config) {
     Validation.check(config);
     boolean loginsChanged = !Pools.loginTerms(config).equals(Pools.loginTerms(pools.config()));
-    invalidator.reconfigured(pools.apply(config)::contains, loginsChanged);
+    Scope changed =
+        new Scope.OfPools(pools.apply(config).stream().map(Pool::name).collect(Collectors.toSet()));
+    if (loginsChanged) {
+      pools.servers.invalidations.publish(
+          new Invalidation(Invalidation.Cause.USERS_RECONFIGURED, changed));
+    }
+    pools.servers.invalidations.publish(
+        new Invalidation(Invalidation.Cause.POOLS_RECONFIGURED, changed));
     awaitLoops();
   }
 
@@ -200,7 +210,8 @@ public final class Engine implements AutoCloseable {
    */
   public void setAccounts(Map<String, String> verifiers) {
     pools.setAccounts(verifiers);
-    invalidator.reconfigured(pool -> false, false);
+    pools.servers.invalidations.publish(
+        new Invalidation(Invalidation.Cause.POOLS_RECONFIGURED, new Scope.OfPools(Set.of())));
   }
 
   public void setConsole(ConsoleCommands console) {

@@ -87,12 +87,12 @@ final class ClientConnection implements Duplex.Reader {
     this.readAhead = new ReadAhead(channel, in);
     channel.readWith(this);
     channel
-        .account()
+        .memory()
         .onEviction(
             () ->
                 channel
                     .eventLoop()
-                    .execute(() -> fail(new PgException(channel.account().evictionError()))));
+                    .execute(() -> fail(new PgException(channel.memory().evictionError()))));
   }
 
   /** Adds what has passed since the last call. */

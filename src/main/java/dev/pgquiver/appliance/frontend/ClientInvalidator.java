@@ -15,7 +15,6 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
-import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -42,19 +41,16 @@ public final class ClientInvalidator implements Invalidations.Subscriber {
         endEpochs(pools);
       }
       case SERVER_CHANGED, ROLES_CHANGED, LOGINS_CHANGED, OUTAGE_CHANGED -> defer(event);
+      case USERS_RECONFIGURED -> forgetGrants(registry.links().stream());
+      case POOLS_RECONFIGURED -> {
+        Scope scope = event.scope();
+        endEpochs(registry.directory.poolsIn(scope));
+        registry.sessions.review(session -> session.pool() == null || session.pool().isIn(scope));
+      }
       // If a login gets other defaults, its pool publishes that.
       case DEFAULTS_CHANGED -> {}
     }
     return CompletableFuture.completedFuture(null);
-  }
-
-  /** Lets sessions act on a new configuration, and tells edges if their logins are stale. */
-  public void reconfigured(Predicate<Pool> changed, boolean loginsChanged) {
-    if (loginsChanged) {
-      forgetGrants(registry.links().stream());
-    }
-    endEpochs(registry.directory.pools().stream().filter(changed).toList());
-    registry.sessions.review(session -> session.pool() == null || changed.test(session.pool()));
   }
 
   /** One outage is an event in each of thousands of pools, so such events are handled in bulk. */
@@ -86,7 +82,7 @@ public final class ClientInvalidator implements Invalidations.Subscriber {
       }
       everyEdge |= cause == SERVER_CHANGED;
     }
-    everyEdge |= staleLogins.contains(new Scope.OfPool(Config.WILDCARD));
+    everyEdge |= staleLogins.contains(new Scope.OfPools(Config.WILDCARD));
     Collection<Pool> pools = registry.directory.pools();
     forgetGrants(
         everyEdge
@@ -99,7 +95,7 @@ public final class ClientInvalidator implements Invalidations.Subscriber {
   }
 
   private static boolean names(Set<Scope> scopes, @Nullable Pool pool) {
-    return pool != null && scopes.contains(new Scope.OfPool(pool.name()));
+    return pool != null && scopes.contains(new Scope.OfPools(pool.name()));
   }
 
   private Stream<QuicConnection> edgesOf(List<Pool> pools) {

@@ -39,7 +39,7 @@ final class ReadAhead {
     } else if (reserved == 0 && waiting == null) {
       // It will be held twice: as it came, and as text.
       long needed = 2 * Math.min(in.awaited(), Sql.MAX_TEXT);
-      MemoryBudget budget = client.account().budget();
+      MemoryBudget budget = client.memory().budget();
       if (urgent || budget.hasRoomFor(needed)) {
         reserved = needed;
       } else {
@@ -65,7 +65,7 @@ final class ReadAhead {
   }
 
   void count() {
-    client.account().set(Holding.REQUESTS, Math.max(reserved, in.weight()));
+    client.memory().set(Holding.REQUESTS, Math.max(reserved, in.weight()));
   }
 
   /** No large message is being gathered any more. */

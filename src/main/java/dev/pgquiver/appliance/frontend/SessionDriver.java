@@ -9,7 +9,7 @@ import dev.pgquiver.appliance.backend.SharedListener;
 import dev.pgquiver.appliance.journal.LoginFailures;
 import dev.pgquiver.appliance.pool.Admission;
 import dev.pgquiver.appliance.pool.Claim;
-import dev.pgquiver.appliance.pool.Lease;
+import dev.pgquiver.appliance.pool.Loan;
 import dev.pgquiver.appliance.pool.Pool;
 import dev.pgquiver.appliance.pool.PoolUser;
 import dev.pgquiver.core.auth.Credential;
@@ -21,7 +21,8 @@ import dev.pgquiver.core.routing.Destination;
 import dev.pgquiver.core.session.BorrowedServer;
 import dev.pgquiver.core.session.Command;
 import dev.pgquiver.core.session.Policy;
-import dev.pgquiver.core.session.SessionIdentity;
+import dev.pgquiver.core.session.PoolCommand;
+import dev.pgquiver.core.session.SessionLogin;
 import dev.pgquiver.core.session.SessionMachine;
 import dev.pgquiver.core.session.Wait;
 import dev.pgquiver.core.state.LeftoverState;
@@ -53,6 +54,7 @@ final class SessionDriver
   private final PoolUser user;
   private final Admission admission;
   private final SessionPoolView poolView;
+  private final PoolCommandRunner poolCommands;
   private final SessionActivity activity;
   private final SessionRecorder recorder;
   private final SessionMachine machine;
@@ -61,7 +63,7 @@ final class SessionDriver
   private @Nullable ServerNeeds needs;
   private @Nullable Claim claim;
   private @Nullable CompletableFuture<Void> catalogs;
-  private @Nullable Lease lease;
+  private @Nullable Loan loan;
   private CompletableFuture<Void> cancelling = SETTLED;
   private Turn turn = Turn.OVER;
 
@@ -94,12 +96,13 @@ final class SessionDriver
     this.user = pool.admit(credential);
     this.admission = new Admission(pool, user, settings, client.loop, client.channel.eventLoop());
     this.poolView = new SessionPoolView(registry, pool, user, admission, settings);
+    this.poolCommands = new PoolCommandRunner(poolView);
     this.activity = registry.sessions.create(client, startup, pool, this);
     this.recorder = new SessionRecorder(activity, pool, client.loop, registry.usage(client.loop));
     this.policy = currentPolicy();
     this.machine =
         new SessionMachine(
-            new SessionIdentity(activity.id, activity.key, settings, client.edge),
+            new SessionLogin(activity.id, activity.key, settings, client.edge),
             client.in,
             client.out,
             policy,
@@ -110,7 +113,7 @@ final class SessionDriver
 
   void start() {
     client.listen(this);
-    client.channel.account().findFairShareWith(machine::fairShare);
+    client.channel.memory().findFairShareWith(machine::fairShare);
     if (client.edge && client.link != null) {
       client.link.epoch.pools.add(pool.id);
     }
@@ -164,8 +167,10 @@ final class SessionDriver
     try {
       followPool(now);
       Wait wait = admitting && !machine.isClosed() ? Wait.DRIVER : machine.advance(now);
+      tellPool();
       flush();
       for (Command command = machine.poll(); command != null; command = machine.poll()) {
+        tellPool();
         carryOut(command, now);
       }
       if (turn == Turn.RUNNING) {
@@ -177,11 +182,17 @@ final class SessionDriver
     }
   }
 
+  private void tellPool() {
+    for (PoolCommand told = machine.pollForPool(); told != null; told = machine.pollForPool()) {
+      poolCommands.run(told, (database, owns) -> later(() -> machine.ownerKnown(database, owns)));
+    }
+  }
+
   /** A fault costs this session and its server, and never reaches the pool, which serves others. */
   private void fail(RuntimeException bug) {
     Faults.log(bug);
-    if (lease != null) {
-      lease.server().state.note(LeftoverState.FAILED_UPKEEP);
+    if (loan != null) {
+      loan.server().state.note(LeftoverState.FAILED_UPKEEP);
     }
     machine.end(PgException.errorOf(bug));
   }
@@ -210,17 +221,17 @@ final class SessionDriver
       policy = currentPolicy();
       machine.policyChanged(policy);
     }
-    if (lease != null && !lease.isRunning()) {
-      boolean outOfService = isOutOfService(lease);
-      if (outOfService || lease.isStale() || pool.isPaused()) {
+    if (loan != null && !loan.isRunning()) {
+      boolean outOfService = isOutOfService(loan);
+      if (outOfService || loan.isStale() || pool.isPaused()) {
         machine.recallServer(outOfService);
-      } else if (lease.isWanted()) {
+      } else if (loan.isWanted()) {
         machine.serverWanted(now);
       }
     }
   }
 
-  private static boolean isOutOfService(Lease kept) {
+  private static boolean isOutOfService(Loan kept) {
     return !kept.isInService() || kept.isOnFormerPrimary();
   }
 
@@ -245,9 +256,9 @@ final class SessionDriver
   }
 
   private void flush() {
-    if (lease != null) {
-      lease.server().out.flush();
-      lease.server().in.trim();
+    if (loan != null) {
+      loan.server().out.flush();
+      loan.server().in.trim();
     }
     if (!machine.isFinishingReply()) {
       client.out.flush();
@@ -258,16 +269,15 @@ final class SessionDriver
   private void rest(Wait wait, long now) {
     client.countBytes(recorder.traffic());
     recorder.notePinned(wait != Wait.NOTHING && machine.state().isPinned());
-    machine.weigh(client.channel.account());
+    machine.weigh(client.channel.memory());
     if (wait == Wait.NOTHING) {
       client.discardInput();
       return;
     }
     activity.enter(machine.status(), now);
     client.in.trim();
-    if (lease != null) {
-      lease
-          .server()
+    if (loan != null) {
+      loan.server()
           .out
           .setReading(
               client.channel.isWritable()
@@ -275,7 +285,7 @@ final class SessionDriver
                   || machine.isFinishingReply());
     }
     // Others may be waiting for the server of one that has to wait for memory.
-    client.setBlocked(wait != Wait.CLIENT, lease != null);
+    client.setBlocked(wait != Wait.CLIENT, loan != null);
   }
 
   private void carryOut(Command command, long now) {
@@ -287,7 +297,7 @@ final class SessionDriver
     } else if (command instanceof Command.Release release) {
       release(release, now);
     } else if (command instanceof Command.Keep) {
-      requireNonNull(lease).suspend();
+      requireNonNull(loan).suspend();
     } else if (command instanceof Command.Resume) {
       request(Destination.PRIMARY, null, now);
     } else if (command instanceof Command.RefreshCatalog refresh) {
@@ -297,11 +307,11 @@ final class SessionDriver
     } else if (command instanceof Command.AwaitCatalog) {
       awaitCatalogs();
     } else if (command instanceof Command.EndEpoch end) {
-      poolView.endEpoch(end.shard()).thenRun(() -> later(machine::epochEnded));
+      poolCommands.endEpoch(end.shard()).thenRun(() -> later(machine::epochEnded));
     } else if (command instanceof Command.Withdraw) {
       withdraw(now);
     } else if (command instanceof Command.SendCancel) {
-      sendCancel(requireNonNull(lease));
+      sendCancel(requireNonNull(loan));
     } else if (command instanceof Command.Subscribe subscribe) {
       subscribe(subscribe.channels());
     } else if (command instanceof Command.Unsubscribe unsubscribe) {
@@ -366,32 +376,32 @@ final class SessionDriver
             machine.state().settings(),
             destination.shard(),
             role,
-            lease,
+            loan,
             now);
     claim.needs = needs;
     activity.waitingSince = now;
-    Lease atOnce = pool.request(user, claim);
+    Loan atOnce = pool.request(user, claim);
     if (atOnce != null) {
       accept(atOnce, now);
     }
   }
 
   @Override
-  public void granted(Lease granted) {
+  public void granted(Loan granted) {
     accept(granted, System.nanoTime());
   }
 
-  private void accept(Lease granted, long now) {
+  private void accept(Loan granted, long now) {
     claim = null;
-    recheck = granted == lease ? null : admission.take(granted, machine.state(), borrowedAt, now);
+    recheck = granted == loan ? null : admission.take(granted, machine.state(), borrowedAt, now);
     if (recheck != null) {
       claimAfter(recheck);
-    } else if (granted == lease && isOutOfService(granted)) {
+    } else if (granted == loan && isOutOfService(granted)) {
       machine.recallServer(true);
     } else {
       ServerConnection server = granted.server();
       BackendDatabase backend = granted.backend();
-      lease = granted;
+      loan = granted;
       server.lendTo(this);
       recorder.lent(server, now);
       try {
@@ -445,8 +455,8 @@ final class SessionDriver
   }
 
   private void release(Command.Release release, long now) {
-    Lease ended = requireNonNull(lease);
-    lease = null;
+    Loan ended = requireNonNull(loan);
+    loan = null;
     recorder.released(machine.isClosed() ? PgError.CONNECTION_FAILURE : null, now);
     if (release.cancel() && ended.server().channel.isActive()) {
       ended.server().cancel();
@@ -454,11 +464,11 @@ final class SessionDriver
     ended.end(release.disposal(), release.rollback(), now);
   }
 
-  private void sendCancel(Lease on) {
+  private void sendCancel(Loan on) {
     cancelling = on.server().cancel();
     cancelling.thenRunAsync(
         () -> {
-          if (lease == on) {
+          if (loan == on) {
             report(() -> machine.cancelSettled(on.server().isUsable()));
           }
         },
@@ -521,7 +531,7 @@ final class SessionDriver
 
   @Override
   public void serverClosed() {
-    report(() -> machine.serverLost(requireNonNull(lease).server().lost()));
+    report(() -> machine.serverLost(requireNonNull(loan).server().lost()));
   }
 
   @Override

@@ -1,15 +1,7 @@
 package dev.pgquiver.appliance.frontend;
 
-import static dev.pgquiver.appliance.invalidation.Invalidation.Cause.DATABASE_REPLACED;
-import static dev.pgquiver.appliance.invalidation.Invalidation.Cause.DEFAULTS_CHANGED;
-import static dev.pgquiver.appliance.invalidation.Invalidation.Cause.REPLIES_IN_DOUBT;
-import static dev.pgquiver.appliance.invalidation.Invalidation.Cause.SCHEMA_CHANGED;
-
-import dev.pgquiver.admin.store.Revision.Change;
 import dev.pgquiver.appliance.backend.BackendDatabase;
 import dev.pgquiver.appliance.backend.CatalogWatcher;
-import dev.pgquiver.appliance.invalidation.Invalidation;
-import dev.pgquiver.appliance.invalidation.Scope;
 import dev.pgquiver.appliance.pool.Admission;
 import dev.pgquiver.appliance.pool.LoginPool;
 import dev.pgquiver.appliance.pool.Pool;
@@ -23,15 +15,13 @@ import dev.pgquiver.core.state.FollowUp;
 import dev.pgquiver.core.state.Reported;
 import dev.pgquiver.core.state.Settings;
 import dev.pgquiver.core.state.SharedTexts;
-import dev.pgquiver.core.state.StatementCache;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
-import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
-/** What one session can learn from its pool, and teach it. */
+/** What one session can learn from its pool. */
 record SessionPoolView(
     ClientRegistry registry,
     Pool pool,
@@ -59,11 +49,6 @@ record SessionPoolView(
     Reported known = admission.greeting(greetingKey);
     String name = plainApplicationName(startup);
     return known == null || name == null ? known : known.with(SettingNames.APPLICATION, name);
-  }
-
-  @Override
-  public void noteGreeting(Reported greeting) {
-    admission.noteGreeting(greetingKey, greeting);
   }
 
   private static @Nullable String plainApplicationName(Settings startup) {
@@ -97,67 +82,8 @@ record SessionPoolView(
   }
 
   @Override
-  public boolean knows(StatementCache.Key statement) {
-    return user.loginPool().knows(statement);
-  }
-
-  @Override
-  public void notePrepared(StatementCache.Key statement, boolean accepted) {
-    user.loginPool().notePrepared(statement, accepted);
-  }
-
-  @Override
-  public void noteDefaultsChanged(int shard) {
-    pool.backends.all().stream()
-        .filter(backend -> backend.config().shard() == shard)
-        .forEach(backend -> publish(DEFAULTS_CHANGED.onServer(backend.server().address())));
-  }
-
-  @Override
-  public Runnable vacate(int shard, String database) {
-    BackendDatabase here = pool.backends.authority(shard);
-    if (here == null) {
-      return () -> {};
-    }
-    Runnable hold = here.server().vacate(database);
-    Scope scope = new Scope.OfDatabase(here.server().address(), database);
-    for (Pool other : registry.directory.poolsIn(scope)) {
-      other.backendsIn(scope).forEach(BackendDatabase::renewConnections);
-      other.routeAgain();
-    }
-    return () -> {
-      hold.run();
-      registry.directory.poolsIn(scope).forEach(Pool::routeAgain);
-    };
-  }
-
-  @Override
-  public void noteReplaced(int shard, String database) {
-    BackendDatabase here = pool.backends.authority(shard);
-    if (here != null) {
-      Scope scope = new Scope.OfDatabase(here.server().address(), database);
-      publish(new Invalidation(DATABASE_REPLACED, scope));
-    }
-  }
-
-  @Override
-  public Supplier<@Nullable Boolean> askOwner(int shard, String database) {
-    CompletableFuture<Boolean> owns =
-        pool.owns(shard, user.loginPool().credential().user(), database)
-            .exceptionally(failure -> false);
-    return () -> owns.isDone() ? owns.join() : null;
-  }
-
-  private CompletableFuture<Void> publish(Invalidation event) {
-    return registry.invalidations.publish(event);
-  }
-
-  /** All pools that share the shard's database, or this one alone while it has no primary. */
-  private Scope databaseOf(int shard) {
-    BackendDatabase primary = pool.backends.authority(shard);
-    return primary == null
-        ? new Scope.OfPool(pool.name())
-        : new Scope.OfDatabase(primary.server().address(), primary.database());
+  public Object login() {
+    return user.loginPool();
   }
 
   @Override
@@ -193,15 +119,6 @@ record SessionPoolView(
             .toArray(CompletableFuture<?>[]::new));
   }
 
-  @Override
-  public Change changeEffects(int shard) {
-    Scope scope = databaseOf(shard);
-    List<CatalogWatcher> watchers =
-        registry.directory.pools().stream().flatMap(other -> other.watchersIn(scope)).toList();
-    watchers.forEach(CatalogWatcher::changeStarts);
-    return mayHaveCommitted -> watchers.forEach(watcher -> watcher.changeEnded(mayHaveCommitted));
-  }
-
   /** Completes, on any thread, with whether the catalog now has all that has been committed. */
   CompletableFuture<Boolean> refreshCatalog(int shard) {
     CatalogWatcher watcher = pool.backends.watcher(shard);
@@ -214,24 +131,9 @@ record SessionPoolView(
   }
 
   @Override
-  public void noteFollowed(FollowUp followUp, long opening, boolean came) {
-    pool.followUps.noteFollowed(followUp, opening, came);
-  }
-
-  @Override
   public boolean isCatalogFresh(int shard) {
     CatalogWatcher watcher = pool.backends.watcher(shard);
     return watcher != null && watcher.isFresh();
-  }
-
-  @Override
-  public void doubtReplies() {
-    publish(REPLIES_IN_DOUBT.inPool(pool.name()));
-  }
-
-  /** After DDL. Completes, on any thread, when nobody answers from what was learnt before it. */
-  CompletableFuture<Void> endEpoch(int shard) {
-    return publish(new Invalidation(SCHEMA_CHANGED, databaseOf(shard)));
   }
 
   @Override
@@ -242,16 +144,6 @@ record SessionPoolView(
   @Override
   public boolean hasListeners() {
     return pool.listener.hasSubscribers();
-  }
-
-  @Override
-  public void noteNotifier(int serverPid, int sessionPid) {
-    pool.listener.noteSender(serverPid, sessionPid);
-  }
-
-  @Override
-  public void forgetNotifier(int serverPid) {
-    pool.listener.forgetSender(serverPid);
   }
 
   @Override
@@ -282,15 +174,5 @@ record SessionPoolView(
             && theirs.backends.all().stream().anyMatch(here::isOnServerOf)
         ? login.credential().user()
         : null;
-  }
-
-  @Override
-  public void signal(int pid, boolean terminates) {
-    SessionActivity target = registry.sessions.withPid(pid);
-    if (target != null && terminates) {
-      target.end("terminating connection due to administrator command");
-    } else if (target != null) {
-      target.cancel();
-    }
   }
 }

@@ -26,14 +26,20 @@ public record Invalidation(Cause cause, Scope scope) {
     /** A pool's logins are refused, or greeted otherwise than before. */
     LOGINS_CHANGED,
     /** A pool's database has gone down, or is back. */
-    OUTAGE_CHANGED;
+    OUTAGE_CHANGED,
+
+    /** An operator has changed or removed pools, or the console's accounts. */
+    POOLS_RECONFIGURED,
+
+    /** An operator has changed a user, a password, an access rule or an option that edges keep. */
+    USERS_RECONFIGURED;
 
     public Invalidation onServer(HostPort address) {
       return new Invalidation(this, new Scope.OfServer(address));
     }
 
     public Invalidation inPool(String name) {
-      return new Invalidation(this, new Scope.OfPool(name));
+      return new Invalidation(this, new Scope.OfPools(name));
     }
   }
 }

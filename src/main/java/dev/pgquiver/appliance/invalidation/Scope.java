@@ -1,6 +1,7 @@
 package dev.pgquiver.appliance.invalidation;
 
 import dev.pgquiver.transport.HostPort;
+import java.util.Set;
 
 /** The pools that an {@link Invalidation} concerns. */
 public sealed interface Scope {
@@ -23,11 +24,15 @@ public sealed interface Scope {
     }
   }
 
-  /** One pool. */
-  record OfPool(String name) implements Scope {
+  /** The pools of these names. */
+  record OfPools(Set<String> names) implements Scope {
+    public OfPools(String name) {
+      this(Set.of(name));
+    }
+
     @Override
     public boolean covers(String pool, HostPort server, String database) {
-      return name.equals(pool);
+      return names.contains(pool);
     }
   }
 }

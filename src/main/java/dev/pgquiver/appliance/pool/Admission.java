@@ -228,18 +228,18 @@ public final class Admission {
   }
 
   /**
-   * Returns null if the session can use this lease, and then has the settings that keep its
-   * defaults. Otherwise the lease has ended, and the result says on the session's loop when to
-   * claim another; it fails if the session must end.
+   * Returns null if the session can use this loan, and then has the settings that keep its
+   * defaults. Otherwise the loan has ended, and the result says on the session's loop when to claim
+   * another; it fails if the session must end.
    *
    * @param waitingSince when the session first asked for a server for this transaction
    */
   public @Nullable CompletableFuture<Void> take(
-      Lease lease, SessionState session, long waitingSince, long now) {
-    PooledServer server = lease.pooled();
+      Loan loan, SessionState session, long waitingSince, long now) {
+    PooledServer server = loan.pooled();
     if (server.connection.state.wouldLoseLoginState(session.tenure(), session.settings())
         || (server.connection.openedAt - notBefore < 0 && server.hangsOnOpaqueTrigger())) {
-      lease.end(Disposal.CLOSE, now);
+      loan.end(Disposal.CLOSE, now);
       return CompletableFuture.runAsync(() -> {}, executor);
     }
     if (server.login.defaults() == passed) {
@@ -249,7 +249,7 @@ public final class Admission {
       LoginCheck due = due(server.checks);
       if (due != null && !isLeftToReplay(due, server)) {
         requirePatience(due, waitingSince, now);
-        return makeWayIfNeeded(lease, due, now)
+        return makeWayIfNeeded(loan, due, now)
             .thenCompose(ended -> server.checks.renew(due, loop))
             .thenRunAsync(() -> {}, executor);
       }
@@ -257,27 +257,26 @@ public final class Admission {
       passed = server.login.defaults();
       return null;
     } catch (PgException refusal) {
-      lease.end(Disposal.CLEAN, now);
+      loan.end(Disposal.CLEAN, now);
       return CompletableFuture.failedFuture(refusal);
     }
   }
 
   /**
-   * Ends the lease. It fails if the role or the database would be over its limit even without it.
+   * Ends the loan. It fails if the role or the database would be over its limit even without it.
    */
-  private static CompletableFuture<Void> makeWayIfNeeded(Lease lease, LoginCheck due, long now) {
+  private static CompletableFuture<Void> makeWayIfNeeded(Loan loan, LoginCheck due, long now) {
     PgError full = due.failure();
     if (!due.takeWantOfRoom() || full == null) {
-      lease.end(Disposal.CLEAN, now);
+      loan.end(Disposal.CLEAN, now);
       return CompletableFuture.completedFuture(null);
     }
-    return lease
-        .server()
+    return loan.server()
         .ask(OVER_ITS_LIMIT)
         .handle(
             (rows, failure) -> {
               boolean inVain = rows != null && !rows.isEmpty();
-              lease.end(inVain ? Disposal.CLEAN : Disposal.CLOSE, System.nanoTime());
+              loan.end(inVain ? Disposal.CLEAN : Disposal.CLOSE, System.nanoTime());
               if (inVain) {
                 throw new PgException(full);
               }

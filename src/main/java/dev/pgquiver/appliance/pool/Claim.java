@@ -14,9 +14,9 @@ import org.jspecify.annotations.Nullable;
 public final class Claim extends WaitQueue.Entry {
   /** Takes the answer to a claim that had to wait. It is never called on a session's stack. */
   public interface Claimant {
-    void granted(Lease lease);
+    void granted(Loan loan);
 
-    /** A fatal error means that the session cannot go on. A kept lease stays with the session. */
+    /** A fatal error means that the session cannot go on. A kept loan stays with the session. */
     void refused(PgError error);
   }
 
@@ -26,8 +26,8 @@ public final class Claim extends WaitQueue.Entry {
   final int shard;
   final ServerRole role;
 
-  /** The lease that the session already has, if it only waits for a pause to end. */
-  final @Nullable Lease kept;
+  /** The loan that the session already has, if it only waits for a pause to end. */
+  final @Nullable Loan kept;
 
   /** Set before it is requested, if a server has not suited the transaction. */
   public @Nullable ServerNeeds needs;
@@ -48,7 +48,7 @@ public final class Claim extends WaitQueue.Entry {
       Settings settings,
       int shard,
       ServerRole role,
-      @Nullable Lease kept,
+      @Nullable Loan kept,
       long now) {
     super(loop, now);
     this.claimant = claimant;

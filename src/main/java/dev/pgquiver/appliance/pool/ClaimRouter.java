@@ -33,8 +33,8 @@ final class ClaimRouter {
     this.routedSince = pool.gate().resumedAt();
   }
 
-  /** Returns a lease if the claim can be served at once, and never calls its claimant. */
-  @Nullable Lease route(@Nullable PoolUser user, Claim claim, long now) {
+  /** Returns a loan if the claim can be served at once, and never calls its claimant. */
+  @Nullable Loan route(@Nullable PoolUser user, Claim claim, long now) {
     assert pool.inLoop(loop);
     if (user == null || user.removal != null) {
       refuseLater(claim, logins.removalOf(claim.user));
@@ -111,9 +111,9 @@ final class ClaimRouter {
   }
 
   private void routeWaiting(Claim claim, long now) {
-    Lease lease = route(logins.user(claim.user), claim, now);
-    if (lease != null) {
-      claim.claimant.granted(lease);
+    Loan loan = route(logins.user(claim.user), claim, now);
+    if (loan != null) {
+      claim.claimant.granted(loan);
     }
   }
 

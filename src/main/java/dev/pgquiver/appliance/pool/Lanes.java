@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
  * <p>Claims are answered only in {@link #woken}, {@link #tick} and {@link #openFailed}, so never on
  * the stack of one who requests or releases.
  */
-final class Lanes<C extends WaitQueue.Entry, S extends Lanes.Server> {
+final class Lanes<C extends WaitQueue.Entry, S extends Lanes.Member> {
   /**
    * Claims this close in age count as equally old, which keeps servers from moving all the time.
    */
@@ -31,7 +31,7 @@ final class Lanes<C extends WaitQueue.Entry, S extends Lanes.Server> {
   private static final int AFFINITY_DEPTH = 8;
 
   /** What the lanes keep about a server. */
-  static class Server {
+  static class Member {
     private static final int NOWHERE = -1;
 
     private volatile int loop = NOWHERE;
@@ -137,9 +137,9 @@ final class Lanes<C extends WaitQueue.Entry, S extends Lanes.Server> {
   /** A new connection takes the slot of one that was lent. */
   void replaced(int loop, S former, S server, long now) {
     assert driver.inLoop(loop) && former.isOn(loop);
-    ((Server) former).loop = Server.NOWHERE;
-    ((Server) server).loop = loop;
-    ((Server) server).openedAt = now;
+    ((Member) former).loop = Member.NOWHERE;
+    ((Member) server).loop = loop;
+    ((Member) server).openedAt = now;
   }
 
   /**
@@ -156,7 +156,7 @@ final class Lanes<C extends WaitQueue.Entry, S extends Lanes.Server> {
     if (driver.isUsable(server)) {
       refusal = null;
       capacity.opened(now);
-      ((Server) server).openedAt = now;
+      ((Member) server).openedAt = now;
       lane.admit(server, now);
     } else {
       // Whatever spoiled this one may spoil the next, so it counts towards the back-off.
@@ -258,7 +258,7 @@ final class Lanes<C extends WaitQueue.Entry, S extends Lanes.Server> {
     boolean needed = waiting() > 0;
     return !driver.isUsable(server)
         || isOversized(needed)
-        || Timeouts.passed(lifetimeMs, now - ((Server) server).openedAt)
+        || Timeouts.passed(lifetimeMs, now - ((Member) server).openedAt)
         || capacity.mustYield(needed, now);
   }
 
@@ -269,7 +269,7 @@ final class Lanes<C extends WaitQueue.Entry, S extends Lanes.Server> {
 
   /** Frees the slot at once, so that no other connection is closed for the same reason. */
   private void close(S server) {
-    ((Server) server).loop = Server.NOWHERE;
+    ((Member) server).loop = Member.NOWHERE;
     driver.close(server);
     capacity.closed();
     wakeWaiters();
@@ -304,7 +304,7 @@ final class Lanes<C extends WaitQueue.Entry, S extends Lanes.Server> {
 
     /** Neither age nor quotas count here: a server that came for a claim gets to serve it. */
     void admit(S server, long now) {
-      ((Server) server).loop = loop;
+      ((Member) server).loop = loop;
       if (!driver.isUsable(server) || isOversized(waiting() > 0)) {
         close(server);
       } else {
@@ -313,8 +313,8 @@ final class Lanes<C extends WaitQueue.Entry, S extends Lanes.Server> {
     }
 
     void park(S server, long now) {
-      ((Server) server).idleSince = now;
-      ((Server) server).parked = true;
+      ((Member) server).idleSince = now;
+      ((Member) server).parked = true;
       idle.addLast(server);
       // Publishing before looking at the others means that they or we see the match.
       idleCount = idle.size();
@@ -324,7 +324,7 @@ final class Lanes<C extends WaitQueue.Entry, S extends Lanes.Server> {
     }
 
     void unpark(S server) {
-      ((Server) server).parked = false;
+      ((Member) server).parked = false;
       idle.removeLastOccurrence(server);
       idleCount = idle.size();
     }
@@ -362,10 +362,10 @@ final class Lanes<C extends WaitQueue.Entry, S extends Lanes.Server> {
       Lane needier = needier();
       if (needier != null) {
         S server = idle.removeFirst();
-        ((Server) server).parked = false;
+        ((Member) server).parked = false;
         needier.arriving.incrementAndGet();
         idleCount = idle.size();
-        ((Server) server).loop = Server.NOWHERE;
+        ((Member) server).loop = Member.NOWHERE;
         driver.move(server, needier.loop);
         return true;
       }

@@ -106,7 +106,8 @@ final class LoginChecks {
     if (state.trigger() == LoginState.Trigger.NONE) {
       decisive
           .keySet()
-          .removeIf(name -> !SettingNames.isIdentity(name) && !state.defaults().isPrivileged(name));
+          .removeIf(
+              name -> !SettingNames.isRoleOrUser(name) && !state.defaults().isPrivileged(name));
     }
     return decisive.isEmpty() ? plain : others().get(Settings.of(decisive), LoginCheck::new);
   }

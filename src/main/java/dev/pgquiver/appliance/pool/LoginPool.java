@@ -1,37 +1,25 @@
 package dev.pgquiver.appliance.pool;
 
-import com.github.benmanes.caffeine.cache.Cache;
-import com.github.benmanes.caffeine.cache.Caffeine;
 import dev.pgquiver.appliance.backend.BackendDatabase;
 import dev.pgquiver.core.auth.Credential;
-import dev.pgquiver.core.state.StatementCache;
 import java.util.Collection;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.ToIntFunction;
 import org.jspecify.annotations.Nullable;
 
-/** A pool's connections under one server login, and what those servers are known to answer. */
+/** A pool's connections under one server login, and the greetings that those connections gave. */
 public final class LoginPool {
-
-  private static final int MAX_KNOWN_STATEMENTS = 4096;
-  private static final int MAX_KNOWN_STATEMENT_BYTES = 4096;
 
   final ServerLogin login;
   private final PoolContext pool;
   private final Map<BackendDatabase, ServerPool> byBackend = new ConcurrentHashMap<>();
   private final ToIntFunction<BackendDatabase> workOf = backend -> on(backend).outstanding();
   private volatile Greetings greetings = new Greetings();
-  private final Cache<StatementCache.Key, Boolean> knownStatements = cache(MAX_KNOWN_STATEMENTS);
 
   LoginPool(PoolContext pool, ServerLogin login) {
     this.pool = pool;
     this.login = login;
-  }
-
-  /** Evicting is so little work that waking another thread for it would cost more. */
-  private static <K, V> Cache<K, V> cache(int size) {
-    return Caffeine.newBuilder().maximumSize(size).executor(Runnable::run).build();
   }
 
   public Credential credential() {
@@ -74,18 +62,5 @@ public final class LoginPool {
 
   public synchronized void forgetGreetings() {
     greetings = new Greetings();
-  }
-
-  /** Whether a server accepted this statement when it was last prepared. */
-  public boolean knows(StatementCache.Key statement) {
-    return knownStatements.getIfPresent(statement) != null;
-  }
-
-  public void notePrepared(StatementCache.Key statement, boolean accepted) {
-    if (!accepted) {
-      knownStatements.invalidate(statement);
-    } else if (statement.size() <= MAX_KNOWN_STATEMENT_BYTES) {
-      knownStatements.put(statement, true);
-    }
   }
 }

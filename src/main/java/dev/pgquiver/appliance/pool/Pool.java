@@ -227,10 +227,10 @@ public final class Pool {
   }
 
   /**
-   * Returns the lease if the claim can be served at once. Otherwise its claimant is answered later,
+   * Returns the loan if the claim can be served at once. Otherwise its claimant is answered later,
    * from a task of the pool's own. Call it on the claim's loop.
    */
-  public @Nullable Lease request(PoolUser user, Claim claim) {
+  public @Nullable Loan request(PoolUser user, Claim claim) {
     claim.user = user.name;
     noteUse();
     return routers[claim.loop].route(user, claim, claim.since);
@@ -425,8 +425,8 @@ public final class Pool {
 
   /** Whether an invalidation with this scope concerns it. */
   public boolean isIn(Scope scope) {
-    return scope instanceof Scope.OfPool one
-        ? one.name().equals(name())
+    return scope instanceof Scope.OfPools named
+        ? named.names().contains(name())
         : backendsIn(scope).findAny().isPresent();
   }
 

@@ -35,8 +35,15 @@ public final class PoolInvalidator implements Invalidations.Subscriber {
           poolsIn.apply(scope).stream()
               .flatMap(pool -> pool.backendsIn(scope))
               .forEach(backend -> backend.server().doubtLogins());
-      // The pool that publishes these has dealt with them, or they concern early replies alone.
-      case REPLIES_IN_DOUBT, SERVER_CHANGED, ROLES_CHANGED, LOGINS_CHANGED, OUTAGE_CHANGED -> {}
+      // The pools know of these already, or they concern early replies alone.
+
+      case REPLIES_IN_DOUBT,
+          SERVER_CHANGED,
+          ROLES_CHANGED,
+          LOGINS_CHANGED,
+          OUTAGE_CHANGED,
+          POOLS_RECONFIGURED,
+          USERS_RECONFIGURED -> {}
     }
     return CompletableFuture.completedFuture(null);
   }

@@ -5,7 +5,7 @@ import dev.pgquiver.appliance.backend.Mirror;
 import dev.pgquiver.appliance.backend.ServerConnection;
 
 /** A server connection that belongs to a pool. Others may read it, and be a moment behind. */
-public final class PooledServer extends Lanes.Server {
+public final class PooledServer extends Lanes.Member {
   final ServerConnection connection;
   final BackendDatabase backend;
   final Mirror mirror;

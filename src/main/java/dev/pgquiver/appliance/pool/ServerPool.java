@@ -140,9 +140,9 @@ public final class ServerPool {
     return doneLoops.size() == wakeUps.length && lanes.waiting() == 0 && open() == 0;
   }
 
-  @Nullable Lease request(Claim claim, long now) {
+  @Nullable Loan request(Claim claim, long now) {
     PooledServer server = lanes.request(claim, now);
-    return server == null ? null : leaseOrReplace(claim, server);
+    return server == null ? null : lendOrReplace(claim, server);
   }
 
   private static boolean suits(PooledServer server, Claim claim) {
@@ -150,9 +150,9 @@ public final class ServerPool {
   }
 
   /** Null if the claim has to wait for a connection that takes this server's slot. */
-  private @Nullable Lease leaseOrReplace(Claim claim, PooledServer server) {
+  private @Nullable Loan lendOrReplace(Claim claim, PooledServer server) {
     if (suits(server, claim)) {
-      return lease(claim, server);
+      return loan(claim, server);
     }
     // In a queue, it can still be withdrawn.
     WaitQueue<Claim> waiting = new WaitQueue<>();
@@ -178,11 +178,11 @@ public final class ServerPool {
               }
               PooledServer fresh = enlist(claim.loop, opened);
               lanes.replaced(claim.loop, server, fresh, System.nanoTime());
-              Lease lease = lease(claim, fresh);
+              Loan loan = loan(claim, fresh);
               if (wanted) {
-                claim.claimant.granted(lease);
+                claim.claimant.granted(loan);
               } else {
-                lease.end(Disposal.CLEAN, System.nanoTime());
+                loan.end(Disposal.CLEAN, System.nanoTime());
               }
             });
     return null;
@@ -210,9 +210,9 @@ public final class ServerPool {
             });
   }
 
-  private Lease lease(Claim claim, PooledServer server) {
+  private Loan loan(Claim claim, PooledServer server) {
     boolean asPrimary = claim.role == ServerRole.PRIMARY || backend.isPrimary();
-    return new Lease(pool, driver, server, claim.loop, asPrimary, claim.passTurn());
+    return new Loan(pool, driver, server, claim.loop, asPrimary, claim.passTurn());
   }
 
   void forgetFailures() {
@@ -410,7 +410,7 @@ public final class ServerPool {
     }
   }
 
-  private final class Driver implements LaneDriver<Claim, PooledServer>, Lease.Lender {
+  private final class Driver implements LaneDriver<Claim, PooledServer>, Loan.Lender {
     @Override
     public void takeBack(int loop, PooledServer server, long now) {
       attendMirror(loop, server, now);
@@ -470,9 +470,9 @@ public final class ServerPool {
 
     @Override
     public void lend(Claim claim, PooledServer server) {
-      Lease lease = leaseOrReplace(claim, server);
-      if (lease != null) {
-        claim.claimant.granted(lease);
+      Loan loan = lendOrReplace(claim, server);
+      if (loan != null) {
+        claim.claimant.granted(loan);
       }
     }
 

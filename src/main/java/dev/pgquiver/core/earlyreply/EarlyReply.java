@@ -20,4 +20,9 @@ public record EarlyReply(
     char status,
     List<SessionChange> changes,
     List<Sql> runs)
-    implements ReplyPlan {}
+    implements ReplyPlan {
+
+  public void applyTo(SessionEditor session) {
+    changes.forEach(change -> change.applyTo(session));
+  }
+}

@@ -1,10 +1,11 @@
 package dev.pgquiver.core.earlyreply;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
-import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
 
 import dev.pgquiver.core.protocol.ServerMessages;
 import dev.pgquiver.core.protocol.Wire;
+import dev.pgquiver.core.sql.Begin;
 import dev.pgquiver.core.sql.Identifiers;
 import dev.pgquiver.core.sql.Sql;
 import dev.pgquiver.core.sql.Step;
@@ -34,6 +35,7 @@ public final class EarlyReplyPlanner {
   private final List<SessionChange> changes = new ArrayList<>(2);
   private final Set<String> parsed = new HashSet<>(0);
   private final int statements;
+  private final boolean begins;
   private char status;
   private boolean ready = true;
   private RequestKind rule = RequestKind.CLOSE;
@@ -52,16 +54,28 @@ public final class EarlyReplyPlanner {
     this.session = session;
     this.runs = batch.runs();
     this.status = session.status();
-    this.settings = new SettingChanges(session, runs, replyCache, changes, now);
-    this.statements = runs.stream().mapToInt(sql -> requireNonNull(sql.utilities()).size()).sum();
+    this.begins = batch.begins();
+    List<UtilityStatement> utilities = new ArrayList<>(2);
+    runs.forEach(sql -> utilities.addAll(utilitiesOf(sql)));
+    this.settings = new SettingChanges(session, runs, utilities, replyCache, changes, now);
+    this.statements = utilities.size();
   }
 
   /** Null if the batch needs a server, now and the next time. */
   public static @Nullable ReplyPlan of(
       MessageBatch batch, SessionView session, ReplyCache replyCache, long now) {
+    MessageBatch.Parse lone = batch.loneParse();
+    boolean trusted = lone != null && session.trusts(lone.sql(), lone.types());
+    if (!trusted
+        && !(batch.begins() ? session.allows(RequestKind.BEGIN) : session.answersEarly())) {
+      return null;
+    }
     EarlyReplyPlanner planner = new EarlyReplyPlanner(batch, session, replyCache, now);
     if (!planner.playAll(batch)) {
       return null;
+    }
+    if (trusted) {
+      return planner.answer(NO_DESCRIPTION);
     }
     MessageBatch.Parse subject = planner.subject;
     if (subject == null) {
@@ -88,7 +102,7 @@ public final class EarlyReplyPlanner {
             now);
   }
 
-  /** For a batch that only concerns statements, and that an edge has answered with this. */
+  /** For a batch that an edge has answered, if that is a BEGIN or only concerns statements. */
   public static @Nullable EarlyReply asTold(
       MessageBatch batch,
       SessionView session,
@@ -96,38 +110,14 @@ public final class EarlyReplyPlanner {
       byte[] description,
       long now) {
     EarlyReplyPlanner planner = new EarlyReplyPlanner(batch, session, replyCache, now);
-    return planner.playAll(batch) && planner.rule.needsNoServer()
+    return planner.playAll(batch) && (planner.rule.needsNoServer() || planner.begins)
         ? planner.answer(planner.described ? description : NO_DESCRIPTION)
         : null;
   }
 
-  /** For a batch from {@link MessageBatch#readBegin}, between transactions. It cannot fail. */
-  public static EarlyReply begin(MessageBatch batch, SessionView session) {
-    ByteBuf reply = Unpooled.buffer(48);
-    List<SessionChange> changes = new ArrayList<>(1);
-    for (MessageBatch.Line line : batch.lines) {
-      if (line instanceof MessageBatch.Query) {
-        changes.add(new SessionChange.Close(""));
-      } else if (line instanceof MessageBatch.Parse parse) {
-        changes.add(new SessionChange.Prepare(parse.name(), parse.sql(), parse.types()));
-        Wire.empty(reply, '1');
-      } else if (line instanceof MessageBatch.Run run) {
-        Wire.empty(reply, '2');
-        if (run.described()) {
-          Wire.empty(reply, 'n');
-        }
-      }
-    }
-    List<Sql> runs = batch.runs();
-    ServerMessages.commandComplete(reply, requireNonNull(runs.get(0).begin()).tag());
-    return new EarlyReply(
-        RequestKind.BEGIN,
-        ByteBufUtil.getBytes(reply),
-        session.reported(),
-        true,
-        ServerMessages.IN_TRANSACTION,
-        changes,
-        runs);
+  /** None for a BEGIN. */
+  private static List<UtilityStatement> utilitiesOf(Sql sql) {
+    return requireNonNullElse(sql.utilities(), List.of());
   }
 
   private boolean playAll(MessageBatch batch) {
@@ -139,7 +129,7 @@ public final class EarlyReplyPlanner {
 
   private EarlyReply answer(byte[] description) {
     if (subject != null) {
-      changes.add(new SessionChange.Vouch(subject.name(), description));
+      changes.add(new SessionChange.Describe(subject.name(), description));
     }
     ByteBuf whole =
         Unpooled.buffer(reply.writerIndex() + description.length)
@@ -159,7 +149,7 @@ public final class EarlyReplyPlanner {
   /** Returns false if no rule covers it. */
   private boolean play(MessageBatch.Line line) {
     // The batch was read while the statements that these drop still existed.
-    if (runs.stream().anyMatch(EarlyReplyPlanner::dropsStatements) && hasRun) {
+    if (hasRun && runs.stream().anyMatch(EarlyReplyPlanner::dropsStatements)) {
       return line instanceof MessageBatch.Sync;
     }
     if (line instanceof MessageBatch.Query query) {
@@ -180,7 +170,7 @@ public final class EarlyReplyPlanner {
     if (line instanceof MessageBatch.Run run) {
       Wire.empty(reply, '2');
       if (run.described()) {
-        describeRow(requireNonNull(run.sql().utilities()), run.binary());
+        describeRow(utilitiesOf(run.sql()), run.binary());
       }
       return run(run.sql(), Format.PORTAL);
     }
@@ -222,7 +212,7 @@ public final class EarlyReplyPlanner {
       return isOnly;
     }
     Wire.message(reply, 't', new byte[2]);
-    describeRow(requireNonNull(sql.utilities()), false);
+    describeRow(utilitiesOf(sql), false);
     return true;
   }
 
@@ -240,10 +230,13 @@ public final class EarlyReplyPlanner {
   }
 
   private boolean run(Sql sql, Format format) {
-    List<UtilityStatement> utilities = requireNonNull(sql.utilities());
+    List<UtilityStatement> utilities = utilitiesOf(sql);
     hasRun = true;
     RequestKind applied = RequestKind.of(sql);
     rule = rule.needsNoServer() ? applied : rule;
+    if (sql.begin() != null) {
+      return begin(sql.begin());
+    }
     if (utilities.isEmpty()) {
       Wire.empty(reply, 'I');
     }
@@ -265,6 +258,14 @@ public final class EarlyReplyPlanner {
     return session.allows(applied);
   }
 
+  private boolean begin(Begin begin) {
+    boolean wasIdle = status == ServerMessages.IDLE;
+    status = ServerMessages.IN_TRANSACTION;
+    changes.add(new SessionChange.Begin());
+    ServerMessages.commandComplete(reply, begin.tag());
+    return begins && wasIdle;
+  }
+
   private boolean apply(UtilityStatement utility) {
     boolean inBlock = status == ServerMessages.IN_TRANSACTION;
     String name = utility.names().isEmpty() ? "" : utility.names().get(0);
@@ -278,11 +279,7 @@ public final class EarlyReplyPlanner {
       case RESET -> settings.reset(name);
       case RESET_ALL -> !inBlock && settings.resetAll();
       case DISCARD_ALL ->
-          statements == 1
-              && !inBlock
-              && session.holdsNothing()
-              && changes.add(new SessionChange.CloseAll())
-              && settings.discardAll();
+          statements == 1 && !inBlock && session.holdsNothing() && settings.discardAll();
       case DISCARD_SEQUENCES -> !inBlock && changes.add(new SessionChange.ForgetSequences());
       case LET_GO, UNLOCK_ALL -> !inBlock && session.holdsNothing();
       case DEALLOCATE ->

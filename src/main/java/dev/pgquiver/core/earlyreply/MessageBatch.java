@@ -10,15 +10,15 @@ import dev.pgquiver.core.sql.SqlCache;
 import dev.pgquiver.core.sql.UtilityStatement;
 import io.netty.buffer.ByteBuf;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/**
- * One batch of a client's messages that might be answered early. It prepares, closes, or runs only
- * utility statements or a plain BEGIN.
+/* * One batch of a client's messages, up to a Query, Sync or Flush, read without being consumed. Only
+ * a short batch that prepares, closes, or runs statements of a wanted kind is recognised.
  */
 public final class MessageBatch {
   public static final int MAX_LENGTH = 8 * 1024;
@@ -48,6 +48,7 @@ public final class MessageBatch {
   private final Predicate<Sql> mayRun;
   private final Function<String, @Nullable Sql> prepared;
   private final Supplier<SessionChange.@Nullable Prepare> justPrepared;
+  private final boolean takesValues;
   private final int limit;
   private int at;
   private int messages;
@@ -55,7 +56,7 @@ public final class MessageBatch {
 
   private MessageBatch(
       ByteBuf in,
-      int maxLength,
+      boolean takesValues,
       Dialect dialect,
       Predicate<Sql> mayRun,
       Function<String, @Nullable Sql> prepared,
@@ -66,37 +67,50 @@ public final class MessageBatch {
     this.prepared = prepared;
     this.justPrepared = justPrepared;
     this.at = in.readerIndex();
-    this.limit = Math.min(in.writerIndex(), at + maxLength);
+    this.takesValues = takesValues;
+    this.limit = Math.min(in.writerIndex(), at + MAX_LENGTH);
   }
 
-  /** Recognises a batch at the reader index, without consuming it. */
+  /** The batch at the reader index, if it runs only utility statements or a plain BEGIN. */
   public static @Nullable MessageBatch read(ByteBuf in, SqlCache cache, SessionView session) {
     if (!UtilityPrefix.mayStart(in)) {
       return null;
     }
     return new MessageBatch(
             in,
-            MAX_LENGTH,
+            false,
             session.dialect(),
-            sql -> sql.utilities() != null,
+            sql -> sql.utilities() != null || sql.isBegin(),
             session::statement,
             session::justPrepared)
         .readLines(cache);
   }
 
   /**
-   * The same for a plain BEGIN: one Query, or an optional Parse, a {@link Run} and Sync.
+   * The batch at the reader index, if it runs this statement once, with any values, and nothing
+   * else.
    *
-   * @param prepared gives the client's statement of a name, if it is known to exist
+   * @param prepared gives the client's statement of a name
    */
-  public static @Nullable MessageBatch readBegin(
-      ByteBuf in, SqlCache cache, Function<String, @Nullable Sql> prepared) {
+  public static @Nullable MessageBatch readRunOf(
+      Sql sql,
+      ByteBuf in,
+      SqlCache cache,
+      Dialect dialect,
+      Function<String, @Nullable Sql> prepared) {
     MessageBatch batch =
-        new MessageBatch(in, MAX_BEGIN_LENGTH, Dialect.STANDARD, Sql::isBegin, prepared, () -> null)
+        new MessageBatch(
+                in,
+                true,
+                dialect,
+                run -> Arrays.equals(run.text(), sql.text()),
+                prepared,
+                () -> null)
             .readLines(cache);
     return batch != null && batch.runsOneStatement() ? batch : null;
   }
 
+  /** Whether it is one Query; or an optional Parse, a {@link Run} and Sync. */
   private boolean runsOneStatement() {
     int run = lines.get(0) instanceof Parse ? 1 : 0;
     return lines.get(0) instanceof Query
@@ -105,9 +119,28 @@ public final class MessageBatch {
             && lines.get(run + 1) instanceof Sync);
   }
 
-  /** The name that its first message gives a statement, if that is a Parse. */
-  public @Nullable String parsedName() {
-    return lines.get(0) instanceof Parse parse ? parse.name : null;
+  /** Whether it runs a plain BEGIN and nothing else. */
+  boolean begins() {
+    return runsOneStatement() && runs().get(0).isBegin();
+  }
+
+  /** Whether an edge may send it as an AnsweredBegin, as docs/protocol.md defines that. */
+  public boolean fitsAnsweredBegin() {
+    return begins()
+        && length() <= MAX_BEGIN_LENGTH
+        && !(lines.get(0) instanceof Parse parse && !parse.name.isEmpty());
+  }
+
+  /** Its Parse, if only a Sync follows that. */
+  @Nullable Parse loneParse() {
+    return lines.size() == 2 && lines.get(0) instanceof Parse parse && lines.get(1) instanceof Sync
+        ? parse
+        : null;
+  }
+
+  /** The parameters' types, if its first message is a Parse. */
+  public int @Nullable [] parsedTypes() {
+    return lines.get(0) instanceof Parse parse ? parse.types : null;
   }
 
   private @Nullable MessageBatch readLines(SqlCache cache) {
@@ -200,7 +233,7 @@ public final class MessageBatch {
   private @Nullable Sql statement(String name) {
     Parse parse = parsed(name);
     if (parse != null) {
-      return parse.types.length == 0 ? parse.sql : null;
+      return takesValues || parse.types.length == 0 ? parse.sql : null;
     }
     return lines.stream().anyMatch(line -> line instanceof Close || line instanceof Parse)
         ? null
@@ -216,8 +249,8 @@ public final class MessageBatch {
     if (utilities.size() > 1) {
       return null;
     }
-    boolean bindsNothing = format(bind) >= 0 && Wire.readShort(bind) == 0;
-    int format = bindsNothing ? format(bind) : -1;
+    int format = takesValues ? 0 : resultFormat(bind);
+    bind.skipBytes(takesValues ? bind.readableBytes() : 0);
     ByteBuf body = nextBody();
     boolean described = body != null && type == 'D';
     if (body != null && described) {
@@ -229,8 +262,15 @@ public final class MessageBatch {
     // With a limit of one row, a portal that has one is suspended.
     boolean runsOut =
         body.readByte() == 0
-            && (body.readInt() != 1 || utilities.stream().noneMatch(UtilityStatement::returnsRow));
+            && (body.readInt() != 1
+                || takesValues
+                || utilities.stream().noneMatch(UtilityStatement::returnsRow));
     return runsOut ? new Run(sql, described, format == 1) : null;
+  }
+
+  /** Of a Bind without values; else -1. */
+  private static int resultFormat(ByteBuf bind) {
+    return format(bind) >= 0 && Wire.readShort(bind) == 0 ? format(bind) : -1;
   }
 
   /** At most one code, which is what drivers send where there is at most one value. */

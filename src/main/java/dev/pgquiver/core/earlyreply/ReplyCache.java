@@ -11,10 +11,15 @@ import org.jspecify.annotations.Nullable;
 public final class ReplyCache {
   private static final int MAX_BYTES = 16 << 20;
   private static final int OVERHEAD = 400;
+  private static final int MAX_ACCEPTED_BYTES = 4096;
   private static final long LIFETIME_NANOS = TimeUnit.MINUTES.toNanos(5);
 
   /** {@code context} is all else that the answer to this text depends on. */
-  record Key(Object owner, String context, String text) {}
+  record Key(Object owner, String context, String text) {
+    int length() {
+      return context.length() + text.length();
+    }
+  }
 
   /**
    * What a batch's settings were after it had succeeded.
@@ -23,14 +28,16 @@ public final class ReplyCache {
    */
   record Outcome(Map<String, String> values, Map<String, String> reported, List<byte[]> rows) {}
 
+  /** {@code statement} is equal for statements that mean the same. */
+  private record Accepted(Object login, Object statement) {}
+
   private record Entry(Object fact, int bytes, long learntAt) {}
 
   // Evicting on the caller's thread keeps us out of the common pool of an application's JVM.
-  private final Cache<Key, Entry> entries =
+  private final Cache<Object, Entry> entries =
       Caffeine.newBuilder()
           .maximumWeight(MAX_BYTES)
-          .<Key, Entry>weigher(
-              (key, entry) -> OVERHEAD + key.context.length() + key.text.length() + entry.bytes)
+          .<Object, Entry>weigher((key, entry) -> OVERHEAD + entry.bytes)
           .executor(Runnable::run)
           .build();
 
@@ -49,10 +56,25 @@ public final class ReplyCache {
   }
 
   void put(Key key, byte[] description, long now) {
-    entries.put(key, new Entry(description, description.length, now));
+    entries.put(key, new Entry(description, key.length() + description.length, now));
   }
 
   void put(Key key, Outcome outcome, long now) {
-    entries.put(key, new Entry(outcome, 2 * key.text.length(), now));
+    entries.put(key, new Entry(outcome, key.length() + 2 * key.text.length(), now));
+  }
+
+  /** Whether PostgreSQL accepted the statement when it was last prepared under this login. */
+  public boolean wasAccepted(Object login, Object statement) {
+    return entries.getIfPresent(new Accepted(login, statement)) != null;
+  }
+
+  public void noteAccepted(Object login, Object statement, int bytes) {
+    if (bytes <= MAX_ACCEPTED_BYTES) {
+      entries.put(new Accepted(login, statement), new Entry(true, bytes, 0));
+    }
+  }
+
+  public void noteRefused(Object login, Object statement) {
+    entries.invalidate(new Accepted(login, statement));
   }
 }

@@ -16,6 +16,12 @@ public interface SessionView {
   /** That of its last ReadyForQuery. */
   char status();
 
+  /** Whether the rules other than BEGIN's may be used at all. */
+  boolean answersEarly();
+
+  /** Whether a lone Parse of this may be answered even if the other rules would not allow it. */
+  boolean trusts(Sql sql, int[] types);
+
   /** Whether the rule holds just now, as far as that rests on more than the other methods say. */
   boolean allows(RequestKind rule);
 

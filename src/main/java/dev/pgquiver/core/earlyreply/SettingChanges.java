@@ -1,7 +1,6 @@
 package dev.pgquiver.core.earlyreply;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
-import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
 import dev.pgquiver.core.sql.SettingNames;
@@ -37,6 +36,7 @@ final class SettingChanges {
   SettingChanges(
       SessionView session,
       List<Sql> runs,
+      List<UtilityStatement> utilities,
       ReplyCache replyCache,
       List<SessionChange> changes,
       long now) {
@@ -44,14 +44,14 @@ final class SettingChanges {
     this.replyCache = replyCache;
     this.changes = changes;
     this.reported = session.reported();
-    this.key = keyOf(runs, session);
+    this.key = utilities.isEmpty() ? null : keyOf(runs, utilities, session);
     this.outcome = key == null ? null : replyCache.outcome(key, now);
   }
 
-  private static ReplyCache.@Nullable Key keyOf(List<Sql> runs, SessionView session) {
+  private static ReplyCache.@Nullable Key keyOf(
+      List<Sql> runs, List<UtilityStatement> utilities, SessionView session) {
     List<String> names =
-        runs.stream()
-            .flatMap(sql -> requireNonNull(sql.utilities()).stream())
+        utilities.stream()
             .filter(
                 utility ->
                     utility.changesSettings() || utility.kind() == UtilityStatement.Kind.RESET_ALL)
@@ -107,7 +107,7 @@ final class SettingChanges {
     report(session.greeting(), parameter -> SettingNames.reports(parameter, name));
     // Each of the two has a bearing on the other.
     boolean hasRole = session.overrides(SettingNames.ROLE) || assigned.contains(SettingNames.ROLE);
-    return !SettingNames.isIdentity(name)
+    return !SettingNames.isRoleOrUser(name)
         || !(session.overrides(SettingNames.SESSION_USER)
             || (name.equals(SettingNames.SESSION_USER) && hasRole));
   }

@@ -130,18 +130,18 @@ public final class MemoryBudget {
     add(bytes);
   }
 
-  synchronized void update(MemoryUse account, long charged, long weight) {
+  synchronized void update(MemoryUse memory, long charged, long weight) {
     if (weight < WORTH_EVICTING) {
-      leaving -= account.leaving;
-      account.leaving = 0;
+      leaving -= memory.leaving;
+      memory.leaving = 0;
     }
-    long growth = charged - account.charged;
-    account.charged = charged;
-    account.weight = weight;
-    if (weight >= WORTH_EVICTING && !account.evicted) {
-      holders.add(account);
+    long growth = charged - memory.charged;
+    memory.charged = charged;
+    memory.weight = weight;
+    if (weight >= WORTH_EVICTING && !memory.evicted) {
+      holders.add(memory);
     } else {
-      holders.remove(account);
+      holders.remove(memory);
     }
     add(growth);
   }
@@ -172,13 +172,13 @@ public final class MemoryBudget {
    */
   private MemoryUse largest() {
     List<MemoryUse> byWeight =
-        holders.stream().sorted(Comparator.comparingLong(account -> -account.weight)).toList();
+        holders.stream().sorted(Comparator.comparingLong(memory -> -memory.weight)).toList();
     MemoryUse largest = byWeight.get(0);
     long most = 0;
-    for (MemoryUse account : byWeight) {
-      long held = account.weight <= most ? 0 : account.charged + account.fairShare.getAsLong();
+    for (MemoryUse memory : byWeight) {
+      long held = memory.weight <= most ? 0 : memory.charged + memory.fairShare.getAsLong();
       if (held > most) {
-        largest = account;
+        largest = memory;
         most = held;
       }
     }

@@ -1,7 +1,6 @@
 package dev.pgquiver.core.session;
 
 import static java.util.Objects.requireNonNull;
-import static java.util.Objects.requireNonNullElse;
 
 import dev.pgquiver.core.earlyreply.MessageBatch;
 import dev.pgquiver.core.earlyreply.ReplyRecorder;
@@ -49,6 +48,7 @@ final class ClientStream {
   private final SqlCache cache;
   private @Nullable Sql sql;
   private final PoolView pool;
+  final PoolCommands poolCommands = new PoolCommands();
   private final SessionObserver observer;
 
   private RequestKind trip = RequestKind.QUERY;
@@ -56,14 +56,7 @@ final class ClientStream {
   /** Set while it is being checked. */
   @Nullable AnsweredBatch answered;
 
-  /** Why the transaction has failed, if the client was told that its statement had succeeded. */
-  private @Nullable PgError owed;
-
-  /** The error for a request that was canceled while it stood behind an answered batch. */
-  private @Nullable PgError canceled;
-
-  /** The name of a COMMIT that was prepared while an error was owed. */
-  private @Nullable String parsedCommit;
+  private final OwedErrors owed = new OwedErrors();
 
   ClientStream(
       Inbox in,
@@ -107,7 +100,7 @@ final class ClientStream {
 
   /** Takes the Answered message at hand. Its batch is then at hand, and nothing after it. */
   AnsweredBatch startCheck() {
-    parsedCommit = null;
+    owed.noteCheckStarted();
     AnsweredBatch batch = new AnsweredBatch(in.take(), session.reported());
     observer.roundTrip(batch.rule, true);
     requireNonNull(edge).noteAnswered();
@@ -126,30 +119,41 @@ final class ClientStream {
     session.changedNames().clear();
     PgError error = batch.compare(out);
     if (error == null) {
-      owed = batch.status == ServerMessages.IDLE ? null : owed;
+      if (batch.status == ServerMessages.IDLE) {
+        owed.noteTransactionEnded();
+      }
       return;
     }
-    PgError cause = requireNonNullElse(owed, error);
-    if (owed == null && !cause.code().matches("5[37].*")) {
+    // Classes 53 and 57, such as a timeout, do not show that the answer was wrong.
+    if (!owed.hasFailure() && !error.code().matches("5[37].*")) {
       doubtReplies();
     }
-    owed =
-        PgError.error(
-            cause.code(),
-            owed != null
-                ? cause.message()
-                : "an earlier "
-                    + batch.rule.label()
-                    + " statement, which was answered early, has failed: "
-                    + cause.message());
+    PgError failure = owed.noteFailed(batch.rule, error);
     // A rollback undoes it, as it would have had it succeeded.
     if (batch.status != ServerMessages.FAILED
         || batch.toldStatus != ServerMessages.IN_TRANSACTION) {
-      throw new PgException(owed.asFatal());
+      throw new PgException(failure.asFatal());
     }
   }
 
-  void abandonCheck() {
+  /**
+   * Writes the session's last error, unless the client is in the middle of a reply.
+   *
+   * @param owesReady whether a transaction has ended whose ReadyForQuery was held back
+   */
+  void end(@Nullable PgError error, @Nullable BorrowedServer server, boolean owesReady) {
+    boolean wasAnswered = answered != null;
+    abandonCheck();
+    if (error != null && (server == null || !server.in().isMidMessageTo(out))) {
+      observer.count(SessionObserver.Count.POOLER_ERROR);
+      if (owesReady && !wasAnswered) {
+        ServerMessages.ready(out.buffer(), ServerMessages.IDLE);
+      }
+      error.asFatal().write(out.buffer());
+    }
+  }
+
+  private void abandonCheck() {
     answered = null;
     in = wireIn;
     out = wireOut;
@@ -157,7 +161,7 @@ final class ClientStream {
 
   /** The replies recorded so far may be wrong, as after DDL. This session's edge hears at once. */
   void doubtReplies() {
-    pool.doubtReplies();
+    poolCommands.add(new PoolCommand.DoubtReplies());
     if (edge != null) {
       Wire.empty(wireOut.buffer(), EdgeProtocol.END_EPOCH);
     }
@@ -165,7 +169,9 @@ final class ClientStream {
 
   /** A batch that was answered must not be canceled. Returns whether one is being checked. */
   boolean defersCancel(PgError error) {
-    canceled = answered != null && wireIn.size() > 0 ? error : canceled;
+    if (answered != null && wireIn.size() > 0) {
+      owed.noteCanceled(error);
+    }
     return answered != null;
   }
 
@@ -175,23 +181,20 @@ final class ClientStream {
   }
 
   boolean isOwedAnError() {
-    return owed != null;
+    return owed.hasFailure();
   }
 
   /** The error with which the message at hand must be refused, if any. */
   @Nullable PgError takeOwed() {
-    PgError error = owed != null ? owed : canceled;
-    if (error == null || answered != null || "QPBDEF".indexOf(in.type()) < 0) {
+    if (owed.isEmpty() || answered != null || "QPBDEF".indexOf(in.type()) < 0) {
       return null;
     }
     Sql.Ending ending = ending();
     if (ending == Sql.Ending.COMMIT && (onlyParses() || in.type() == 'D')) {
-      // It is the COMMIT itself that must fail, and a failed transaction lets it be prepared.
-      parsedCommit = statementName();
+      owed.noteCommitPrepared(statementName());
       return null;
     }
-    owed = null;
-    canceled = null;
+    PgError error = owed.take();
     return ending == Sql.Ending.ROLLBACK ? null : error;
   }
 
@@ -208,7 +211,7 @@ final class ClientStream {
 
   private Sql.Ending ending() {
     String name = statementName();
-    if (name != null && in.type() != 'P' && name.equals(parsedCommit)) {
+    if (name != null && in.type() != 'P' && owed.isPreparedCommit(name)) {
       return Sql.Ending.COMMIT;
     }
     Sql text = name != null && in.type() == 'D' ? session.textOf(name) : text();
@@ -228,12 +231,17 @@ final class ClientStream {
 
   /** What the message at hand would parse, bind or run. */
   @Nullable Sql text() {
-    return in.type() == 'Q' || in.type() == 'P' ? sql() : in.type() == 'B' ? bound() : null;
+    return in.type() == 'Q' || in.type() == 'P'
+        ? sql()
+        : in.type() == 'B' ? textOf(boundStatement()) : null;
   }
 
-  /** The text of the statement that the Bind at hand names. */
-  @Nullable Sql bound() {
-    Statement statement = session.statement(requireNonNull(statementName()));
+  /** The statement that the Bind at hand names. */
+  @Nullable Statement boundStatement() {
+    return session.statement(requireNonNull(statementName()));
+  }
+
+  private static @Nullable Sql textOf(@Nullable Statement statement) {
     return statement == null ? null : statement.sql();
   }
 
@@ -289,13 +297,18 @@ final class ClientStream {
         in.bytes(), in.type() == 'Q' || in.type() == 'P' ? sql() : null, cache, session);
   }
 
-  /** The messages at this buffer's reader index, if they only run a plain BEGIN. */
-  @Nullable MessageBatch beginBatch(ByteBuf bytes, SessionView view) {
-    return MessageBatch.readBegin(bytes, cache, view::statement);
+  /** The batch at hand, if it runs this statement and nothing else. */
+  @Nullable MessageBatch runOf(Sql text) {
+    return MessageBatch.readRunOf(
+        text,
+        in.bytes(),
+        cache,
+        session.reported().dialect(),
+        name -> textOf(session.statement(name)));
   }
 
-  @Nullable MessageBatch batch(SessionView view) {
-    return MessageBatch.read(in.bytes(), cache, view);
+  @Nullable MessageBatch batch(ByteBuf messages, SessionView view) {
+    return MessageBatch.read(messages, cache, view);
   }
 
   /** Passes the message at hand on. */

@@ -31,7 +31,7 @@ public sealed interface Command {
   record Keep() implements Command {}
 
   /**
-   * Ends the lease.
+   * Ends the loan.
    *
    * @param rollback whether a transaction is open on the server
    * @param cancel whether a statement runs there, which would not notice a closed connection

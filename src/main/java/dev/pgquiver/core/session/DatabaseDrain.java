@@ -8,10 +8,8 @@ import static java.util.concurrent.TimeUnit.SECONDS;
 import dev.pgquiver.core.protocol.ClientMessages;
 import dev.pgquiver.core.sql.Sql;
 import dev.pgquiver.core.sql.Step;
-import java.util.ArrayList;
-import java.util.List;
-import java.util.Map;
-import java.util.function.Supplier;
+import java.util.HashSet;
+import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -32,23 +30,26 @@ final class DatabaseDrain {
   private static final long LEAVING_NANOS = MILLISECONDS.toNanos(150);
 
   private final Transaction transaction;
-  private final PoolView pool;
-  private final List<Runnable> holds = new ArrayList<>();
+  private final PoolCommands commands;
+  private boolean draining;
 
   /** The reply that the server was working on at the last tick, if it is to such a statement. */
   private @Nullable DueReply awaited;
 
   private boolean acted;
 
-  /** The owners that are being asked for, while a statement is held back. */
-  private @Nullable Map<String, Supplier<@Nullable Boolean>> asked;
+  /** While a statement is held back: its databases whose owners have yet to be known. */
+  private @Nullable Set<String> asked;
+
+  /** Those that are known to be the session's. */
+  private Set<String> owned = Set.of();
 
   private long heldUntil;
   private boolean canceled;
 
-  DatabaseDrain(Transaction transaction, PoolView pool) {
+  DatabaseDrain(Transaction transaction, PoolCommands commands) {
     this.transaction = transaction;
-    this.pool = pool;
+    this.commands = commands;
   }
 
   /** Call it just before a statement with steps is sent to run. */
@@ -70,22 +71,32 @@ final class DatabaseDrain {
           databasesOf(sql, Step.Kind.VACATE_AHEAD)
               .distinct()
               .limit(MAX_AHEAD)
-              .collect(
-                  Collectors.toMap(
-                      name -> name, name -> pool.askOwner(transaction.server.shard(), name)));
+              .collect(Collectors.toCollection(HashSet::new));
+      owned = new HashSet<>();
+      asked.forEach(
+          name -> commands.add(new PoolCommand.AskOwner(transaction.server.shard(), name)));
       heldUntil = transaction.now() + ASKING_NANOS;
-    }
-    if (!asked.isEmpty() && asked.values().stream().allMatch(owns -> owns.get() != null)) {
-      asked.values().removeIf(owns -> Boolean.FALSE.equals(owns.get()));
-      asked.keySet().forEach(this::vacate);
-      heldUntil = transaction.now() + (asked.isEmpty() ? 0 : LEAVING_NANOS);
-      asked.clear();
+    } else if (asked.isEmpty() && !owned.isEmpty()) {
+      owned.forEach(this::vacate);
+      owned = Set.of();
+      heldUntil = transaction.now() + LEAVING_NANOS;
     }
     if (transaction.now() - heldUntil < 0) {
       return false;
     }
     asked = null;
     return true;
+  }
+
+  void ownerKnown(String database, boolean owns) {
+    if (asked == null || !asked.remove(database)) {
+      return;
+    }
+    if (owns) {
+      owned.add(database);
+    } else if (asked.isEmpty() && owned.isEmpty()) {
+      heldUntil = transaction.now();
+    }
   }
 
   /** No server has the statement that is held back, so none could cancel it. */
@@ -117,7 +128,8 @@ final class DatabaseDrain {
   }
 
   private void vacate(String database) {
-    holds.add(pool.vacate(transaction.server.shard(), database));
+    draining = true;
+    commands.add(new PoolCommand.DrainDatabase(transaction.server.shard(), database));
   }
 
   /** The statement has dropped or changed its databases. */
@@ -125,7 +137,10 @@ final class DatabaseDrain {
     if (reply.subject() instanceof DueReply.Steps steps) {
       Stream.of(Step.Kind.VACATE, Step.Kind.VACATE_AHEAD)
           .flatMap(kind -> databasesOf(steps.sql(), kind).limit(MAX_AHEAD))
-          .forEach(name -> pool.noteReplaced(transaction.server.shard(), name));
+          .forEach(
+              name ->
+                  commands.add(
+                      new PoolCommand.NoteDatabaseReplaced(transaction.server.shard(), name)));
     }
     if (asked == null) {
       end();
@@ -139,8 +154,9 @@ final class DatabaseDrain {
   }
 
   void end() {
-    while (!holds.isEmpty()) {
-      holds.remove(0).run();
+    if (draining) {
+      draining = false;
+      commands.add(new PoolCommand.EndDatabaseDrains());
     }
     awaited = null;
   }

@@ -10,6 +10,7 @@ import dev.pgquiver.core.earlyreply.ReplyRecorder;
 import dev.pgquiver.core.earlyreply.RequestKind;
 import dev.pgquiver.core.earlyreply.SessionChange;
 import dev.pgquiver.core.earlyreply.SessionView;
+import dev.pgquiver.core.protocol.PgException;
 import dev.pgquiver.core.protocol.ServerMessages;
 import dev.pgquiver.core.protocol.Wire;
 import dev.pgquiver.core.sql.Dialect;
@@ -18,6 +19,7 @@ import dev.pgquiver.core.sql.Sql;
 import dev.pgquiver.core.state.Reported;
 import dev.pgquiver.core.state.SessionState;
 import dev.pgquiver.core.state.Statement;
+import dev.pgquiver.core.state.StatementCache;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -38,6 +40,9 @@ final class EarlyReplies implements SessionView {
   private char status = ServerMessages.IDLE;
 
   private boolean describes;
+  private boolean answersBegin;
+  private boolean answersRest;
+  private boolean hasServer;
 
   EarlyReplies(ClientStream client, SessionState session, PoolView pool, SessionObserver observer) {
     this.client = client;
@@ -47,12 +52,15 @@ final class EarlyReplies implements SessionView {
   }
 
   /** Null if the batch at hand must go to PostgreSQL, whose reply may then be recorded. */
-  @Nullable EarlyReply answer(Policy policy, char before, long now) {
+  @Nullable EarlyReply answer(Policy policy, char before, boolean keepsServer, long now) {
     status = before;
+    hasServer = keepsServer;
+    answersBegin = policy.answersBegin();
+    answersRest = policy.config().answersEarly() && !keepsServer;
 
     // What an edge sends unanswered it will learn from, so that must be fresh.
     describes = policy.sharesDescriptions() && !client.edgeAnswers();
-    MessageBatch batch = policy.config().answersEarly() ? client.batch(this) : null;
+    MessageBatch batch = client.batch(client.in.bytes(), this);
     ReplyPlan plan =
         batch == null ? null : EarlyReplyPlanner.of(batch, this, pool.replyCache(), now);
     if (batch == null || !(plan instanceof EarlyReply answer)) {
@@ -69,24 +77,44 @@ final class EarlyReplies implements SessionView {
    *
    * @param mayTake whether the server, if there is one, need not see such a batch
    */
-  void startCheck(char before, boolean hasServer, boolean mayTake, long now) {
+  void startCheck(char before, boolean keepsServer, boolean mayTake, long now) {
     AnsweredBatch answered = client.startCheck();
     status = client.isOwedAnError() ? ServerMessages.IN_TRANSACTION : before;
     // A ping restarts the idle limits of a server.
     boolean needsNoServer =
-        answered.rule.needsNoServer() && !(hasServer && answered.rule == RequestKind.PING);
+        answered.rule.needsNoServer() && !(keepsServer && answered.rule == RequestKind.PING);
     MessageBatch batch =
-        needsNoServer && mayTake && !session.isPinned() ? client.batch(this) : null;
+        needsNoServer && mayTake && !session.isPinned()
+            ? client.batch(client.in.bytes(), this)
+            : null;
     EarlyReply answer =
         batch == null
             ? null
             : EarlyReplyPlanner.asTold(batch, this, pool.replyCache(), answered.description(), now);
-    if (batch != null && answer != null) {
+    if (batch != null && answer != null && answer.rule().needsNoServer()) {
       give(batch, answer, now);
     }
   }
 
-  void give(MessageBatch batch, EarlyReply answer, long now) {
+  /** Takes the edge's AnsweredBegin message, even if the pool has stopped allowing those. */
+  EarlyReply takeAnsweredBegin(char before, long now) {
+    status = before;
+    MessageBatch batch = client.batch(client.in.take(), this);
+    EarlyReply answer =
+        batch == null || !batch.fitsAnsweredBegin()
+            ? null
+            : EarlyReplyPlanner.asTold(batch, this, pool.replyCache(), new byte[0], now);
+    if (answer == null) {
+      throw PgException.protocol(
+          "the edge answered something other than a BEGIN between transactions");
+    }
+    observer.roundTrip(RequestKind.BEGIN, true);
+    requireNonNull(client.edge).noteAnswered();
+    apply(answer, now);
+    return answer;
+  }
+
+  private void give(MessageBatch batch, EarlyReply answer, long now) {
     client.noteTrip(answer.rule());
     client.skip(batch.length());
     apply(answer, now);
@@ -109,39 +137,36 @@ final class EarlyReplies implements SessionView {
   }
 
   /** Changes the session as the batch would have. */
-  void apply(EarlyReply answer, long now) {
-    answer.changes().forEach(this::apply);
+  private void apply(EarlyReply answer, long now) {
+    answer.applyTo(new StateEditor(session, observer));
     answer.runs().forEach(sql -> observer.answered(sql, now));
   }
 
-  private void apply(SessionChange change) {
-    if (change instanceof SessionChange.Prepare prepare) {
-      observer.count(SessionObserver.Count.CLIENT_PARSE);
-      session.put(
-          prepare.name(),
-          new Statement(prepare.sql(), prepare.types(), session.settings().parseScope()));
-    } else if (change instanceof SessionChange.Close close) {
-      session.put(close.name(), null);
-    } else if (change instanceof SessionChange.CloseAll) {
-      session.removeNamedStatements();
-    } else if (change instanceof SessionChange.Vouch vouch) {
-      requireNonNull(session.statement(vouch.name())).noteVouched(vouch.description());
-    } else if (change instanceof SessionChange.Assign assign) {
-      session.assign(assign.setting(), assign.value());
-    } else if (change instanceof SessionChange.Reset reset) {
-      session.reset(reset.setting());
-    } else if (change instanceof SessionChange.ResetAll) {
-      session.resetAll();
-    } else if (change instanceof SessionChange.DiscardAll) {
-      session.discardAll();
-    } else {
-      session.forgetSequences();
+  @Override
+  public boolean answersEarly() {
+    return answersRest;
+  }
+
+  /**
+   * A statement that is known to be good does not queue for a connection. Clients that share a
+   * thread, as pgbench's do, would otherwise wait for each other's transactions forever.
+   */
+  @Override
+  public boolean trusts(Sql sql, int[] types) {
+    if (hasServer) {
+      return false;
     }
+    return (sql.isBegin() && types.length == 0)
+        || (pool.isExhausted()
+            && pool.replyCache()
+                .wasAccepted(
+                    pool.login(),
+                    new StatementCache.Key(sql.text(), types, session.settings().parseScope())));
   }
 
   @Override
   public Object owner() {
-    return pool.owner();
+    return client.poolCommands.doubtsReplies() ? new Object() : pool.owner();
   }
 
   @Override
@@ -155,6 +180,7 @@ final class EarlyReplies implements SessionView {
     return switch (rule) {
       // Only a server can tell what becomes of a privileged setting when the role changes.
       case SET, RESET -> status == ServerMessages.IDLE && session.privileged().isEmpty();
+      case BEGIN -> answersBegin;
       case SAVEPOINT -> false;
       case PING -> client.answered != null || !pool.isDown();
       default -> true;

@@ -38,6 +38,7 @@ final class EffectTracker {
   private final SessionState session;
   private final SequenceKeeper sequences;
   private final PoolView pool;
+  private final PoolCommands commands;
 
   private final CodeCheck code;
 
@@ -50,11 +51,18 @@ final class EffectTracker {
   /** What must follow the prologue of the Query at hand. */
   private List<String> afterPrologue = List.of();
 
-  /** Ends the change of effects that this transaction has announced. */
-  private PoolView.@Nullable Change change;
+  /** What the pool has been told that this transaction does, and must be told the end of. */
+  private boolean changesCatalog;
+
+  private boolean notifies;
 
   EffectTracker(
-      Transaction transaction, SessionState session, SequenceKeeper sequences, PoolView pool) {
+      Transaction transaction,
+      SessionState session,
+      SequenceKeeper sequences,
+      PoolView pool,
+      PoolCommands commands) {
+    this.commands = commands;
     this.transaction = transaction;
     this.session = session;
     this.sequences = sequences;
@@ -126,7 +134,7 @@ final class EffectTracker {
     if (new ServerNeeds(session, resets, Set.of(), false).isMetBy(transaction.server.state())) {
       return null;
     }
-    pool.noteFollowed(FollowUp.RESET_IN_CODE, session.startupKey(), true);
+    commands.add(new PoolCommand.NoteFollowUp(FollowUp.RESET_IN_CODE, session.startupKey(), true));
     return PgError.error(
         PgError.NOT_SUPPORTED,
         "this code may reset "
@@ -236,7 +244,8 @@ final class EffectTracker {
     }
     if (effects.has(Effect.NOTIFIES) && transaction.server.shard() == 0 && pool.hasListeners()) {
       pending.add(Flag.NOTIFIED);
-      pool.noteNotifier(transaction.server.pid(), session.pid());
+      notifies = true;
+      commands.add(new PoolCommand.StartNotifying(transaction.server.pid(), session.pid()));
     }
   }
 
@@ -270,13 +279,14 @@ final class EffectTracker {
       transaction.effects().add(Flag.ANY_SETTING);
     }
     if (name.equals(SettingNames.TEMP_BUFFERS) && transaction.server.state().usedTemporary()) {
-      pool.noteFollowed(FollowUp.TEMP_BUFFERS, session.startupKey(), true);
+      commands.add(new PoolCommand.NoteFollowUp(FollowUp.TEMP_BUFFERS, session.startupKey(), true));
     }
   }
 
   private void announceChange() {
-    if (change == null) {
-      change = pool.changeEffects(transaction.server.shard());
+    if (!changesCatalog) {
+      changesCatalog = true;
+      commands.add(new PoolCommand.StartCatalogChange(transaction.server.shard()));
     }
   }
 
@@ -304,10 +314,7 @@ final class EffectTracker {
     note(code.judgeAgain(current));
     transaction.dropInspection();
     pending.endWatch();
-    pending.conclude();
-    if (pending.has(Flag.ENDS_EPOCH)) {
-      transaction.noteDdl();
-    }
+    conclude(pending);
   }
 
   /**
@@ -330,9 +337,13 @@ final class EffectTracker {
       announceChange();
     }
     if (pending.has(Flag.CHANGES_DEFAULTS) && !pending.isRolledBack()) {
-      pool.noteDefaultsChanged(transaction.server.shard());
+      commands.add(new PoolCommand.NoteDefaultsChanged(transaction.server.shard()));
     }
     endChange(!pending.isRolledBack());
+    conclude(pending);
+  }
+
+  private void conclude(PendingEffects pending) {
     pending.conclude();
     if (pending.has(Flag.ENDS_EPOCH)) {
       transaction.noteDdl();
@@ -340,10 +351,9 @@ final class EffectTracker {
   }
 
   private void endChange(boolean mayHaveCommitted) {
-    PoolView.Change ended = change;
-    change = null;
-    if (ended != null) {
-      ended.end(mayHaveCommitted);
+    if (changesCatalog) {
+      changesCatalog = false;
+      commands.add(new PoolCommand.EndCatalogChange(mayHaveCommitted));
     }
   }
 
@@ -352,8 +362,10 @@ final class EffectTracker {
     endChange(true);
 
     if (transaction.effectsIfAny() != null && transaction.effectsIfAny().has(Flag.ENDS_EPOCH)) {
-      pool.doubtReplies();
+      commands.add(new PoolCommand.DoubtReplies());
     }
-    pool.forgetNotifier(transaction.server.pid());
+    if (notifies) {
+      commands.add(new PoolCommand.StopNotifying(transaction.server.pid()));
+    }
   }
 }

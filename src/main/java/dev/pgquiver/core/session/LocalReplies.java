@@ -1,10 +1,6 @@
 package dev.pgquiver.core.session;
 
-import static java.util.Objects.requireNonNull;
-
 import dev.pgquiver.core.earlyreply.EarlyReply;
-import dev.pgquiver.core.earlyreply.EarlyReplyPlanner;
-import dev.pgquiver.core.earlyreply.MessageBatch;
 import dev.pgquiver.core.earlyreply.RequestKind;
 import dev.pgquiver.core.protocol.ClientMessages;
 import dev.pgquiver.core.protocol.EdgeProtocol;
@@ -16,7 +12,6 @@ import dev.pgquiver.core.protocol.Wire;
 import dev.pgquiver.core.routing.Routing;
 import dev.pgquiver.core.sql.Sql;
 import dev.pgquiver.core.state.SessionState;
-import dev.pgquiver.core.state.Statement;
 import io.netty.buffer.ByteBuf;
 import org.jspecify.annotations.Nullable;
 
@@ -97,29 +92,39 @@ final class LocalReplies {
       earlyReplies.startCheck(status(), hasServer, true, now);
       return true;
     }
-    EarlyReply answer =
-        hasServer || !mayNeedNoServer() ? null : earlyReplies.answer(policy, status(), now);
-    if (answer != null) {
-      held = answer.status() == ServerMessages.IDLE ? null : held;
+    if (client.in.type() == EdgeProtocol.ANSWERED_BEGIN) {
+      follow(earlyReplies.takeAnsweredBegin(status(), now));
       return true;
     }
-    return switch (client.in.type()) {
-      case 'Q' -> query(announce(client.sql()), policy, now);
-      case 'P' ->
-          begin(announce(client.sql()), policy, now) || (!hasServer && prepare(client.sql()));
-      case 'B' -> bind(policy, now);
-      case 'C' -> !hasServer && close();
-      case EdgeProtocol.ANSWERED_BEGIN -> answeredBegin(now);
-      default -> false;
-    };
+    Sql first = client.text();
+    if (first == null) {
+      return client.in.type() == 'C' && !hasServer && close();
+    }
+
+    EarlyReply answer =
+        mayNeedNoServer(first) ? earlyReplies.answer(policy, status(), hasServer, now) : null;
+    if (answer != null) {
+      follow(answer);
+      return true;
+    }
+    observer.announced(first);
+    client.noteTrip(RequestKind.of(first));
+    return client.in.type() == 'Q' && query(first, policy, now);
   }
 
-  private boolean mayNeedNoServer() {
+  private void follow(EarlyReply answer) {
+    if (answer.rule() == RequestKind.BEGIN) {
+      held = new HeldBegin(answer.runs().get(0), false);
+    } else if (answer.status() == ServerMessages.IDLE) {
+      held = null;
+    }
+  }
+
+  private boolean mayNeedNoServer(Sql first) {
     Inbox in = client.in;
-    Sql first = client.text();
-    return first != null
-        && (first.utilities() != null
-            || (client.onlyParses() && in.size() > Wire.HEADER + in.length()));
+    return first.utilities() != null
+        || first.isBegin()
+        || (client.onlyParses() && in.size() > Wire.HEADER + in.length());
   }
 
   /** A transaction has been settled. */
@@ -127,12 +132,7 @@ final class LocalReplies {
     earlyReplies.learn(now);
   }
 
-  private Sql announce(Sql sql) {
-    observer.announced(sql);
-    client.noteTrip(RequestKind.of(sql));
-    return sql;
-  }
-
+  /** A routing command, or the end of a transaction that PostgreSQL has not seen. */
   private boolean query(Sql sql, Policy policy, long now) {
     if (sql.command() != null) {
       try {
@@ -147,89 +147,12 @@ final class LocalReplies {
           client.out.buffer(), held.failed() ? "ROLLBACK" : sql.ending().name());
       held = null;
     } else {
-      return begin(sql, policy, now);
+      return false;
     }
     client.consume();
     session.put("", null);
     observer.answered(sql, now);
     client.ready(status());
-    return true;
-  }
-
-  private boolean bind(Policy policy, long now) {
-    Sql sql = client.bound();
-    return sql != null && begin(announce(sql), policy, now);
-  }
-
-  private boolean begin(Sql first, Policy policy, long now) {
-    if (first.begin() == null || held != null || !policy.answersBegin()) {
-      return false;
-    }
-    MessageBatch batch = client.beginBatch(client.in.bytes(), earlyReplies);
-    if (batch == null
-        || (batch.parsedName() != null
-            && !isFree(batch.parsedName(), statement(first, new int[0])))) {
-      return false;
-    }
-    earlyReplies.give(batch, hold(batch), now);
-    return true;
-  }
-
-  /** The edge has answered already, so this is held even if the pool has stopped doing so. */
-  private boolean answeredBegin(long now) {
-    MessageBatch batch = client.beginBatch(client.in.take(), earlyReplies);
-    if (batch == null
-        || held != null
-        || (batch.parsedName() != null && !batch.parsedName().isEmpty())) {
-      throw PgException.protocol(
-          "the edge answered something other than a BEGIN between transactions");
-    }
-    observer.roundTrip(RequestKind.BEGIN, true);
-    requireNonNull(client.edge).noteAnswered();
-    earlyReplies.apply(hold(batch), now);
-    return true;
-  }
-
-  private EarlyReply hold(MessageBatch begin) {
-    EarlyReply answer = EarlyReplyPlanner.begin(begin, earlyReplies);
-    held = new HeldBegin(answer.runs().get(0), false);
-    return answer;
-  }
-
-  private Statement statement(Sql sql, int[] types) {
-    return new Statement(sql, types, session.settings().parseScope());
-  }
-
-  private boolean isFree(String name, Statement statement) {
-    return name.isEmpty() || (session.textOf(name) == null && session.hasRoomFor(statement));
-  }
-
-  /**
-   * A lone Parse of a statement that is known to be good does not queue for a server. Clients that
-   * share a thread, as pgbench's do, would otherwise wait for each other's transactions forever.
-   */
-  private boolean prepare(Sql sql) {
-    Inbox in = client.in;
-    boolean alone =
-        in.size() == 2 * Wire.HEADER + in.length()
-            && in.length() <= Sql.MAX_TEXT
-            && in.bytes().getByte(in.bodyEnd()) == 'S';
-    if (!alone || status() == ServerMessages.FAILED) {
-      return false;
-    }
-    ByteBuf body = in.body();
-    String name = Wire.readName(body);
-    Statement statement = statement(sql, Wire.readTypes(body.skipBytes(sql.text().length + 1)));
-    boolean good =
-        (sql.begin() != null && statement.types().length == 0)
-            || (pool.knows(statement.key()) && pool.isExhausted());
-    if (!good || !isFree(name, statement)) {
-      return false;
-    }
-    observer.count(SessionObserver.Count.CLIENT_PARSE);
-    session.put(name, statement);
-    client.consume();
-    Wire.empty(client.out.buffer(), '1');
     return true;
   }
 

@@ -1,16 +1,15 @@
 package dev.pgquiver.core.session;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.pgquiver.core.catalog.Catalog;
-import dev.pgquiver.core.protocol.Inbox;
+import dev.pgquiver.core.earlyreply.MessageBatch;
 import dev.pgquiver.core.protocol.PgException;
-import dev.pgquiver.core.protocol.Wire;
 import dev.pgquiver.core.sql.SettingNames;
 import dev.pgquiver.core.sql.Sql;
 import dev.pgquiver.core.state.PendingEffects;
 import dev.pgquiver.core.state.SessionState;
 import dev.pgquiver.core.state.Settings;
-import dev.pgquiver.core.state.Statement;
-import io.netty.buffer.ByteBuf;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -44,7 +43,7 @@ final class Overwrite {
               && onServer.differsOnlyIn(setting, session.settings())
               && catalog.isUnprivileged(setting)
               && catalog.effectsOf(sql).bits() == 0
-              && (client.in.type() == 'Q' || runsAlone(client.in, session, sql))
+              && (client.in.type() == 'Q' || runsWithText(client, sql))
           ? new Overwrite()
           : null;
     } catch (PgException malformed) {
@@ -53,38 +52,14 @@ final class Overwrite {
     }
   }
 
-  /** Whether the messages at hand are [Parse,] Bind, [Describe of a portal,] Execute and Sync. */
-  private static boolean runsAlone(Inbox in, SessionState session, Sql sql) {
-    ByteBuf messages = in.bytes().duplicate();
-    ByteBuf parse = take('P', messages);
-    ByteBuf bind = take('B', messages);
-    ByteBuf describe = take('D', messages);
-    if (bind == null
-        || (describe != null && Wire.readByte(describe) != 'P')
-        || take('E', messages) == null
-        || take('S', messages) == null) {
+  /** Whether the batch at hand runs only this statement, and all its parameters are text. */
+  private static boolean runsWithText(ClientStream client, Sql sql) {
+    MessageBatch batch = client.runOf(sql);
+    if (batch == null) {
       return false;
     }
-    Wire.readName(bind);
-    String name = Wire.readName(bind);
-    if (parse == null) {
-      Statement statement = session.statement(name);
-      return statement != null && areText(statement.types());
-    }
-    return name.equals(Wire.readName(parse))
-        && areText(Wire.readTypes(parse.skipBytes(sql.text().length + 1)));
-  }
-
-  /** The next message's body, if it is of this type and has arrived. */
-  private static @Nullable ByteBuf take(char type, ByteBuf messages) {
-    int at = messages.readerIndex();
-    if (messages.readableBytes() < Wire.HEADER || messages.getByte(at) != type) {
-      return null;
-    }
-    int length = messages.getInt(at + 1) - 4;
-    return length < 0 || length > messages.readableBytes() - Wire.HEADER
-        ? null
-        : messages.skipBytes(Wire.HEADER).readSlice(length);
+    int[] parsed = batch.parsedTypes();
+    return areText(parsed != null ? parsed : requireNonNull(client.boundStatement()).types());
   }
 
   private static boolean areText(int[] types) {

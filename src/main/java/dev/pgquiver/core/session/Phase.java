@@ -58,6 +58,12 @@ sealed interface Phase {
     return this instanceof Waiting ? SessionStatus.WAITING : SessionStatus.ACTIVE;
   }
 
+  /** Whether a cancel request is on its way to PostgreSQL. */
+  default boolean isCancelling() {
+    Running running = running();
+    return running != null && running.transaction().cancel() == Transaction.Cancel.IN_FLIGHT;
+  }
+
   /** The transaction that runs or concludes. */
   default @Nullable Running running() {
     return this instanceof Concluding concluding

@@ -16,6 +16,7 @@ final class ReadOnlyCheck {
       Effects.of(Effect.PARSING, Effect.RENAMES, Effect.FOLDS, Effect.FOLDS_STYLE);
 
   private final PoolView pool;
+  private final PoolCommands commands;
   private final int shard;
   private boolean onlyReads;
 
@@ -25,7 +26,8 @@ final class ReadOnlyCheck {
   private int steps;
   private int shownSteps;
 
-  ReadOnlyCheck(PoolView pool, int shard, boolean wanted) {
+  ReadOnlyCheck(PoolView pool, PoolCommands commands, int shard, boolean wanted) {
+    this.commands = commands;
     this.pool = pool;
     this.shard = shard;
     this.onlyReads = wanted;
@@ -48,7 +50,7 @@ final class ReadOnlyCheck {
     boolean ends = sql.ending() != Sql.Ending.NONE;
     boolean reads = sql.runs().mentions().length > 0;
     if (onlyReads && lastRead != 0 && (ends || reads)) {
-      pool.noteFollowed(FollowUp.END, lastRead, ends);
+      commands.add(new PoolCommand.NoteFollowUp(FollowUp.END, lastRead, ends));
     }
     onlyReads = onlyReads && !ends && isRead(sql);
     lastRead = reads ? sql.opening() : lastRead;

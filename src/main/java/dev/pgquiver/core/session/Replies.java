@@ -228,7 +228,9 @@ final class Replies {
     if (steps.rewrite() != null) {
       steps.rewrite().writeWithOwnPosition(type, body, client.out.buffer());
     } else if (type == 'D' && !Signals.writeSuccess(body, client.out.buffer())) {
-      pool.signal(steps.signalled(), requireNonNull(steps.sql().signal()).terminates());
+      client.poolCommands.add(
+          new PoolCommand.SignalSession(
+              steps.signalled(), requireNonNull(steps.sql().signal()).terminates()));
     }
     return true;
   }

@@ -49,6 +49,7 @@ final class SequenceKeeper {
 
   private final SessionState session;
   private final PoolView pool;
+  private final PoolCommands commands;
 
   /** How the last statement began, once the session may have used a sequence. */
   private long previous;
@@ -61,7 +62,8 @@ final class SequenceKeeper {
   /** Whether the transaction has locked sequences that it has not advanced. */
   private boolean locksMislead;
 
-  SequenceKeeper(SessionState session, PoolView pool) {
+  SequenceKeeper(SessionState session, PoolView pool, PoolCommands commands) {
+    this.commands = commands;
     this.session = session;
     this.pool = pool;
   }
@@ -111,7 +113,7 @@ final class SequenceKeeper {
   private void learn(Sql sql, boolean asks, boolean mayAdvance, long now) {
     hasAsked |= asks;
     if (previous != 0 && (asks || readingExpected)) {
-      pool.noteFollowed(FollowUp.LAST_VALUE, previous, asks);
+      commands.add(new PoolCommand.NoteFollowUp(FollowUp.LAST_VALUE, previous, asks));
     }
     previous = mayAdvance || session.sequenceMark() != null ? sql.opening() : 0;
     previousAt = now;

@@ -11,7 +11,6 @@ import dev.pgquiver.core.protocol.Inbox;
 import dev.pgquiver.core.protocol.Outlet;
 import dev.pgquiver.core.protocol.PgError;
 import dev.pgquiver.core.protocol.PgException;
-import dev.pgquiver.core.protocol.ServerMessages;
 import dev.pgquiver.core.routing.Destination;
 import dev.pgquiver.core.routing.Routing;
 import dev.pgquiver.core.session.Phase.Closed;
@@ -42,11 +41,12 @@ import org.jspecify.annotations.Nullable;
  *   any ──▶ Closed
  * </pre>
  *
- * <p>Its driver reports an event, calls {@link #advance}, flushes the outlets, and then carries out
- * what {@link #poll} gives. No method calls back, and none may be called from inside another.
+ * <p>Its driver reports an event, calls {@link #advance}, carries out what {@link #pollForPool}
+ * gives, flushes the outlets, and then carries out what {@link #poll} gives. No method calls back,
+ * and none may be called from inside another.
  */
 public final class SessionMachine {
-  private final SessionIdentity identity;
+  private final SessionLogin login;
   private final SessionState state;
   private final Routing routing = new Routing();
   private final Queue<Command> commands = new ArrayDeque<>(2);
@@ -67,28 +67,28 @@ public final class SessionMachine {
   private boolean waitedForCatalog;
 
   public SessionMachine(
-      SessionIdentity identity,
+      SessionLogin login,
       Inbox in,
       Outlet out,
       Policy policy,
       SqlCache cache,
       PoolView pool,
       SessionObserver observer) {
-    this.identity = identity;
-    this.state =
-        new SessionState(identity.id(), identity.key().pid(), identity.startup(), pool.texts());
-    this.sequences = new SequenceKeeper(state, pool);
-    this.retention = new ServerRetention(state, sequences);
+    this.login = login;
+    this.state = new SessionState(login.id(), login.key().pid(), login.startup(), pool.texts());
+
     this.client =
         new ClientStream(
             in,
             out,
-            identity.edge() ? new EdgeDialogue() : null,
+            login.edge() ? new EdgeDialogue() : null,
             state,
             cache,
             new Listening(state, commands),
             pool,
             observer);
+    this.sequences = new SequenceKeeper(state, pool, client.poolCommands);
+    this.retention = new ServerRetention(state, sequences);
     this.local = new LocalReplies(client, state, routing, pool, observer);
     this.placement = new Placement(client, state, routing, pool);
     this.idleLimit = new IdleLimit(state, pool);
@@ -101,7 +101,7 @@ public final class SessionMachine {
   public void start(@Nullable Reported greeting) {
     client.allowEarlyAnswers(policy, idleLimit.isSet(policy));
     if (greeting != null) {
-      client.greet(greeting, identity.key());
+      client.greet(greeting, login.key());
     }
   }
 
@@ -141,6 +141,10 @@ public final class SessionMachine {
 
   public @Nullable Command poll() {
     return commands.poll();
+  }
+
+  public @Nullable PoolCommand pollForPool() {
+    return client.poolCommands.poll();
   }
 
   /** Returns null if the phase has changed. */
@@ -308,8 +312,8 @@ public final class SessionMachine {
     retries.noteSettled();
     local.learn(now);
     if (!isGreeted()) {
-      pool.noteGreeting(server.state().reported());
-      client.greet(server.state().reported(), identity.key());
+      client.poolCommands.add(new PoolCommand.NoteGreeting(server.state().reported()));
+      client.greet(server.state().reported(), login.key());
       release(server, null);
     } else if (retention.keepsAfter(server, policy, now)) {
       leavePhase();
@@ -386,6 +390,13 @@ public final class SessionMachine {
     if (phase instanceof Concluding concluding) {
       phase = concluding.ended();
       concluding.ended().runner().catalogRefreshed(read);
+    }
+  }
+
+  /** The answer to an AskOwner. */
+  public void ownerKnown(String database, boolean owns) {
+    if (phase instanceof Running running) {
+      running.runner().ownerKnown(database, owns);
     }
   }
 
@@ -529,18 +540,11 @@ public final class SessionMachine {
     if (phase instanceof Closed) {
       return;
     }
-    boolean answered = client.answered != null;
-    client.abandonCheck();
+
     BorrowedServer server = phase.server();
     Running last = phase.running();
     Transaction unfinished = last == null ? null : last.transaction();
-    if (error != null && (server == null || !server.in().isMidMessageTo(client.out))) {
-      observer.count(SessionObserver.Count.POOLER_ERROR);
-      if (unfinished != null && unfinished.owesReady() && !answered) {
-        ServerMessages.ready(client.out.buffer(), ServerMessages.IDLE);
-      }
-      error.asFatal().write(client.out.buffer());
-    }
+    client.end(error, server, unfinished != null && unfinished.owesReady());
     if (phase instanceof Waiting) {
       commands.add(new Command.Withdraw());
     }
@@ -561,8 +565,7 @@ public final class SessionMachine {
   }
 
   public boolean isCancelling() {
-    Running running = phase.running();
-    return running != null && running.transaction().cancel() == Cancel.IN_FLIGHT;
+    return phase.isCancelling();
   }
 
   public SessionState state() {
@@ -583,11 +586,11 @@ public final class SessionMachine {
   }
 
   /** Counts all that it holds but its inbox. */
-  public void weigh(MemoryUse account) {
+  public void weigh(MemoryUse memory) {
     long running = phase instanceof Running now ? now.transaction().textWeight() : 0;
-    account.set(Holding.STATEMENTS, isClosed() ? 0 : state.weight() + running);
-    account.set(Holding.TEXT, isClosed() ? 0 : client.textWeight());
-    account.setShared(state.sharedWeight(), client.listening.weight());
+    memory.set(Holding.STATEMENTS, isClosed() ? 0 : state.weight() + running);
+    memory.set(Holding.TEXT, isClosed() ? 0 : client.textWeight());
+    memory.setShared(state.sharedWeight(), client.listening.weight());
   }
 
   /** The session's part of the memory that it shares with others. Any thread may ask. */

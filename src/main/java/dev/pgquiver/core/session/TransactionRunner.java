@@ -62,14 +62,16 @@ final class TransactionRunner {
       EarlyReplies earlyReplies,
       PoolView pool,
       SessionObserver observer) {
-    this.tracker = new EffectTracker(transaction, session, sequences, pool);
-    this.drain = new DatabaseDrain(transaction, pool);
+    this.tracker = new EffectTracker(transaction, session, sequences, pool, client.poolCommands);
+    this.drain = new DatabaseDrain(transaction, client.poolCommands);
     this.transaction = transaction;
     this.client = client;
     this.session = session;
     this.pool = pool;
     this.earlyReplies = earlyReplies;
-    ReadOnlyCheck proof = new ReadOnlyCheck(pool, transaction.server.shard(), client.edgeAnswers());
+    ReadOnlyCheck proof =
+        new ReadOnlyCheck(
+            pool, client.poolCommands, transaction.server.shard(), client.edgeAnswers());
     this.requests =
         new Requests(transaction, client, session, routing, tracker, drain, proof, pool, observer);
     this.replies = new Replies(transaction, client, session, tracker, drain, proof, pool, observer);
@@ -83,6 +85,10 @@ final class TransactionRunner {
       // An idle server reports a reload or a promotion only with its next reply.
       ClientMessages.sync(transaction.send('S', DueReply.Origin.REPLAY));
     }
+  }
+
+  void ownerKnown(String database, boolean owns) {
+    drain.ownerKnown(database, owns);
   }
 
   void catalogRefreshed(boolean read) {

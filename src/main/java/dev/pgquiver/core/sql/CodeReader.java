@@ -534,7 +534,7 @@ public final class CodeReader {
             Reference.Kind.RESETS_SETTING,
             !SettingNames.isValid(name)
                 ? Reference.ANY
-                : SettingNames.isIdentity(name) ? SettingNames.ROLE : name);
+                : SettingNames.isRoleOrUser(name) ? SettingNames.ROLE : name);
       }
       // Dynamic SQL may go on in another string, or have a placeholder.
       if (!set.local()

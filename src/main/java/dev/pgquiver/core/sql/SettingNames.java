@@ -63,7 +63,7 @@ public final class SettingNames {
 
   /** Whether it has a bearing on how a statement is read, or on what its names mean. */
   public static boolean isInScope(String name) {
-    return affectsParsing(name) || name.equals("search_path") || isIdentity(name);
+    return affectsParsing(name) || name.equals("search_path") || isRoleOrUser(name);
   }
 
   /** What these settings change in the text that immutable functions give, which plans keep. */
@@ -105,7 +105,7 @@ public final class SettingNames {
   /** Whether a change of this setting can change this reported parameter. */
   public static boolean reports(String parameter, String name) {
     return parameter.equalsIgnoreCase(name)
-        || (parameter.equals("is_superuser") && isIdentity(name));
+        || (parameter.equals("is_superuser") && isRoleOrUser(name));
   }
 
   /** Names with a dot belong to applications or extensions, and pg_settings may not list them. */
@@ -113,7 +113,7 @@ public final class SettingNames {
     return name.indexOf('.') > 0;
   }
 
-  public static boolean isIdentity(String name) {
+  public static boolean isRoleOrUser(String name) {
     return name.equals(ROLE) || name.equals(SESSION_USER);
   }
 

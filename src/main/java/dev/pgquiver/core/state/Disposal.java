@@ -1,6 +1,6 @@
 package dev.pgquiver.core.state;
 
-/** What becomes of a server when its lease ends. */
+/** What becomes of a server when its loan ends. */
 public enum Disposal {
   /** It is as its {@link ServerState} says, and fit for anyone. */
   CLEAN,

@@ -280,7 +280,7 @@ public final class PendingEffects {
     Map<String, String> values = session.settings().values();
     if (name.isEmpty()) {
       Stream.concat(values.keySet().stream(), assigned.stream())
-          .filter(each -> !SettingNames.isIdentity(each))
+          .filter(each -> !SettingNames.isRoleOrUser(each))
           .toList()
           .forEach(each -> noteReset(each, session));
       return;

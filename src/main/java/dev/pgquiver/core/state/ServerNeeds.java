@@ -44,7 +44,7 @@ public record ServerNeeds(
         .filter(
             name ->
                 names.contains(name)
-                    || (names.contains(Reference.ANY) && !SettingNames.isIdentity(name)))
+                    || (names.contains(Reference.ANY) && !SettingNames.isRoleOrUser(name)))
         // Each client may have its own, and nothing but a label depends on it.
         .filter(name -> !name.equals(SettingNames.APPLICATION))
         // Drivers set it, to a value that means what the default does.

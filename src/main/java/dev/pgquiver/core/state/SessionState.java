@@ -225,12 +225,9 @@ public final class SessionState {
     assign(name, startup.values().get(name));
   }
 
-  /** Custom settings are left as they are, since only a server knows their defaults. */
-  public void resetAll() {
+  public void resetAll(Predicate<String> concerned) {
     tenure += TENURE_STEP;
-    settings.values().keySet().stream()
-        .filter(name -> !SettingNames.isIdentity(name) && !SettingNames.isCustom(name))
-        .forEach(this::reset);
+    settings.values().keySet().stream().filter(concerned).forEach(this::reset);
   }
 
   /** The settings whose values operators must not see. */

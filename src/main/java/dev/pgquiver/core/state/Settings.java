@@ -32,7 +32,7 @@ public final class Settings {
   public static final Settings NONE = of(Map.of());
 
   /** Given up first and taken last, since they decide what else may be set. */
-  private static final List<String> IDENTITY =
+  private static final List<String> ROLE_AND_USER =
       List.of(SettingNames.SESSION_USER, SettingNames.ROLE);
 
   /** SET quotes each item of these, so it can restore only a list that is already in that form. */
@@ -196,14 +196,14 @@ public final class Settings {
     for (String name : values.keySet()) {
       // A DateStyle such as "ISO" keeps the other half of the value that it replaces.
       boolean partial = name.equals("datestyle") && differs(target, name);
-      if ((partial || !target.values.containsKey(name)) && !SettingNames.isIdentity(name)) {
+      if ((partial || !target.values.containsKey(name)) && !SettingNames.isRoleOrUser(name)) {
         steps.add(new Assignment(name, null));
       }
     }
-    boolean hasIdentity =
+    boolean hasRoleOrUser =
         values.containsKey(SettingNames.SESSION_USER) || values.containsKey(SettingNames.ROLE);
     // What a role has set, the login may not be allowed to reset by name.
-    boolean resetsAll = hasIdentity && !steps.isEmpty();
+    boolean resetsAll = hasRoleOrUser && !steps.isEmpty();
     if (resetsAll) {
       steps.clear();
       steps.add(RESET_ALL);
@@ -211,7 +211,7 @@ public final class Settings {
     int resets = steps.size();
     target.values.forEach(
         (name, value) -> {
-          if ((resetsAll || differs(target, name)) && !SettingNames.isIdentity(name)) {
+          if ((resetsAll || differs(target, name)) && !SettingNames.isRoleOrUser(name)) {
             steps.add(new Assignment(name, value));
           }
         });
@@ -220,18 +220,18 @@ public final class Settings {
           ? List.of(new Assignment(SettingNames.ROLE, target.values.get(SettingNames.ROLE)))
           : List.of();
     }
-    if (hasIdentity
+    if (hasRoleOrUser
         || target.values.containsKey(SettingNames.SESSION_USER)
         || target.values.containsKey(SettingNames.ROLE)) {
       steps.addAll(
           roleFirst ? resets : steps.size(),
-          IDENTITY.stream()
+          ROLE_AND_USER.stream()
               .filter(target.values::containsKey)
               .map(name -> new Assignment(name, target.values.get(name)))
               .toList());
     }
     // A change of the session's user also changes its role.
-    if (hasIdentity) {
+    if (hasRoleOrUser) {
       steps.add(0, new Assignment(SettingNames.ROLE, null));
     }
     if (values.containsKey(SettingNames.SESSION_USER)) {
@@ -249,8 +249,8 @@ public final class Settings {
     // A change of the session's user also changes its role.
     Stream<String> names =
         name.isEmpty()
-            ? values.keySet().stream().filter(each -> !IDENTITY.contains(each))
-            : name.equals(SettingNames.SESSION_USER) ? IDENTITY.stream() : Stream.of(name);
+            ? values.keySet().stream().filter(each -> !ROLE_AND_USER.contains(each))
+            : name.equals(SettingNames.SESSION_USER) ? ROLE_AND_USER.stream() : Stream.of(name);
     return names
         .filter(values::containsKey)
         .map(each -> statement(each, requireNonNull(values.get(each)), local))

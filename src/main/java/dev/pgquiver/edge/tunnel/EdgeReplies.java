@@ -32,7 +32,6 @@ final class EdgeReplies {
   private final TunnelContext context;
   private final ApplianceWriter appliance;
   private final TransactionTracker transaction;
-  private final EarlyBegin begin;
 
   /**
    * Batches that the edge answered before a held BEGIN, as bodies of Answered messages. They are
@@ -40,7 +39,9 @@ final class EdgeReplies {
    */
   private final List<byte[]> held = new ArrayList<>(0);
 
-  private boolean allowed;
+  /** A BEGIN that the edge has answered. It travels with the client's next message. */
+  private byte @Nullable [] heldBegin;
+
   private @Nullable ReplyRecorder recorder;
 
   /**
@@ -49,21 +50,14 @@ final class EdgeReplies {
    */
   private int recordedMessages;
 
-  EdgeReplies(
-      TunnelContext context,
-      ApplianceWriter appliance,
-      TransactionTracker transaction,
-      EarlyBegin begin) {
+  EdgeReplies(TunnelContext context, ApplianceWriter appliance, TransactionTracker transaction) {
     this.context = context;
     this.appliance = appliance;
     this.transaction = transaction;
-    this.begin = begin;
   }
 
-  /** Takes the bits of an Options message. */
-  void allow(int options) {
-    begin.allow((options & EdgeProtocol.MAY_ANSWER_BEGIN) != 0);
-    allowed = (options & EdgeProtocol.MAY_ANSWER) != 0;
+  boolean holdsBegin() {
+    return heldBegin != null;
   }
 
   /** Returns whether it has consumed and answered the messages at hand. */
@@ -76,17 +70,7 @@ final class EdgeReplies {
     if (!UtilityPrefix.mayStart(in.bytes())) {
       return false;
     }
-    if (begin.answer(in, client, transaction, session)) {
-      session.noteBegin();
-      if (session.isTimed()) {
-        sendHeld();
-      }
-      return true;
-    }
-    if (!allowed || !session.epoch.isOffered()) {
-      return false;
-    }
-    session.status = begin.holdsBegin() ? ServerMessages.IN_TRANSACTION : transaction.status();
+    session.status = holdsBegin() ? ServerMessages.IN_TRANSACTION : transaction.status();
     session.leased = session.epoch.isLeased(now);
     MessageBatch batch = MessageBatch.read(in.bytes(), context.sqlCache(), session);
     ReplyPlan plan =
@@ -96,8 +80,25 @@ final class EdgeReplies {
       recordedMessages = batch == null ? 0 : batch.messages();
       return false;
     }
-    give(answer, Wire.readBytes(in.bytes(), batch.length()), client);
+    if (answer.rule() != RequestKind.BEGIN) {
+      give(answer, Wire.readBytes(in.bytes(), batch.length()), client);
+    } else if (batch.fitsAnsweredBegin()) {
+      giveBegin(answer, Wire.readBytes(in.bytes(), batch.length()), client);
+    } else {
+      return false;
+    }
     return true;
+  }
+
+  /** It cannot fail, so the protocol carries it without the reply. */
+  private void giveBegin(EarlyReply answer, byte[] messages, Outlet client) {
+    ServerMessages.ready(client.buffer().writeBytes(answer.reply()), answer.status());
+    context.counters().earlyBegins().increment();
+    session.apply(answer);
+    heldBegin = messages;
+    if (session.isTimed()) {
+      sendHeld();
+    }
   }
 
   private void give(EarlyReply answer, byte[] messages, Outlet client) {
@@ -114,7 +115,7 @@ final class EdgeReplies {
     client.buffer().writeBytes(body, replyStart, body.writerIndex() - replyStart);
     context.counters().earlyAnswers().increment();
     session.apply(answer);
-    if (begin.holdsBegin()) {
+    if (holdsBegin()) {
       sendHeld();
     }
     transaction.answered(answer.status());
@@ -129,7 +130,11 @@ final class EdgeReplies {
   /** Sends all that has been answered. */
   void sendHeld() {
     sendAnswered();
-    begin.sendHeld(appliance, transaction);
+    if (heldBegin != null) {
+      appliance.message(EdgeProtocol.ANSWERED_BEGIN, heldBegin);
+      transaction.answered(ServerMessages.IN_TRANSACTION);
+      heldBegin = null;
+    }
   }
 
   /** The same but for a BEGIN, which any appliance will take. */
@@ -155,7 +160,7 @@ final class EdgeReplies {
       case EdgeProtocol.SUMMARY -> session.noteSummary(SessionSummary.read(body));
       case EdgeProtocol.STATEMENT -> session.noteStatement(body);
       case EdgeProtocol.END_EPOCH -> session.epoch.end();
-      default -> begin.learnStatement(body);
+      default -> session.noteBeginStatement(body);
     }
   }
 

@@ -18,7 +18,7 @@ final class MessageForwarder {
   private final Outlet client;
   private final ApplianceWriter appliance;
   private final TransactionTracker transaction;
-  private final EarlyBegin begin;
+
   private final EdgeReplies answers;
   private @Nullable ByteArrayOutputStream heldNotifications;
   private boolean endIsExplained;
@@ -27,9 +27,7 @@ final class MessageForwarder {
       Outlet client,
       ApplianceWriter appliance,
       TransactionTracker transaction,
-      EarlyBegin begin,
       EdgeReplies answers) {
-    this.begin = begin;
     this.client = client;
     this.appliance = appliance;
     this.transaction = transaction;
@@ -72,7 +70,7 @@ final class MessageForwarder {
       answers.read(type, in.take());
       return true;
     }
-    if (type == 'A' && (begin.holdsBegin() || transaction.isInTransaction())) {
+    if (type == 'A' && (answers.holdsBegin() || transaction.isInTransaction())) {
       return holdNotification(in);
     }
     if (!answers.observe(in, now)) {
@@ -91,7 +89,7 @@ final class MessageForwarder {
   }
 
   void releaseNotifications() {
-    if (heldNotifications != null && !transaction.isInTransaction() && !begin.holdsBegin()) {
+    if (heldNotifications != null && !transaction.isInTransaction() && !answers.holdsBegin()) {
       passNotifications(heldNotifications);
     }
   }

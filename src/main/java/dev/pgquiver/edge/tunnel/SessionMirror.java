@@ -6,8 +6,10 @@ import dev.pgquiver.core.earlyreply.EarlyReply;
 import dev.pgquiver.core.earlyreply.Epoch;
 import dev.pgquiver.core.earlyreply.RequestKind;
 import dev.pgquiver.core.earlyreply.SessionChange;
+import dev.pgquiver.core.earlyreply.SessionEditor;
 import dev.pgquiver.core.earlyreply.SessionSummary;
 import dev.pgquiver.core.earlyreply.SessionView;
+import dev.pgquiver.core.protocol.EdgeProtocol;
 import dev.pgquiver.core.protocol.ServerMessages;
 import dev.pgquiver.core.protocol.Wire;
 import dev.pgquiver.core.sql.Analyzer;
@@ -23,14 +25,16 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** What an edge knows of a session: what the appliance has said, and what it has answered since. */
-final class SessionMirror implements SessionView {
+final class SessionMirror implements SessionView, SessionEditor {
   /** With the limit on a batch, this keeps within the room that the appliance has vouched for. */
   private static final int MAX_NAMES = 1_000;
 
   private static final int MAX_SAVEPOINTS = 100;
+  private static final int MAX_BEGIN_NAMES = 100;
   private static final int NAME_WEIGHT = 200;
 
   /** The tags after which a savepoint may be gone, or hidden by another. */
@@ -42,12 +46,16 @@ final class SessionMirror implements SessionView {
    */
   private final Map<String, Sql> statements = new HashMap<>(0);
 
+  /** The named statements that the appliance has said to be a plain BEGIN. */
+  private final Map<String, Sql> begins = new HashMap<>(0);
+
   private final List<String> savepoints = new ArrayList<>(0);
   private Map<String, String> login = Map.of();
   private Map<String, String> greeting = Map.of();
   private Map<String, String> reported = Map.of();
   private SessionSummary summary = SessionSummary.FRESH;
   private SessionChange.@Nullable Prepare latest;
+  private int options;
   private boolean justBegun;
   private int textWeight;
 
@@ -71,6 +79,20 @@ final class SessionMirror implements SessionView {
 
   void noteSummary(SessionSummary vouched) {
     summary = vouched;
+  }
+
+  /** Takes the bits of an Options message. */
+  void noteOptions(int told) {
+    options = told;
+  }
+
+  /** Reads the body of a BeginStatement message. */
+  void noteBeginStatement(ByteBuf body) {
+    String name = Wire.readName(body);
+    begins.remove(name);
+    if (body.isReadable() && begins.size() < MAX_BEGIN_NAMES) {
+      begins.put(name, Analyzer.analyze(ByteBufUtil.getBytes(body), dialect()));
+    }
   }
 
   /** Reads the body of a Statement message. */
@@ -105,7 +127,8 @@ final class SessionMirror implements SessionView {
     justBegun = false;
   }
 
-  void noteBegin() {
+  @Override
+  public void begin() {
     summary = summary.with(SessionSummary.MAY_END, true);
     savepoints.clear();
     latest = null;
@@ -139,52 +162,67 @@ final class SessionMirror implements SessionView {
       summary = summary.with(SessionSummary.MAY_END, false);
       reported = answer.reported();
     }
-    answer.changes().forEach(this::apply);
     justBegun &=
         answer.rule() == RequestKind.SET
             && answer.runs().stream()
                 .flatMap(sql -> requireNonNull(sql.utilities()).stream())
                 .allMatch(utility -> utility.changesSettings() && !utility.returnsRow());
+    answer.applyTo(this);
     if (answer.status() == ServerMessages.IDLE) {
       savepoints.clear();
     }
   }
 
-  private void apply(SessionChange change) {
-    if (change instanceof SessionChange.Prepare prepare) {
-      latest = prepare;
-      if (!prepare.name().isEmpty()) {
-        put(
-            Identifiers.truncate(prepare.name()),
-            prepare.sql().utilities() != null && prepare.types().length == 0
-                ? prepare.sql()
-                : Sql.UNKNOWN);
-      }
-    } else if (change instanceof SessionChange.Close close) {
-      put(Identifiers.truncate(close.name()), null);
-      latest = null;
-    } else if (change instanceof SessionChange.CloseAll) {
-      statements.clear();
-      textWeight = 0;
-      latest = null;
-    } else if (change instanceof SessionChange.Assign assign) {
-      changeScope(assign.setting(), assign.value());
-    } else if (change instanceof SessionChange.Reset reset) {
-      changeScope(reset.setting(), null);
-    } else if (change instanceof SessionChange.ResetAll
-        || change instanceof SessionChange.DiscardAll) {
-      summary.scope().keySet().stream()
-          .filter(
-              name -> change instanceof SessionChange.DiscardAll || !SettingNames.isIdentity(name))
-          .forEach(name -> changeScope(name, null));
-    } else if (change instanceof SessionChange.Savepoint savepoint) {
-      savepoints.add(savepoint.name());
-    } else if (change instanceof SessionChange.Release release) {
-      savepoints.subList(savepoints.lastIndexOf(release.name()), savepoints.size()).clear();
+  @Override
+  public void prepare(SessionChange.Prepare statement) {
+    latest = statement;
+    if (!statement.name().isEmpty()) {
+      put(
+          Identifiers.truncate(statement.name()),
+          statement.sql().utilities() != null && statement.types().length == 0
+              ? statement.sql()
+              : Sql.UNKNOWN);
     }
   }
 
-  private void changeScope(String name, @Nullable String value) {
+  @Override
+  public void close(String name) {
+    put(Identifiers.truncate(name), null);
+    begins.remove(Identifiers.truncate(name));
+    latest = null;
+  }
+
+  @Override
+  public void closeNamedStatements() {
+    statements.clear();
+    begins.clear();
+    textWeight = 0;
+    latest = null;
+  }
+
+  @Override
+  public void savepoint(String name) {
+    savepoints.add(name);
+  }
+
+  @Override
+  public void release(String savepoint) {
+    savepoints.subList(savepoints.lastIndexOf(savepoint), savepoints.size()).clear();
+  }
+
+  @Override
+  public void reset(String setting) {
+    assign(setting, null);
+  }
+
+  @Override
+  public void resetAll(Predicate<String> concerned) {
+    summary.scope().keySet().stream().filter(concerned).forEach(this::reset);
+  }
+
+  /** Only the settings with a bearing on statements are kept here. */
+  @Override
+  public void assign(String name, @Nullable String value) {
     if (!SettingNames.isInScope(name)) {
       return;
     }
@@ -209,8 +247,20 @@ final class SessionMirror implements SessionView {
   }
 
   @Override
+  public boolean answersEarly() {
+    return (options & EdgeProtocol.MAY_ANSWER) != 0 && epoch.isOffered();
+  }
+
+  /** Only the appliance knows whether its connections are all in use. */
+  @Override
+  public boolean trusts(Sql sql, int[] types) {
+    return false;
+  }
+
+  @Override
   public boolean allows(RequestKind rule) {
     return switch (rule) {
+      case BEGIN -> (options & EdgeProtocol.MAY_ANSWER_BEGIN) != 0;
       case PING -> leased;
       case SAVEPOINT -> savepoints.size() < MAX_SAVEPOINTS;
       case END -> summary.has(SessionSummary.MAY_END);
@@ -277,7 +327,7 @@ final class SessionMirror implements SessionView {
   @Override
   public @Nullable Sql statement(String name) {
     Sql text = statements.get(Identifiers.truncate(name));
-    return text == Sql.UNKNOWN ? null : text;
+    return text == null || text == Sql.UNKNOWN ? begins.get(name) : text;
   }
 
   @Override

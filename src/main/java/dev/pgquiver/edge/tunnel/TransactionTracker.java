@@ -18,10 +18,6 @@ final class TransactionTracker {
     }
   }
 
-  void sentAnsweredBegin() {
-    status = ServerMessages.IN_TRANSACTION;
-  }
-
   void answered(char told) {
     status = told;
   }

@@ -84,20 +84,20 @@ public final class TunnelDriver implements Duplex.Reader {
               MILLISECONDS);
     }
     tunnels.put(key, this);
-    evictThroughMachine(client.account());
+    evictThroughMachine(client.memory());
     loginLimit =
         client
             .eventLoop()
             .schedule(() -> deliver(this::endIfNotLoggedIn), LOGIN_LIMIT_SECONDS, SECONDS);
     client.readWith(this);
-    MemoryBudget budget = client.account().budget();
+    MemoryBudget budget = client.memory().budget();
     deliver(budget::requireRoomForSession);
     budget.addSession(false);
     client.whenClosed(() -> budget.removeSession(encrypted));
   }
 
-  private void evictThroughMachine(MemoryUse account) {
-    account.onEviction(() -> deliverLater(() -> machine.abort(account.evictionError())));
+  private void evictThroughMachine(MemoryUse memory) {
+    memory.onEviction(() -> deliverLater(() -> machine.abort(memory.evictionError())));
   }
 
   private void endIfUnheard() {
@@ -185,11 +185,11 @@ public final class TunnelDriver implements Duplex.Reader {
     in.trim();
     boolean closed = wait == TunnelMachine.Wait.NOTHING;
     client
-        .account()
+        .memory()
         .set(
             Holding.REQUESTS,
             closed ? 0 : in.weight() + (current == null ? 0 : current.in.weight()));
-    machine.weigh(client.account());
+    machine.weigh(client.memory());
     if (closed) {
       return;
     }
@@ -236,7 +236,7 @@ public final class TunnelDriver implements Duplex.Reader {
     StreamHandler handler = new StreamHandler(stream);
     current = handler;
     stream.channel().readWith(handler);
-    evictThroughMachine(stream.channel().account());
+    evictThroughMachine(stream.channel().memory());
     machine.streamOpened(
         handler.in, handler.out, stream.epoch(), stream.ticket(), System.nanoTime());
     if (stream.ticket() != null) {
@@ -316,8 +316,8 @@ public final class TunnelDriver implements Duplex.Reader {
         && client instanceof ChannelDuplex socket
         && socket.channel().pipeline().get(SslHandler.class) != null) {
       encrypted = true;
-      client.account().budget().removeSession(false);
-      client.account().budget().addSession(true);
+      client.memory().budget().removeSession(false);
+      client.memory().budget().addSession(true);
     }
   }
 

@@ -1,6 +1,7 @@
 package dev.pgquiver.edge.tunnel;
 
 import dev.pgquiver.core.earlyreply.Epoch;
+import dev.pgquiver.core.earlyreply.RequestKind;
 import dev.pgquiver.core.memory.Holding;
 import dev.pgquiver.core.memory.MemoryUse;
 import dev.pgquiver.core.protocol.CancelKey;
@@ -67,7 +68,7 @@ public final class TunnelMachine {
   private final Outlet client;
   private final ApplianceWriter appliance = new ApplianceWriter();
   private final TransactionTracker transaction = new TransactionTracker();
-  private final EarlyBegin begin;
+
   private final EdgeReplies answers;
   private final MessageForwarder forwarder;
   private final Queue<TunnelCommand> commands = new ArrayDeque<>(4);
@@ -96,9 +97,8 @@ public final class TunnelMachine {
     this.key = key;
     this.requests = requests;
     this.client = client;
-    this.begin = new EarlyBegin(context);
-    this.answers = new EdgeReplies(context, appliance, transaction, begin);
-    this.forwarder = new MessageForwarder(client, appliance, transaction, begin, answers);
+    this.answers = new EdgeReplies(context, appliance, transaction);
+    this.forwarder = new MessageForwarder(client, appliance, transaction, answers);
   }
 
   public @Nullable TunnelCommand poll() {
@@ -179,9 +179,9 @@ public final class TunnelMachine {
   }
 
   /** Counts all that it holds but the inboxes. */
-  public void weigh(MemoryUse account) {
-    account.set(Holding.STATEMENTS, isClosed() ? 0 : answers.session.weight() + appliance.weight());
-    account.set(Holding.NOTIFICATIONS, isClosed() ? 0 : forwarder.weight());
+  public void weigh(MemoryUse memory) {
+    memory.set(Holding.STATEMENTS, isClosed() ? 0 : answers.session.weight() + appliance.weight());
+    memory.set(Holding.NOTIFICATIONS, isClosed() ? 0 : forwarder.weight());
   }
 
   /** Whether the client has yet to be greeted, for which a driver sets a time limit. */
@@ -299,7 +299,7 @@ public final class TunnelMachine {
   }
 
   private void follow(int options) {
-    answers.allow(options);
+    answers.session.noteOptions(options);
     if ((options & EdgeProtocol.MAY_ANSWER) != 0) {
       answers.session.epoch.noteOffered();
     }
@@ -423,7 +423,7 @@ public final class TunnelMachine {
   private boolean isDueToStop() {
     return stopping
         && transaction.isAtRest()
-        && !begin.holdsBegin()
+        && !answers.holdsBegin()
         && !(phase instanceof ForwardingCancel);
   }
 
@@ -433,7 +433,7 @@ public final class TunnelMachine {
   }
 
   private void useGapBetweenRequests(Forwarding forwarding) {
-    if (!begin.isAllowed() && begin.holdsBegin()) {
+    if (answers.holdsBegin() && !answers.session.allows(RequestKind.BEGIN)) {
       // A BEGIN that was answered under a permission since withdrawn is not kept waiting here.
       answers.sendHeld();
     }
@@ -456,7 +456,7 @@ public final class TunnelMachine {
     }
     boolean read = login.answer(requests, loggingIn.stream(), loggingIn.ticket(), now);
     if (login.clientIsIn()) {
-      answers.allow(context.logins().options(login.startup()));
+      answers.session.noteOptions(context.logins().options(login.startup()));
     }
     return read;
   }

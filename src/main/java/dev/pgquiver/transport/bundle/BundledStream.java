@@ -172,7 +172,7 @@ final class BundledStream extends NumberedStream {
   }
 
   private void handOver(ByteBuf data, boolean promptly) {
-    window.noteRead(data.readableBytes(), promptly, account().budget());
+    window.noteRead(data.readableBytes(), promptly, memory().budget());
     deliver(data);
   }
 
@@ -220,7 +220,7 @@ final class BundledStream extends NumberedStream {
       close();
     }
     if (isActive()) {
-      account()
+      memory()
           .set(
               Holding.UNREAD,
               earlyBytes + (unread == null ? 0 : unread.size()) + window.promised());

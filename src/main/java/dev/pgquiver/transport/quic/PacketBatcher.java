@@ -11,7 +11,6 @@ import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.socket.DatagramPacket;
 import io.netty.handler.codec.quic.QuicChannel;
 import io.netty.util.concurrent.Future;
-import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Queue;
@@ -41,9 +40,8 @@ final class PacketBatcher extends QuicStreams.Batcher {
   /** A write waits for others for at most this share of the link's round trip. */
   private static final int LINGER_SHARE = 40;
 
-  private final SteadyPaths steadyPaths;
   private final Queue<?> codecReceivers;
-  private final Queue<QuicStreams> dueToRead = new ArrayDeque<>();
+
   private final List<QuicStreams> dueToSend = new ArrayList<>();
   private final Runnable send = this::send;
   private @Nullable ChannelHandlerContext context;
@@ -52,7 +50,8 @@ final class PacketBatcher extends QuicStreams.Batcher {
   private boolean sendQueued;
   private boolean sending;
   private boolean lingering;
-  private boolean codecReceived;
+
+  private boolean received;
   private int bytes;
   private int writes;
   private long windowStart = System.nanoTime();
@@ -60,7 +59,7 @@ final class PacketBatcher extends QuicStreams.Batcher {
   private long bulkUntil = System.nanoTime();
 
   PacketBatcher(ChannelHandler codec) {
-    steadyPaths = new SteadyPaths(codec);
+
     codecReceivers = QuicInternals.receivers(codec);
   }
 
@@ -75,26 +74,12 @@ final class PacketBatcher extends QuicStreams.Batcher {
     ByteBuf content = packet.content();
     bytes += content.readableBytes();
     // A long header means a handshake, which should not wait.
-    boolean handshake = content.isReadable() && content.getByte(content.readerIndex()) < 0;
-    QuicStreams receiver = handshake ? null : steadyPaths.receive(packet, System.nanoTime());
-    if (receiver != null) {
-      packet.release();
-      noteReceived(receiver);
-      return;
-    }
-    if (handshake) {
+    if (content.isReadable() && content.getByte(content.readerIndex()) < 0) {
       sendWithin(0, 0);
     }
-    codecReceived = true;
-    ctx.fireChannelRead(packet);
-  }
 
-  private void noteReceived(QuicStreams receiver) {
-    if (!receiver.dueToRead) {
-      receiver.dueToRead = true;
-      dueToRead.add(receiver);
-    }
-    join(receiver);
+    received = true;
+    ctx.fireChannelRead(packet);
   }
 
   private void join(QuicStreams sender) {
@@ -116,12 +101,13 @@ final class PacketBatcher extends QuicStreams.Batcher {
   }
 
   private void readStreams() {
-    if (codecReceived) {
-      codecReceived = false;
-      codecReceivers.forEach(connection -> noteReceived(QuicStreams.of((QuicChannel) connection)));
+    if (!received) {
+      return;
     }
-    for (QuicStreams receiver = dueToRead.poll(); receiver != null; receiver = dueToRead.poll()) {
-      receiver.dueToRead = false;
+    received = false;
+    for (Object connection : codecReceivers.toArray()) {
+      QuicStreams receiver = QuicStreams.of((QuicChannel) connection);
+      join(receiver);
       try {
         receiver.read();
       } catch (RuntimeException | OutOfMemoryError failure) {

@@ -108,7 +108,7 @@ final class QuicStream extends NumberedStream {
   public void setReading(boolean read) {
     super.setReading(read);
     // What waits in quiche cannot be seen, so the window counts as full.
-    account().set(Holding.UNREAD, read || !isActive() ? 0 : window);
+    memory().set(Holding.UNREAD, read || !isActive() ? 0 : window);
   }
 
   /** A closed stream is read to its end, or quiche would keep it. */

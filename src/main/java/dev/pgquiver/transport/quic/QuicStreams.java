@@ -54,8 +54,7 @@ public final class QuicStreams implements BundleLink, QuicStream.Connection {
 
   final QuicChannel connection;
 
-  // Its places in the batcher's lists.
-  boolean dueToRead;
+  /** Whether it is in the batcher's list. */
   boolean dueToSend;
 
   private final Batcher batcher;

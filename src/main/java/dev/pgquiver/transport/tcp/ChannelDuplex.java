@@ -28,11 +28,8 @@ public final class ChannelDuplex extends ChannelInboundHandlerAdapter
   private static final int WORTH_A_SEND = 8 * 1024;
 
   private final Channel channel;
-  private final MemoryUse account;
+  private final MemoryUse memory;
   private @Nullable Reader reader;
-
-  /** All that has been written since the last send, while a {@link DirectSend} can take it. */
-  private @Nullable ByteBuf held;
 
   private boolean awaitsDrain;
   private boolean queued;
@@ -41,7 +38,7 @@ public final class ChannelDuplex extends ChannelInboundHandlerAdapter
 
   public ChannelDuplex(Channel channel, MemoryBudget budget) {
     this.channel = channel;
-    this.account = new MemoryUse(budget, () -> channel.eventLoop().execute(this::close));
+    this.memory = new MemoryUse(budget, () -> channel.eventLoop().execute(this::close));
   }
 
   @Override
@@ -68,8 +65,8 @@ public final class ChannelDuplex extends ChannelInboundHandlerAdapter
   }
 
   @Override
-  public MemoryUse account() {
-    return account;
+  public MemoryUse memory() {
+    return memory;
   }
 
   @Override
@@ -84,23 +81,8 @@ public final class ChannelDuplex extends ChannelInboundHandlerAdapter
 
   @Override
   public void write(ByteBuf data) {
-    boolean first = unflushed == 0 && held == null;
     unflushed += data.readableBytes();
-    if (first && unflushed < WORTH_A_SEND && DirectSend.suits(channel, this, data)) {
-      held = data;
-    } else {
-      enqueueHeld();
-      channel.write(data, channel.voidPromise());
-    }
-  }
-
-  private void enqueueHeld() {
-    ByteBuf data = held;
-    if (data != null) {
-      held = null;
-      // Past the pipeline, which TLS may have joined since.
-      channel.unsafe().write(data, channel.unsafe().voidPromise());
-    }
+    channel.write(data, channel.voidPromise());
   }
 
   @Override
@@ -122,12 +104,7 @@ public final class ChannelDuplex extends ChannelInboundHandlerAdapter
 
   private void send() {
     unflushed = 0;
-    if (held != null && DirectSend.send(channel, held)) {
-      held = null;
-    } else {
-      enqueueHeld();
-      channel.flush();
-    }
+    channel.flush();
     countUnsent();
   }
 
@@ -143,10 +120,9 @@ public final class ChannelDuplex extends ChannelInboundHandlerAdapter
   private void countUnsent() {
     ChannelOutboundBuffer outbound = channel.unsafe().outboundBuffer();
     long unsent = outbound == null || !channel.isActive() ? 0 : outbound.totalPendingWriteBytes();
-    account.set(Holding.UNSENT, unsent);
+    memory.set(Holding.UNSENT, unsent);
     if (unsent >= 1024 && !awaitsDrain) {
       awaitsDrain = true;
-      enqueueHeld();
       channel
           .writeAndFlush(Unpooled.EMPTY_BUFFER)
           .addListener(sent -> eventLoop().execute(this::drained));
@@ -167,7 +143,6 @@ public final class ChannelDuplex extends ChannelInboundHandlerAdapter
 
   @Override
   public void close() {
-    enqueueHeld();
     if (queued) {
       channel.flush();
     }
@@ -176,7 +151,6 @@ public final class ChannelDuplex extends ChannelInboundHandlerAdapter
 
   @Override
   public void closeWhenSent() {
-    enqueueHeld();
     if (!channel
         .writeAndFlush(Unpooled.EMPTY_BUFFER)
         .addListener(ChannelFutureListener.CLOSE)
@@ -193,7 +167,6 @@ public final class ChannelDuplex extends ChannelInboundHandlerAdapter
     }
     setReading(true);
     discarding = true;
-    enqueueHeld();
     channel.writeAndFlush(Unpooled.EMPTY_BUFFER).addListener(sent -> socket.shutdownOutput());
     limitClosing();
   }
@@ -234,7 +207,6 @@ public final class ChannelDuplex extends ChannelInboundHandlerAdapter
 
   @Override
   public void channelInactive(ChannelHandlerContext ctx) {
-    enqueueHeld();
     requireNonNull(reader).closed();
   }
 }

@@ -22,12 +22,12 @@ import org.bouncycastle.openssl.PEMParser;
 /** A private key and its certificate chain. */
 public record CertifiedKey(PrivateKey key, List<X509Certificate> chain) {
   public static CertifiedKey read(Path certificate, Path key) {
-    CertifiedKey identity = new CertifiedKey(readKey(key), List.of(Pem.certificates(certificate)));
-    if (!identity.isPair()) {
+    CertifiedKey read = new CertifiedKey(readKey(key), List.of(Pem.certificates(certificate)));
+    if (!read.isPair()) {
       throw new SetupException(
           key + " is not the key of " + certificate + "; give the two that belong together");
     }
-    return identity;
+    return read;
   }
 
   private static PrivateKey readKey(Path file) {

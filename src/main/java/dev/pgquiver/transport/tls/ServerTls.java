@@ -50,7 +50,7 @@ public final class ServerTls {
       @Nullable Path userCa) {}
 
   private record Loaded(
-      CertifiedKey identity,
+      CertifiedKey certificate,
       List<X509Certificate> clientCas,
       List<X509Certificate> userCas,
       QuicSslContext quic,
@@ -104,33 +104,33 @@ public final class ServerTls {
   }
 
   private Loaded load(@Nullable Loaded current, Instant now) {
-    CertifiedKey identity;
+    CertifiedKey certificate;
     if (source.certificate != null && source.key != null) {
-      identity = CertifiedKey.read(source.certificate, source.key);
+      certificate = CertifiedKey.read(source.certificate, source.key);
     } else if (current != null
         && now.plus(Authority.LIFETIME.dividedBy(3))
-            .isBefore(current.identity.leaf().getNotAfter().toInstant())) {
-      identity = current.identity;
+            .isBefore(current.certificate.leaf().getNotAfter().toInstant())) {
+      certificate = current.certificate;
     } else {
-      identity = authority.issue(source.hostnames);
+      certificate = authority.issue(source.hostnames);
     }
     List<X509Certificate> clientCas =
         source.clientCa == null ? List.of() : List.of(Pem.certificates(source.clientCa));
     List<X509Certificate> userCas =
         source.userCa == null ? List.of() : List.of(Pem.certificates(source.userCa));
     if (current != null
-        && current.identity.chain().equals(identity.chain())
+        && current.certificate.chain().equals(certificate.chain())
         && current.clientCas.equals(clientCas)
         && current.userCas.equals(userCas)) {
       return current;
     }
     QuicSslContextBuilder quic =
-        QuicSslContextBuilder.forServer(identity.key(), null, identity.chainArray())
+        QuicSslContextBuilder.forServer(certificate.key(), null, certificate.chainArray())
             .applicationProtocols(EdgeProtocol.ALPN, "postgresql", "h3")
             .earlyData(true);
     // Netty chooses BoringSSL, whose handshakes need no warming up, where it loads.
     SslContextBuilder tcp =
-        SslContextBuilder.forServer(identity.key(), identity.chain())
+        SslContextBuilder.forServer(certificate.key(), certificate.chain())
             .applicationProtocolConfig(alpn(EdgeProtocol.ALPN, "postgresql"));
     if (!clientCas.isEmpty()) {
       quic.trustManager(clientCas.toArray(new X509Certificate[0])).clientAuth(ClientAuth.REQUIRE);
@@ -140,7 +140,7 @@ public final class ServerTls {
           .clientAuth(ClientAuth.OPTIONAL);
     }
     try {
-      return new Loaded(identity, clientCas, userCas, quic.build(), tcp.build());
+      return new Loaded(certificate, clientCas, userCas, quic.build(), tcp.build());
     } catch (SSLException unusable) {
       throw new SetupException(
           "the certificate cannot be used ("
@@ -166,8 +166,8 @@ public final class ServerTls {
     return loaded().tcp.newHandler(allocator);
   }
 
-  public CertifiedKey identity() {
-    return loaded().identity;
+  public CertifiedKey certificate() {
+    return loaded().certificate;
   }
 
   public Authority authority() {

@@ -39,7 +39,7 @@ final class LaneSimulation {
     }
   }
 
-  private static final class Connection extends Lanes.Server {
+  private static final class Connection extends Lanes.Member {
     int loop;
     int generation;
     boolean alive = true;
@@ -112,7 +112,7 @@ final class LaneSimulation {
     runFor(30);
     assertThat(granted + refused + withdrawn).as("claims that were settled").isEqualTo(claims);
     for (Group group : groups) {
-      assertThat(group.connections).as("leases that never ended").noneMatch(each -> each.lent);
+      assertThat(group.connections).as("loans that never ended").noneMatch(each -> each.lent);
       assertThat(group.lanes.waiting()).isZero();
       assertThat(group.lanes.open())
           .as("slots")
@@ -261,7 +261,7 @@ final class LaneSimulation {
     }
 
     void release(Connection connection) {
-      check(connection.lent, "a lease ended twice");
+      check(connection.lent, "a loan ended twice");
       connection.lent = false;
       onClientStack = true;
       group.lanes.release(loop, connection, now);

@@ -6,7 +6,7 @@ import java.util.Random;
 import java.util.function.IntConsumer;
 import org.junit.jupiter.api.Test;
 
-/** Each run also checks the caps, that every claim and lease ends once, and that nothing leaks. */
+/** Each run also checks the caps, that every claim and loan ends once, and that nothing leaks. */
 class LanesTest {
   private static final int NO_LIMIT = 1_000;
 

@@ -3,6 +3,7 @@ package dev.pgquiver.edge.tunnel;
 import dev.pgquiver.core.earlyreply.EarlyReplyPlanner;
 import dev.pgquiver.core.earlyreply.MessageBatch;
 import dev.pgquiver.core.earlyreply.ReplyCache;
+import dev.pgquiver.core.protocol.EdgeProtocol;
 import dev.pgquiver.core.sql.SqlCache;
 import io.netty.buffer.ByteBuf;
 
@@ -13,6 +14,8 @@ public final class EdgeRules {
   public static void plan(ByteBuf messages, SqlCache cache) {
     SessionMirror session = new SessionMirror();
     session.leased = true;
+    session.epoch.noteOffered();
+    session.noteOptions(EdgeProtocol.MAY_ANSWER | EdgeProtocol.MAY_ANSWER_BEGIN);
     MessageBatch batch = MessageBatch.read(messages, cache, session);
     if (batch != null) {
       EarlyReplyPlanner.of(batch, session, new ReplyCache(), 0);

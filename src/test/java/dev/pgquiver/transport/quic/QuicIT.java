@@ -119,18 +119,18 @@ class QuicIT {
             client.value("SELECT 1")
                 + rig.connect(rig.newEdge(rig.trust(), 0, rig.engine.quicPort())).value("SELECT 2"))
         .isEqualTo("12");
-    ClientTls files = write(rig.engine.tls().identity());
+    ClientTls files = write(rig.engine.tls().certificate());
     ServerTls own =
         new ServerTls(
             new ServerTls.Source(
                 rig.directory, List.of(), files.certificate(), files.key(), null, null));
-    own.identity();
+    own.certificate();
     CertifiedKey next = rig.engine.tls().authority().issue(List.of("next"));
     Files.writeString(files.certificate(), Pem.text("CERTIFICATE", next.leaf().getEncoded()));
     assertThat(own.refresh(Instant.now())).as("the key does not match yet").isFalse();
     write(next);
     own.refresh(Instant.now());
-    assertThat(own.identity().leaf()).isEqualTo(next.leaf());
+    assertThat(own.certificate().leaf()).isEqualTo(next.leaf());
     assertThat(Files.getPosixFilePermissions(rig.directory.resolve("ca.key")))
         .isEqualTo(PosixFilePermissions.fromString("rw-------"));
   }

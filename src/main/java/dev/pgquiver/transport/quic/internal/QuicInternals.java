@@ -29,7 +29,7 @@ public final class QuicInternals {
       taking(QuicChannel.class, method(CHANNEL, "sourceConnectionIds"));
   private static final MethodHandle STATE = taking(QuicChannel.class, field(CHANNEL, "connection"));
   private static final MethodHandle POINTER = method("QuicheQuicConnection", "address");
-  private static final MethodHandle LOOK_UP = method(CODEC, "getChannel", ByteBuffer.class);
+
   private static final MethodHandle RECEIVERS = field(CODEC, "needsFireChannelReadComplete");
   private static final MethodHandle SEND_QUANTUM =
       method("Quiche", "quiche_conn_send_quantum", long.class);
@@ -67,15 +67,6 @@ public final class QuicInternals {
     } catch (Throwable failure) {
       Faults.log(failure);
       connection.close();
-    }
-  }
-
-  /** The connection to which the codec would give a packet that is addressed to {@code id}. */
-  public static @Nullable QuicChannel addressee(ChannelHandler codec, ByteBuffer id) {
-    try {
-      return (QuicChannel) LOOK_UP.invoke(codec, id);
-    } catch (Throwable failure) {
-      throw unchecked(failure);
     }
   }
 

@@ -5,11 +5,7 @@ import static dev.pgquiver.transport.quic.internal.CodecInternals.method;
 import static dev.pgquiver.transport.quic.internal.CodecInternals.unchecked;
 
 import io.netty.buffer.ByteBuf;
-import io.netty.buffer.ByteBufAllocator;
 import java.lang.invoke.MethodHandle;
-import java.net.InetSocketAddress;
-import java.nio.ByteBuffer;
-import java.nio.ByteOrder;
 
 /**
  * quiche's own functions, through the bindings in Netty's codec. They take a pointer to a
@@ -21,19 +17,8 @@ public final class Quiche {
   /** There is nothing to read, or no room to write. */
   public static final int DONE = constant("QUICHE_ERR_DONE");
 
-  private static final int RECEIVE_INFO_BYTES =
-      constant("SIZEOF_QUICHE_RECV_INFO") + 2 * constant("SIZEOF_SOCKADDR_STORAGE");
-
   private static final MethodHandle ADDRESS = method(NATIVE, "readerMemoryAddress", ByteBuf.class);
-  private static final MethodHandle SET_RECEIVE_INFO =
-      method(
-          "QuicheRecvInfo",
-          "setRecvInfo",
-          ByteBuffer.class,
-          InetSocketAddress.class,
-          InetSocketAddress.class);
-  private static final MethodHandle RECEIVE =
-      method(NATIVE, "quiche_conn_recv", long.class, long.class, int.class, long.class);
+
   private static final MethodHandle READ =
       method(
           NATIVE,
@@ -68,31 +53,10 @@ public final class Quiche {
     }
   }
 
-  /** A {@code quiche_recv_info}, which says between which addresses a packet came. */
-  public static ByteBuf newReceiveInfo(InetSocketAddress from, InetSocketAddress to) {
-    ByteBuf info =
-        ByteBufAllocator.DEFAULT.directBuffer(RECEIVE_INFO_BYTES).writeZero(RECEIVE_INFO_BYTES);
-    try {
-      SET_RECEIVE_INFO.invokeExact(info.nioBuffer().order(ByteOrder.nativeOrder()), from, to);
-      return info;
-    } catch (Throwable failure) {
-      throw unchecked(failure);
-    }
-  }
-
   /** Of the reader index of a direct buffer. */
   public static long addressOf(ByteBuf bytes) {
     try {
       return (long) ADDRESS.invokeExact(bytes);
-    } catch (Throwable failure) {
-      throw unchecked(failure);
-    }
-  }
-
-  /** On an error, quiche closes the connection by itself. */
-  public static int receive(long connection, long packet, int length, long info) {
-    try {
-      return (int) RECEIVE.invokeExact(connection, packet, length, info);
     } catch (Throwable failure) {
       throw unchecked(failure);
     }

@@ -3,7 +3,6 @@ package dev.pgquiver.core.session.simulation;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.pgquiver.admin.store.Revision.Change;
 import dev.pgquiver.core.catalog.Catalog;
 import dev.pgquiver.core.catalog.CatalogBuilder;
 import dev.pgquiver.core.earlyreply.ReplyCache;
@@ -16,7 +15,6 @@ import dev.pgquiver.core.session.Command;
 import dev.pgquiver.core.session.PoolView;
 import dev.pgquiver.core.state.Disposal;
 import dev.pgquiver.core.state.FollowUp;
-import dev.pgquiver.core.state.Reported;
 import dev.pgquiver.core.state.ServerNeeds;
 import dev.pgquiver.core.state.ServerState;
 import dev.pgquiver.core.state.SharedTexts;
@@ -31,7 +29,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Random;
 import java.util.Set;
-import java.util.function.Supplier;
 
 /** Lends model servers to one session at a time, and checks each as it comes back. */
 final class ModelPool implements PoolView {
@@ -62,7 +59,7 @@ final class ModelPool implements PoolView {
   private final Random random;
   private final List<Connection> idle = new ArrayList<>();
   private final Set<Connection> lent = new HashSet<>();
-  private final Set<StatementCache.Key> known = new HashSet<>();
+
   final Map<Disposal, Integer> disposals = new EnumMap<>(Disposal.class);
 
   /** That of the session which is being driven. */
@@ -93,7 +90,7 @@ final class ModelPool implements PoolView {
   }
 
   void takeBack(Connection connection, Command.Release release) {
-    assertThat(lent.remove(connection)).as("the lease had not ended before").isTrue();
+    assertThat(lent.remove(connection)).as("the loan had not ended before").isTrue();
     disposals.merge(release.disposal(), 1, Integer::sum);
     if (release.disposal() == Disposal.CLOSE) {
       return;
@@ -176,22 +173,9 @@ final class ModelPool implements PoolView {
   }
 
   @Override
-  public boolean knows(StatementCache.Key statement) {
-    return known.contains(statement);
+  public Object login() {
+    return this;
   }
-
-  @Override
-  public void notePrepared(StatementCache.Key statement, boolean accepted) {
-    // Others that are parsed without a server cannot be described in a failed transaction.
-    if (accepted && ModelServer.returnsRows(new String(statement.text(), UTF_8))) {
-      known.add(statement);
-    } else {
-      known.remove(statement);
-    }
-  }
-
-  @Override
-  public void noteGreeting(Reported greeting) {}
 
   @Override
   public ReplyCache replyCache() {
@@ -202,9 +186,6 @@ final class ModelPool implements PoolView {
   public Object owner() {
     return startup;
   }
-
-  @Override
-  public void noteDefaultsChanged(int shard) {}
 
   /** The model's own functions are unknown to it, so each call may leave anything. */
   @Override
@@ -218,24 +199,6 @@ final class ModelPool implements PoolView {
   }
 
   @Override
-  public Runnable vacate(int shard, String database) {
-    return () -> {};
-  }
-
-  @Override
-  public void noteReplaced(int shard, String database) {}
-
-  @Override
-  public Supplier<Boolean> askOwner(int shard, String database) {
-    return () -> false;
-  }
-
-  @Override
-  public Change changeEffects(int shard) {
-    return committed -> {};
-  }
-
-  @Override
   public boolean precedes(FollowUp followUp, long opening) {
     return false;
   }
@@ -244,12 +207,6 @@ final class ModelPool implements PoolView {
   public boolean isCatalogFresh(int shard) {
     return true;
   }
-
-  @Override
-  public void doubtReplies() {}
-
-  @Override
-  public void noteFollowed(FollowUp followUp, long opening, boolean came) {}
 
   @Override
   public int sessionOf(int pid, int shard) {
@@ -267,18 +224,9 @@ final class ModelPool implements PoolView {
   }
 
   @Override
-  public void noteNotifier(int serverPid, int sessionPid) {}
-
-  @Override
-  public void forgetNotifier(int serverPid) {}
-
-  @Override
   public String loginOf(int pid, int shard) {
     return null;
   }
-
-  @Override
-  public void signal(int pid, boolean terminates) {}
 
   @Override
   public SharedTexts texts() {

@@ -11,7 +11,8 @@ import dev.pgquiver.core.protocol.PgError;
 import dev.pgquiver.core.protocol.Wire;
 import dev.pgquiver.core.session.Command;
 import dev.pgquiver.core.session.Policy;
-import dev.pgquiver.core.session.SessionIdentity;
+import dev.pgquiver.core.session.PoolCommand;
+import dev.pgquiver.core.session.SessionLogin;
 import dev.pgquiver.core.session.SessionMachine;
 import dev.pgquiver.core.session.SessionObserver;
 import dev.pgquiver.core.session.SessionObserver.Count;
@@ -62,7 +63,7 @@ final class SimulatedSession implements SessionObserver {
     edge = edges == null ? null : new SimulatedEdge(edges, epoch, client.startup, random);
     machine =
         new SessionMachine(
-            new SessionIdentity(id, new CancelKey(1, 1), Settings.of(client.startup), edge != null),
+            new SessionLogin(id, new CancelKey(1, 1), Settings.of(client.startup), edge != null),
             in,
             down,
             policy,
@@ -76,6 +77,9 @@ final class SimulatedSession implements SessionObserver {
   void drive(long now) {
     pool.startup = client.startup;
     machine.advance(now);
+    for (PoolCommand told = machine.pollForPool(); told != null; told = machine.pollForPool()) {
+      assertThat(closed).as("a command follows Close").isFalse();
+    }
     for (Command command = machine.poll(); command != null; command = machine.poll()) {
       assertThat(closed).as("a command follows Close").isFalse();
       try {

@@ -56,7 +56,7 @@ class SimulationTest {
         throw new AssertionError("seed " + seed, failure);
       }
     }
-    assertThat(disposals).as("the ways in which leases ended").containsOnlyKeys(Disposal.values());
+    assertThat(disposals).as("the ways in which loans ended").containsOnlyKeys(Disposal.values());
     assertThat(counters.earlyAnswers().sum())
         .as("batches that an edge answered")
         .isGreaterThan(seeds);

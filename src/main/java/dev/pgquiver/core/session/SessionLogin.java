@@ -8,4 +8,4 @@ import dev.pgquiver.core.state.Settings;
  *
  * @param edge whether it comes through an edge
  */
-public record SessionIdentity(long id, CancelKey key, Settings startup, boolean edge) {}
+public record SessionLogin(long id, CancelKey key, Settings startup, boolean edge) {}

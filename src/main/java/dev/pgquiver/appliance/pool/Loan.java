@@ -13,8 +13,8 @@ import org.jspecify.annotations.Nullable;
  * A session's hold on a server, from a granted claim to its one {@link #end}. It begins as a
  * running transaction, which a pause waits for. Confined to the claim's loop.
  */
-public final class Lease {
-  /** Takes a server back when its lease is over and its cleaning done. */
+public final class Loan {
+  /** Takes a server back when its loan is over and its cleaning done. */
   interface Lender {
     void takeBack(int loop, PooledServer server, long now);
 
@@ -31,7 +31,7 @@ public final class Lease {
   private boolean running = true;
   private boolean ended;
 
-  Lease(
+  Loan(
       PoolContext pool,
       Lender lender,
       PooledServer pooled,
@@ -94,7 +94,7 @@ public final class Lease {
 
   /**
    * Counts as a running transaction again. Returns false while the pool is paused; a {@link Claim}
-   * that names this lease waits for the pause to end.
+   * that names this loan waits for the pause to end.
    */
   public boolean resume() {
     assert pool.inLoop(loop);
@@ -103,7 +103,7 @@ public final class Lease {
     return running;
   }
 
-  /** Ends a lease whose server is between transactions. */
+  /** Ends a loan whose server is between transactions. */
   public void end(Disposal disposal, long now) {
     end(disposal, false, now);
   }
@@ -136,7 +136,7 @@ public final class Lease {
 
   private void requireNotEnded() {
     if (ended) {
-      throw new IllegalStateException("the lease has ended, and its server may be another's");
+      throw new IllegalStateException("the loan has ended, and its server may be another's");
     }
   }
 

@@ -23,23 +23,23 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** What a session's driver may rely on. */
-class LeaseIT {
+class LoanIT {
   @AutoClose final Rig rig = new Rig().pool(1, "");
   private final Pool pool = rig.pool();
   private final PoolUser user = pool.admit(pool.users.listed(Postgres.USER));
   private final EventLoop loop = LivePools.firstLoop(rig.engine);
 
   private final class Request implements Claim.Claimant {
-    final CompletableFuture<Lease> answer = new CompletableFuture<>();
+    final CompletableFuture<Loan> answer = new CompletableFuture<>();
     final Claim claim;
 
-    Request(Lease kept) {
+    Request(Loan kept) {
       claim = new Claim(this, 0, 1, Settings.NONE, 0, ServerRole.PRIMARY, kept, System.nanoTime());
     }
 
     @Override
-    public void granted(Lease lease) {
-      answer.complete(lease);
+    public void granted(Loan loan) {
+      answer.complete(loan);
     }
 
     @Override
@@ -56,23 +56,23 @@ class LeaseIT {
     loop.submit(step).syncUninterruptibly();
   }
 
-  private Lease borrow() {
+  private Loan borrow() {
     Request request = new Request(null);
-    Lease atOnce = onLoop(() -> pool.request(user, request.claim));
+    Loan atOnce = onLoop(() -> pool.request(user, request.claim));
     return atOnce != null ? atOnce : request.answer.join();
   }
 
-  private String ask(Lease lease, String query) {
-    return onLoop(() -> lease.server().ask(query)).join().get(0).get(0);
+  private String ask(Loan loan, String query) {
+    return onLoop(() -> loan.server().ask(query)).join().get(0).get(0);
   }
 
-  private static void end(Lease lease, Disposal disposal) {
-    lease.end(disposal, System.nanoTime());
+  private static void end(Loan loan, Disposal disposal) {
+    loan.end(disposal, System.nanoTime());
   }
 
   @Test
   void aFreeServerIsReturnedAndAWaiterIsServedAfterTheReleaseHasReturned() {
-    Lease first = borrow();
+    Loan first = borrow();
     Request withdrawn = new Request(null);
     Request waiter = new Request(null);
     runOnLoop(
@@ -83,7 +83,7 @@ class LeaseIT {
           pool.withdraw(withdrawn.claim);
           assertThat(waiter.answer).isNotDone();
         });
-    Lease second = waiter.answer.join();
+    Loan second = waiter.answer.join();
     assertThat(withdrawn.answer).isNotDone();
     runOnLoop(
         () -> {
@@ -113,11 +113,11 @@ class LeaseIT {
     "CLOSE,false,4MB,false"
   })
   void eachDisposalDoesItsCleaning(Disposal disposal, boolean same, String workMem, boolean wiped) {
-    Lease first = borrow();
+    Loan first = borrow();
     ask(first, "SELECT set_config('work_mem', '9MB', false)");
     ask(first, "BEGIN; SELECT set_config('work_mem', '1MB', false)");
     runOnLoop(() -> first.end(disposal, true, System.nanoTime()));
-    Lease next = borrow();
+    Loan next = borrow();
     assertThat(next.server() == first.server()).isEqualTo(same);
     assertThat(ask(next, "SHOW work_mem")).isEqualTo(workMem);
     assertThat(onLoop(() -> !next.server().state.handTo(2, Settings.NONE).isEmpty()))
@@ -126,7 +126,7 @@ class LeaseIT {
 
   @Test
   void aKeptLeaseWaitsOutAPause() {
-    Lease kept = borrow();
+    Loan kept = borrow();
     assertThat(pool.running()).isOne();
     runOnLoop(kept::suspend);
     rig.engine.pause(List.of("shop"), Duration.ofSeconds(5));
