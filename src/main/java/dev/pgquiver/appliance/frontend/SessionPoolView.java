@@ -67,7 +67,7 @@ record SessionPoolView(
   }
 
   @Override
-  public Object owner() {
+  public Object cacheKey() {
     return List.of(pool.epoch(), user, greetingKey, admission.terms());
   }
 
@@ -82,8 +82,8 @@ record SessionPoolView(
   }
 
   @Override
-  public Object login() {
-    return user.loginPool();
+  public Object loginKey() {
+    return user.loginPool().cacheKey;
   }
 
   @Override

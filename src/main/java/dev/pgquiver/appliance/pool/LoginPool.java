@@ -11,6 +11,9 @@ import org.jspecify.annotations.Nullable;
 /** A pool's connections under one server login, and the greetings that those connections gave. */
 public final class LoginPool {
 
+  /** Stands for it in caches that outlive it. */
+  public final Object cacheKey = new Object();
+
   final ServerLogin login;
   private final PoolContext pool;
   private final Map<BackendDatabase, ServerPool> byBackend = new ConcurrentHashMap<>();

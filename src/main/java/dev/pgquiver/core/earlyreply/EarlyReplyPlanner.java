@@ -61,13 +61,15 @@ public final class EarlyReplyPlanner {
     this.statements = utilities.size();
   }
 
-  /** Null if the batch needs a server, now and the next time. */
+  /** Returns a reply, a recorder that learns PostgreSQL's reply, or null. */
   public static @Nullable ReplyPlan of(
       MessageBatch batch, SessionView session, ReplyCache replyCache, long now) {
     MessageBatch.Parse lone = batch.loneParse();
-    boolean trusted = lone != null && session.trusts(lone.sql(), lone.types());
+    boolean trusted = lone != null && session.mayAnswerLoneParse(lone.sql(), lone.types());
     if (!trusted
-        && !(batch.begins() ? session.allows(RequestKind.BEGIN) : session.answersEarly())) {
+        && !(batch.begins()
+            ? session.allows(RequestKind.BEGIN)
+            : session.mayAnswerBesidesBegin())) {
       return null;
     }
     EarlyReplyPlanner planner = new EarlyReplyPlanner(batch, session, replyCache, now);
@@ -82,13 +84,13 @@ public final class EarlyReplyPlanner {
       ReplyRecorder recorder = planner.settings.recorder();
       return recorder != null ? recorder : planner.answer(NO_DESCRIPTION);
     }
-    String scope = session.scope();
+    String scope = session.parseScope();
     if (scope == null || !subject.sql().describedAlike()) {
       return null;
     }
     ReplyCache.Key key =
         new ReplyCache.Key(
-            session.owner(),
+            session.cacheKey(),
             planner.described + Arrays.toString(subject.types()) + scope,
             new String(subject.sql().text(), ISO_8859_1));
     byte[] description = replyCache.description(key, now, session.descriptionLifetime());
@@ -115,7 +117,7 @@ public final class EarlyReplyPlanner {
         : null;
   }
 
-  /** None for a BEGIN. */
+  /** Its utility statements, of which a BEGIN has none. */
   private static List<UtilityStatement> utilitiesOf(Sql sql) {
     return requireNonNullElse(sql.utilities(), List.of());
   }
@@ -129,7 +131,7 @@ public final class EarlyReplyPlanner {
 
   private EarlyReply answer(byte[] description) {
     if (subject != null) {
-      changes.add(new SessionChange.Describe(subject.name(), description));
+      changes.add(new SessionChange.Vouch(subject.name(), description));
     }
     ByteBuf whole =
         Unpooled.buffer(reply.writerIndex() + description.length)

@@ -17,8 +17,10 @@ import java.util.function.Predicate;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/* * One batch of a client's messages, up to a Query, Sync or Flush, read without being consumed. Only
- * a short batch that prepares, closes, or runs statements of a wanted kind is recognised.
+/**
+ * One batch of a client's messages, up to a Query, Sync or Flush, read without being consumed. Only
+ * a short batch that prepares, closes, or runs the statements that its reader asks for is
+ * recognised.
  */
 public final class MessageBatch {
   public static final int MAX_LENGTH = 8 * 1024;

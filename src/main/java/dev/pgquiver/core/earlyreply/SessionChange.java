@@ -16,10 +16,10 @@ public sealed interface SessionChange {
   }
 
   /** The client has been given these messages in reply to a Describe; none for a Parse alone. */
-  record Describe(String name, byte[] description) implements SessionChange {
+  record Vouch(String name, byte[] description) implements SessionChange {
     @Override
     public void applyTo(SessionEditor session) {
-      session.noteDescribed(name, description);
+      session.noteVouched(name, description);
     }
   }
 

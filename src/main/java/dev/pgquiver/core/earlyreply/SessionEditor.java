@@ -30,7 +30,7 @@ public interface SessionEditor {
 
   default void forgetSequences() {}
 
-  default void noteDescribed(String name, byte[] description) {}
+  default void noteVouched(String name, byte[] description) {}
 
   default void begin() {}
 

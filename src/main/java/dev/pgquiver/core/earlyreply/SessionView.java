@@ -11,16 +11,16 @@ public interface SessionView {
   /**
    * Equal for the sessions that may use each other's {@link ReplyCache}, for as long as those hold.
    */
-  Object owner();
+  Object cacheKey();
 
   /** That of its last ReadyForQuery. */
   char status();
 
   /** Whether the rules other than BEGIN's may be used at all. */
-  boolean answersEarly();
+  boolean mayAnswerBesidesBegin();
 
   /** Whether a lone Parse of this may be answered even if the other rules would not allow it. */
-  boolean trusts(Sql sql, int[] types);
+  boolean mayAnswerLoneParse(Sql sql, int[] types);
 
   /** Whether the rule holds just now, as far as that rests on more than the other methods say. */
   boolean allows(RequestKind rule);
@@ -65,7 +65,7 @@ public interface SessionView {
   boolean hasJustBegun();
 
   /** Equal for an owner's sessions in which a statement means the same; null if it is not known. */
-  @Nullable String scope();
+  @Nullable String parseScope();
 
   /** How old a description may be, in nanoseconds. */
   long descriptionLifetime();

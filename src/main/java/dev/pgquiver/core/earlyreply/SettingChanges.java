@@ -79,7 +79,7 @@ final class SettingChanges {
             String.join(" ", names));
     String text =
         runs.stream().map(sql -> new String(sql.text(), ISO_8859_1)).collect(joining("\0"));
-    return new ReplyCache.Key(session.owner(), context, text);
+    return new ReplyCache.Key(session.cacheKey(), context, text);
   }
 
   boolean assign(List<String> names) {

@@ -44,6 +44,9 @@ final class EarlyReplies implements SessionView {
   private boolean answersRest;
   private boolean hasServer;
 
+  /** Whether the batch at hand is one Parse, for which the room is known exactly. */
+  private boolean loneParse;
+
   EarlyReplies(ClientStream client, SessionState session, PoolView pool, SessionObserver observer) {
     this.client = client;
     this.session = session;
@@ -55,6 +58,7 @@ final class EarlyReplies implements SessionView {
   @Nullable EarlyReply answer(Policy policy, char before, boolean keepsServer, long now) {
     status = before;
     hasServer = keepsServer;
+    loneParse = false;
     answersBegin = policy.answersBegin();
     answersRest = policy.config().answersEarly() && !keepsServer;
 
@@ -143,7 +147,7 @@ final class EarlyReplies implements SessionView {
   }
 
   @Override
-  public boolean answersEarly() {
+  public boolean mayAnswerBesidesBegin() {
     return answersRest;
   }
 
@@ -152,7 +156,8 @@ final class EarlyReplies implements SessionView {
    * thread, as pgbench's do, would otherwise wait for each other's transactions forever.
    */
   @Override
-  public boolean trusts(Sql sql, int[] types) {
+  public boolean mayAnswerLoneParse(Sql sql, int[] types) {
+    loneParse = true;
     if (hasServer) {
       return false;
     }
@@ -160,13 +165,14 @@ final class EarlyReplies implements SessionView {
         || (pool.isExhausted()
             && pool.replyCache()
                 .wasAccepted(
-                    pool.login(),
+                    pool.loginKey(),
                     new StatementCache.Key(sql.text(), types, session.settings().parseScope())));
   }
 
   @Override
-  public Object owner() {
-    return client.poolCommands.doubtsReplies() ? new Object() : pool.owner();
+  public Object cacheKey() {
+    // A new object matches no entry, until the driver has carried out DoubtReplies.
+    return client.poolCommands.doubtsReplies() ? new Object() : pool.cacheKey();
   }
 
   @Override
@@ -216,7 +222,7 @@ final class EarlyReplies implements SessionView {
   }
 
   @Override
-  public @Nullable String scope() {
+  public @Nullable String parseScope() {
     return describes ? session.settings().parseScope() : null;
   }
 
@@ -277,7 +283,7 @@ final class EarlyReplies implements SessionView {
   @Override
   public boolean isFree(String name) {
     return session.textOf(name) == null
-        && (client.answered != null
+        && (client.answered != null || loneParse
             ? session.hasRoomFor(MessageBatch.MAX_LENGTH)
             : session.hasAmpleRoom());
   }

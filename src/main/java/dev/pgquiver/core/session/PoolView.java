@@ -33,11 +33,11 @@ public interface PoolView {
 
   ReplyCache replyCache();
 
-  /** As {@link SessionView#owner}. */
-  Object owner();
+  /** As {@link SessionView#cacheKey}. */
+  Object cacheKey();
 
   /** Equal for the sessions that share server connections. */
-  Object login();
+  Object loginKey();
 
   SharedTexts texts();
 

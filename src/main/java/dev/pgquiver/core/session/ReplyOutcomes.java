@@ -19,7 +19,7 @@ final class ReplyOutcomes {
       session.put("", unnamed.statement());
       server.noteUnnamed(unnamed.statement());
     } else if (subject instanceof DueReply.SharedParse parse) {
-      pool.replyCache().noteAccepted(pool.login(), parse.key(), parse.key().size());
+      pool.replyCache().noteAccepted(pool.loginKey(), parse.key(), parse.key().size());
     }
   }
 
@@ -56,7 +56,7 @@ final class ReplyOutcomes {
   /** Learns from the error that a message got. */
   static void noteError(DueReply reply, PgError error, ServerState server, PoolView pool) {
     if (reply.subject() instanceof DueReply.SharedParse parse && error.code().startsWith("42")) {
-      pool.replyCache().noteRefused(pool.login(), parse.key());
+      pool.replyCache().noteRefused(pool.loginKey(), parse.key());
     }
     if (!error.code().equals("26000")) {
       return;

@@ -20,7 +20,7 @@ record StateEditor(SessionState session, SessionObserver observer) implements Se
   }
 
   @Override
-  public void noteDescribed(String name, byte[] description) {
+  public void noteVouched(String name, byte[] description) {
     requireNonNull(session.statement(name)).noteVouched(description);
   }
 

@@ -34,10 +34,10 @@ final class EdgeReplies {
   private final TransactionTracker transaction;
 
   /**
-   * Batches that the edge answered before a held BEGIN, as bodies of Answered messages. They are
-   * sent with the next message that needs the appliance.
+   * Batches that the edge has answered, as bodies of Answered messages. They are sent with the next
+   * message that needs the appliance.
    */
-  private final List<byte[]> held = new ArrayList<>(0);
+  private final List<byte[]> unsent = new ArrayList<>(0);
 
   /** A BEGIN that the edge has answered. It travels with the client's next message. */
   private byte @Nullable [] heldBegin;
@@ -119,10 +119,13 @@ final class EdgeReplies {
       sendHeld();
     }
     transaction.answered(answer.status());
-    held.add(ByteBufUtil.getBytes(body));
+    unsent.add(ByteBufUtil.getBytes(body));
     // Nobody can tell that a Parse or Close has yet to arrive, unless a clock is running.
     boolean mayWait = answer.rule() == RequestKind.PREPARE || answer.rule() == RequestKind.CLOSE;
-    if (!mayWait || transaction.isInTransaction() || session.isTimed() || held.size() >= MAX_HELD) {
+    if (!mayWait
+        || transaction.isInTransaction()
+        || session.isTimed()
+        || unsent.size() >= MAX_HELD) {
       sendHeld();
     }
   }
@@ -139,10 +142,10 @@ final class EdgeReplies {
 
   /** The same but for a BEGIN, which any appliance will take. */
   void sendAnswered() {
-    for (int i = 0; i < held.size(); i++) {
-      appliance.message(EdgeProtocol.ANSWERED, held.get(i));
+    for (int i = 0; i < unsent.size(); i++) {
+      appliance.message(EdgeProtocol.ANSWERED, unsent.get(i));
     }
-    held.clear();
+    unsent.clear();
   }
 
   /** The client's message at hand is about to go to the appliance. */
@@ -186,7 +189,7 @@ final class EdgeReplies {
     } else if (type == 'C') {
       session.noteTag(Wire.readText(body));
     } else if (recorder != null && type == 'Z') {
-      if (session.status != ServerMessages.IDLE || session.scope() != null) {
+      if (session.status != ServerMessages.IDLE || session.parseScope() != null) {
         recorder.finish(session, now);
       }
       recorder = null;

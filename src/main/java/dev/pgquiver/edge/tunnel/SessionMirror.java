@@ -50,7 +50,7 @@ final class SessionMirror implements SessionView, SessionEditor {
   private final Map<String, Sql> begins = new HashMap<>(0);
 
   private final List<String> savepoints = new ArrayList<>(0);
-  private Map<String, String> login = Map.of();
+  private Map<String, String> startup = Map.of();
   private Map<String, String> greeting = Map.of();
   private Map<String, String> reported = Map.of();
   private SessionSummary summary = SessionSummary.FRESH;
@@ -65,10 +65,10 @@ final class SessionMirror implements SessionView, SessionEditor {
 
   /** {@code parameters} are the startup's, less a plain application name. */
   void noteGreeted(Map<String, String> parameters, Map<String, String> told) {
-    if (login.isEmpty()) {
+    if (startup.isEmpty()) {
       reported = told;
     }
-    login = parameters;
+    startup = parameters;
     greeting = told;
   }
 
@@ -237,8 +237,8 @@ final class SessionMirror implements SessionView, SessionEditor {
   }
 
   @Override
-  public Object owner() {
-    return List.of(epoch.token(), login);
+  public Object cacheKey() {
+    return List.of(epoch.token(), startup);
   }
 
   @Override
@@ -247,13 +247,13 @@ final class SessionMirror implements SessionView, SessionEditor {
   }
 
   @Override
-  public boolean answersEarly() {
+  public boolean mayAnswerBesidesBegin() {
     return (options & EdgeProtocol.MAY_ANSWER) != 0 && epoch.isOffered();
   }
 
   /** Only the appliance knows whether its connections are all in use. */
   @Override
-  public boolean trusts(Sql sql, int[] types) {
+  public boolean mayAnswerLoneParse(Sql sql, int[] types) {
     return false;
   }
 
@@ -313,7 +313,7 @@ final class SessionMirror implements SessionView, SessionEditor {
   }
 
   @Override
-  public @Nullable String scope() {
+  public @Nullable String parseScope() {
     return summary.has(SessionSummary.SCOPE_KNOWN)
         ? new TreeMap<>(summary.scope()).toString()
         : null;

@@ -173,7 +173,7 @@ final class ModelPool implements PoolView {
   }
 
   @Override
-  public Object login() {
+  public Object loginKey() {
     return this;
   }
 
@@ -183,7 +183,7 @@ final class ModelPool implements PoolView {
   }
 
   @Override
-  public Object owner() {
+  public Object cacheKey() {
     return startup;
   }
 
