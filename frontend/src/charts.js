@@ -3,6 +3,7 @@ import { all } from "./dom.js";
 
 /** @typedef {{time: number} & Record<string, number | null>} Sample */
 
+const APPLIANCE = encodeURIComponent(new URLSearchParams(location.search).get("appliance") ?? "");
 const BY_MINUTE = new URLSearchParams(location.search).get("window") === "24h";
 const SPAN_SECONDS = BY_MINUTE ? 24 * 3600 : 3600;
 /** So long without a sample means that the appliance was not running. */
@@ -95,7 +96,7 @@ async function load() {
   loading = true;
   try {
     const after = samples.at(-1)?.time ?? 0;
-    const address = `/live/history?window=${BY_MINUTE ? "24h" : "1h"}&after=${after}`;
+    const address = `/live/history?window=${BY_MINUTE ? "24h" : "1h"}&after=${after}&appliance=${APPLIANCE}`;
     const reply = await fetch(address, { signal: AbortSignal.timeout(5000) });
     samples.push(...(reply.ok ? await reply.json() : []));
     samples = samples.filter((sample) => sample.time > (samples.at(-1)?.time ?? 0) - SPAN_SECONDS);

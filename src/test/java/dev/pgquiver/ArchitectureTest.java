@@ -81,6 +81,7 @@ class ArchitectureTest {
         "appliance.backend",
         "appliance.pool",
         "appliance.frontend",
+        "appliance.fleet",
         "appliance.engine");
   }
 

@@ -6,19 +6,25 @@ import dev.pgquiver.admin.accounts.Accounts;
 import dev.pgquiver.admin.accounts.SingleSignOn;
 import dev.pgquiver.admin.audit.EventLog;
 import dev.pgquiver.admin.configuration.Configuration;
+import dev.pgquiver.admin.fleet.FleetControls;
+import dev.pgquiver.admin.fleet.SharedState;
+import dev.pgquiver.admin.fleet.StoreWatch;
 import dev.pgquiver.admin.store.ApplianceProperties;
 import dev.pgquiver.admin.store.DataDirectory;
+import dev.pgquiver.admin.store.LocalCopy;
 import dev.pgquiver.admin.store.Store;
+import dev.pgquiver.admin.store.Vault;
 import dev.pgquiver.appliance.engine.Engine;
-import dev.pgquiver.appliance.engine.Refusal;
 import dev.pgquiver.core.config.Documents;
 import dev.pgquiver.core.config.InvalidConfig;
+import dev.pgquiver.core.config.Refusal;
 import dev.pgquiver.transport.SetupException;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import javax.sql.DataSource;
 import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.boot.SpringApplication;
 import org.springframework.boot.autoconfigure.SpringBootApplication;
 import org.springframework.boot.context.event.ApplicationEnvironmentPreparedEvent;
@@ -105,10 +111,6 @@ public class Appliance {
             + wrong.getName()
             + " has a value of the wrong kind; see docs/configuration.md";
       }
-      if (cause instanceof org.flywaydb.core.api.exception.FlywayValidateException) {
-        return "the data directory was written by another version of pgquiver; run that version or"
-            + " a later one";
-      }
     }
     return "cannot start: "
         + String.valueOf(NestedExceptionUtils.getMostSpecificCause(failure))
@@ -145,6 +147,37 @@ public class Appliance {
   @Bean(destroyMethod = "")
   SessionIds sessionIds(EarlyStart core) {
     return core.sessionIds;
+  }
+
+  /** The dashboard's port opens only when the store has been tried. */
+  @Bean
+  SmartInitializingSingleton storeOpened(EarlyStart core) {
+    return core::awaitStore;
+  }
+
+  @Bean
+  SharedState sharedState(EarlyStart core) {
+    return core.state;
+  }
+
+  @Bean
+  FleetControls fleetControls(EarlyStart core) {
+    return core.controls;
+  }
+
+  @Bean
+  LocalCopy localCopy(EarlyStart core) {
+    return core.copy;
+  }
+
+  @Bean(destroyMethod = "")
+  @Nullable StoreWatch storeWatch(EarlyStart core) {
+    return core.watch;
+  }
+
+  @Bean
+  Vault vault(EarlyStart core) {
+    return core.directory.vault();
   }
 
   @Bean

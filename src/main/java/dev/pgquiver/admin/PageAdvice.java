@@ -7,6 +7,7 @@ import dev.pgquiver.admin.accounts.TeamPages;
 import dev.pgquiver.admin.configuration.Configuration;
 import dev.pgquiver.admin.configuration.HistoryPages;
 import dev.pgquiver.admin.configuration.ImportPages;
+import dev.pgquiver.admin.monitoring.AppliancePages;
 import dev.pgquiver.admin.monitoring.Diagnosis;
 import dev.pgquiver.admin.monitoring.OverviewPages;
 import dev.pgquiver.admin.monitoring.RecordPages;
@@ -15,14 +16,16 @@ import dev.pgquiver.admin.sessions.SessionPages;
 import dev.pgquiver.admin.web.Actor;
 import dev.pgquiver.admin.web.ApiErrors;
 import dev.pgquiver.admin.web.PageRequests;
-import dev.pgquiver.appliance.engine.Refusal;
+import dev.pgquiver.appliance.engine.Engine;
 import dev.pgquiver.core.config.InvalidConfig;
+import dev.pgquiver.core.config.Refusal;
 import dev.pgquiver.core.config.Role;
 import dev.pgquiver.core.protocol.Version;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.annotation.Order;
 import org.springframework.http.HttpStatus;
@@ -49,7 +52,8 @@ import org.springframework.web.util.UriComponentsBuilder;
       SettingsPages.class,
       ImportPages.class,
       TeamPages.class,
-      RecordPages.class
+      RecordPages.class,
+      AppliancePages.class
     })
 @Order(0)
 public class PageAdvice {
@@ -58,7 +62,10 @@ public class PageAdvice {
   private final Configuration configuration;
   private final Diagnosis diagnosis;
 
-  PageAdvice(Configuration configuration, Diagnosis diagnosis) {
+  private final Engine engine;
+
+  PageAdvice(Configuration configuration, Diagnosis diagnosis, Engine engine) {
+    this.engine = engine;
     this.diagnosis = diagnosis;
     this.configuration = configuration;
   }
@@ -73,7 +80,20 @@ public class PageAdvice {
     model.addAttribute("version", Version.TEXT);
     model.addAttribute(
         "faults",
-        actor != null && request.getMethod().equals("GET") ? diagnosis.faults() : List.of());
+        actor != null && request.getMethod().equals("GET")
+            ? Stream.concat(diagnosis.ofSilentAppliances().stream(), diagnosis.faults().stream())
+                .toList()
+            : List.of());
+    List<String> appliances =
+        Stream.concat(
+                Stream.of(engine.settings().name()),
+                engine.fleet().standings().stream().map(other -> other.member().name()))
+            .sorted()
+            .toList();
+    model.addAttribute("applianceNames", appliances).addAttribute("several", appliances.size() > 1);
+    model.addAttribute(
+        "chosenAppliance",
+        request.getMethod().equals("GET") ? request.getParameter("appliance") : null);
     model.addAttribute("configFile", configuration.file().orElse(null));
   }
 

@@ -1,42 +1,42 @@
 package dev.pgquiver.admin;
 
-import dev.pgquiver.admin.store.Store;
+import dev.pgquiver.admin.store.LocalCopy;
 import dev.pgquiver.appliance.engine.Engine;
-import dev.pgquiver.appliance.engine.Refusal;
+import dev.pgquiver.appliance.fleet.Member;
 import org.springframework.scheduling.annotation.Scheduled;
 
 /**
  * Keeps a session's id from being used again after a restart, when a page or a script may still
- * hold it. The store has a mark that stays ahead of the ids, so a crash skips some.
+ * hold it. The data directory has a mark that stays ahead of the ids, so a crash skips some.
  */
 final class SessionIds implements AutoCloseable {
   private static final long AHEAD = 1_000_000;
 
-  private final Store store;
+  private static final String NAME = "session-ids";
+
+  private final LocalCopy copy;
   private final Engine engine;
   private long mark;
 
-  SessionIds(Store store, Engine engine) {
-    this.store = store;
+  /** {@code storedMark} counts until the data directory has one. */
+  SessionIds(LocalCopy copy, Engine engine, long storedMark) {
+    this.copy = copy;
     this.engine = engine;
-    engine.numberSessionsAfter(store.sessionIdMark());
+    Member self = engine.fleet().self();
+    long last = copy.read(NAME, Long.class).orElse(storedMark);
+    engine.numberSessionsAfter(self.hasId(last) ? last : self.idsAfter());
     stayAhead();
   }
 
   @Scheduled(fixedDelay = 2_000)
   synchronized void stayAhead() {
-    if (engine.lastSessionId() > mark - AHEAD / 2) {
+    if (engine.lastSessionId() > mark - AHEAD / 2 || engine.lastSessionId() < mark - AHEAD) {
       save(engine.lastSessionId() + AHEAD);
     }
   }
 
   private void save(long id) {
-    try {
-      store.saveSessionIdMark(id);
-      mark = id;
-    } catch (Refusal storeFailed) {
-      // Pools serve without the store, and this is tried again.
-    }
+    mark = copy.write(NAME, id) ? id : mark;
   }
 
   /** Call it when no more sessions can begin. */

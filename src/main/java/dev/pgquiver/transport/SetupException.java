@@ -1,7 +1,7 @@
 package dev.pgquiver.transport;
 
 /** Something that the operator must mend before the program can start. The message is one line. */
-public final class SetupException extends RuntimeException {
+public class SetupException extends RuntimeException {
   private static final long serialVersionUID = 1;
 
   public SetupException(String message) {

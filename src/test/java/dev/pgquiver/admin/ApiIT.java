@@ -138,6 +138,25 @@ class ApiIT {
   }
 
   @Test
+  void aRollbackCanBeTriedAndLimitedToOnePool() {
+    List.of("one", "two")
+        .forEach(name -> served.api("PUT", "/pools/" + name, Postgres.pool("postgres", 1, "")));
+    String rollback = "/revisions/" + served.get("/revisions").at("/items/0/id") + "/rollback";
+    List.of("one", "two")
+        .forEach(name -> served.api("PUT", "/pools/" + name, Postgres.pool("postgres", 2, "")));
+    JsonNode before = served.get("/config");
+    assertThat(served.api("POST", rollback + "?dryRun=true", "").findValuesAsString("field"))
+        .containsExactly("pools.one.size", "pools.two.size");
+    assertThat(served.get("/config")).isEqualTo(before);
+    assertThat(served.http("POST", "/api/v1" + rollback + "?pool=three", "").statusCode())
+        .isEqualTo(404);
+    JsonNode pools = served.api("POST", rollback + "?pool=one", "").get("pools");
+    assertThat(List.of(pools.at("/one/size").asInt(), pools.at("/two/size").asInt()))
+        .containsExactly(1, 2);
+    List.of("one", "two").forEach(name -> served.api("DELETE", "/pools/" + name, ""));
+  }
+
+  @Test
   void passwordsAppearInNoReplyNoLogAndNoFile() throws IOException {
     StringBuilder all =
         new StringBuilder(

@@ -77,8 +77,11 @@ class DashboardIT extends InBrowser {
     ledger.awaitProgress();
     page.click("nav >> text=History");
     see("main > section >> nth=0 >> ins").hasText(other);
-    press("Roll back to this");
-    press("Confirm");
+    page.getByText("Try first, or one pool").first().click();
+    page.selectOption("[name=pool]", "shop");
+    press("Show the differences");
+    see("del").hasText(other);
+    press("Roll back pool shop");
     see(".note.good").containsText("is in force");
     ledger.awaitProgress();
     ledger.stopAndAudit(Postgres.PORT, rig.database, other);

@@ -210,6 +210,8 @@ class DashboardPagesIT extends InBrowser {
               "/slow",
               "/events",
               "/history",
+              "/revisions/1/rollback",
+              "/appliances",
               "/team",
               "/settings",
               "/sessions",
@@ -238,7 +240,7 @@ class DashboardPagesIT extends InBrowser {
             route.fulfill(
                 new Route.FulfillOptions()
                     .setBody(
-                        route.request().url().endsWith("after=0")
+                        route.request().url().contains("after=0&")
                             ? "[{\"time\":2},{\"time\":4,\"p99Ms\":900},{\"time\":6}]"
                             : "[]")));
     open("/");

@@ -4,8 +4,15 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.pgquiver.admin.store.ApiToken;
 import dev.pgquiver.admin.store.DataDirectory;
+import dev.pgquiver.admin.store.EventStore;
+import dev.pgquiver.admin.store.Snapshot;
+import dev.pgquiver.admin.store.SnapshotStore;
+import dev.pgquiver.admin.store.Store;
+import dev.pgquiver.admin.store.StoreAddress;
 import dev.pgquiver.core.config.Config;
+import dev.pgquiver.core.config.Role;
 import dev.pgquiver.support.Attempt;
 import dev.pgquiver.support.Postgres;
 import dev.pgquiver.support.Program;
@@ -59,6 +66,7 @@ class DataDirectoryIT {
                     acknowledged.incrementAndGet();
                   }
                 });
+        served.api("POST", "/pools/a/pause", "");
         Thread.sleep(100 + random.nextInt(600));
         served.close();
         changes.handle((never, failure) -> true).join();
@@ -67,6 +75,7 @@ class DataDirectoryIT {
         assertThat(size).isBetween(acknowledged.get(), acknowledged.get() + 1);
         assertThat(pools.propertyNames()).containsExactly("a", "b" + size);
         assertThat(served.get("/revisions").get("total").asInt()).isEqualTo(size);
+        assertThat(served.get("/pools/a/status").get("paused").asBoolean()).isTrue();
         acknowledged.set(size);
       }
       assertThat(Program.jar(served.environment, "serve").finish(1))
@@ -98,13 +107,13 @@ class DataDirectoryIT {
 
   private Path fixture(String name) throws IOException {
     FileSystemUtils.copyRecursively(
-        Path.of("src/test/resources/data-directories/0.1.0"), scratch.resolve(name));
+        Path.of("src/test/resources/data-directories", name), scratch.resolve(name));
     return scratch.resolve(name);
   }
 
   @Test
   void aDataDirectoryOfAnEarlierVersionOpensWhole() throws IOException {
-    try (Served served = new Served(fixture("old"))) {
+    try (Served served = new Served(fixture("V1"))) {
       served.environment.remove("PGQUIVER_ADMIN_PASSWORD");
       served.start();
       assertThat(served.get("/config").toString())
@@ -124,18 +133,47 @@ class DataDirectoryIT {
   }
 
   @Test
+  void theStoreOfTheSecondReleaseKeepsItsAccountsTokensEventsAndHistory() throws IOException {
+    try (DataDirectory directory = new DataDirectory(fixture("V3"), null);
+        Store store = new Store(StoreAddress.inDirectory(directory.path()), directory.vault())) {
+      directory.inspectStore();
+      SnapshotStore snapshots = new SnapshotStore(store);
+      Snapshot stored = snapshots.load(null);
+      assertThat(stored.config().pools().get("shop").users().get(0).password())
+          .isEqualTo("app-secret");
+      assertThat(snapshots.configAt(1).orElseThrow().pools().get("shop").size()).isEqualTo(5);
+      assertThat(stored.accounts().get("ann").role()).isEqualTo(Role.OPERATOR);
+      assertThat(stored.tokens().values())
+          .extracting(ApiToken::pools)
+          .containsExactly(List.of("shop"));
+      assertThat(
+              new EventStore(store)
+                  .find(
+                      new EventStore.Filter("admin", null, null, null, null, null), List.of(), 0, 9)
+                  .total())
+          .isEqualTo(4);
+    }
+  }
+
+  private static void inspect(Path data, String key) {
+    try (DataDirectory directory = new DataDirectory(data, key)) {
+      directory.inspectStore();
+    }
+  }
+
+  @Test
   void aWrongKeyOrADamagedFileIsNamedAndLeftAlone() throws IOException {
-    Path data = fixture("troubled");
+    Path data = fixture("V1");
     Path file = data.resolve("pgquiver.mv.db");
     byte[] sound = Files.readAllBytes(file);
-    assertThatThrownBy(() -> new DataDirectory(data, "another key, long enough"))
+    assertThatThrownBy(() -> inspect(data, "another key, long enough"))
         .hasMessageContaining("secret key does not open");
     assertThat(file).hasBinaryContent(sound);
     for (byte[] damaged :
         List.of(
             new byte[0], Arrays.copyOf(sound, 9_000), "garbage".repeat(3_000).getBytes(UTF_8))) {
       Files.write(file, damaged);
-      assertThatThrownBy(() -> new DataDirectory(data, null)).hasMessageContaining("is damaged");
+      assertThatThrownBy(() -> inspect(data, null)).hasMessageContaining("is damaged");
       assertThat(file).hasBinaryContent(damaged);
     }
     Files.delete(data.resolve("secret.key"));

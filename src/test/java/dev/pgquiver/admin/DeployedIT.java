@@ -3,9 +3,6 @@ package dev.pgquiver.admin;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.pgquiver.admin.configuration.ConfigFile;
-import dev.pgquiver.core.config.BackendConfig;
-import dev.pgquiver.core.config.Config;
 import dev.pgquiver.core.config.Documents;
 import dev.pgquiver.support.Attempt;
 import dev.pgquiver.support.Postgres;
@@ -19,10 +16,13 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.regex.Pattern;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 import tools.jackson.databind.node.ObjectNode;
 
 /**
@@ -170,18 +170,20 @@ class DeployedIT {
         .contains("users[0].serverPasswordFile", "PGQUIVER_SECRET_FILES");
   }
 
-  @Test
-  void theManifestsConfigurationIsValid() throws IOException {
-    String manifest = Files.readString(Path.of("config/kubernetes/appliance.yml"));
-    Path pools =
-        Files.writeString(
-            secrets.resolve("pools.yml"),
-            manifest.split("pools.yml: \\|\n|\n---")[1].stripIndent());
-    Config config = new ConfigFile(pools).check(absent -> {});
-    assertThat(config.tokens()).hasSize(1);
-    assertThat(config.allBackends())
-        .as("a switchover needs no change")
-        .allMatch(backend -> backend.role() == BackendConfig.Role.AUTO);
+  @ParameterizedTest
+  @ValueSource(strings = {"config/compose.yml", "config/kubernetes/appliance.yml"})
+  void anExampleMakesAFleetWithSettingsThatExist(Path example) throws IOException {
+    String text = Files.readString(example).replaceAll("#.*", "");
+    assertThat(new org.yaml.snakeyaml.Yaml().loadAll(text)).isNotEmpty();
+    List<String> settings =
+        Pattern.compile("PGQUIVER_\\w+")
+            .matcher(text)
+            .results()
+            .map(java.util.regex.MatchResult::group)
+            .toList();
+    assertThat(settings).contains("PGQUIVER_STORE_URL", "PGQUIVER_SECRET_KEY");
+    assertThat(Files.readString(Path.of("src/main/resources/serve-help.properties")))
+        .contains(settings);
   }
 
   @Test

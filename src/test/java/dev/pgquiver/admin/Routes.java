@@ -23,15 +23,17 @@ final class Routes {
           Role.VIEWER,
               """
               GET /api/v1/ accounts config connections events me pools pools/{name} pools/{name}/status problems revisions samples
-              GET /api/v1/ servers sessions sessions/{id} slow usage
+              GET /api/v1/ appliances servers sessions sessions/{id} slow usage
               PUT /api/v1/ me/password
               GET / . ca.crt connect connections events history live/faults live/history pools pools/{name} sessions sessions/{id}
-              GET / live/pools/{name}/clients settings slow team usage
+              GET / appliances live/pools/{name}/clients settings slow team usage
               POST / settings/password
               """,
           Role.OPERATOR,
               """
               POST /api/v1/pools/{name}/ pause resume reconnect disable enable backends/{backend}/drain backends/{backend}/undrain
+              POST /api/v1/servers/{address}/ pause resume
+              POST /servers/{address}/ pause resume
               POST /api/v1/sessions/ cancel {id}/cancel
               DELETE /api/v1/ sessions sessions/{id}
               POST /pools/{name}/ pause resume reconnect enable backends/{backend}/drain backends/{backend}/undrain
@@ -42,8 +44,9 @@ final class Routes {
               GET /api/v1/ backup tokens
               PUT /api/v1/ accounts/{name} admin/password config pools/{name}
               POST /api/v1/ import pools/{name}/test revisions/{id}/rollback tokens
-              DELETE /api/v1/ accounts/{name} pools/{name} tokens/{id}
-              GET / import new-pool pools/{name}/edit
+              DELETE /api/v1/ accounts/{name} appliances/{name} pools/{name} tokens/{id}
+              POST /appliances/ {name}/remove
+              GET / import new-pool pools/{name}/edit revisions/{id}/rollback
               POST / import import/apply import/discard live/pool/url live/pool/preview live/pool/save live/pool/test revisions/{id}/rollback
               POST /pools/{name}/ backends/{backend}/primary delete resize
               POST /team/ accounts accounts/{name} accounts/{name}/delete tokens tokens/{id}/revoke

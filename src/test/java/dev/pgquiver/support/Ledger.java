@@ -28,6 +28,12 @@ public final class Ledger {
   private volatile boolean stopped;
 
   public Ledger(int clients, int port) {
+    this(clients, port, 0);
+  }
+
+  /** Its numbers come after {@code last}, so that several can share the table. */
+  public Ledger(int clients, int port, int last) {
+    numbers.set(last);
     writers =
         IntStream.range(0, clients)
             .mapToObj(

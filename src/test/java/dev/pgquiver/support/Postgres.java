@@ -7,6 +7,8 @@ import dev.pgquiver.core.config.PoolConfig;
 import dev.pgquiver.tools.demo.LocalPostgres;
 import java.io.IOException;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import org.testcontainers.DockerClientFactory;
 import org.testcontainers.postgresql.PostgreSQLContainer;
 import tools.jackson.databind.JsonNode;
@@ -61,6 +63,18 @@ public final class Postgres {
         "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname ="
             + " current_database()";
     Attempt.eventually(() -> assertThat(value(port, database, sleepers)).isEqualTo("1"));
+  }
+
+  /** A URL that names a host for each port. */
+  public static String url(String database, int... ports) {
+    return "postgres://%s:%s@%s/%s"
+        .formatted(
+            USER,
+            PASSWORD,
+            IntStream.of(ports)
+                .mapToObj(port -> "127.0.0.1:" + port)
+                .collect(Collectors.joining(",")),
+            database);
   }
 
   public static String newDatabase() {

@@ -19,6 +19,7 @@ import dev.pgquiver.transport.tls.ClientTls;
 import dev.pgquiver.transport.tls.ServerTls;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.Arrays;
 import java.util.Deque;
 import java.util.List;
@@ -70,6 +71,7 @@ public final class Rig implements AutoCloseable {
         own(
             new Engine(
                 new EngineSettings(
+                    "appliance" + owned.size(),
                     "127.0.0.1",
                     0,
                     0,
@@ -124,6 +126,18 @@ public final class Rig implements AutoCloseable {
   /** Writes a file that its engines may read. */
   public Path file(String name, String text) {
     return Attempt.get(() -> Files.writeString(directory.resolve(name), text));
+  }
+
+  /** Pauses pools, and waits for their running transactions. */
+  public void pause(List<String> pools, Duration limit) {
+    engine.controls().pause(pools);
+    engine.controls().awaitPaused(pools, limit);
+  }
+
+  /** Closes the connections of paused pools. */
+  public void release(List<String> pools) {
+    engine.controls().release(pools);
+    engine.controls().awaitReleased(pools);
   }
 
   public Pool pool() {

@@ -13,15 +13,26 @@ public final class Visitor {
   private static final Pattern CSRF = Pattern.compile("name=\"_csrf\" value=\"([^\"]+)");
 
   private final Served served;
-  private final HttpClient http =
-      HttpClient.newBuilder()
-          .version(HttpClient.Version.HTTP_1_1)
-          .cookieHandler(new CookieManager())
-          .followRedirects(HttpClient.Redirect.NORMAL)
-          .build();
+  private final HttpClient http;
 
   public Visitor(Served served) {
+    this(
+        served,
+        HttpClient.newBuilder()
+            .version(HttpClient.Version.HTTP_1_1)
+            .cookieHandler(new CookieManager())
+            .followRedirects(HttpClient.Redirect.NORMAL)
+            .build());
+  }
+
+  private Visitor(Served served, HttpClient http) {
     this.served = served;
+    this.http = http;
+  }
+
+  /** With the same cookies, as behind a load balancer. */
+  public Visitor at(Served other) {
+    return new Visitor(other, http);
   }
 
   public Visitor logIn(String user, String password) {

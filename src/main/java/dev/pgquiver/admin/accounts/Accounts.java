@@ -2,29 +2,31 @@ package dev.pgquiver.admin.accounts;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElseGet;
 
 import dev.pgquiver.admin.audit.AuditEntry;
-import dev.pgquiver.admin.store.AccountStore;
+import dev.pgquiver.admin.fleet.SharedState;
 import dev.pgquiver.admin.store.AdminPassword;
 import dev.pgquiver.admin.store.ApplianceProperties;
-import dev.pgquiver.admin.store.Store;
+import dev.pgquiver.admin.store.Snapshot;
+import dev.pgquiver.admin.store.Vault;
 import dev.pgquiver.admin.web.Actor;
 import dev.pgquiver.appliance.engine.Engine;
-import dev.pgquiver.appliance.engine.Refusal;
 import dev.pgquiver.appliance.journal.Event;
 import dev.pgquiver.core.auth.Crypto;
 import dev.pgquiver.core.auth.ScramVerifier;
 import dev.pgquiver.core.config.AccountConfig;
 import dev.pgquiver.core.config.InvalidConfig;
+import dev.pgquiver.core.config.Refusal;
 import dev.pgquiver.core.config.Role;
 import dev.pgquiver.core.config.Spelling;
 import java.util.Arrays;
-import java.util.HashMap;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
@@ -56,68 +58,71 @@ public class Accounts {
     }
   }
 
-  private final Store store;
-  private final AccountStore table;
+  private final SharedState state;
   private final Engine engine;
-  private final boolean fixedPassword;
-  private final Map<String, Account> stored = new HashMap<>();
+  private final byte[] saltKey;
+  private final @Nullable String fixedPassword;
   private Map<AccountConfig, Account> declared = Map.of();
-  private ScramVerifier admin;
   private volatile Map<String, Account> all = Map.of();
 
-  public Accounts(Store store, Engine engine, ApplianceProperties properties) {
-    this.store = store;
-    this.table = new AccountStore(store);
+  public Accounts(SharedState state, Engine engine, Vault vault, ApplianceProperties properties) {
+    this.state = state;
     this.engine = engine;
-    String given = properties.adminPassword();
-    this.fixedPassword = given != null;
-    ScramVerifier kept = store.adminVerifier().map(ScramVerifier::parse).orElse(null);
-    if (kept != null && (given == null || kept.matches(given))) {
-      admin = kept;
-    } else {
-      String password = given != null ? given : AdminPassword.generate();
-      admin = saveAdmin(password);
-      // Past the logger, which may ship its lines elsewhere.
-      if (given == null) {
-        System.out.println("The password of admin is " + password + " (shown only this once)");
-      }
+    this.saltKey = vault.derive("engine");
+    this.fixedPassword = properties.adminPassword();
+    state.onChange(this::refresh);
+  }
+
+  /** Stores the password that the settings give admin, or makes one if there is none at all. */
+  public void followSettings() {
+    if (hasRightAdmin(state.current())) {
+      return;
     }
-    table
-        .accounts()
-        .forEach(
-            each ->
-                stored.put(
-                    each.name(),
-                    new Account(
-                        each.name(),
-                        each.role(),
-                        Source.API,
-                        requireNonNull(ScramVerifier.parse(each.verifier())))));
-    refresh();
+    String password = requireNonNullElseGet(fixedPassword, AdminPassword::generate);
+    String verifier = AdminPassword.verifierOf(password).format();
+    Snapshot before =
+        state.change(
+            now -> new SharedState.Edit(hasRightAdmin(now) ? now : now.withAdmin(verifier)));
+    // Past the logger, which may ship its lines elsewhere.
+    if (fixedPassword == null && before.adminVerifier() == null) {
+      System.out.println("The password of admin is " + password + " (shown only this once)");
+    }
   }
 
-  private ScramVerifier saveAdmin(String password) {
-    ScramVerifier verifier = AdminPassword.verifierOf(password);
-    store.saveAdminVerifier(verifier.format());
-    return verifier;
+  private boolean hasRightAdmin(Snapshot now) {
+    return now.adminVerifier() != null
+        && (fixedPassword == null || parse(now.adminVerifier()).matches(fixedPassword));
   }
 
-  /**
-   * Call it when the configuration has changed. One that it declares hides a stored one of that
-   * name.
-   */
-  public final synchronized void refresh() {
+  private static ScramVerifier parse(String verifier) {
+    return requireNonNull(ScramVerifier.parse(verifier));
+  }
+
+  /** One that the configuration declares hides a stored one of that name. */
+  private void refresh() {
+    Snapshot now = state.current();
     Map<AccountConfig, Account> before = declared;
     declared =
-        engine.config().accounts().stream()
+        now.config().accounts().stream()
             .collect(
                 Collectors.toMap(
                     each -> each,
                     each -> before.containsKey(each) ? before.get(each) : declare(each)));
-    Map<String, Account> next = new TreeMap<>(stored);
+    Map<String, Account> next = new TreeMap<>();
+    now.accounts()
+        .forEach(
+            (name, each) ->
+                next.put(name, new Account(name, each.role(), Source.API, parse(each.verifier()))));
     declared.values().forEach(account -> next.put(account.shown.name, account));
     next.put(
-        AccountConfig.ADMIN, new Account(AccountConfig.ADMIN, Role.ADMIN, Source.BUILT_IN, admin));
+        AccountConfig.ADMIN,
+        new Account(
+            AccountConfig.ADMIN,
+            Role.ADMIN,
+            Source.BUILT_IN,
+            now.adminVerifier() == null
+                ? ScramVerifier.decoy(Crypto.random(16))
+                : parse(now.adminVerifier())));
     if (!next.equals(all)) {
       all = next;
       engine.setAccounts(
@@ -130,8 +135,7 @@ public class Accounts {
     String password = requireNonNull(account.password());
     ScramVerifier verifier = ScramVerifier.parse(password);
     // The same salt each time, so that a login lasts for as long as its password.
-    byte[] salt =
-        Arrays.copyOf(Crypto.hmac(engine.settings().secret(), "account " + account.name()), 16);
+    byte[] salt = Arrays.copyOf(Crypto.hmac(saltKey, "account " + account.name()), 16);
     return new Account(
         account.name(),
         account.role(),
@@ -165,7 +169,36 @@ public class Accounts {
   }
 
   /** What is left out stays as it is. */
-  public synchronized Shown put(String name, @Nullable Role role, @Nullable String password) {
+  public Shown put(String name, @Nullable Role role, @Nullable String password) {
+    return put(name, role, password, () -> {});
+  }
+
+  /**
+   * {@code check} throws if the accounts, as the store has them, are not as the caller saw them.
+   */
+  private Shown put(String name, @Nullable Role role, @Nullable String password, Runnable check) {
+    AtomicReference<@Nullable Account> last = new AtomicReference<>();
+    state.change(
+        now -> {
+          check.run();
+          Account account = changed(name, role, password);
+          last.set(account);
+          return new SharedState.Edit(
+              now.withAccount(
+                  name, new Snapshot.StoredAccount(account.shown.role, account.verifier.format())));
+        });
+    Shown shown = requireNonNull(last.get()).shown;
+    AuditEntry.current()
+        .ifPresent(
+            entry ->
+                entry.with(
+                    "role "
+                        + Spelling.of(shown.role)
+                        + (password == null ? "" : ", with a new password")));
+    return shown;
+  }
+
+  private Account changed(String name, @Nullable Role role, @Nullable String password) {
     Account before = changeable(name);
     String fault = AccountConfig.faultOf(name);
     if (fault != null) {
@@ -174,28 +207,20 @@ public class Accounts {
     if (before == null) {
       requireRoomFor(name);
     }
-    Account account =
-        new Account(
-            name,
-            role != null ? role : existing(before, "role").shown.role,
-            Source.API,
-            password != null
-                ? AdminPassword.verifierOf(AdminPassword.checked(password))
-                : existing(before, "password").verifier);
-    table.put(new AccountStore.Stored(name, account.shown.role, account.verifier.format()));
-    stored.put(name, account);
-    refresh();
-    AuditEntry.current()
-        .ifPresent(
-            entry ->
-                entry.with(
-                    "role "
-                        + Spelling.of(account.shown.role)
-                        + (password == null ? "" : ", with a new password")));
-    return account.shown;
+    return new Account(
+        name,
+        role != null ? role : existing(before, "role").shown.role,
+        Source.API,
+        password != null
+            ? AdminPassword.verifierOf(AdminPassword.checked(password))
+            : existing(before, "password").verifier);
   }
 
-  public synchronized Shown create(String name, Role role, String password) {
+  public Shown create(String name, Role role, String password) {
+    return put(name, role, password, () -> requireAbsent(name));
+  }
+
+  private void requireAbsent(String name) {
     if (all.containsKey(name)) {
       throw new Refusal(
           Refusal.Kind.STALE,
@@ -203,11 +228,14 @@ public class Accounts {
               + name
               + "\" exists already; choose another name, or change that account");
     }
-    return put(name, role, password);
   }
 
   /** As {@link #put}, for one who saw it with the role {@code was}. */
-  public synchronized void change(String name, Role was, Role role, @Nullable String password) {
+  public void change(String name, Role was, Role role, @Nullable String password) {
+    put(name, role, password, () -> requireRole(name, was));
+  }
+
+  private void requireRole(String name, Role was) {
     if (find(name).orElseThrow(() -> Refusal.noSuch("account", name)).role != was) {
       throw new Refusal(
           Refusal.Kind.STALE,
@@ -215,7 +243,6 @@ public class Accounts {
               + name
               + ", so nothing was done; look again and repeat your change");
     }
-    put(name, role, password);
   }
 
   private static Account existing(@Nullable Account account, String field) {
@@ -226,7 +253,7 @@ public class Accounts {
   }
 
   private void requireRoomFor(String name) {
-    if (stored.size() >= MAX_STORED) {
+    if (state.current().accounts().size() >= MAX_STORED) {
       throw new Refusal(
           Refusal.Kind.CONFLICT, "there are " + MAX_STORED + " accounts, the limit; delete some");
     }
@@ -251,14 +278,15 @@ public class Accounts {
     return account;
   }
 
-  public synchronized void delete(String name) {
-    // A stored one that a declared one hides would come back when that goes.
-    if (!stored.containsKey(name) && changeable(name) == null) {
-      throw Refusal.noSuch("account", name);
-    }
-    table.remove(name);
-    stored.remove(name);
-    refresh();
+  public void delete(String name) {
+    state.change(
+        now -> {
+          // A stored one that a declared one hides would come back when that goes.
+          if (!now.accounts().containsKey(name) && changeable(name) == null) {
+            throw Refusal.noSuch("account", name);
+          }
+          return new SharedState.Edit(now.withAccount(name, null));
+        });
   }
 
   /** Why an account cannot change its password here, if it cannot. */
@@ -266,7 +294,7 @@ public class Accounts {
     return switch (find(name).map(Shown::source).orElse(Source.API)) {
       case BUILT_IN ->
           Optional.of("PGQUIVER_ADMIN_PASSWORD sets the password; change it there and restart")
-              .filter(reason -> fixedPassword);
+              .filter(reason -> fixedPassword != null);
       case CONFIGURATION -> Optional.of("the configuration sets the password; change it there");
       case API ->
           Optional.of("this login has no password here").filter(reason -> !all.containsKey(name));
@@ -274,7 +302,7 @@ public class Accounts {
   }
 
   /** Ends the logins that were made with the old one. */
-  public synchronized void changePassword(String name, String current, String password) {
+  public void changePassword(String name, String current, String password) {
     AuditEntry.current().ifPresent(entry -> entry.on("account " + name));
     passwordFixedBy(name)
         .ifPresent(
@@ -287,8 +315,8 @@ public class Accounts {
       throw new InvalidConfig("current", "is not the present password");
     }
     if (name.equals(AccountConfig.ADMIN)) {
-      admin = saveAdmin(AdminPassword.checked(password));
-      refresh();
+      String verifier = AdminPassword.verifierOf(AdminPassword.checked(password)).format();
+      state.change(now -> new SharedState.Edit(now.withAdmin(verifier)));
     } else {
       put(name, null, password);
     }

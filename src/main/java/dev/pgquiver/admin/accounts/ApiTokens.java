@@ -6,13 +6,14 @@ import static java.util.Objects.requireNonNullElse;
 
 import com.fasterxml.jackson.annotation.JsonUnwrapped;
 import dev.pgquiver.admin.audit.AuditEntry;
-import dev.pgquiver.admin.store.AccountStore;
+import dev.pgquiver.admin.fleet.SharedState;
 import dev.pgquiver.admin.store.ApiToken;
+import dev.pgquiver.admin.store.Snapshot;
 import dev.pgquiver.admin.store.Store;
-import dev.pgquiver.appliance.engine.Engine;
-import dev.pgquiver.appliance.engine.Refusal;
+import dev.pgquiver.admin.store.TokenUseStore;
 import dev.pgquiver.core.auth.Crypto;
 import dev.pgquiver.core.config.InvalidConfig;
+import dev.pgquiver.core.config.Refusal;
 import dev.pgquiver.core.config.Role;
 import dev.pgquiver.core.config.Spelling;
 import dev.pgquiver.core.config.TokenConfig;
@@ -28,6 +29,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.BinaryOperator;
 import org.jspecify.annotations.Nullable;
 import org.springframework.scheduling.annotation.Scheduled;
 import org.springframework.stereotype.Service;
@@ -54,25 +56,26 @@ public class ApiTokens {
       List<String> pools,
       @Nullable Instant expiresAt) {}
 
-  private final AccountStore table;
-  private final Engine engine;
+  private final SharedState state;
+  private final TokenUseStore uses;
 
-  // By the hash of each secret.
-  private final Map<String, ApiToken> stored;
-  private final Map<String, Instant> lastUses;
+  /** Those at this appliance, by the hash of each secret. */
+  private final Map<String, Instant> lastUses = new ConcurrentHashMap<>();
 
   private volatile boolean usedSinceSaved;
 
-  ApiTokens(Store store, Engine engine) {
-    this.table = new AccountStore(store);
-    this.engine = engine;
-    this.stored = new ConcurrentHashMap<>(table.tokens());
-    this.lastUses = new ConcurrentHashMap<>(table.lastUses());
+  ApiTokens(SharedState state, Store store) {
+    this.state = state;
+    this.uses = new TokenUseStore(store);
   }
 
   private Map<String, ApiToken> all() {
-    Map<String, ApiToken> all = new HashMap<>(stored);
-    for (TokenConfig token : engine.config().tokens()) {
+    return allOf(state.current());
+  }
+
+  private static Map<String, ApiToken> allOf(Snapshot now) {
+    Map<String, ApiToken> all = new HashMap<>(now.tokens());
+    for (TokenConfig token : now.config().tokens()) {
       all.put(
           requireNonNull(token.hash()).toLowerCase(Locale.ROOT),
           new ApiToken(
@@ -104,7 +107,7 @@ public class ApiTokens {
       usedSinceSaved = false;
       lastUses.keySet().retainAll(all().keySet());
       try {
-        table.saveLastUses(Map.copyOf(lastUses));
+        uses.add(Map.copyOf(lastUses), all().keySet());
       } catch (Refusal storeFailed) {
         usedSinceSaved = true;
       }
@@ -113,6 +116,13 @@ public class ApiTokens {
 
   /** The declared ones first, then the oldest. */
   public List<Shown> list() {
+    try {
+      uses.all()
+          .forEach(
+              (hash, time) -> lastUses.merge(hash, time, BinaryOperator.maxBy(Instant::compareTo)));
+    } catch (Refusal storeFailed) {
+      // Those at this appliance are known.
+    }
     return all().entrySet().stream()
         .map(
             each ->
@@ -128,8 +138,7 @@ public class ApiTokens {
         .toList();
   }
 
-  public synchronized Issued issue(
-      String name, Role role, List<String> pools, @Nullable Instant expiresAt) {
+  public Issued issue(String name, Role role, List<String> pools, @Nullable Instant expiresAt) {
     AuditEntry.current()
         .ifPresent(
             entry ->
@@ -156,29 +165,37 @@ public class ApiTokens {
           "expiresAt",
           "must be within the next hundred years; leave it out for a token that lasts");
     }
-    if (stored.size() >= MAX_STORED) {
-      throw new Refusal(
-          Refusal.Kind.CONFLICT, "there are " + MAX_STORED + " tokens, the limit; revoke some");
-    }
-    table.addToken(token, hash(secret));
-    stored.put(hash(secret), token);
+    state.change(
+        now -> {
+          if (now.tokens().size() >= MAX_STORED) {
+            throw new Refusal(
+                Refusal.Kind.CONFLICT,
+                "there are " + MAX_STORED + " tokens, the limit; revoke some");
+          }
+          return new SharedState.Edit(now.withToken(hash(secret), token));
+        });
     return new Issued(token.id(), name, role == Role.VIEWER, secret, role, pools, expiresAt);
   }
 
-  public synchronized void revoke(String id) {
-    ApiToken token =
-        all().values().stream()
-            .filter(each -> each.id().equals(id))
+  public void revoke(String id) {
+    state.change(now -> new SharedState.Edit(now.withToken(revocable(now, id), null)));
+  }
+
+  /** Returns the hash of its secret. */
+  private static String revocable(Snapshot now, String id) {
+    Map.Entry<String, ApiToken> found =
+        allOf(now).entrySet().stream()
+            .filter(each -> each.getValue().id().equals(id))
             .findFirst()
             .orElseThrow(() -> Refusal.noSuch("token", id));
+    ApiToken token = found.getValue();
     AuditEntry.current().ifPresent(entry -> entry.on("token " + token.name()));
     if (token.madeAt() == null) {
       throw new Refusal(
           Refusal.Kind.CONFLICT,
           "the configuration declares the token \"" + token.name() + "\"; remove it there");
     }
-    table.removeToken(id);
-    stored.values().remove(token);
+    return found.getKey();
   }
 
   /** The secret is random, so a plain hash is enough. */

@@ -5,12 +5,12 @@ import static java.util.Objects.requireNonNullElse;
 
 import dev.pgquiver.admin.audit.AuditEntry;
 import dev.pgquiver.admin.audit.EventLog;
+import dev.pgquiver.admin.fleet.SessionLocator;
 import dev.pgquiver.admin.web.Actor;
 import dev.pgquiver.admin.web.Needs;
-import dev.pgquiver.appliance.engine.Engine;
-import dev.pgquiver.appliance.engine.Refusal;
 import dev.pgquiver.appliance.journal.Event;
 import dev.pgquiver.core.config.InvalidConfig;
+import dev.pgquiver.core.config.Refusal;
 import dev.pgquiver.core.config.Role;
 import dev.pgquiver.core.config.Spelling;
 import jakarta.servlet.DispatcherType;
@@ -48,13 +48,13 @@ class RouteGuard
     implements HandlerInterceptor, HandlerExceptionResolver, Ordered, WebMvcConfigurer {
   /** What a path can name, besides a pool. */
   private static final List<String> THINGS =
-      List.of("backend", "session", "account", "token", "revision");
+      List.of("backend", "session", "account", "token", "revision", "appliance");
 
-  private final Engine engine;
+  private final SessionLocator sessions;
   private final EventLog events;
 
-  RouteGuard(Engine engine, EventLog events) {
-    this.engine = engine;
+  RouteGuard(SessionLocator sessions, EventLog events) {
+    this.sessions = sessions;
     this.events = events;
   }
 
@@ -108,7 +108,8 @@ class RouteGuard
           && Stream.of(route.getMethod().getParameters())
               .noneMatch(each -> each.getName().equals("dryRun"))) {
         throw new InvalidConfig(
-            "dryRun", "is only for PUT /config and PUT /pools/{name}; nothing was done");
+            "dryRun",
+            "is only for PUT /config, PUT /pools/{name} and a rollback; nothing was done");
       }
       if (!reads || (needs != null && !needs.action().isEmpty())) {
         begin(request, actor, needs, pool);
@@ -132,7 +133,7 @@ class RouteGuard
     String session = idOf(request, "session");
     if (session != null) {
       return session.matches("\\d{1,18}")
-          ? engine.poolOfSession(Long.parseLong(session)).orElse(null)
+          ? sessions.poolOf(Long.parseLong(session)).orElse(null)
           : null;
     }
     String named =

@@ -4,9 +4,11 @@ import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.admin.store.EventStore;
 import dev.pgquiver.admin.store.EventStore.Entry;
-import dev.pgquiver.appliance.engine.Refusal;
+import dev.pgquiver.admin.store.Found;
+import dev.pgquiver.admin.store.LocalCopy;
 import dev.pgquiver.appliance.journal.Event;
 import dev.pgquiver.appliance.journal.Journal;
+import dev.pgquiver.core.config.Refusal;
 import dev.pgquiver.core.config.Spelling;
 import dev.pgquiver.transport.Faults;
 import io.netty.util.concurrent.DefaultThreadFactory;
@@ -17,6 +19,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executors;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ScheduledExecutorService;
@@ -33,8 +36,16 @@ public final class EventLog implements Journal, AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger("dev.pgquiver.events");
   private static final int MAX_WAITING = 10_000;
   private static final int TURNS_PER_MINUTE = 60;
+  private static final int SAVE_LIMIT_SECONDS = 3;
+
+  /** The operators' actions that the store has yet to get, which must outlast a restart. */
+  private static final String UNSAVED = "events";
+
+  private record Action(Instant time, Event event) {}
 
   private final EventStore store;
+  private final LocalCopy copy;
+  private List<Action> kept;
   private final ScheduledExecutorService writer =
       Executors.newSingleThreadScheduledExecutor(new DefaultThreadFactory("pgquiver-events", true));
   private final BlockingQueue<String> lines = new LinkedBlockingQueue<>(MAX_WAITING);
@@ -49,9 +60,12 @@ public final class EventLog implements Journal, AutoCloseable {
   private boolean untrimmed = true;
   private volatile @Nullable String problem;
 
-  public EventLog(EventStore store) {
+  public EventLog(EventStore store, LocalCopy copy, String appliance) {
     this.store = store;
-    this.repeats = new Repeats(store.lastId());
+    this.copy = copy;
+    this.repeats = new Repeats(appliance);
+    this.kept = copy.read(UNSAVED, Action[].class).map(List::of).orElse(List.of());
+    kept.forEach(action -> keep(repeats.list(action.event, action.time)));
     writer.scheduleWithFixedDelay(Faults.guarded(this::takeTurn), 1, 1, SECONDS);
   }
 
@@ -86,7 +100,12 @@ public final class EventLog implements Journal, AutoCloseable {
       entries.forEach(this::keep);
     }
     entries.forEach(entry -> LOG.info("{}", lineOf(entry)));
-    save();
+    // A pause must not wait for a store that has just gone.
+    if (!writer.isShutdown()) {
+      CompletableFuture.runAsync(this::save, writer)
+          .completeOnTimeout(null, SAVE_LIMIT_SECONDS, SECONDS)
+          .join();
+    }
   }
 
   private void keep(Entry entry) {
@@ -140,11 +159,21 @@ public final class EventLog implements Journal, AutoCloseable {
     synchronized (repeats) {
       due = List.copyOf(unsaved.values());
     }
-    if (!due.isEmpty() && tryStore(() -> store.save(due))) {
+    List<Entry> batch = due;
+    if (!due.isEmpty() && tryStore(() -> store.save(batch))) {
       untrimmed = true;
       synchronized (repeats) {
         due.forEach(entry -> unsaved.remove(entry.id(), entry));
       }
+      due = List.of();
+    }
+    List<Action> actions =
+        due.stream()
+            .filter(Entry::byOperator)
+            .map(entry -> new Action(entry.time(), entry.event()))
+            .toList();
+    if (!actions.equals(kept) && copy.write(UNSAVED, actions)) {
+      kept = actions;
     }
   }
 
@@ -168,8 +197,7 @@ public final class EventLog implements Journal, AutoCloseable {
   }
 
   /** If there are {@code pools}, only theirs. */
-  public EventStore.Found find(
-      EventStore.Filter filter, List<String> pools, int offset, int limit) {
+  public Found<Entry> find(EventStore.Filter filter, List<String> pools, int offset, int limit) {
     save();
     return store.find(filter, pools, offset, limit);
   }

@@ -23,15 +23,17 @@ final class Repeats {
   private static final Pattern FIGURES = Pattern.compile("\\d+");
 
   private final Map<String, Map<Event, Entry>> openByAction = new HashMap<>();
+  private final String appliance;
   private long lastId;
 
-  Repeats(long lastId) {
-    this.lastId = lastId;
+  /** Its ids only tell one entry from another. The store gives those that operators see. */
+  Repeats(String appliance) {
+    this.appliance = appliance;
   }
 
   /** An operator's action is always listed. */
   Entry list(Event event, Instant now) {
-    return new Entry(++lastId, now, event, 1, now, true);
+    return new Entry(++lastId, now, event, 1, now, true, appliance);
   }
 
   /**
@@ -66,8 +68,9 @@ final class Repeats {
     Entry before = open.get(key);
     Entry entry =
         before == null
-            ? new Entry(++lastId, now, shown, 1, now, false)
-            : new Entry(before.id(), now, shown, before.count() + 1, before.firstTime(), false);
+            ? new Entry(++lastId, now, shown, 1, now, false, appliance)
+            : new Entry(
+                before.id(), now, shown, before.count() + 1, before.firstTime(), false, appliance);
     open.put(key, entry);
     return entry;
   }

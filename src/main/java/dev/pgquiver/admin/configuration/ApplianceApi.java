@@ -26,7 +26,7 @@ class ApplianceApi {
 
   @GetMapping("/backup")
   @Needs(value = Role.ADMIN, action = "backup.download")
-  @Operation(summary = "A zip file of the data directory, keys included")
+  @Operation(summary = "A zip file of the store and the authority, keys included")
   @ApiResponse(
       responseCode = "200",
       description = "OK",

@@ -80,11 +80,21 @@ class ConfigApi {
   @PostMapping("/revisions/{id}/rollback")
   @Needs(value = Role.ADMIN, action = "config.rollback")
   @Operation(summary = "Put back the configuration that a revision made")
-  ResponseEntity<Config> rollBack(
+  @ApiResponse(
+      responseCode = "200",
+      description = "The configuration or, with dryRun, the differences",
+      content = @Content(schema = @Schema(oneOf = {Config.class, DryRun.class})))
+  ResponseEntity<?> rollBack(
       @PathVariable long id,
+      @Parameter(description = "Put back this pool alone") @RequestParam(required = false)
+          @Nullable String pool,
       @RequestHeader(name = "If-Match", required = false) @Nullable String ifMatch,
+      @Parameter(description = DryRun.HELP) @RequestParam(required = false) @Nullable String dryRun,
       Principal author) {
-    return reply(configuration.rollBack(id, new Intent(author.getName(), ifMatch)));
+    if (DryRun.isAsked(dryRun)) {
+      return DryRun.reply(configuration.tryRollBack(id, pool, ifMatch));
+    }
+    return reply(configuration.rollBack(id, pool, new Intent(author.getName(), ifMatch)));
   }
 
   private ResponseEntity<Config> reply(Config config) {

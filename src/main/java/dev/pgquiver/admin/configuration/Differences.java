@@ -7,9 +7,12 @@ import dev.pgquiver.admin.web.Page;
 import dev.pgquiver.core.config.Config;
 import dev.pgquiver.core.config.Documents;
 import dev.pgquiver.core.config.PoolConfig;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -24,8 +27,9 @@ final class Differences {
 
   /** The first 500, and how many there are. */
   static Page<Change> between(Config before, Config after) {
-    Map<String, String> old = flatten(before);
-    Map<String, String> now = flatten(after);
+    List<String> pools = poolsThatDiffer(before, after);
+    Map<String, String> old = flatten(only(pools, before));
+    Map<String, String> now = flatten(only(pools, after));
     return new Page.Window(0, MAX_CHANGES)
         .of(
             Stream.concat(now.keySet().stream(), old.keySet().stream())
@@ -70,6 +74,20 @@ final class Differences {
       found.put("", rest);
     }
     return found;
+  }
+
+  static List<String> poolsThatDiffer(Config before, Config after) {
+    return Stream.concat(before.pools().keySet().stream(), after.pools().keySet().stream())
+        .distinct()
+        .filter(name -> !Objects.equals(before.pools().get(name), after.pools().get(name)))
+        .sorted()
+        .toList();
+  }
+
+  private static Config only(List<String> names, Config config) {
+    Map<String, PoolConfig> pools = new HashMap<>(config.pools());
+    pools.keySet().retainAll(Set.copyOf(names));
+    return config.withPools(pools);
   }
 
   private static String fields(Config before, Config after) {

@@ -1,9 +1,9 @@
 package dev.pgquiver.admin.configuration;
 
+import dev.pgquiver.admin.fleet.SessionLocator;
 import dev.pgquiver.admin.web.Needs;
 import dev.pgquiver.admin.web.Pager;
 import dev.pgquiver.admin.web.Redirects;
-import dev.pgquiver.appliance.engine.Engine;
 import dev.pgquiver.core.config.Role;
 import java.security.Principal;
 import org.jspecify.annotations.Nullable;
@@ -18,17 +18,17 @@ import org.springframework.web.servlet.mvc.support.RedirectAttributes;
 @Controller
 public class HistoryPages {
   private final Configuration configuration;
-  private final Engine engine;
+  private final SessionLocator sessions;
 
-  HistoryPages(Configuration configuration, Engine engine) {
+  HistoryPages(Configuration configuration, SessionLocator sessions) {
     this.configuration = configuration;
-    this.engine = engine;
+    this.sessions = sessions;
   }
 
   @GetMapping("/history")
   String history(@RequestParam(required = false) @Nullable Integer offset, Model model) {
     Pager.show(offset, 20, configuration::revisions, model);
-    model.addAttribute("clients", engine.sessionCount());
+    model.addAttribute("clients", sessions.count());
     model
         .addAttribute("etag", configuration.etag(configuration.current()))
         .addAttribute("hash", ConfigHash.of(configuration.current()))
@@ -36,15 +36,35 @@ public class HistoryPages {
     return "history";
   }
 
+  /** Shows what a rollback would change. */
+  @GetMapping("/revisions/{id}/rollback")
+  @Needs(Role.ADMIN)
+  String preview(@PathVariable long id, @RequestParam(defaultValue = "") String pool, Model model) {
+    model
+        .addAttribute("id", id)
+        .addAttribute("etag", configuration.etag(configuration.current()))
+        .addAttribute("chosenPool", pool)
+        .addAttribute("poolNames", configuration.poolsChangedSince(id))
+        .addAttribute("changes", configuration.tryRollBack(id, pool.isEmpty() ? null : pool, null));
+    return "rollback";
+  }
+
   @PostMapping("/revisions/{id}/rollback")
   @Needs(value = Role.ADMIN, action = "config.rollback")
   String rollBack(
       @PathVariable long id,
       @RequestParam String etag,
+      @RequestParam(defaultValue = "") String pool,
       Principal author,
       RedirectAttributes flash) {
-    configuration.rollBack(id, new Configuration.Intent(author.getName(), etag));
+    configuration.rollBack(
+        id, pool.isEmpty() ? null : pool, new Configuration.Intent(author.getName(), etag));
     return Redirects.done(
-        flash, "The configuration of revision " + id + " is in force.", "/history");
+        flash,
+        (pool.isEmpty() ? "The configuration" : "Pool " + pool)
+            + " of revision "
+            + id
+            + " is in force.",
+        "/history");
   }
 }

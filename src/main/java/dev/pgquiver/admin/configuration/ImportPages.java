@@ -1,21 +1,22 @@
 package dev.pgquiver.admin.configuration;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import dev.pgquiver.admin.web.Needs;
 import dev.pgquiver.admin.web.Redirects;
 import dev.pgquiver.admin.web.Uploads;
-import dev.pgquiver.appliance.engine.Refusal;
 import dev.pgquiver.core.auth.Crypto;
 import dev.pgquiver.core.config.Config;
 import dev.pgquiver.core.config.Documents;
 import dev.pgquiver.core.config.InvalidConfig;
 import dev.pgquiver.core.config.Passwords;
+import dev.pgquiver.core.config.Refusal;
 import dev.pgquiver.core.config.Role;
 import dev.pgquiver.tools.migrate.Importer;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpSession;
 import java.io.IOException;
 import java.security.Principal;
-import java.util.Collections;
 import java.util.HexFormat;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -45,20 +46,25 @@ public class ImportPages {
     this.configuration = configuration;
   }
 
-  /** Oldest first. */
+  /** As JSON, oldest first. */
   @SuppressWarnings("unchecked") // Only this puts the attribute there.
-  private static synchronized Map<String, Importer.Result> previews(HttpSession session) {
+  private static Map<String, String> previews(HttpSession session) {
     if (session.getAttribute(PREVIEWS) == null) {
-      session.setAttribute(PREVIEWS, Collections.synchronizedMap(new LinkedHashMap<>()));
+      session.setAttribute(PREVIEWS, new LinkedHashMap<String, String>());
     }
-    return (Map<String, Importer.Result>) session.getAttribute(PREVIEWS);
+    return (Map<String, String>) session.getAttribute(PREVIEWS);
+  }
+
+  private static Importer.@Nullable Result resultOf(HttpSession session, @Nullable String preview) {
+    String json = previews(session).get(preview);
+    return json == null ? null : Documents.readJson(json.getBytes(UTF_8), Importer.Result.class);
   }
 
   @GetMapping
   @Needs(Role.ADMIN)
   String page(
       @RequestParam(required = false) @Nullable String preview, HttpSession session, Model model) {
-    Importer.Result result = previews(session).get(preview);
+    Importer.Result result = resultOf(session, preview);
     model.addAttribute("preview", preview);
     if (result != null) {
       Config hidden = Passwords.hidden(result.toConfig());
@@ -84,8 +90,8 @@ public class ImportPages {
   String preview(HttpServletRequest upload, HttpSession session) throws IOException {
     Importer.Result result = Importer.fromUpload(Uploads.sources(upload));
     String id = HexFormat.of().formatHex(Crypto.random(8));
-    Map<String, Importer.Result> previews = previews(session);
-    previews.put(id, result);
+    Map<String, String> previews = previews(session);
+    previews.put(id, Documents.tree(result).toString());
     if (previews.size() > MAX_PREVIEWS) {
       previews.remove(List.copyOf(previews.keySet()).get(0));
     }
@@ -100,7 +106,7 @@ public class ImportPages {
       HttpSession session,
       Principal author,
       RedirectAttributes flash) {
-    Importer.Result result = previews(session).get(preview);
+    Importer.Result result = resultOf(session, preview);
     if (result == null) {
       throw new Refusal(
           Refusal.Kind.CONFLICT, "this preview is no longer kept, so nothing was done");

@@ -6,10 +6,14 @@ import dev.pgquiver.admin.accounts.Accounts;
 import dev.pgquiver.admin.audit.AuditEntry;
 import dev.pgquiver.admin.audit.EventLog;
 import dev.pgquiver.admin.configuration.Configuration;
+import dev.pgquiver.admin.fleet.FleetControls;
+import dev.pgquiver.admin.fleet.SessionLocator;
+import dev.pgquiver.admin.sessions.Sessions;
+import dev.pgquiver.admin.web.Silences;
 import dev.pgquiver.appliance.engine.ConsoleResult;
 import dev.pgquiver.appliance.engine.Engine;
-import dev.pgquiver.appliance.engine.Refusal;
 import dev.pgquiver.appliance.journal.Event;
+import dev.pgquiver.core.config.Refusal;
 import dev.pgquiver.core.config.Role;
 import dev.pgquiver.core.config.Spelling;
 import dev.pgquiver.core.protocol.PgException;
@@ -33,12 +37,25 @@ public class Console {
   private final Engine engine;
   private final Configuration configuration;
 
+  private final FleetControls controls;
+  private final SessionLocator locator;
+  private final Sessions sessions;
   private final Views views;
   private final Accounts accounts;
   private final EventLog events;
 
   Console(
-      Engine engine, Configuration configuration, Views views, Accounts accounts, EventLog events) {
+      Engine engine,
+      Configuration configuration,
+      FleetControls controls,
+      SessionLocator locator,
+      Sessions sessions,
+      Views views,
+      Accounts accounts,
+      EventLog events) {
+    this.controls = controls;
+    this.locator = locator;
+    this.sessions = sessions;
     this.accounts = accounts;
     this.events = events;
     this.engine = engine;
@@ -61,7 +78,7 @@ public class Console {
     if (verb.equals("SET")
         && argument.matches(
             "(?is)(extra_float_digits|application_name|client_encoding|datestyle|timezone)\\b.*")) {
-      return ConsoleResult.done(verb);
+      return ConsoleResult.done(verb, null);
     }
     if (!POOL_VERBS.contains(verb) && !verb.equals("KILL_CLIENT") && !verb.equals("RELOAD")) {
       throw unknown(command);
@@ -79,8 +96,8 @@ public class Console {
         throw new PgException(
             "42501", "admin access needed: this takes the role " + Spelling.of(needed));
       }
-      act(verb, argument, pools);
-      return ConsoleResult.done(verb);
+      return ConsoleResult.done(
+          verb, Silences.during(() -> act(verb, argument, pools)).orElse(null));
     } catch (RuntimeException failure) {
       entry.fail(Event.Outcome.FAILED, failure.getMessage());
       throw failure instanceof Refusal
@@ -108,7 +125,7 @@ public class Console {
                   .on("session " + argument)
                   .in(
                       isId(argument)
-                          ? engine.poolOfSession(Long.parseLong(argument)).stream().toList()
+                          ? locator.poolOf(Long.parseLong(argument)).stream().toList()
                           : List.of());
           default ->
               AuditEntry.begin(user, address, "pool." + verb.toLowerCase(Locale.ROOT)).in(pools);
@@ -123,28 +140,28 @@ public class Console {
   private void act(String verb, String argument, List<String> pools) {
     switch (verb) {
       case "PAUSE" -> {
-        engine.pause(pools, WAIT_LIMIT);
-        engine.release(pools);
+        controls.pause(pools, WAIT_LIMIT);
+        controls.release(pools);
       }
-      case "RESUME" -> pools.forEach(engine::resume);
-      case "RECONNECT" -> pools.forEach(engine::reconnect);
-      case "WAIT_CLOSE" -> pools.forEach(pool -> engine.awaitClosed(pool, WAIT_LIMIT));
+      case "RESUME" -> controls.resume(pools);
+      case "RECONNECT" -> controls.reconnect(pools);
+      case "WAIT_CLOSE" -> controls.awaitClosed(pools, WAIT_LIMIT);
       case "DISABLE", "ENABLE" -> {
         if (argument.isEmpty()) {
           throw new PgException("42601", "a database is required: " + verb + " <db>");
         }
-        engine.setDisabled(argument, verb.equals("DISABLE"));
+        controls.setDisabled(argument, verb.equals("DISABLE"));
       }
       case "KILL" -> {
-        pools.forEach(engine::endAll);
-        engine.pause(pools, WAIT_LIMIT);
-        engine.release(pools);
+        controls.endSessions(pools);
+        controls.pause(pools, WAIT_LIMIT);
+        controls.release(pools);
       }
       case "KILL_CLIENT" -> {
         if (!isId(argument)) {
           throw new PgException("42601", "KILL_CLIENT takes an id from SHOW CLIENTS");
         }
-        engine.end(Long.parseLong(argument));
+        sessions.end(Long.parseLong(argument));
       }
       case "RELOAD" -> {
         configuration.reloadFile();

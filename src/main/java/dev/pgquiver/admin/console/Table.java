@@ -36,6 +36,6 @@ final class Table {
   }
 
   ConsoleResult result() {
-    return new ConsoleResult("SHOW", columns, rows);
+    return new ConsoleResult("SHOW", columns, rows, null);
   }
 }

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 import static java.util.stream.Collectors.joining;
 
+import dev.pgquiver.admin.fleet.SessionLocator;
 import dev.pgquiver.admin.monitoring.Problem.Kind;
 import dev.pgquiver.appliance.engine.ClientState;
 import dev.pgquiver.appliance.engine.Engine;
@@ -33,7 +34,10 @@ final class ClientProblems {
 
   private final Engine engine;
 
-  ClientProblems(Engine engine) {
+  private final SessionLocator sessions;
+
+  ClientProblems(Engine engine, SessionLocator sessions) {
+    this.sessions = sessions;
     this.engine = engine;
   }
 
@@ -147,7 +151,7 @@ final class ClientProblems {
             + " s; ";
     Long id = root == null ? null : root.sessionId();
     return Optional.ofNullable(id)
-        .flatMap(engine::summary)
+        .flatMap(sessions::find)
         .map(
             session ->
                 Problem.of(
@@ -176,7 +180,7 @@ final class ClientProblems {
                                 ? "at the root is a prepared transaction"
                                 : "at the root is server process "
                                     + root.pid()
-                                    + ", which is no session of this appliance"),
+                                    + ", which is no session of pgquiver"),
                     sessionsOf(pool) + "&blocked=true"));
   }
 

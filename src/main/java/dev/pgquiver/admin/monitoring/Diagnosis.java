@@ -2,7 +2,11 @@ package dev.pgquiver.admin.monitoring;
 
 import dev.pgquiver.admin.audit.EventLog;
 import dev.pgquiver.admin.configuration.Configuration;
+import dev.pgquiver.admin.fleet.SessionLocator;
+import dev.pgquiver.admin.fleet.SharedState;
+import dev.pgquiver.admin.fleet.StoreWatch;
 import dev.pgquiver.admin.monitoring.Problem.Kind;
+import dev.pgquiver.admin.store.LocalCopy;
 import dev.pgquiver.appliance.engine.ClientCounts;
 import dev.pgquiver.appliance.engine.Engine;
 import java.time.Duration;
@@ -10,10 +14,12 @@ import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import org.springframework.stereotype.Service;
 
 /**
@@ -28,14 +34,28 @@ public class Diagnosis {
   private final Configuration configuration;
   private final History history;
   private final EventLog events;
+  private final SharedState state;
+  private final LocalCopy copy;
+  private final @Nullable StoreWatch watch;
   private final ClientProblems clients;
 
-  Diagnosis(Engine engine, Configuration configuration, History history, EventLog events) {
+  Diagnosis(
+      Engine engine,
+      Configuration configuration,
+      History history,
+      EventLog events,
+      SharedState state,
+      LocalCopy copy,
+      @Nullable StoreWatch watch,
+      SessionLocator sessions) {
+    this.state = state;
+    this.copy = copy;
+    this.watch = watch;
     this.engine = engine;
     this.configuration = configuration;
     this.history = history;
     this.events = events;
-    this.clients = new ClientProblems(engine);
+    this.clients = new ClientProblems(engine, sessions);
   }
 
   /** Those of the appliance and of these pools, the gravest first. */
@@ -77,8 +97,65 @@ public class Diagnosis {
         .toList();
   }
 
+  /** Every page shows these too, since its lists lack those appliances. */
+  public List<Problem> ofSilentAppliances() {
+    return engine.fleet().standings().stream()
+        .filter(other -> other.silence() != null)
+        .map(
+            other ->
+                new Problem(
+                    Kind.APPLIANCE_SILENT,
+                    true,
+                    null,
+                    "Appliance %s at %s is silent to %s: %s"
+                        .formatted(
+                            other.member().name(),
+                            other.member().address(),
+                            engine.settings().name(),
+                            other.silence()),
+                    "/appliances",
+                    other.member().name()))
+        .toList();
+  }
+
+  /** Why changes cannot be stored. */
+  public Optional<String> storeProblem() {
+    return watch == null ? Optional.empty() : watch.problem();
+  }
+
   public List<Problem> ofAppliance() {
-    List<Problem> problems = new ArrayList<>();
+    List<Problem> problems = new ArrayList<>(ofSilentAppliances());
+    storeProblem()
+        .ifPresent(
+            reason ->
+                problems.add(
+                    new Problem(
+                        Kind.STORE,
+                        true,
+                        null,
+                        "Nothing can be changed: " + reason,
+                        "/appliances")));
+    copy.problem()
+        .ifPresent(
+            reason ->
+                problems.add(
+                    new Problem(
+                        Kind.STORE,
+                        true,
+                        null,
+                        "A restart would lose pauses: " + reason,
+                        "/appliances")));
+    state
+        .problem()
+        .ifPresent(
+            reason ->
+                problems.add(
+                    new Problem(
+                        Kind.APPLIANCE_BEHIND,
+                        true,
+                        null,
+                        "It serves an older revision: " + reason,
+                        "/appliances")));
     configuration
         .fileProblem()
         .ifPresent(
@@ -92,6 +169,7 @@ public class Diagnosis {
                         "/history")));
     events
         .problem()
+        .filter(reason -> storeProblem().isEmpty())
         .ifPresent(
             reason ->
                 problems.add(

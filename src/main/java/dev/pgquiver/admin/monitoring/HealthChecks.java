@@ -1,6 +1,7 @@
 package dev.pgquiver.admin.monitoring;
 
 import dev.pgquiver.admin.store.EventStore.Entry;
+import dev.pgquiver.admin.store.Store;
 import dev.pgquiver.appliance.engine.BackendSnapshot;
 import dev.pgquiver.appliance.engine.ClientCounts;
 import dev.pgquiver.appliance.engine.Engine;
@@ -19,6 +20,7 @@ import org.springframework.boot.health.contributor.Health;
 import org.springframework.boot.health.contributor.HealthContributor;
 import org.springframework.boot.health.contributor.HealthIndicator;
 import org.springframework.boot.health.contributor.Status;
+import org.springframework.boot.jdbc.health.DataSourceHealthIndicator;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 
@@ -92,6 +94,17 @@ class HealthChecks {
           .withDetail("problems", problems)
           .build();
     };
+  }
+
+  /** Pools serve without a fleet's store, so its absence does not make an appliance down. */
+  @Bean
+  HealthIndicator dbHealthIndicator(Store store, Diagnosis diagnosis) {
+    return store.isShared()
+        ? () ->
+            Health.status(diagnosis.storeProblem().isEmpty() ? Status.UP : DEGRADED)
+                .withDetail("database", "PostgreSQL")
+                .build()
+        : new DataSourceHealthIndicator(store.dataSource());
   }
 
   @Bean

@@ -1,17 +1,16 @@
 package dev.pgquiver.admin.monitoring;
 
+import dev.pgquiver.admin.store.Measured;
 import dev.pgquiver.admin.store.Sample;
 import dev.pgquiver.admin.store.SampleStore;
 import dev.pgquiver.admin.store.Store;
 import dev.pgquiver.appliance.engine.Engine;
 import dev.pgquiver.appliance.engine.Load;
 import dev.pgquiver.appliance.engine.PoolSnapshot;
-import dev.pgquiver.appliance.engine.Refusal;
 import dev.pgquiver.appliance.engine.TrafficTotals;
 import dev.pgquiver.appliance.usage.Spread;
-import dev.pgquiver.core.config.InvalidConfig;
+import dev.pgquiver.core.config.Refusal;
 import jakarta.annotation.PreDestroy;
-import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayDeque;
 import java.util.Deque;
@@ -19,13 +18,12 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.stream.Stream;
 import org.springframework.scheduling.annotation.Scheduled;
 import org.springframework.stereotype.Component;
 
 /**
- * Samples the pools every two seconds, and keeps the last hour of that. For the rest of a day, the
- * charts have a stored sample for each minute.
+ * Samples this appliance's pools every two seconds, and keeps the last hour of that. For the rest
+ * of a day, the charts have a stored sample for each minute.
  */
 @Component
 public class History {
@@ -34,14 +32,18 @@ public class History {
   private static final int RECENT = 60_000 / PERIOD_MS;
 
   /** What a pool has done in a span of time. */
-  public record Span(TrafficTotals traffic, double seconds) {}
+  public record Span(TrafficTotals traffic, double seconds) {
+    double queriesPerSecond() {
+      return traffic.queries().count() / seconds;
+    }
+  }
 
   private record Reading(TrafficTotals totals, long at) {}
 
   private final Usage usage;
   private final Engine engine;
   private final SampleStore minutes;
-  private final Deque<Sample> samples = new ArrayDeque<>();
+  private final Deque<Measured> samples = new ArrayDeque<>();
   private final Map<Long, Deque<Reading>> readings = new HashMap<>();
 
   private long sampledAt = System.nanoTime();
@@ -72,7 +74,7 @@ public class History {
     Minute over = minute;
     minute = new Minute();
     try {
-      over.sum().ifPresent(minutes::add);
+      over.sum().ifPresent(sum -> minutes.add(engine.settings().name(), sum));
     } catch (Refusal storeFailed) {
       // The day's charts get a gap.
     }
@@ -107,7 +109,7 @@ public class History {
             load.idleServers(),
             load.clients());
     sampledAt = now;
-    samples.addLast(sample);
+    samples.addLast(new Measured(sample, PERIOD_MS / 1_000, durations.counts()));
     if (samples.size() > KEPT) {
       samples.removeFirst();
     }
@@ -115,31 +117,12 @@ public class History {
   }
 
   public synchronized Optional<Sample> latest() {
-    return Optional.ofNullable(samples.peekLast());
+    return Optional.ofNullable(samples.peekLast()).map(Measured::sample);
   }
 
-  /** Oldest first, over 1h or 24h. */
-  public List<Sample> over(String window) {
-    long now = Instant.now().getEpochSecond();
-    if (window.equals("24h")) {
-      return minutes.between(now - Duration.ofDays(1).toSeconds(), Long.MAX_VALUE);
-    }
-    if (!window.equals("1h")) {
-      throw new InvalidConfig("window", "must be 1h or 24h");
-    }
-    List<Sample> recent;
-    synchronized (this) {
-      recent = List.copyOf(samples);
-    }
-    // What came before a restart is known by the minute.
-    return Stream.concat(
-            minutes
-                .between(
-                    now - Duration.ofHours(1).toSeconds(),
-                    recent.isEmpty() ? Long.MAX_VALUE : recent.get(0).time())
-                .stream(),
-            recent.stream())
-        .toList();
+  /** Oldest first. */
+  synchronized Measured[] after(long time) {
+    return samples.stream().filter(each -> each.sample().time() > time).toArray(Measured[]::new);
   }
 
   public synchronized Span lastMinute(PoolSnapshot pool) {

@@ -1,5 +1,6 @@
 package dev.pgquiver.admin.monitoring;
 
+import dev.pgquiver.admin.store.Measured;
 import dev.pgquiver.admin.store.Sample;
 import dev.pgquiver.appliance.usage.Spread;
 import java.util.ArrayList;
@@ -22,7 +23,7 @@ final class Minute {
     return !samples.isEmpty() && samples.get(0).time() / 60 != time / 60;
   }
 
-  Optional<Sample> sum() {
+  Optional<Measured> sum() {
     ToIntFunction<ToIntFunction<Sample>> most =
         field -> samples.stream().mapToInt(field).max().orElse(0);
     return samples.stream()
@@ -43,6 +44,7 @@ final class Minute {
                     most.applyAsInt(Sample::waiting),
                     busiest.busyServers(),
                     busiest.idleServers(),
-                    most.applyAsInt(Sample::clients)));
+                    most.applyAsInt(Sample::clients)))
+        .map(minute -> new Measured(minute, 60, durations.counts()));
   }
 }

@@ -5,10 +5,10 @@ import static java.util.Objects.requireNonNull;
 
 import dev.pgquiver.admin.accounts.SingleSignOn;
 import dev.pgquiver.appliance.engine.Engine;
-import dev.pgquiver.appliance.engine.Refusal;
 import dev.pgquiver.client.QuicSocketFactory;
 import dev.pgquiver.core.config.Config;
 import dev.pgquiver.core.config.PoolConfig;
+import dev.pgquiver.core.config.Refusal;
 import dev.pgquiver.core.config.UserConfig;
 import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.tls.Pem;
@@ -18,6 +18,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.ToIntFunction;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import org.springframework.http.MediaType;
 import org.springframework.http.ResponseEntity;
 import org.springframework.stereotype.Controller;
@@ -28,22 +29,15 @@ import org.springframework.web.util.UriUtils;
 
 @Controller
 public class OverviewPages {
-  private final PoolStatuses statuses;
-  private final Diagnosis diagnosis;
-  private final History history;
+  private final FleetPools fleet;
+  private final Charts charts;
   private final Engine engine;
   private final SingleSignOn singleSignOn;
 
-  OverviewPages(
-      PoolStatuses statuses,
-      Diagnosis diagnosis,
-      History history,
-      Engine engine,
-      SingleSignOn singleSignOn) {
+  OverviewPages(FleetPools fleet, Charts charts, Engine engine, SingleSignOn singleSignOn) {
     this.singleSignOn = singleSignOn;
-    this.statuses = statuses;
-    this.diagnosis = diagnosis;
-    this.history = history;
+    this.fleet = fleet;
+    this.charts = charts;
     this.engine = engine;
   }
 
@@ -60,9 +54,11 @@ public class OverviewPages {
   }
 
   @GetMapping("/")
-  String overview(@RequestParam(defaultValue = "1h") String window, Model model) {
-    List<PoolStatuses.Counted> pools = statuses.count();
-    List<PoolStatus> all = pools.stream().map(PoolStatuses.Counted::status).toList();
+  String overview(
+      @RequestParam(defaultValue = "1h") String window,
+      @RequestParam(required = false) @Nullable String appliance,
+      Model model) {
+    List<PoolStatus> all = fleet.pools(appliance);
     Map<String, ToIntFunction<PoolStatus>> summed =
         Map.of(
             "clients",
@@ -74,9 +70,11 @@ public class OverviewPages {
             "capacity",
             PoolStatus::maxServers);
     summed.forEach((name, field) -> model.addAttribute(name, all.stream().mapToInt(field).sum()));
-    model.addAttribute("pools", all).addAttribute("problems", diagnosis.problems(pools));
     model
-        .addAttribute("latest", history.latest().orElse(null))
+        .addAttribute("pools", all)
+        .addAttribute("problems", Problem.grouped(fleet.problems("", appliance)));
+    model
+        .addAttribute("latest", charts.latest(appliance).orElse(null))
         .addAttribute("window", window.equals("24h") ? window : "1h");
     return "overview";
   }
@@ -147,11 +145,7 @@ public class OverviewPages {
               + "&pgquiverCa=ca.crt"
               + (engine.tcpPort() == 6432 ? "" : "&pgquiverFallbackPort=" + engine.tcpPort()));
       model.addAttribute(
-          "queries",
-          engine.pools().stream()
-              .filter(live -> live.name().equals(chosen))
-              .mapToLong(live -> live.traffic().queries().count())
-              .sum());
+          "queries", fleet.find(chosen, null).map(FleetPools.Report::queries).orElse(0L));
     }
     return "connect";
   }

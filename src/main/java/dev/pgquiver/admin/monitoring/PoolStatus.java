@@ -5,6 +5,7 @@ import dev.pgquiver.appliance.engine.ClientState;
 import dev.pgquiver.core.config.BackendConfig;
 import dev.pgquiver.core.config.PoolConfig;
 import dev.pgquiver.core.config.Spelling;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
@@ -47,6 +48,23 @@ public record PoolStatus(
       boolean drained,
       int connections,
       @Nullable String problem) {
+    /** As two appliances see it. It is down if either finds it so. */
+    BackendStatus plus(BackendStatus other) {
+      BackendStatus worse = other.health.compareTo(health) > 0 ? other : this;
+      return new BackendStatus(
+          name,
+          address,
+          role,
+          shard,
+          worse.primary,
+          worse.health,
+          worse.inRecovery,
+          Math.max(lagMs, other.lagMs),
+          drained && other.drained,
+          connections + other.connections,
+          worse.problem);
+    }
+
     /** What keeps it from serving, in words. */
     public @Nullable String obstacle() {
       return drained
@@ -63,6 +81,41 @@ public record PoolStatus(
           ? "it is still a replica, until you promote it in PostgreSQL"
           : obstacle();
     }
+  }
+
+  /** The pool on two appliances together. It is paused only if it is so on both. */
+  PoolStatus plus(PoolStatus other) {
+    return new PoolStatus(
+        name,
+        mode,
+        size,
+        paused && other.paused,
+        disabled && other.disabled,
+        totalClients + other.totalClients,
+        sum(clients, other.clients),
+        Math.max(longestWaitMs, other.longestWaitMs),
+        pinned + other.pinned,
+        busyServers + other.busyServers,
+        idleServers + other.idleServers,
+        maxServers + other.maxServers,
+        sum(blockers, other.blockers),
+        backends.stream()
+            .map(
+                mine ->
+                    other.backends.stream()
+                        .filter(theirs -> theirs.name.equals(mine.name))
+                        .reduce(mine, BackendStatus::plus))
+            .toList(),
+        mirrorDrops + other.mirrorDrops,
+        asleep && other.asleep,
+        fromWildcard,
+        usersWithPreviousPassword);
+  }
+
+  private static Map<String, Integer> sum(Map<String, Integer> one, Map<String, Integer> other) {
+    Map<String, Integer> both = new LinkedHashMap<>(one);
+    other.forEach((key, count) -> both.merge(key, count, Integer::sum));
+    return both;
   }
 
   public int count(ClientState state) {

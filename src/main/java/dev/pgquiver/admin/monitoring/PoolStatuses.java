@@ -13,7 +13,7 @@ import java.util.List;
 import java.util.Map;
 import org.springframework.stereotype.Service;
 
-/** Joins each pool's snapshot with the count of its clients. */
+/** Joins each pool's snapshot with the count of its clients, on this appliance. */
 @Service
 public class PoolStatuses {
   /** One pool at one moment. */
@@ -62,17 +62,16 @@ public class PoolStatuses {
         .toList();
   }
 
-  public List<PoolStatus> pools() {
-    return count().stream().map(Counted::status).toList();
-  }
-
-  public Counted count(String name) {
-    PoolSnapshot pool = engine.pool(name);
-    return new Counted(pool, engine.clientCounts().getOrDefault(pool.id(), ClientCounts.NONE));
-  }
-
-  public PoolStatus pool(String name) {
-    return count(name).status();
+  /** With a name, that pool alone, if this appliance has it. */
+  public List<Counted> count(String name) {
+    return name.isEmpty()
+        ? count()
+        : engine.findPool(name).stream()
+            .map(
+                pool ->
+                    new Counted(
+                        pool, engine.clientCounts().getOrDefault(pool.id(), ClientCounts.NONE)))
+            .toList();
   }
 
   private static PoolStatus.BackendStatus statusOf(BackendSnapshot backend) {

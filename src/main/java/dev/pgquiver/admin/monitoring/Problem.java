@@ -1,7 +1,12 @@
 package dev.pgquiver.admin.monitoring;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNullElse;
 
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.StringJoiner;
 import org.jspecify.annotations.Nullable;
 import org.springframework.web.util.UriUtils;
 
@@ -10,9 +15,38 @@ import org.springframework.web.util.UriUtils;
  *
  * @param pool null if it concerns the whole appliance
  * @param link a page of the dashboard
+ * @param appliance the one that has it, once that is said
  */
 public record Problem(
-    Kind kind, boolean critical, @Nullable String pool, String text, String link) {
+    Kind kind,
+    boolean critical,
+    @Nullable String pool,
+    String text,
+    String link,
+    @Nullable String appliance) {
+  Problem(Kind kind, boolean critical, @Nullable String pool, String text, String link) {
+    this(kind, critical, pool, text, link, null);
+  }
+
+  Problem at(String name) {
+    return new Problem(kind, critical, pool, text, link, requireNonNullElse(appliance, name));
+  }
+
+  /** For a page: one that several appliances have is listed once, with all their names. */
+  public static List<Problem> grouped(List<Problem> problems) {
+    Map<Problem, StringJoiner> names = new LinkedHashMap<>();
+    for (Problem each : problems) {
+      names
+          .computeIfAbsent(
+              new Problem(each.kind, each.critical, each.pool, each.text, each.link),
+              key -> new StringJoiner(", "))
+          .add(each.appliance);
+    }
+    return names.entrySet().stream()
+        .map(each -> each.getKey().at(each.getValue().toString()))
+        .toList();
+  }
+
   public enum Kind {
     BACKEND_DOWN,
     BACKEND_UNKNOWN,
@@ -30,7 +64,9 @@ public record Problem(
     CONFIG_FILE,
     CONFIG_WARNING,
     STORE,
-    CERTIFICATE
+    CERTIFICATE,
+    APPLIANCE_SILENT,
+    APPLIANCE_BEHIND
   }
 
   /** One that the pool's page tells more of. */

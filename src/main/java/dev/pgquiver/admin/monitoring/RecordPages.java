@@ -2,14 +2,12 @@ package dev.pgquiver.admin.monitoring;
 
 import dev.pgquiver.admin.audit.EventLog;
 import dev.pgquiver.admin.store.EventStore;
+import dev.pgquiver.admin.store.Found;
 import dev.pgquiver.admin.web.Actor;
 import dev.pgquiver.admin.web.Page;
 import dev.pgquiver.admin.web.Pager;
-import dev.pgquiver.appliance.engine.Engine;
-import dev.pgquiver.appliance.engine.PoolSnapshot;
 import dev.pgquiver.appliance.journal.Event;
 import java.util.List;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.security.core.annotation.AuthenticationPrincipal;
 import org.springframework.stereotype.Controller;
@@ -24,12 +22,12 @@ public class RecordPages {
 
   private final EventLog events;
   private final Usage usage;
-  private final Engine engine;
+  private final FleetPools pools;
 
-  RecordPages(EventLog events, Usage usage, Engine engine) {
+  RecordPages(EventLog events, Usage usage, FleetPools pools) {
     this.events = events;
     this.usage = usage;
-    this.engine = engine;
+    this.pools = pools;
   }
 
   @GetMapping("/events")
@@ -41,7 +39,8 @@ public class RecordPages {
         offset,
         PER_PAGE,
         window -> {
-          EventStore.Found found = events.find(filter, List.of(), window.from(), window.size());
+          Found<EventStore.Entry> found =
+              events.find(filter, List.of(), window.from(), window.size());
           return new Page<>(found.entries(), found.total());
         },
         model);
@@ -63,24 +62,17 @@ public class RecordPages {
   @GetMapping("/slow")
   String slow(
       @RequestParam(required = false) @Nullable String pool,
+      @RequestParam(required = false) @Nullable String appliance,
       @RequestParam(required = false) @Nullable Integer offset,
       @AuthenticationPrincipal Actor actor,
       Model model) {
-    Pager.show(offset, PER_PAGE, window -> window.of(usage.slow(pool, actor)), model);
+    Pager.show(offset, PER_PAGE, window -> window.of(usage.slow(pool, appliance, actor)), model);
     return list("slow", pool, model);
   }
 
   private String list(String template, @Nullable String pool, Model model) {
     model.addAttribute("chosenPool", pool);
-    model.addAttribute("poolNames", poolNames(engine, pool));
+    model.addAttribute("poolNames", pools.names(pool));
     return template;
-  }
-
-  /** For a filter's choice. A pool that has gone can still be the chosen one. */
-  public static List<String> poolNames(Engine engine, @Nullable String chosen) {
-    return Stream.concat(engine.pools().stream().map(PoolSnapshot::name), Stream.ofNullable(chosen))
-        .filter(name -> !name.isEmpty())
-        .distinct()
-        .toList();
   }
 }

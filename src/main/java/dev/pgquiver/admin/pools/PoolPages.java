@@ -4,26 +4,24 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
 
 import dev.pgquiver.admin.configuration.Configuration;
-import dev.pgquiver.admin.monitoring.Diagnosis;
-import dev.pgquiver.admin.monitoring.History;
-import dev.pgquiver.admin.monitoring.PoolStatus;
-import dev.pgquiver.admin.monitoring.PoolStatuses;
+import dev.pgquiver.admin.fleet.FleetControls;
+import dev.pgquiver.admin.monitoring.FleetPools;
+import dev.pgquiver.admin.monitoring.Problem;
 import dev.pgquiver.admin.web.Actor;
 import dev.pgquiver.admin.web.Needs;
 import dev.pgquiver.admin.web.Redirects;
-import dev.pgquiver.appliance.engine.Engine;
-import dev.pgquiver.appliance.engine.PoolSnapshot;
-import dev.pgquiver.appliance.engine.Refusal;
 import dev.pgquiver.core.config.BackendConfig;
 import dev.pgquiver.core.config.Config;
 import dev.pgquiver.core.config.DatabaseUrl;
 import dev.pgquiver.core.config.Documents;
 import dev.pgquiver.core.config.Passwords;
 import dev.pgquiver.core.config.PoolConfig;
+import dev.pgquiver.core.config.Refusal;
 import dev.pgquiver.core.config.Role;
 import java.security.Principal;
 import java.time.Duration;
 import java.util.List;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import org.springframework.security.core.annotation.AuthenticationPrincipal;
 import org.springframework.stereotype.Controller;
@@ -42,50 +40,42 @@ public class PoolPages {
   private static final Duration PAUSE_LIMIT = Duration.ofSeconds(20);
 
   private final Configuration configuration;
-  private final PoolStatuses statuses;
-  private final Diagnosis diagnosis;
-  private final History history;
-  private final Engine engine;
+  private final FleetPools statuses;
+  private final FleetControls controls;
 
-  PoolPages(
-      Configuration configuration,
-      PoolStatuses statuses,
-      Diagnosis diagnosis,
-      History history,
-      Engine engine) {
+  PoolPages(Configuration configuration, FleetPools statuses, FleetControls controls) {
     this.configuration = configuration;
     this.statuses = statuses;
-    this.diagnosis = diagnosis;
-    this.history = history;
-    this.engine = engine;
+    this.controls = controls;
   }
 
   @GetMapping("/pools")
   String pools(Model model) {
     model
-        .addAttribute("pools", statuses.pools())
+        .addAttribute("pools", statuses.pools(null))
+        .addAttribute("poolsByServer", controls.poolsByServer())
         .addAttribute(
             "budgets",
-            engine.budgets().stream().filter(server -> server.maxConnections() != null).toList());
+            statuses.servers(null).stream()
+                .filter(server -> server.maxConnections() != null)
+                .toList());
     return "pools";
   }
 
   @GetMapping("/pools/{name}")
   String pool(@PathVariable String name, @AuthenticationPrincipal Actor actor, Model model) {
-    PoolStatuses.Counted counted = statuses.count(name);
-    PoolSnapshot live = counted.pool();
-    PoolStatus status = counted.status();
+    FleetPools.Report report =
+        statuses.find(name, null).orElseThrow(() -> Refusal.noSuch("pool", name));
+    PoolConfig config =
+        Optional.ofNullable(configuration.current().serving(name))
+            .orElseThrow(() -> Refusal.noSuch("pool", name));
     model
-        .addAttribute("pool", status)
-        .addAttribute("config", live.config())
-        .addAttribute("etag", configuration.etag(live.config()))
-        .addAttribute("ownSizes", ownSizes(live.config()))
-        .addAttribute("recent", history.lastMinute(live));
-    model.addAttribute(
-        "problems",
-        diagnosis.problems(List.of(counted)).stream()
-            .filter(problem -> name.equals(problem.pool()))
-            .toList());
+        .addAttribute("pool", report.status())
+        .addAttribute("config", config)
+        .addAttribute("etag", configuration.etag(config))
+        .addAttribute("ownSizes", ownSizes(config))
+        .addAttribute("queriesPerSecond", report.queriesPerSecond())
+        .addAttribute("problems", Problem.grouped(statuses.problems(name, null)));
     model.addAttribute(
         "editable",
         actor.role() == Role.ADMIN
@@ -117,7 +107,7 @@ public class PoolPages {
   @GetMapping("/live/pools/{name}/clients")
   @ResponseBody
   int clients(@PathVariable String name) {
-    return engine.pool(name).clients();
+    return statuses.pool(name).totalClients();
   }
 
   private static String form(Model model, String name, PoolConfig pool, String etag) {
@@ -137,10 +127,10 @@ public class PoolPages {
   @Needs(value = Role.OPERATOR, action = "pool.{action}")
   String act(@PathVariable String name, @PathVariable String action, RedirectAttributes flash) {
     switch (action) {
-      case "pause" -> engine.pause(List.of(name), PAUSE_LIMIT);
-      case "resume" -> engine.resume(name);
-      case "enable" -> engine.setDisabled(name, false);
-      default -> engine.reconnect(name);
+      case "pause" -> controls.pause(List.of(name), PAUSE_LIMIT);
+      case "resume" -> controls.resume(List.of(name));
+      case "enable" -> controls.setDisabled(name, false);
+      default -> controls.reconnect(List.of(name));
     }
     return done(
         flash,
@@ -148,6 +138,19 @@ public class PoolPages {
         action.equals("reconnect")
             ? "Server connections are being replaced."
             : "The pool is " + action + "d.");
+  }
+
+  @PostMapping("/servers/{address}/{action:pause|resume}")
+  @Needs(value = Role.OPERATOR, action = "pool.{action}")
+  String actOnServer(
+      @PathVariable String address, @PathVariable String action, RedirectAttributes flash) {
+    List<String> pools = ServersApi.audited(controls.poolsOn(address));
+    if (action.equals("pause")) {
+      controls.pause(pools, PAUSE_LIMIT);
+    } else {
+      controls.resume(pools);
+    }
+    return Redirects.done(flash, "All pools of " + address + " are " + action + "d.", "/pools");
   }
 
   @PostMapping("/pools/{name}/resize")
@@ -189,7 +192,7 @@ public class PoolPages {
       @PathVariable String backend,
       @PathVariable String action,
       RedirectAttributes flash) {
-    engine.setDrained(name, backend, action.equals("drain"));
+    controls.setDrained(name, backend, action.equals("drain"));
     String obstacle = action.equals("drain") ? null : obstacle(name, backend, false);
     return obstacle != null
         ? warn(flash, name, backend + " is no longer drained, but " + obstacle + ".")

@@ -4,17 +4,18 @@ import com.fasterxml.jackson.annotation.JsonUnwrapped;
 import dev.pgquiver.admin.configuration.Configuration;
 import dev.pgquiver.admin.configuration.Configuration.Intent;
 import dev.pgquiver.admin.configuration.DryRun;
+import dev.pgquiver.admin.fleet.FleetControls;
+import dev.pgquiver.admin.monitoring.FleetPools;
 import dev.pgquiver.admin.monitoring.PoolStatus;
-import dev.pgquiver.admin.monitoring.PoolStatuses;
 import dev.pgquiver.admin.web.Actor;
 import dev.pgquiver.admin.web.Needs;
 import dev.pgquiver.admin.web.Page;
-import dev.pgquiver.appliance.engine.Engine;
 import dev.pgquiver.appliance.engine.TrialResult;
 import dev.pgquiver.core.config.Config;
 import dev.pgquiver.core.config.InvalidConfig;
 import dev.pgquiver.core.config.Passwords;
 import dev.pgquiver.core.config.PoolConfig;
+import dev.pgquiver.core.config.Refusal;
 import dev.pgquiver.core.config.Role;
 import io.swagger.v3.oas.annotations.Operation;
 import io.swagger.v3.oas.annotations.Parameter;
@@ -49,13 +50,13 @@ class PoolsApi {
   private static final int MAX_WAIT_SECONDS = 3_600;
 
   private final Configuration configuration;
-  private final PoolStatuses statuses;
-  private final Engine engine;
+  private final FleetPools statuses;
+  private final FleetControls controls;
 
-  PoolsApi(Configuration configuration, PoolStatuses statuses, Engine engine) {
+  PoolsApi(Configuration configuration, FleetPools statuses, FleetControls controls) {
     this.configuration = configuration;
     this.statuses = statuses;
-    this.engine = engine;
+    this.controls = controls;
   }
 
   record NamedPool(String name, @JsonUnwrapped PoolConfig config, PoolStatus status) {}
@@ -67,10 +68,11 @@ class PoolsApi {
       @Parameter(description = "true: also those that the wildcard has made")
           @RequestParam(defaultValue = "false")
           boolean wildcard,
+      @RequestParam(required = false) @Nullable String appliance,
       @AuthenticationPrincipal Actor actor) {
     Config config = Passwords.hidden(configuration.current());
     List<NamedPool> all =
-        statuses.pools().stream()
+        statuses.pools(appliance).stream()
             .filter(status -> (wildcard || !status.fromWildcard()) && actor.reaches(status.name()))
             .flatMap(
                 status ->
@@ -135,8 +137,14 @@ class PoolsApi {
 
   @GetMapping("/{name}/status")
   @Operation(summary = "Clients, servers and the health of backends")
-  PoolStatus status(@PathVariable String name) {
-    return statuses.pool(name);
+  PoolStatus status(
+      @PathVariable String name, @RequestParam(required = false) @Nullable String appliance) {
+    return statuses.find(name, appliance).orElseThrow(() -> Refusal.noSuch("pool", name)).status();
+  }
+
+  /** Null for a pool of the wildcard's that has gone while it was paused. */
+  private @Nullable PoolStatus status(String name) {
+    return statuses.find(name, null).map(FleetPools.Report::status).orElse(null);
   }
 
   @PostMapping("/{name}/test")
@@ -150,58 +158,59 @@ class PoolsApi {
   @PostMapping("/{name}/pause")
   @Needs(value = Role.OPERATOR, action = "pool.pause")
   @Operation(summary = "Hold new transactions back; returns once the running ones have ended")
-  PoolStatus pause(
+  @Nullable PoolStatus pause(
       @PathVariable String name, @RequestParam(defaultValue = "60") int timeoutSeconds) {
-    engine.pause(List.of(name), limit(timeoutSeconds));
+    controls.pause(List.of(name), limit(timeoutSeconds));
     return status(name);
   }
 
   @PostMapping("/{name}/resume")
   @Needs(value = Role.OPERATOR, action = "pool.resume")
   @Operation(summary = "Let waiting clients go on")
-  PoolStatus resume(@PathVariable String name) {
-    engine.resume(name);
+  @Nullable PoolStatus resume(@PathVariable String name) {
+    controls.resume(List.of(name));
     return status(name);
   }
 
   @PostMapping("/{name}/reconnect")
   @Needs(value = Role.OPERATOR, action = "pool.reconnect")
   @Operation(summary = "Replace each server connection as soon as it is free")
-  PoolStatus reconnect(@PathVariable String name) {
-    engine.reconnect(name);
+  @Nullable PoolStatus reconnect(@PathVariable String name) {
+    controls.reconnect(List.of(name));
     return status(name);
   }
 
   @PostMapping("/{name}/{switch:disable|enable}")
   @Needs(value = Role.OPERATOR, action = "pool.{action}")
   @Operation(summary = "Turn new clients away, or take them again")
-  PoolStatus setDisabled(@PathVariable String name, @PathVariable("switch") String action) {
-    engine.setDisabled(name, action.equals("disable"));
+  @Nullable PoolStatus setDisabled(
+      @PathVariable String name, @PathVariable("switch") String action) {
+    controls.setDisabled(name, action.equals("disable"));
     return status(name);
   }
 
   @PostMapping("/{name}/backends/{backend}/drain")
   @Needs(value = Role.OPERATOR, action = "backend.drain")
   @Operation(summary = "Take a backend out of service; returns once its connections are closed")
-  PoolStatus drain(
+  @Nullable PoolStatus drain(
       @PathVariable String name,
       @PathVariable String backend,
       @RequestParam(defaultValue = "60") int timeoutSeconds) {
     Duration limit = limit(timeoutSeconds);
-    engine.setDrained(name, backend, true);
-    engine.awaitClosed(name, limit);
+    controls.setDrained(name, backend, true);
+    controls.awaitClosed(List.of(name), limit);
     return status(name);
   }
 
   @PostMapping("/{name}/backends/{backend}/undrain")
   @Needs(value = Role.OPERATOR, action = "backend.undrain")
   @Operation(summary = "Put a drained backend back in service")
-  PoolStatus undrain(@PathVariable String name, @PathVariable String backend) {
-    engine.setDrained(name, backend, false);
+  @Nullable PoolStatus undrain(@PathVariable String name, @PathVariable String backend) {
+    controls.setDrained(name, backend, false);
     return status(name);
   }
 
-  private static Duration limit(int seconds) {
+  static Duration limit(int seconds) {
     if (seconds < 0 || seconds > MAX_WAIT_SECONDS) {
       throw new InvalidConfig("timeoutSeconds", "must be from 0 to " + MAX_WAIT_SECONDS);
     }

@@ -4,22 +4,20 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNullElse;
 import static java.util.stream.Collectors.joining;
 
-import dev.pgquiver.admin.monitoring.RecordPages;
+import dev.pgquiver.admin.fleet.SessionLocator;
+import dev.pgquiver.admin.monitoring.FleetPools;
 import dev.pgquiver.admin.web.Actor;
 import dev.pgquiver.admin.web.Needs;
 import dev.pgquiver.admin.web.Pager;
 import dev.pgquiver.admin.web.Redirects;
 import dev.pgquiver.appliance.engine.ClientState;
-import dev.pgquiver.appliance.engine.Engine;
 import dev.pgquiver.appliance.engine.QuicConnections;
-import dev.pgquiver.appliance.engine.Refusal;
 import dev.pgquiver.appliance.engine.SessionSnapshot;
+import dev.pgquiver.core.config.Refusal;
 import dev.pgquiver.core.config.Role;
 import dev.pgquiver.core.config.Spelling;
 import java.time.Duration;
 import java.time.Instant;
-import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -44,21 +42,23 @@ public class SessionPages {
   public record Bar(SessionSnapshot.Run run, double left, double width) {}
 
   private final Sessions sessions;
-  private final Engine engine;
+  private final SessionLocator locator;
+  private final FleetPools pools;
 
-  SessionPages(Sessions sessions, Engine engine) {
+  SessionPages(Sessions sessions, SessionLocator locator, FleetPools pools) {
     this.sessions = sessions;
-    this.engine = engine;
+    this.locator = locator;
+    this.pools = pools;
   }
 
   @GetMapping("/sessions")
   String list(
-      Sessions.Filter filter,
+      SessionFilter filter,
       @AuthenticationPrincipal Actor actor,
       @RequestParam(required = false) @Nullable Integer offset,
       Model model) {
 
-    long[] ids = sessions.ids(filter, actor);
+    OwnSessions.Counted counted = sessions.ids(filter, actor);
     Pager.show(offset, SESSIONS_PER_PAGE, window -> sessions.find(filter, actor, window), model);
     Map<String, String> sortLinks = new HashMap<>();
     for (String key :
@@ -73,17 +73,17 @@ public class SessionPages {
     model
         .addAttribute("list", queryOf(filter))
         .addAttribute("sortLinks", sortLinks)
-        .addAttribute("ids", IdRanges.write(ids))
-        .addAttribute("counted", ids.length)
+        .addAttribute("ids", counted.ids())
+        .addAttribute("counted", counted.count())
         .addAttribute("filter", filter);
     model
-        .addAttribute("poolNames", RecordPages.poolNames(engine, filter.pool()))
+        .addAttribute("poolNames", pools.names(filter.pool()))
         .addAttribute("states", ClientState.values());
     return "sessions";
   }
 
   @GetMapping("/sessions/{id}")
-  String one(@PathVariable long id, Sessions.Filter filter, Model model) {
+  String one(@PathVariable long id, SessionFilter filter, Model model) {
     model.addAttribute("id", id).addAttribute("list", queryOf(filter));
     try {
       Sessions.Full session = sessions.get(id);
@@ -93,7 +93,7 @@ public class SessionPages {
           .addAttribute("bars", timeline(session.details().trail()));
     } catch (Refusal gone) {
       // Sessions end all the time, and the page of one says so.
-      if (id < 1 || id > engine.lastSessionId()) {
+      if (gone.kind() != Refusal.Kind.NOT_FOUND || !locator.mayHaveExisted(id)) {
         throw gone;
       }
     }
@@ -101,7 +101,7 @@ public class SessionPages {
   }
 
   /** A session's page and its actions carry the filter of the list that led to it. */
-  private static String queryOf(Sessions.Filter filter) {
+  private static String queryOf(SessionFilter filter) {
     Map<String, String> kept = filter.conditions();
 
     if (filter.sort() != null) {
@@ -140,9 +140,9 @@ public class SessionPages {
 
   @PostMapping("/sessions/{id}/cancel")
   @Needs(value = Role.OPERATOR, action = "session.cancel")
-  String cancel(@PathVariable long id, Sessions.Filter filter, RedirectAttributes flash) {
+  String cancel(@PathVariable long id, SessionFilter filter, RedirectAttributes flash) {
     String page = "/sessions/" + id + queryOf(filter);
-    return switch (engine.cancelAndWatch(id)) {
+    return switch (sessions.cancelAndWatch(id)) {
       case STOPPED -> Redirects.done(flash, "The query has stopped.", page);
       case NONE_RAN -> Redirects.warn(flash, "No query was running, so none was cancelled.", page);
       case STILL_RUNS ->
@@ -156,8 +156,8 @@ public class SessionPages {
 
   @PostMapping("/sessions/{id}/end")
   @Needs(value = Role.OPERATOR, action = "session.end")
-  String end(@PathVariable long id, Sessions.Filter filter, RedirectAttributes flash) {
-    engine.end(id);
+  String end(@PathVariable long id, SessionFilter filter, RedirectAttributes flash) {
+    sessions.end(id);
     return Redirects.done(flash, "Session " + id + " was ended.", "/sessions" + queryOf(filter));
   }
 
@@ -165,19 +165,16 @@ public class SessionPages {
   @Needs(value = Role.OPERATOR, action = "session.{action}", filtersPools = true)
   String actOnAll(
       @PathVariable String action,
-      Sessions.Filter filter,
+      SessionFilter filter,
       @RequestParam String ids,
       @AuthenticationPrincipal Actor actor,
       RedirectAttributes flash) {
     String message =
         action.equals("end")
-            ? "Ended "
-                + Spelling.some(sessions.endAll(filter, IdRanges.read(ids), actor), "session")
-                + "."
+            ? "Ended " + Spelling.some(sessions.endAll(filter, ids, actor), "session") + "."
             : "Sent a cancel request for "
                 + Spelling.some(
-                    sessions.cancelAll(filter, IdRanges.read(ids), actor),
-                    "running or waiting statement")
+                    sessions.cancelAll(filter, ids, actor), "running or waiting statement")
                 + ".";
     return Redirects.done(flash, message, "/sessions" + queryOf(filter));
   }
@@ -185,25 +182,15 @@ public class SessionPages {
   @GetMapping("/connections")
   String connections(
       @RequestParam(required = false) @Nullable Long id,
+      @RequestParam(required = false) @Nullable String appliance,
       @RequestParam(required = false) @Nullable Integer offset,
       Model model) {
     List<QuicConnections.Snapshot> all =
-        engine.connections().stream()
+        sessions.connections(appliance).stream()
             .filter(connection -> id == null || connection.id() == id)
             .toList();
-    Map<Long, List<SessionSnapshot>> streams = new HashMap<>();
-    Pager.show(offset, CONNECTIONS_PER_PAGE, window -> window.of(all), model)
-        .forEach(connection -> streams.put(connection.id(), new ArrayList<>()));
-    engine
-        .sessions()
-        .forEach(
-            session -> {
-              List<SessionSnapshot> siblings = streams.get(session.connectionId());
-              if (siblings != null) {
-                siblings.add(session);
-              }
-            });
-    streams.values().forEach(cells -> cells.sort(Comparator.comparingLong(SessionSnapshot::id)));
+    Map<Long, List<OwnSessions.Cell>> streams =
+        sessions.cellsOf(Pager.show(offset, CONNECTIONS_PER_PAGE, window -> window.of(all), model));
     model
         .addAttribute("only", id)
         .addAttribute("streams", streams)

@@ -3,8 +3,6 @@ package dev.pgquiver.admin.sessions;
 import dev.pgquiver.admin.web.Actor;
 import dev.pgquiver.admin.web.Needs;
 import dev.pgquiver.admin.web.Page;
-import dev.pgquiver.appliance.engine.BudgetSnapshot;
-import dev.pgquiver.appliance.engine.Engine;
 import dev.pgquiver.appliance.engine.QuicConnections;
 import dev.pgquiver.appliance.engine.SessionSnapshot;
 import dev.pgquiver.core.config.InvalidConfig;
@@ -13,6 +11,7 @@ import io.swagger.v3.oas.annotations.Operation;
 import io.swagger.v3.oas.annotations.tags.Tag;
 import jakarta.servlet.http.HttpServletRequest;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 import org.springdoc.core.annotations.ParameterObject;
 import org.springframework.http.HttpStatus;
 import org.springframework.security.core.annotation.AuthenticationPrincipal;
@@ -21,6 +20,7 @@ import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.PathVariable;
 import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.RequestMapping;
+import org.springframework.web.bind.annotation.RequestParam;
 import org.springframework.web.bind.annotation.ResponseStatus;
 import org.springframework.web.bind.annotation.RestController;
 
@@ -34,18 +34,16 @@ class SessionsApi {
   record Count(int count) {}
 
   private final Sessions sessions;
-  private final Engine engine;
 
-  SessionsApi(Sessions sessions, Engine engine) {
+  SessionsApi(Sessions sessions) {
     this.sessions = sessions;
-    this.engine = engine;
   }
 
   @GetMapping("/sessions")
   @Needs(value = Role.VIEWER, filtersPools = true)
   @Operation(summary = "Sessions, filtered, sorted and paged")
   Page<SessionSnapshot.Summary> sessions(
-      @ParameterObject Sessions.Filter filter,
+      @ParameterObject SessionFilter filter,
       @AuthenticationPrincipal Actor actor,
       @ParameterObject Page.Window window) {
     return sessions.find(filter, actor, window);
@@ -57,24 +55,24 @@ class SessionsApi {
       summary = "Cancel the queries of all sessions that match a filter",
       description = WHOLESALE)
   Count cancelAll(
-      @ParameterObject Sessions.Filter filter,
+      @ParameterObject SessionFilter filter,
       @AuthenticationPrincipal Actor actor,
       HttpServletRequest request) {
-    return new Count(sessions.cancelAll(meant(filter, request), id -> true, actor));
+    return new Count(sessions.cancelAll(meant(filter, request), null, actor));
   }
 
   @DeleteMapping("/sessions")
   @Needs(value = Role.OPERATOR, action = "session.end", filtersPools = true)
   @Operation(summary = "End all sessions that match a filter", description = WHOLESALE)
   Count endAll(
-      @ParameterObject Sessions.Filter filter,
+      @ParameterObject SessionFilter filter,
       @AuthenticationPrincipal Actor actor,
       HttpServletRequest request) {
-    return new Count(sessions.endAll(meant(filter, request), id -> true, actor));
+    return new Count(sessions.endAll(meant(filter, request), null, actor));
   }
 
   /** A condition that is misspelt, or an empty variable in a script, would widen it. */
-  private static Sessions.Filter meant(Sessions.Filter filter, HttpServletRequest request) {
+  private static SessionFilter meant(SessionFilter filter, HttpServletRequest request) {
     Set<String> given = filter.conditions().keySet();
     for (String name : request.getParameterMap().keySet()) {
       if (!given.contains(name) && !name.equals("all") && !name.equals("sort")) {
@@ -98,7 +96,7 @@ class SessionsApi {
   @ResponseStatus(HttpStatus.NO_CONTENT)
   @Operation(summary = "Cancel the running or waiting query")
   void cancel(@PathVariable long id) {
-    engine.cancel(id);
+    sessions.cancel(id);
   }
 
   @DeleteMapping("/sessions/{id}")
@@ -106,19 +104,14 @@ class SessionsApi {
   @ResponseStatus(HttpStatus.NO_CONTENT)
   @Operation(summary = "End a session with SQLSTATE 57P01")
   void end(@PathVariable long id) {
-    engine.end(id);
-  }
-
-  @GetMapping("/servers")
-  @Operation(
-      summary = "Each database server, with its budget and the connections of all pools to it")
-  Page<BudgetSnapshot> servers(@ParameterObject Page.Window window) {
-    return window.of(engine.budgets());
+    sessions.end(id);
   }
 
   @GetMapping("/connections")
   @Operation(summary = "QUIC connections")
-  Page<QuicConnections.Snapshot> connections(@ParameterObject Page.Window window) {
-    return window.of(engine.connections());
+  Page<QuicConnections.Snapshot> connections(
+      @RequestParam(required = false) @Nullable String appliance,
+      @ParameterObject Page.Window window) {
+    return window.of(sessions.connections(appliance));
   }
 }

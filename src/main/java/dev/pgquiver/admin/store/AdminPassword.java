@@ -7,10 +7,6 @@ import dev.pgquiver.core.config.InvalidConfig;
 import dev.pgquiver.transport.SetupException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.sql.Connection;
-import java.sql.DriverManager;
-import java.sql.PreparedStatement;
-import java.sql.SQLException;
 import java.util.HexFormat;
 import org.jspecify.annotations.Nullable;
 
@@ -40,24 +36,35 @@ public final class AdminPassword {
 
   /** Sets it in the data directory of an appliance that is stopped. */
   public static void reset(Path dataDirectory, @Nullable String secretKey, String password) {
-    if (!Files.exists(dataDirectory.resolve(DataDirectory.DATABASE))) {
+    if (!Files.exists(dataDirectory.resolve(DataDirectory.DATABASE))
+        && !Files.exists(dataDirectory.resolve(LocalCopy.DIRECTORY))) {
       throw new SetupException(
           dataDirectory + " is no pgquiver data directory; give the right one with --data-dir");
     }
-    try (DataDirectory directory = new DataDirectory(dataDirectory, secretKey);
-        Connection connection = DriverManager.getConnection(directory.jdbcUrl(), "sa", "");
-        PreparedStatement update =
-            connection.prepareStatement("MERGE INTO setting (name, content) VALUES ('admin', ?)")) {
-      update.setString(1, directory.vault().seal(verifierOf(password).format()));
-      update.executeUpdate();
-    } catch (SQLException failure) {
-      throw new SetupException(
-          "cannot write to "
-              + dataDirectory
-              + " (H2 error "
-              + failure.getErrorCode()
-              + "); check its permissions and free space",
-          failure);
+    try (DataDirectory directory = new DataDirectory(dataDirectory, secretKey)) {
+      new LocalCopy(directory).requireNoFleet();
+      directory.inspectStore();
+      reset(StoreAddress.inDirectory(directory.path()), directory.vault(), password);
+    }
+  }
+
+  /** Sets it in the store of a fleet, whose appliances follow within a second. */
+  public static void reset(StoreAddress address, String secretKey, String password) {
+    Vault vault = new Vault(secretKey);
+    if (StoreProbe.of(address, vault).schema() == 0) {
+      throw new SetupException(address.name() + " is empty; check " + StoreAddress.URL);
+    }
+    reset(address, vault, password);
+  }
+
+  private static void reset(StoreAddress address, Vault vault, String password) {
+    try (Store store = new Store(address, vault)) {
+      store.open();
+      SnapshotStore snapshots = new SnapshotStore(store);
+      Snapshot base = snapshots.load(null);
+      if (snapshots.save(base, base.withAdmin(verifierOf(password).format()), null).isEmpty()) {
+        throw new SetupException("someone else has just changed the store; try again");
+      }
     }
   }
 }

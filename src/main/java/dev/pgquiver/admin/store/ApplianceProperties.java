@@ -8,12 +8,14 @@ import dev.pgquiver.core.config.DatabaseUrl;
 import dev.pgquiver.core.config.Limits;
 import dev.pgquiver.core.config.SecretFiles;
 import dev.pgquiver.core.memory.MemoryBudget;
+import dev.pgquiver.transport.HostName;
 import dev.pgquiver.transport.SetupException;
 import dev.pgquiver.transport.tls.ServerTls;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.time.temporal.ChronoUnit;
 import java.util.List;
+import java.util.Optional;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.boot.context.properties.ConfigurationProperties;
@@ -33,6 +35,9 @@ public record ApplianceProperties(
     @DefaultValue("localhost") List<String> hostnames,
     @Nullable String adminPassword,
     @Nullable String secretKey,
+    @Nullable String storeUrl,
+    @Nullable String name,
+    @Nullable String advertisedHost,
     @Nullable String databaseUrl,
     @Nullable String configFile,
     @Nullable Integer threads,
@@ -76,6 +81,9 @@ public record ApplianceProperties(
   public ApplianceProperties {
     adminPassword = given(adminPassword);
     secretKey = given(secretKey);
+    storeUrl = given(storeUrl);
+    name = given(name);
+    advertisedHost = given(advertisedHost);
     databaseUrl = given(databaseUrl);
     configFile = given(configFile);
   }
@@ -86,6 +94,39 @@ public record ApplianceProperties(
 
   private static @Nullable Path path(@Nullable String value) {
     return value == null || value.isEmpty() ? null : Path.of(value);
+  }
+
+  public static SetupException keyIsMissing() {
+    return new SetupException(
+        StoreAddress.URL
+            + " needs PGQUIVER_SECRET_KEY, the same on every appliance; make one with: openssl rand"
+            + " -base64 32");
+  }
+
+  /** The store of its fleet, if it is in one. */
+  public Optional<StoreAddress> fleetStore() {
+    if (storeUrl != null && secretKey == null) {
+      throw keyIsMissing();
+    }
+    if (storeUrl != null && tcpPort == 0) {
+      throw new SetupException(
+          "appliances call each other at pgquiver.tcp-port, so in a fleet it cannot be 0");
+    }
+    return Optional.ofNullable(storeUrl).map(StoreAddress::ofUrl);
+  }
+
+  public String applianceName() {
+    if (name != null && !name.matches("[A-Za-z0-9][\\w.-]{0,62}")) {
+      throw new SetupException(
+          "PGQUIVER_NAME must be 1 to 63 letters, digits or any of _ . -, and start with a letter"
+              + " or a digit");
+    }
+    return name != null ? name : HostName.orElse("appliance");
+  }
+
+  /** Where the operator keeps an authority, or else the data directory does. */
+  public Path givenAuthority(DataDirectory directory) {
+    return requireNonNullElse(path(tls.directory), directory.path().resolve("tls"));
   }
 
   public EngineSettings forEngine(DataDirectory directory) {
@@ -109,7 +150,7 @@ public record ApplianceProperties(
     }
     ServerTls.Source source =
         new ServerTls.Source(
-            requireNonNullElse(path(tls.directory), directory.path().resolve("tls")),
+            storeUrl == null ? givenAuthority(directory) : directory.path().resolve("tls"),
             hostnames,
             path(tls.certificate),
             path(tls.key),
@@ -117,12 +158,15 @@ public record ApplianceProperties(
             path(tls.userCa));
     try {
       return new EngineSettings(
+          applianceName(),
           listenHost,
           tcpPort,
           quicPort,
           loops,
           source,
-          directory.vault().derive("engine"),
+          // A fleet shares its key, but no appliance may take another's tickets or resets for its
+          // own.
+          directory.vault().derive(storeUrl == null ? "engine" : "engine " + applianceName()),
           limits.orDefaults(),
           memoryBudget == null ? MemoryBudget.defaultLimit() : memoryBudget.toBytes(),
           trustedProxies.stream().map(AddressRange::parse).toList(),
@@ -142,7 +186,7 @@ public record ApplianceProperties(
                 .stream();
     return new SecretFiles(
         Stream.concat(secretFiles.stream(), inUrl)
-            .filter(name -> !name.isBlank())
+            .filter(file -> !file.isBlank())
             .map(Path::of)
             .toList());
   }

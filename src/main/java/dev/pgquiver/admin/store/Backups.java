@@ -1,5 +1,8 @@
 package dev.pgquiver.admin.store;
 
+import static java.util.Objects.requireNonNull;
+
+import dev.pgquiver.appliance.engine.Engine;
 import dev.pgquiver.transport.SetupException;
 import dev.pgquiver.transport.tls.PrivateFiles;
 import java.io.IOException;
@@ -9,6 +12,8 @@ import java.nio.file.Path;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.TreeMap;
 import java.util.stream.Stream;
 import java.util.zip.CRC32;
 import java.util.zip.CheckedInputStream;
@@ -19,8 +24,8 @@ import org.springframework.stereotype.Component;
 import org.springframework.util.FileSystemUtils;
 
 /**
- * A backup is a zip file of the data directory: the database, the secret key if it is kept there,
- * and the CA.
+ * A backup is a zip file of a data directory, wherever the store and the authority are kept: an H2
+ * store, the CA, and the secret key if the appliance keeps that.
  */
 @Component
 public class Backups {
@@ -30,26 +35,69 @@ public class Backups {
   private final Store store;
   private final DataDirectory directory;
 
-  Backups(Store store, DataDirectory directory) {
+  private final Path authority;
+
+  Backups(Store store, DataDirectory directory, Engine engine) {
+    this.authority = requireNonNull(engine.settings().tls().directory());
     this.store = store;
     this.directory = directory;
   }
 
   public void write(OutputStream out) throws IOException {
+    store.openOrRefuse();
+    store.requireOwn();
     Path scratch = Files.createTempDirectory("pgquiver-backup");
+    try (ZipOutputStream zip = new ZipOutputStream(out)) {
+      try (Store copy = new Store(StoreAddress.inDirectory(scratch), store.vault)) {
+        copy.open();
+        StoreCopy.copy(store, copy, null);
+      }
+      Map<String, Path> files = new TreeMap<>();
+      files.put(DataDirectory.DATABASE, scratch.resolve(DataDirectory.DATABASE));
+      files.put("tls/ca.crt", authority.resolve("ca.crt"));
+      files.put("tls/ca.key", authority.resolve("ca.key"));
+      if (directory.keepsKey()) {
+        files.put("secret.key", directory.path().resolve("secret.key"));
+      }
+      for (Map.Entry<String, Path> file : files.entrySet()) {
+        zip.putNextEntry(new ZipEntry(file.getKey()));
+        Files.copy(file.getValue(), zip);
+      }
+    } finally {
+      FileSystemUtils.deleteRecursively(scratch);
+    }
+  }
+
+  /**
+   * Fills a fleet's store that holds no data yet. Returns whether the backup had an authority.
+   *
+   * @param secretKey the fleet's, and the backup's too unless that holds its own
+   */
+  public static boolean restore(Path backup, StoreAddress target, String secretKey)
+      throws IOException {
+    Vault vault = new Vault(secretKey);
+    if (!StoreProbe.of(target, vault).requireKnown(target).settings().isEmpty()) {
+      throw new SetupException(
+          target.name()
+              + " is in use; restore into another database, or stop its appliances and drop its"
+              + " schema "
+              + StoreAddress.SCHEMA);
+    }
+    Path scratch = Files.createTempDirectory("pgquiver-restore");
     try {
-      store.copyTo(scratch.resolve("database.zip"));
-      try (ZipFile copy = new ZipFile(scratch.resolve("database.zip").toFile());
-          ZipOutputStream zip = new ZipOutputStream(out)) {
-        zip.putNextEntry(new ZipEntry(DataDirectory.DATABASE));
-        copy.getInputStream(copy.getEntry(DataDirectory.DATABASE)).transferTo(zip);
-        for (String name : FILES) {
-          if (!Files.exists(directory.path().resolve(name))) {
-            continue;
-          }
-          zip.putNextEntry(new ZipEntry(name));
-          Files.copy(directory.path().resolve(name), zip);
-        }
+      restore(backup, scratch);
+      try (DataDirectory unpacked =
+              new DataDirectory(
+                  scratch, Files.exists(scratch.resolve("secret.key")) ? null : secretKey);
+          Store from = new Store(StoreAddress.inDirectory(scratch), unpacked.vault());
+          Store to = new Store(target, vault)) {
+        unpacked.inspectStore();
+        from.open();
+        to.open();
+        Optional<AuthorityFiles> authority = AuthorityFiles.in(scratch.resolve("tls"));
+        StoreCopy.copy(from, to, authority.orElse(null));
+        new SnapshotStore(to).version(StoreVersion.newStamp());
+        return authority.isPresent();
       }
     } finally {
       FileSystemUtils.deleteRecursively(scratch);

@@ -14,10 +14,10 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.sql.Connection;
-import java.sql.DriverManager;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
@@ -36,10 +36,12 @@ public final class DataDirectory implements AutoCloseable {
   private final Path path;
   private final FileChannel lock;
   private final Vault vault;
+  private final boolean keepsKey;
 
   /** {@code secretKey} is the operator's, or null for one that is kept in the directory. */
   public DataDirectory(Path path, @Nullable String secretKey) {
     this.path = path.toAbsolutePath().normalize();
+    this.keepsKey = secretKey == null;
     if (this.path.toString().contains(";")) {
       throw new SetupException("the data directory's path holds a semicolon; choose another");
     }
@@ -61,11 +63,7 @@ public final class DataDirectory implements AutoCloseable {
                 + "; stop it or give this one its own");
       }
       vault = new Vault(secretKey != null ? secretKey : keptKey());
-      verify();
-      // H2 would create it readable by all.
-      if (!Files.exists(database())) {
-        PrivateFiles.write(database(), new byte[0]);
-      }
+
     } catch (IOException | SetupException failure) {
       close();
       throw failure instanceof SetupException known ? known : unusable(failure);
@@ -102,41 +100,59 @@ public final class DataDirectory implements AutoCloseable {
     return new String(Files.readAllBytes(file), ISO_8859_1).strip();
   }
 
-  /** Opens the database read-only, so that a damaged one stays as it was found. */
-  private void verify() throws IOException {
-    Path mark = path.resolve(MARK);
-    String acknowledged = Files.exists(mark) ? Files.readString(mark, ISO_8859_1).strip() : "";
-    boolean written = acknowledged.matches("\\d{1,18}");
-    if (!Files.exists(database()) || Files.size(database()) == 0) {
-      if (written) {
+  /** The last revision that an H2 store here has acknowledged; -1 if there has been none. */
+  public long acknowledged() {
+    try {
+      Path mark = path.resolve(MARK);
+      String text = Files.exists(mark) ? Files.readString(mark, ISO_8859_1).strip() : "";
+      return text.matches("\\d{1,18}") ? Long.parseLong(text) : -1;
+    } catch (IOException failure) {
+      throw unusable(failure);
+    }
+  }
+
+  /** Looks at its H2 store read-only, so that one which is unfit stays as it was found. */
+  public StoreProbe inspectStore() {
+    try {
+      if (Files.exists(database()) && Files.size(database()) > 0) {
+        return inspect(StoreAddress.readOnly(path), acknowledged());
+      }
+      if (acknowledged() >= 0) {
         throw damaged("it is missing or empty");
       }
-      return;
+      // H2 would create it readable by all.
+      PrivateFiles.write(database(), new byte[0]);
+      return new StoreProbe(0, Map.of(), "");
+    } catch (IOException failure) {
+      throw unusable(failure);
     }
-    try (Connection connection =
-            DriverManager.getConnection(jdbcUrl() + ";ACCESS_MODE_DATA=r", "sa", "");
+  }
+
+  private StoreProbe inspect(StoreAddress address, long acknowledged) {
+    try (Connection connection = address.source().getConnection();
         Statement query = connection.createStatement()) {
-      if (!written && !connection.getMetaData().getTables(null, null, "SETTING", null).next()) {
-        return;
+      StoreProbe probe = StoreProbe.of(connection, vault).requireKnown(address);
+      if (acknowledged < 0 && probe.schema() == 0) {
+        return probe;
       }
+      // The sum makes H2 read the pages that hold the configuration.
       ResultSet row =
           query.executeQuery(
-              "SELECT (SELECT content FROM setting WHERE name = 'admin'), (SELECT coalesce(max(id),"
-                  + " 0) FROM revision), (SELECT sum(length(document)) FROM pool)");
+              "SELECT (SELECT coalesce(max(id), 0) FROM revision), (SELECT sum(length(document))"
+                  + " FROM "
+                  + (probe.schema() < 5 ? "pool)" : "config_part WHERE removed_in IS NULL)"));
       row.next();
-      if (written && row.getLong(2) < Long.parseLong(acknowledged)) {
+      if (row.getLong(1) < acknowledged) {
         throw damaged(
             "it ends at revision "
-                + row.getLong(2)
+                + row.getLong(1)
                 + " of "
                 + acknowledged
                 + ", which deleting "
-                + mark
+                + path.resolve(MARK)
                 + " accepts");
       }
-      if (row.getString(1) != null) {
-        vault.open(row.getString(1));
-      }
+      return probe;
     } catch (SQLException unreadable) {
       throw damaged("H2 error " + unreadable.getErrorCode());
     }
@@ -151,7 +167,7 @@ public final class DataDirectory implements AutoCloseable {
   }
 
   /** Best effort: a mark that lags only makes the check at the next start weaker. */
-  void markRevision(long revision) {
+  public void markRevision(long revision) {
     try {
       PrivateFiles.write(path.resolve(MARK), (revision + "\n").getBytes(US_ASCII));
     } catch (IOException failure) {
@@ -160,11 +176,9 @@ public final class DataDirectory implements AutoCloseable {
     }
   }
 
-  /** H2 otherwise acknowledges a commit before writing it. */
-  public String jdbcUrl() {
-    return "jdbc:h2:file:"
-        + path.resolve("pgquiver")
-        + ";WRITE_DELAY=0;DB_CLOSE_ON_EXIT=FALSE;TRACE_LEVEL_FILE=0;CACHE_SIZE=2048";
+  /** Whether the secret key is the one in {@code secret.key}. */
+  boolean keepsKey() {
+    return keepsKey;
   }
 
   private Path database() {

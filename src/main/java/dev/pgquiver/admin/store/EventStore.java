@@ -1,19 +1,26 @@
 package dev.pgquiver.admin.store;
 
+import static java.util.Objects.requireNonNull;
+
 import com.fasterxml.jackson.annotation.JsonIgnore;
 import com.fasterxml.jackson.annotation.JsonUnwrapped;
+import com.github.benmanes.caffeine.cache.Caffeine;
 import dev.pgquiver.appliance.journal.Event;
 import dev.pgquiver.core.config.InvalidConfig;
 import dev.pgquiver.core.config.Spelling;
-import java.sql.ResultSet;
-import java.sql.SQLException;
+import jakarta.persistence.criteria.Expression;
+import jakarta.persistence.criteria.Root;
 import java.time.Instant;
 import java.util.Collection;
-import java.util.LinkedHashMap;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.function.BiConsumer;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.hibernate.query.criteria.HibernateCriteriaBuilder;
 import org.jspecify.annotations.Nullable;
+import org.springframework.data.domain.Sort;
+import org.springframework.data.jpa.domain.Specification;
 
 /**
  * The latest events. Operators' actions have a limit of their own, so that no stranger's failed
@@ -29,7 +36,8 @@ public final class EventStore {
       @JsonUnwrapped Event event,
       long count,
       Instant firstTime,
-      @JsonIgnore boolean byOperator) {}
+      @JsonIgnore boolean byOperator,
+      @Nullable String appliance) {}
 
   /**
    * Absent fields match everything.
@@ -42,123 +50,170 @@ public final class EventStore {
       @Nullable String pool,
       @Nullable String action,
       @Nullable String outcome,
-      @Nullable String search) {}
+      @Nullable String search,
+      @Nullable String appliance) {}
 
-  /** A part of what matches, and how much does. */
-  public record Found(List<Entry> entries, int total) {}
+  private static final Sort NEWEST_FIRST = Sort.by(Sort.Direction.DESC, "lastAt", "id");
 
   private final Store store;
+
+  /** The store's ids of the entries that may yet be repeated, by the ids that they came with. */
+  private final Map<Long, Long> storedIds =
+      Caffeine.newBuilder().maximumSize(KEPT).executor(Runnable::run).<Long, Long>build().asMap();
 
   public EventStore(Store store) {
     this.store = store;
   }
 
-  public long lastId() {
-    return store.read(() -> store.number("SELECT coalesce(max(id), 0) FROM event"));
+  private EventRow.Repository rows() {
+    return store.rows(EventRow.Repository.class);
   }
 
-  /** Adds the entries, or replaces those with their ids. */
+  /** Adds the entries, or replaces those that came with the same ids before. */
   public void save(Collection<Entry> entries) {
-    store.write(
-        () -> {
-          for (Entry entry : entries) {
-            Event event = entry.event;
-            store.jdbc.update(
-                "MERGE INTO event (id, by_operator, first_at, last_at, repeats, actor, address,"
-                    + " action, pool, target, outcome, detail) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?,"
-                    + " ?, ?, ?)",
-                entry.id,
-                entry.byOperator,
-                Store.timestamp(entry.firstTime),
-                Store.timestamp(entry.time),
-                entry.count,
-                event.actor(),
-                event.address(),
-                event.action(),
-                event.pool(),
-                event.target(),
-                event.outcome().name(),
-                event.detail());
-          }
-        });
+    store.requireAvailable();
+    storedIds.putAll(
+        store.writeAndGet(
+            () -> {
+              Map<Long, Long> ids = new HashMap<>();
+              for (Entry entry : entries) {
+                EventRow row =
+                    Optional.ofNullable(storedIds.get(entry.id))
+                        .flatMap(rows()::findById)
+                        // A store that has lost rows gives their ids again.
+                        .filter(
+                            earlier ->
+                                earlier.firstAt.toEpochMilli() == entry.firstTime.toEpochMilli()
+                                    && earlier.action.equals(entry.event.action()))
+                        .orElseGet(EventRow::new);
+                fill(row, entry);
+                long id = requireNonNull(rows().save(row).id);
+                if (!entry.byOperator) {
+                  ids.put(entry.id, id);
+                }
+              }
+              return ids;
+            }));
+  }
+
+  private static void fill(EventRow row, Entry entry) {
+    row.byOperator = entry.byOperator;
+    row.firstAt = entry.firstTime;
+    row.lastAt = entry.time;
+    row.repeats = entry.count;
+    row.actor = entry.event.actor();
+    row.address = entry.event.address();
+    row.action = entry.event.action();
+    row.pool = entry.event.pool();
+    row.target = entry.event.target();
+    row.outcome = entry.event.outcome();
+    row.detail = entry.event.detail();
+    row.appliance = entry.appliance;
   }
 
   /** Drops the oldest of each kind, down to the limit. */
   public void trim() {
-    store.write(
-        () -> {
-          for (boolean byOperator : List.of(true, false)) {
-            store.jdbc.update(
-                "DELETE FROM event WHERE id IN (SELECT id FROM event WHERE by_operator = ? ORDER BY"
-                    + " last_at DESC, id DESC OFFSET ? ROWS)",
-                byOperator,
-                KEPT);
-          }
-        });
+    store.requireAvailable();
+    store.write(() -> List.of(true, false).forEach(this::trim));
+  }
+
+  private void trim(boolean byOperator) {
+    for (EventRow first :
+        rows()
+            .findAll(
+                (row, query, is) -> is.equal(row.get("byOperator"), byOperator),
+                Rows.window(KEPT, 1, NEWEST_FIRST))) {
+      rows()
+          .delete(
+              (row, is) ->
+                  is.and(
+                      is.equal(row.get("byOperator"), byOperator),
+                      is.or(
+                          is.lessThan(row.get("lastAt"), first.lastAt),
+                          is.and(
+                              is.equal(row.get("lastAt"), first.lastAt),
+                              is.le(row.get("id"), requireNonNull(first.id))))));
+    }
   }
 
   /** Newest first. If there are {@code pools}, only theirs. */
-  public Found find(Filter filter, List<String> pools, int offset, int limit) {
-    Map<String, Object> conditions = new LinkedHashMap<>();
-    BiConsumer<String, @Nullable String> given =
-        (condition, value) -> {
-          if (value != null && !value.isBlank()) {
-            conditions.put(condition, value.strip());
-          }
+  public Found<Entry> find(Filter filter, List<String> pools, int offset, int limit) {
+    Event.Outcome outcome = outcomeOf(filter);
+    Specification<EventRow> matching =
+        (row, query, builder) -> {
+          HibernateCriteriaBuilder is = (HibernateCriteriaBuilder) builder;
+          return is.and(
+              Stream.of(
+                      given(filter.actor).map(actor -> is.equal(row.get("actor"), actor)),
+                      given(filter.pool).map(pool -> is.equal(row.get("pool"), pool)),
+                      given(filter.appliance).map(name -> is.equal(row.get("appliance"), name)),
+                      given(filter.action)
+                          .map(
+                              action ->
+                                  is.equal(
+                                      is.locate(is.concat(row.get("action"), "."), action + "."),
+                                      1)),
+                      Optional.ofNullable(outcome)
+                          .map(wanted -> is.equal(row.get("outcome"), wanted)),
+                      given(filter.search)
+                          .map(
+                              text ->
+                                  is.gt(
+                                      is.locate(
+                                          is.lower(textOf(row, is)), is.lower(is.value(text))),
+                                      0)),
+                      Optional.of(pools)
+                          .filter(names -> !names.isEmpty())
+                          .map(names -> row.get("pool").in(names)))
+                  .flatMap(Optional::stream)
+                  .toArray(jakarta.persistence.criteria.Predicate[]::new));
         };
-    given.accept("actor = ?", filter.actor);
-    given.accept("pool = ?", filter.pool);
-    given.accept("locate(CAST(? AS VARCHAR) || '.', action || '.') = 1", filter.action);
-    given.accept("outcome = ?", outcomeOf(filter));
-    given.accept(
-        "locate(lower(?), lower(concat_ws(' ', actor, address, action, target, detail))) > 0",
-        filter.search);
-    if (!pools.isEmpty()) {
-      conditions.put("pool = ANY(?)", pools.toArray(String[]::new));
-    }
-    String from =
-        " FROM event WHERE "
-            + (conditions.isEmpty() ? "true" : String.join(" AND ", conditions.keySet()));
-    Object[] values = conditions.values().toArray();
+    store.requireAvailable();
     return store.read(
         () ->
-            new Found(
-                store.jdbc.query(
-                    "SELECT *"
-                        + from
-                        + " ORDER BY last_at DESC, id DESC LIMIT "
-                        + limit
-                        + " OFFSET "
-                        + offset,
-                    (row, number) -> read(row),
-                    values),
-                (int) store.number("SELECT count(*)" + from, values)));
+            Found.of(
+                rows().findAll(matching, Rows.window(offset, limit, NEWEST_FIRST)),
+                EventStore::entryOf));
   }
 
-  private static @Nullable String outcomeOf(Filter filter) {
+  /** No event holds a control character, and PostgreSQL takes no NUL. */
+  private static Optional<String> given(@Nullable String value) {
+    return Optional.ofNullable(value)
+        .filter(text -> !text.isBlank())
+        .map(text -> text.strip().replace('\0', ' '));
+  }
+
+  private static Expression<String> textOf(Root<EventRow> row, HibernateCriteriaBuilder is) {
+    return is.function(
+        "concat_ws",
+        String.class,
+        is.literal(" "),
+        row.get("actor"),
+        row.get("address"),
+        row.get("action"),
+        row.get("target"),
+        row.get("detail"));
+  }
+
+  private static Event.@Nullable Outcome outcomeOf(Filter filter) {
     try {
       return filter.outcome == null || filter.outcome.isEmpty()
           ? null
-          : Spelling.read(Event.Outcome.class, filter.outcome).name();
+          : Spelling.read(Event.Outcome.class, filter.outcome);
     } catch (IllegalArgumentException wrong) {
       throw new InvalidConfig("outcome", String.valueOf(wrong.getMessage()));
     }
   }
 
-  private static Entry read(ResultSet row) throws SQLException {
+  private static Entry entryOf(EventRow row) {
     return new Entry(
-        row.getLong("id"),
-        row.getObject("last_at", Instant.class),
+        requireNonNull(row.id),
+        row.lastAt,
         new Event(
-            row.getString("actor"),
-            row.getString("address"),
-            row.getString("action"),
-            row.getString("pool"),
-            row.getString("target"),
-            Event.Outcome.valueOf(row.getString("outcome")),
-            row.getString("detail")),
-        row.getLong("repeats"),
-        row.getObject("first_at", Instant.class),
-        row.getBoolean("by_operator"));
+            row.actor, row.address, row.action, row.pool, row.target, row.outcome, row.detail),
+        row.repeats,
+        row.firstAt,
+        row.byOperator,
+        row.appliance);
   }
 }

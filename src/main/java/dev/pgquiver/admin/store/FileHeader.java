@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import java.lang.reflect.Method;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.sql.Statement;
 import org.h2.engine.SessionLocal;
 import org.h2.jdbc.JdbcConnection;
 import org.h2.mvstore.MVStore;
@@ -27,8 +28,11 @@ final class FileHeader {
 
   private FileHeader() {}
 
-  /** Call it once the commit itself is on the disk. */
-  static boolean update(Connection connection) throws SQLException {
+  /** Puts the latest commit on the disk, and then the header. */
+  static void sync(Connection connection) throws SQLException {
+    try (Statement checkpoint = connection.createStatement()) {
+      checkpoint.execute("CHECKPOINT SYNC");
+    }
     MVStore store =
         ((SessionLocal) connection.unwrap(JdbcConnection.class).getSession())
             .getDatabase()
@@ -41,6 +45,5 @@ final class FileHeader {
     } catch (MVStoreException failure) {
       throw new SQLException(failure);
     }
-    return true;
   }
 }

@@ -1,9 +1,15 @@
 package dev.pgquiver.admin.store;
 
+import static java.util.Objects.requireNonNull;
+
+import dev.pgquiver.appliance.usage.Spread;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
+import org.springframework.data.domain.Sort;
 
-/** The last day of the overview's charts, by the minute. */
+/** The last day of the overview's charts, by appliance and minute. */
 public final class SampleStore {
   private static final long KEPT_SECONDS = Duration.ofDays(1).toSeconds();
 
@@ -13,25 +19,41 @@ public final class SampleStore {
     this.store = store;
   }
 
-  public void add(Sample minute) {
+  public void add(String appliance, Measured minute) {
+    ChartMinuteRow row = new ChartMinuteRow();
+    row.takenAt = minute.sample().time();
+    row.id = row.takenAt + " " + appliance;
+    row.appliance = appliance;
+    row.document = Store.json(minute.sample());
+    row.spread = Store.json(requireNonNull(minute.durations()));
+    store.requireAvailable();
     store.write(
         () -> {
-          store.jdbc.update(
-              "MERGE INTO sample (taken_at, document) VALUES (?, ?)",
-              minute.time(),
-              Store.json(minute));
-          store.jdbc.update("DELETE FROM sample WHERE taken_at < ?", minute.time() - KEPT_SECONDS);
+          ChartMinuteRow.Repository rows = store.rows(ChartMinuteRow.Repository.class);
+          rows.save(row);
+          rows.delete((old, is) -> is.lt(old.get("takenAt"), row.takenAt - KEPT_SECONDS));
         });
   }
 
-  /** Oldest first. */
-  public List<Sample> between(long after, long before) {
+  /** By appliance, oldest first. */
+  public Map<String, List<Measured>> after(long time) {
+    store.requireAvailable();
     return store.read(
         () ->
-            store.jdbc.query(
-                "SELECT document FROM sample WHERE taken_at > ? AND taken_at < ? ORDER BY taken_at",
-                (row, number) -> Store.parse(row.getString(1), Sample.class),
-                after,
-                before));
+            store
+                .rows(ChartMinuteRow.Repository.class)
+                .findAll((row, query, is) -> is.gt(row.get("takenAt"), time), Sort.by("takenAt"))
+                .stream()
+                .collect(
+                    Collectors.groupingBy(
+                        row -> row.appliance,
+                        Collectors.mapping(SampleStore::minuteOf, Collectors.toList()))));
+  }
+
+  private static Measured minuteOf(ChartMinuteRow row) {
+    return new Measured(
+        Store.parse(row.document, Sample.class),
+        60,
+        row.spread == null ? null : Store.parse(row.spread, Spread.Counts.class));
   }
 }

@@ -2,186 +2,160 @@ package dev.pgquiver.admin.store;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+import static java.util.concurrent.TimeUnit.SECONDS;
 
 import com.zaxxer.hikari.HikariDataSource;
-import dev.pgquiver.appliance.engine.Refusal;
-import dev.pgquiver.core.config.Config;
 import dev.pgquiver.core.config.Documents;
-import dev.pgquiver.core.config.Passwords;
-import dev.pgquiver.core.config.PoolConfig;
-import java.io.IOException;
-import java.nio.file.Path;
-import java.time.Instant;
-import java.time.OffsetDateTime;
-import java.time.ZoneOffset;
-import java.util.HashMap;
-import java.util.List;
-import java.util.Map;
+import dev.pgquiver.core.config.Refusal;
+import dev.pgquiver.transport.SetupException;
+import jakarta.persistence.EntityManager;
+import jakarta.persistence.PersistenceException;
+import java.sql.Connection;
+import java.sql.SQLException;
 import java.util.Optional;
 import java.util.function.Supplier;
 import javax.sql.DataSource;
 import org.flywaydb.core.Flyway;
+import org.flywaydb.core.api.FlywayException;
+import org.flywaydb.core.api.configuration.FluentConfiguration;
 import org.jspecify.annotations.Nullable;
-import org.springframework.core.NestedExceptionUtils;
 import org.springframework.dao.DataAccessException;
-import org.springframework.jdbc.core.JdbcTemplate;
-import org.springframework.jdbc.core.RowCallbackHandler;
-import org.springframework.jdbc.support.JdbcTransactionManager;
+import org.springframework.transaction.TransactionDefinition;
 import org.springframework.transaction.TransactionException;
 import org.springframework.transaction.support.TransactionTemplate;
 
-/** The H2 database, and the configuration in it. When a write returns, it is on the disk. */
-public class Store implements AutoCloseable {
-  /**
-   * That of the last migration. Flyway takes a second to load, so it runs only for an older store.
-   */
-  static final String SCHEMA_VERSION = "3";
+/**
+ * The database behind the repositories: H2, or a fleet's PostgreSQL. A write is on the disk when it
+ * returns.
+ */
+public final class Store implements AutoCloseable {
+  /** An appliance that stands still in a transaction must not hold the others up for long. */
+  private static final String LIMITS =
+      "SET idle_in_transaction_session_timeout = '10s'; SET lock_timeout = '15s'";
 
-  private static final int REVISIONS_KEPT = 1_000;
-  private static final String ADMIN = "admin";
-  private static final String SESSION_IDS = "session_ids";
+  /** A fleet's store is used every second, so after this long it counts as away. */
+  private static final long AWAY_NANOS = SECONDS.toNanos(4);
 
-  /** The setting that holds all of the configuration but the pools. */
-  private static final String CONSOLE = "console";
-
-  private final HikariDataSource connections = new HikariDataSource();
-  final JdbcTemplate jdbc = new JdbcTemplate(connections);
-  private final TransactionTemplate transactions =
-      new TransactionTemplate(new JdbcTransactionManager(connections));
-  private final DataDirectory directory;
   final Vault vault;
+  private final StoreAddress address;
+  private final HikariDataSource connections = new HikariDataSource();
+  private volatile @Nullable Jpa jpa;
+  private volatile @Nullable String problem;
+  private volatile long answeredAt;
+  private volatile boolean foreign;
+  private volatile String instance = "";
 
-  public Store(DataDirectory directory) {
-    this.directory = directory;
-    this.vault = directory.vault();
-    connections.setJdbcUrl(directory.jdbcUrl());
-    connections.setUsername("sa");
-    connections.setPassword("");
+  /** It connects at its first use. */
+  public Store(StoreAddress address, Vault vault) {
+    this.address = address;
+    this.vault = vault;
+    connections.setDataSource(address.source());
     connections.setMaximumPoolSize(4);
+    connections.setMinimumIdle(1);
+    connections.setInitializationFailTimeout(-1);
     connections.setConnectionTimeout(5_000);
+    connections.setValidationTimeout(1_000);
+    connections.setConnectionInitSql(address.shared() ? LIMITS : null);
   }
 
-  /** Call it first. */
-  public void migrate() {
-    boolean current =
-        guarded(
-            () ->
-                number(
-                            "SELECT count(*) FROM information_schema.tables WHERE table_name ="
-                                + " 'flyway_schema_history'")
-                        > 0
-                    && number(
-                            "SELECT count(*) FROM \"flyway_schema_history\" WHERE \"success\" AND"
-                                + " \"version\" = ?",
-                            SCHEMA_VERSION)
-                        > 0);
-    if (!current) {
-      Flyway.configure().dataSource(connections).load().migrate();
+  public StoreAddress address() {
+    return address;
+  }
+
+  public boolean isShared() {
+    return address.shared();
+  }
+
+  /**
+   * Checks the store, and migrates it if it is older than this release. Call it again to find out
+   * whether it is back. It throws a {@link SetupException} if it must not be used, and a {@link
+   * Refusal} if it cannot be reached.
+   */
+  public synchronized StoreProbe open() {
+    try {
+      StoreProbe probe = probe().requireKnown(address);
+      if (probe.schema() < StoreProbe.CURRENT) {
+        migrate();
+      }
+      instance = probe.instance();
+      if (jpa == null) {
+        jpa = new Jpa(connections, address.shared());
+      }
+      noteAnswer();
+      return probe;
+    } catch (SQLException | FlywayException failure) {
+      throw noteFailure(failure);
+    } catch (SetupException unfit) {
+      problem = unfit.getMessage();
+      throw unfit;
     }
   }
 
-  public Config load() {
-    return read(
-        () -> {
-          Map<String, PoolConfig> pools = new HashMap<>();
-          RowCallbackHandler add =
-              row -> pools.put(row.getString(1), parse(row.getString(2), PoolConfig.class));
-          jdbc.query("SELECT name, document FROM pool", add);
-          return opened(
-              setting(CONSOLE)
-                  .map(json -> parse(json, Config.class))
-                  .orElse(Config.EMPTY)
-                  .withPools(pools));
-        });
+  /**
+   * After a failure, a connection of its own says at once whether the store is back, or why not.
+   */
+  private StoreProbe probe() throws SQLException {
+    DataSource source =
+        address.shared() && (jpa == null || problem != null) ? address.source() : connections;
+    try (Connection connection = source.getConnection()) {
+      return StoreProbe.of(connection, vault);
+    }
   }
 
-  /** Stores a configuration and its revision in one transaction. */
-  public synchronized void save(
-      Config config, String author, String summary, List<Revision.Change> changes) {
-    Config sealed =
-        Passwords.map(
-            config, (pool, user, password) -> password == null ? null : vault.seal(password));
-    long revision = read(this::lastRevision) + 1;
-    write(
-        () -> {
-          // Every row is written, so that the table equals the revision even after a write in
-          // doubt.
-          jdbc.update("DELETE FROM pool");
-          sealed
-              .pools()
-              .forEach(
-                  (name, pool) ->
-                      jdbc.update(
-                          "INSERT INTO pool (name, document) VALUES (?, ?)", name, json(pool)));
-          put(CONSOLE, json(sealed.withPools(Map.of())));
-          jdbc.update(
-              "INSERT INTO revision (id, author, made_at, summary, changes, document) VALUES (?, ?,"
-                  + " ?, ?, ?, ?)",
-              revision,
-              author,
-              timestamp(Instant.now()),
-              summary,
-              json(changes),
-              json(sealed));
-          jdbc.update("DELETE FROM revision WHERE id <= ?", revision - REVISIONS_KEPT);
-        });
-    directory.markRevision(revision);
+  private void migrate() {
+    FluentConfiguration flyway = Flyway.configure(Store.class.getClassLoader());
+    if (address.shared()) {
+      flyway.dataSource(address.source()).schemas(StoreAddress.SCHEMA).locations("db/postgresql");
+    } else {
+      flyway.dataSource(connections).javaMigrations(new SplitRevisions(vault));
+    }
+    flyway.load().migrate();
   }
 
-  private long lastRevision() {
-    return number("SELECT coalesce(max(id), 0) FROM revision");
+  /** Whether a use would probably succeed. What can do without the store asks first. */
+  public boolean isAvailable() {
+    return jpa != null
+        && !foreign
+        && (!address.shared() || (problem == null && System.nanoTime() - answeredAt < AWAY_NANOS));
   }
 
-  public int revisionCount() {
-    return read(() -> (int) number("SELECT count(*) FROM revision"));
+  /** Why it has last failed, unless it has worked since. */
+  public Optional<String> problem() {
+    return Optional.ofNullable(problem);
   }
 
-  /** Newest first. */
-  public List<Revision> revisions(int offset, int limit) {
-    return read(
-        () ->
-            jdbc.query(
-                "SELECT id, author, made_at, summary, changes FROM revision ORDER BY id DESC LIMIT"
-                    + " ? OFFSET ?",
-                (row, number) ->
-                    new Revision(
-                        row.getLong(1),
-                        row.getString(2),
-                        row.getObject(3, Instant.class),
-                        row.getString(4),
-                        List.of(parse(row.getString(5), Revision.Change[].class))),
-                limit,
-                offset));
+  /** Tells one database from another, and not from its replicas. Empty while that is not known. */
+  public String instance() {
+    return isAvailable() ? instance : "";
   }
 
-  public Optional<Config> configAt(long revision) {
-    return read(
-        () ->
-            text("SELECT document FROM revision WHERE id = ?", revision)
-                .map(json -> opened(parse(json, Config.class))));
+  /** Says whether it holds another fleet's data, which must then be neither shown nor added to. */
+  public void setForeign(boolean isForeign) {
+    foreign = isForeign;
   }
 
-  public Optional<String> adminVerifier() {
-    return read(() -> setting(ADMIN).map(vault::open));
+  public void requireOwn() {
+    if (foreign) {
+      throw new Refusal(
+          Refusal.Kind.UNAVAILABLE,
+          address.name()
+              + " belongs to another fleet; correct "
+              + StoreAddress.URL
+              + ". To keep this appliance's configuration there instead, stop the others and drop"
+              + " the schema "
+              + StoreAddress.SCHEMA);
+    }
   }
 
-  public void saveAdminVerifier(String verifier) {
-    write(() -> put(ADMIN, vault.seal(verifier)));
-    directory.markRevision(read(this::lastRevision));
-  }
-
-  /** No session has had a higher id than this. */
-  public long sessionIdMark() {
-    return read(() -> setting(SESSION_IDS).map(Long::valueOf).orElse(0L));
-  }
-
-  public void saveSessionIdMark(long id) {
-    write(() -> put(SESSION_IDS, Long.toString(id)));
-  }
-
-  /** Writes a consistent copy of the database into a new zip file. */
-  synchronized void copyTo(Path zip) {
-    guarded(() -> jdbc.update("BACKUP TO ?", zip.toString()));
+  /** Throws at once if a use would only wait. */
+  public void requireAvailable() {
+    requireOwn();
+    if (!isAvailable()) {
+      throw new Refusal(
+          Refusal.Kind.UNAVAILABLE,
+          requireNonNullElse(problem, address.name() + " does not answer yet; try again"));
+    }
   }
 
   /** For Actuator, which watches it. */
@@ -189,75 +163,139 @@ public class Store implements AutoCloseable {
     return connections;
   }
 
-  @Override
-  public void close() {
-    connections.close();
+  /** Use it inside a read or a write; likewise the next two. */
+  <R> R rows(Class<R> repository) {
+    return requireNonNull(jpa).repository(repository);
   }
 
-  private Optional<String> setting(String name) {
-    return text("SELECT content FROM setting WHERE name = ?", name);
+  EntityManager entities() {
+    return requireNonNull(jpa).entities;
   }
 
-  private void put(String name, String content) {
-    jdbc.update("MERGE INTO setting (name, content) VALUES (?, ?)", name, content);
+  <T> Optional<T> setting(String name, Class<T> type) {
+    return rows(SettingRow.Repository.class)
+        .findById(name)
+        .map(row -> parse(vault.open(row.content), type));
   }
 
-  private Optional<String> text(String query, Object key) {
-    return jdbc.query(query, (row, number) -> row.getString(1), key).stream().findFirst();
+  void putSetting(String name, String text) {
+    SettingRow row = new SettingRow();
+    row.name = name;
+    row.content = vault.seal(text);
+    rows(SettingRow.Repository.class).save(row);
   }
 
-  long number(String query, Object... values) {
-    return requireNonNull(jdbc.queryForObject(query, Long.class, values));
+  /** The setting as it is stored, which is this one if no other appliance has been first. */
+  <T> T settle(String name, Class<T> type, Supplier<T> first) {
+    try {
+      return writeAndGet(
+          () ->
+              setting(name, type)
+                  .orElseGet(
+                      () -> {
+                        T value = first.get();
+                        SettingRow row = new SettingRow();
+                        row.name = name;
+                        row.content = vault.seal(json(value));
+                        entities().persist(row);
+                        return value;
+                      }));
+    } catch (Refusal failure) {
+      T theirs = read(() -> setting(name, type)).orElseThrow(() -> failure);
+      noteAnswer();
+      return theirs;
+    }
+  }
+
+  <T> T read(Supplier<T> work) {
+    return inTransaction(TransactionDefinition.ISOLATION_DEFAULT, work);
+  }
+
+  /** All that it reads is from one moment. */
+  <T> T readAtOnce(Supplier<T> work) {
+    return inTransaction(
+        address.shared()
+            ? TransactionDefinition.ISOLATION_REPEATABLE_READ
+            : TransactionDefinition.ISOLATION_SERIALIZABLE,
+        work);
+  }
+
+  void write(Runnable work) {
+    writeAndGet(
+        () -> {
+          work.run();
+          return true;
+        });
+  }
+
+  <T> T writeAndGet(Supplier<T> work) {
+    if (address.shared()) {
+      return read(work);
+    }
+    synchronized (this) {
+      T result = read(work);
+      try (Connection connection = connections.getConnection()) {
+        FileHeader.sync(connection);
+      } catch (SQLException failure) {
+        throw noteFailure(failure);
+      }
+      return result;
+    }
+  }
+
+  private <T> T inTransaction(int isolation, Supplier<T> work) {
+    if (jpa == null) {
+      openOrRefuse();
+    }
+    TransactionTemplate transaction = new TransactionTemplate(requireNonNull(jpa).transactions);
+    transaction.setIsolationLevel(isolation);
+    try {
+      T result = requireNonNull(transaction.execute(status -> work.get()));
+      answeredAt = System.nanoTime();
+      return result;
+    } catch (DataAccessException | TransactionException | PersistenceException failure) {
+      throw noteFailure(failure);
+    }
+  }
+
+  /** As {@link #open}, for a request that can only be refused. */
+  public void openOrRefuse() {
+    try {
+      open();
+    } catch (SetupException unfit) {
+      throw new Refusal(Refusal.Kind.UNAVAILABLE, String.valueOf(unfit.getMessage()));
+    }
+  }
+
+  private void noteAnswer() {
+    answeredAt = System.nanoTime();
+    problem = null;
+  }
+
+  private Refusal noteFailure(Exception failure) {
+    // H2 shuts a database after a failed write, and a former primary may have become a replica.
+    if (connections.isRunning()) {
+      connections.getHikariPoolMXBean().softEvictConnections();
+    }
+    Refusal refusal = address.unavailable(failure);
+    problem = address.shared() ? refusal.getMessage() : null;
+    return refusal;
   }
 
   static String json(Object value) {
     return Documents.tree(value).toString();
   }
 
-  private Config opened(Config sealed) {
-    return Passwords.map(
-        sealed, (pool, user, password) -> password == null ? null : vault.open(password));
-  }
-
   static <T> T parse(String json, Class<T> type) {
     return Documents.readJson(json.getBytes(UTF_8), type);
   }
 
-  <T> T read(Supplier<T> work) {
-    return guarded(() -> requireNonNull(transactions.execute(status -> work.get())));
-  }
-
-  synchronized void write(Runnable work) {
-    guarded(
-        () -> {
-          transactions.executeWithoutResult(status -> work.run());
-          jdbc.update("CHECKPOINT SYNC");
-          return requireNonNull(jdbc.execute(FileHeader::update));
-        });
-  }
-
-  private <T> T guarded(Supplier<T> work) {
-    try {
-      return work.get();
-    } catch (DataAccessException | TransactionException failure) {
-      // H2 shuts a database after a failed write, and opens it again for a new connection.
-      if (connections.isRunning()) {
-        connections.getHikariPoolMXBean().softEvictConnections();
-      }
-      Throwable root = NestedExceptionUtils.getMostSpecificCause(failure);
-      String cause =
-          root instanceof IOException ? root.getMessage() : root.getClass().getSimpleName();
-      throw new Refusal(
-          Refusal.Kind.UNAVAILABLE,
-          "the store in "
-              + directory.path()
-              + " has failed ("
-              + cause
-              + "); pools keep serving as they are. Check the disk's free space, then try again");
+  @Override
+  public void close() {
+    Jpa open = jpa;
+    if (open != null) {
+      open.close();
     }
-  }
-
-  static @Nullable OffsetDateTime timestamp(@Nullable Instant time) {
-    return time == null ? null : time.atOffset(ZoneOffset.UTC);
+    connections.close();
   }
 }

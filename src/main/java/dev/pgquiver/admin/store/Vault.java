@@ -17,7 +17,7 @@ public final class Vault {
 
   private final byte[] key;
 
-  Vault(String secret) {
+  public Vault(String secret) {
     if (secret.length() < 16) {
       throw new SetupException(
           "the secret key is under 16 characters; make one with: openssl rand -base64 32");
@@ -48,7 +48,7 @@ public final class Vault {
           cipher(Cipher.DECRYPT_MODE, bytes).doFinal(bytes, NONCE, bytes.length - NONCE), UTF_8);
     } catch (GeneralSecurityException | IllegalArgumentException wrong) {
       throw new SetupException(
-          "the secret key does not open this data directory; set PGQUIVER_SECRET_KEY, or"
+          "the secret key does not open the store; set PGQUIVER_SECRET_KEY, or"
               + " secret.key, to the key that it was written with");
     }
   }

@@ -1,7 +1,7 @@
 package dev.pgquiver.admin.web;
 
 import com.fasterxml.jackson.annotation.JsonIgnore;
-import dev.pgquiver.appliance.engine.Refusal;
+import dev.pgquiver.core.config.Refusal;
 import dev.pgquiver.core.config.Role;
 import dev.pgquiver.core.config.Spelling;
 import java.time.Instant;

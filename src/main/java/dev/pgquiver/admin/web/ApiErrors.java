@@ -1,7 +1,7 @@
 package dev.pgquiver.admin.web;
 
-import dev.pgquiver.appliance.engine.Refusal;
 import dev.pgquiver.core.config.InvalidConfig;
+import dev.pgquiver.core.config.Refusal;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import org.jspecify.annotations.Nullable;

@@ -1,8 +1,8 @@
 package dev.pgquiver.admin.web;
 
-import dev.pgquiver.appliance.engine.Refusal;
 import dev.pgquiver.core.config.Documents;
 import dev.pgquiver.core.config.InvalidConfig;
+import dev.pgquiver.core.config.Refusal;
 import dev.pgquiver.core.protocol.Version;
 import io.swagger.v3.oas.models.Components;
 import io.swagger.v3.oas.models.OpenAPI;

@@ -7,13 +7,17 @@ public final class Redirects {
   private Redirects() {}
 
   public static String done(RedirectAttributes flash, String message, String page) {
+    if (Silences.warning().isPresent()) {
+      return warn(flash, message, page);
+    }
     flash.addFlashAttribute("done", message);
     return "redirect:" + page;
   }
 
   /** For an action whose outcome is not what the operator will have hoped for. */
   public static String warn(RedirectAttributes flash, String message, String page) {
-    flash.addFlashAttribute("warning", message);
+    flash.addFlashAttribute(
+        "warning", message + Silences.warning().map(more -> " " + more).orElse(""));
     return "redirect:" + page;
   }
 }

@@ -149,14 +149,12 @@ public final class Backends {
     watchers.values().forEach(CatalogWatcher::close);
   }
 
-  /** Returns false if there is no backend of this name. */
-  public synchronized boolean setDrained(String name, boolean drain) {
+  public synchronized void setDrained(String name, boolean drain) {
     Optional<BackendDatabase> named =
         all.stream().filter(backend -> backend.name().equals(name)).findFirst();
     if (named.isPresent() && (drain ? drained.add(name) : drained.remove(name))) {
       named.get().setDrained(drain);
     }
-    return named.isPresent();
   }
 
   /** The one backend that takes a shard's writes, or null if there is none or more than one. */

@@ -17,6 +17,16 @@ import java.util.stream.Collectors;
 public final class DatabaseServers {
   public final Invalidations invalidations = new Invalidations();
 
+  public final FleetLease lease = new FleetLease();
+
+  /** Decides how much of a server's budget this appliance may use. */
+  public interface Sharing {
+    /** Without a budget, that is {@link Integer#MAX_VALUE}. */
+    void configure(DatabaseServer server, int budget);
+  }
+
+  private volatile Sharing sharing =
+      (server, budget) -> server.budget().setLimit(budget, budget, 1);
   private final Threads threads;
   private final Map<HostPort, DatabaseServer> servers = new ConcurrentHashMap<>();
 
@@ -37,6 +47,10 @@ public final class DatabaseServers {
     return new HostPort(host.toLowerCase(Locale.ROOT), port);
   }
 
+  public void shareWith(Sharing fleet) {
+    sharing = fleet;
+  }
+
   public Collection<DatabaseServer> all() {
     return servers.values();
   }
@@ -49,7 +63,7 @@ public final class DatabaseServers {
         .forEach(server -> limits.put(of(server.host(), server.port()), server.maxConnections()));
     all()
         .forEach(
-            server -> server.budget().setLimit(limits.getOrDefault(server, Integer.MAX_VALUE)));
+            server -> sharing.configure(server, limits.getOrDefault(server, Integer.MAX_VALUE)));
     Set<HostPort> named =
         config
             .allBackends()

@@ -45,6 +45,11 @@ public final class Quota {
     return used;
   }
 
+  /** With those that the server has yet to close. */
+  public synchronized int held() {
+    return used + lingering;
+  }
+
   public synchronized int waiting() {
     return line.size();
   }

@@ -65,6 +65,8 @@ public final class ServerBudget {
   private final AtomicBoolean reclaiming = new AtomicBoolean();
   private final AtomicInteger own = new AtomicInteger();
   private volatile int configured = Integer.MAX_VALUE;
+  private int share = Integer.MAX_VALUE;
+  private volatile int appliances = 1;
   private int learnt = Integer.MAX_VALUE;
   private long learntAt;
   private final AtomicInteger listeners = new AtomicInteger();
@@ -82,16 +84,33 @@ public final class ServerBudget {
     return configured == Integer.MAX_VALUE ? null : configured;
   }
 
-  synchronized void setLimit(int limit) {
-    configured = limit;
-    quota.setLimit(Math.min(configured, learnt));
+  /** {@code own} is this appliance's share of the budget, among so many appliances. */
+  public synchronized void setLimit(int budget, int own, int among) {
+    configured = budget;
+    appliances = among;
+    if (share != own) {
+      share = own;
+      applyLimit();
+    }
+  }
+
+  private void applyLimit() {
+    quota.setLimit(Math.min(share, learnt));
+  }
+
+  /** How many connections this appliance has use for; any number while one is waited for. */
+  public int demand() {
+    long idle = occupants.stream().filter(each -> each.isIdle() && !each.isReserved()).count();
+    return quota.waiting() > 0 || (quota.isFull() && idle == 0)
+        ? Integer.MAX_VALUE
+        : quota.used() - (int) idle;
   }
 
   /** Call it while the refused connection still has its slot. */
   synchronized void noteServerFull(long now) {
     learnt = Math.max(1, Math.min(learnt, quota.used() - 1));
     learntAt = now;
-    setLimit(configured);
+    applyLimit();
   }
 
   /** Whether a connection that is not needed now had better close. */
@@ -114,7 +133,8 @@ public final class ServerBudget {
 
   /** A listener never gives its slot back, so a quarter is kept for others, and two at least. */
   private int maxListeners() {
-    return Math.max(1, configured - Math.max(2, configured / 4));
+    int part = configured / appliances;
+    return Math.max(1, part - Math.max(2, part / 4));
   }
 
   /** Call it on the monitor loop. */
@@ -227,7 +247,7 @@ public final class ServerBudget {
     synchronized (this) {
       if (learnt != Integer.MAX_VALUE && now - learntAt > LEARNT_NANOS) {
         learnt = Integer.MAX_VALUE;
-        setLimit(configured);
+        applyLimit();
       }
     }
     quota.setSlack(

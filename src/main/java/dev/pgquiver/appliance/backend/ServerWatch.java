@@ -27,12 +27,14 @@ final class ServerWatch {
 
   /**
    * Gives the time, that of the last reload, and digests of what else greetings and roles hang on.
+   * Only the count of deleted rows shows a role that was granted and revoked between two looks.
    */
   private static final String QUERY =
       """
       SELECT (extract(epoch FROM clock_timestamp()) * 1e6)::bigint, (extract(epoch FROM pg_conf_load_time()) * 1e6)::bigint,
         concat(pg_is_in_recovery(), sum(hashtext(concat(setdatabase, ' ', setrole, ' ', entry)))),
-        (SELECT sum(hashtext(members::text)) FROM pg_auth_members members)
+        concat((SELECT sum(hashtext(members::text)) FROM pg_auth_members members), ' ',
+          pg_stat_get_tuples_deleted('pg_auth_members'::regclass))
       FROM pg_db_role_setting, unnest(setconfig) entry
       WHERE lower(split_part(entry, '=', 1) COLLATE "C") IN ('application_name', 'client_encoding', 'datestyle',
         'default_transaction_read_only', 'intervalstyle', 'role', 'search_path', 'standard_conforming_strings', 'timezone')\

@@ -20,4 +20,10 @@ public record BudgetSnapshot(
         budget.quota().used(),
         budget.quota().waiting());
   }
+
+  /** The same server, for two appliances together. */
+  public BudgetSnapshot plus(BudgetSnapshot other) {
+    return new BudgetSnapshot(
+        address, maxConnections, connections + other.connections, waiting + other.waiting);
+  }
 }

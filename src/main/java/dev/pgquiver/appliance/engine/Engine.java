@@ -6,6 +6,8 @@ import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.appliance.backend.ServerConnection;
 import dev.pgquiver.appliance.backend.Threads;
+import dev.pgquiver.appliance.fleet.Fleet;
+import dev.pgquiver.appliance.fleet.Member;
 import dev.pgquiver.appliance.frontend.Acceptor;
 import dev.pgquiver.appliance.frontend.ClientInvalidator;
 import dev.pgquiver.appliance.frontend.ClientRegistry;
@@ -17,14 +19,12 @@ import dev.pgquiver.appliance.journal.Journal;
 import dev.pgquiver.appliance.journal.LoginFailures;
 import dev.pgquiver.appliance.pool.Pool;
 import dev.pgquiver.appliance.pool.PoolInvalidator;
-import dev.pgquiver.appliance.pool.PooledServer;
 import dev.pgquiver.appliance.usage.UsageCollector;
 import dev.pgquiver.core.auth.Crypto;
 import dev.pgquiver.core.auth.LoginSecret;
 import dev.pgquiver.core.config.Config;
 import dev.pgquiver.core.config.PoolConfig;
-import dev.pgquiver.core.config.Spelling;
-import dev.pgquiver.core.config.Timeouts;
+import dev.pgquiver.core.config.Refusal;
 import dev.pgquiver.core.config.Validation;
 import dev.pgquiver.core.memory.MemoryBudget;
 import dev.pgquiver.core.protocol.EdgeInfo;
@@ -53,8 +53,6 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.ThreadPoolExecutor;
-import java.util.concurrent.locks.LockSupport;
-import java.util.function.BooleanSupplier;
 import java.util.function.Function;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -66,7 +64,7 @@ public final class Engine implements AutoCloseable {
   private static final long TICK_MS = 100;
   private static final long SESSION_LIMIT_SECONDS = 15;
   private static final Duration CANCEL_WATCHED = Duration.ofSeconds(3);
-  private static final Duration RELEASE_LIMIT = Duration.ofSeconds(6);
+
   private static final String TERMINATED = "terminating connection due to administrator command";
 
   final Loops loops;
@@ -89,6 +87,8 @@ public final class Engine implements AutoCloseable {
   private final ClientRegistry host;
 
   private final LockWaits lockWaits;
+  private final PoolControls controls;
+  private final Fleet fleet;
   private @Nullable Channel tcp;
   private @Nullable QuicListener quic;
   private volatile boolean accepting;
@@ -99,7 +99,7 @@ public final class Engine implements AutoCloseable {
     budget = new MemoryBudget("the pgquiver appliance", settings.memoryBudget());
     loops = new Loops("pgquiver-loop", settings.threads());
     threads = new Threads(loops, workers, budget, journal, settings.secretFiles());
-    lockWaits = new LockWaits(threads, this::activities);
+
     secret = new LoginSecret(tls.authority().secret("logins"));
     pools = new Pools(threads, secret);
     host =
@@ -109,8 +109,11 @@ public final class Engine implements AutoCloseable {
             pools,
             tls,
             settings.limits(),
-            pools.servers.invalidations,
+            pools.servers,
             Crypto.hmac(settings.secret(), "id"));
+    controls = new PoolControls(pools, loops);
+    fleet = new Fleet(settings.name(), host, pools.servers, journal);
+    lockWaits = new LockWaits(threads, this::activities, fleet);
 
     // Pools come first, or a session could record a reply from what a pool has yet to forget.
     pools.servers.invalidations.subscribe(new PoolInvalidator(pools::poolsIn));
@@ -184,7 +187,7 @@ public final class Engine implements AutoCloseable {
 
   /** Puts a configuration in force, or throws {@link InvalidConfig} and changes nothing. */
   public synchronized void apply(Config config) {
-    Validation.check(config);
+    Validation.check(config, pools.config());
     boolean loginsChanged = !Pools.loginTerms(config).equals(Pools.loginTerms(pools.config()));
     Scope changed =
         new Scope.OfPools(pools.apply(config).stream().map(Pool::name).collect(Collectors.toSet()));
@@ -194,14 +197,15 @@ public final class Engine implements AutoCloseable {
     }
     pools.servers.invalidations.publish(
         new Invalidation(Invalidation.Cause.POOLS_RECONFIGURED, changed));
-    awaitLoops();
+    Waits.forLoops(loops);
   }
 
-  /** Returns once the loops have done what was queued for them. */
-  private void awaitLoops() {
-    for (int loop = 0; loop < loops.count(); loop++) {
-      loops.get(loop).submit(() -> {}).awaitUninterruptibly(5, SECONDS);
-    }
+  public PoolControls controls() {
+    return controls;
+  }
+
+  public Fleet fleet() {
+    return fleet;
   }
 
   /**
@@ -231,6 +235,11 @@ public final class Engine implements AutoCloseable {
         .toList();
   }
 
+  /** Empty if there is none of that name here. */
+  public Optional<PoolSnapshot> findPool(String name) {
+    return Optional.ofNullable(pools.find(name)).map(PoolSnapshot::of);
+  }
+
   public PoolSnapshot pool(String name) {
     return PoolSnapshot.of(pools.named(name));
   }
@@ -257,82 +266,6 @@ public final class Engine implements AutoCloseable {
 
   public List<ServerSnapshot> servers() {
     return poolsByName().stream().flatMap(ServerSnapshot::allOf).toList();
-  }
-
-  /**
-   * Holds new transactions back, and waits for the running ones. The pool stays paused either way.
-   */
-  public void pause(List<String> names, Duration limit) {
-    List<Pool> family = names.stream().flatMap(each -> pools.family(each).stream()).toList();
-    String name = String.join(", ", names);
-    names.forEach(each -> pools.changeFamily(each, pool -> pool.setPaused(true)));
-    if (!await(
-        limit, () -> family.stream().allMatch(pool -> pool.running() == 0 || !pool.isPaused()))) {
-      throw new Refusal(
-          Refusal.Kind.CONFLICT,
-          "pool \""
-              + name
-              + "\" is paused, but still has "
-              + Spelling.some(family.stream().mapToInt(Pool::running).sum(), "transaction")
-              + " running after "
-              + Timeouts.inWords(limit.toMillis())
-              + "; end their sessions, pause again to wait longer, or resume");
-    }
-    if (!family.stream().allMatch(Pool::isPaused)) {
-      throw new Refusal(
-          Refusal.Kind.CONFLICT,
-          "pool \"" + name + "\" was resumed before its transactions had ended");
-    }
-  }
-
-  /** Closes the connections of paused pools until they are resumed. Pinned sessions keep theirs. */
-  public void release(List<String> names) {
-    names.forEach(name -> pools.changeFamily(name, Pool::release));
-    List<Pool> family = names.stream().flatMap(name -> pools.family(name).stream()).toList();
-    awaitLoops();
-    await(
-        RELEASE_LIMIT,
-        () -> family.stream().noneMatch(pool -> pool.isPaused() && pool.hasFreeConnections()));
-  }
-
-  public void resume(String name) {
-    pools.changeFamily(name, pool -> pool.setPaused(false));
-  }
-
-  /** A disabled pool turns new clients away, and serves those that it has. */
-  public void setDisabled(String name, boolean disabled) {
-    pools.changeFamily(name, pool -> pool.setDisabled(disabled));
-  }
-
-  /** Has every server connection replaced as soon as it is free. */
-  public void reconnect(String name) {
-    pools.changeFamily(name, Pool::reconnect);
-  }
-
-  public void setDrained(String name, String backend, boolean drained) {
-    pools.changeFamily(
-        name,
-        pool -> {
-          if (!pool.setDrained(backend, drained)) {
-            throw Refusal.noSuch("backend", backend);
-          }
-        });
-    awaitLoops();
-  }
-
-  /** Waits until no connection is left that is due to be closed. */
-  public void awaitClosed(String name, Duration limit) {
-    List<Pool> family = pools.family(name);
-    if (!await(
-        limit, () -> family.stream().flatMap(Pool::servers).noneMatch(PooledServer::isStale))) {
-      throw new Refusal(
-          Refusal.Kind.CONFLICT,
-          "old server connections of pool \""
-              + name
-              + "\" are still in use after "
-              + Timeouts.inWords(limit.toMillis())
-              + "; end the sessions that hold them");
-    }
   }
 
   /** Tries a pool's logins and its auth query, and saves nothing. */
@@ -392,7 +325,8 @@ public final class Engine implements AutoCloseable {
   /** Empty if the session has ended. */
   public Optional<SessionSnapshot.Summary> summary(long id) {
     return Optional.ofNullable(host.sessions.withId(id))
-        .map(session -> SessionSnapshot.Summary.of(session, lockWaits.of(session)));
+        .map(
+            session -> SessionSnapshot.Summary.of(session, lockWaits.of(session), settings.name()));
   }
 
   public Optional<String> poolOfSession(long id) {
@@ -447,7 +381,7 @@ public final class Engine implements AutoCloseable {
       return Cancellation.NONE_RAN;
     }
     session.cancel();
-    return await(CANCEL_WATCHED, () -> !isBusy(id) || session.endedStatements() > ended)
+    return Waits.until(CANCEL_WATCHED, () -> !isBusy(id) || session.endedStatements() > ended)
         ? Cancellation.STOPPED
         : Cancellation.STILL_RUNS;
   }
@@ -457,8 +391,9 @@ public final class Engine implements AutoCloseable {
     return host.sessions.lastId.get();
   }
 
-  /** Call it before {@link #start}. */
+  /** Connections start over in the range of ids that this one is in. */
   public void numberSessionsAfter(long id) {
+    host.lastConnectionId.set(id - id % Member.IDS);
     host.sessions.lastId.set(id);
   }
 
@@ -517,7 +452,7 @@ public final class Engine implements AutoCloseable {
   }
 
   public List<QuicConnections.Snapshot> connections() {
-    return QuicConnections.read(host.links());
+    return QuicConnections.read(host.links(), settings.name());
   }
 
   /**
@@ -529,18 +464,7 @@ public final class Engine implements AutoCloseable {
       tcp.close().awaitUninterruptibly();
     }
     host.drain();
-    await(limit, () -> activities().isEmpty());
-  }
-
-  private static boolean await(Duration limit, BooleanSupplier condition) {
-    long deadline = System.nanoTime() + limit.toNanos();
-    while (!condition.getAsBoolean()) {
-      if (System.nanoTime() - deadline > 0) {
-        return false;
-      }
-      LockSupport.parkNanos(MILLISECONDS.toNanos(5));
-    }
-    return true;
+    Waits.until(limit, () -> activities().isEmpty());
   }
 
   @Override
@@ -550,13 +474,18 @@ public final class Engine implements AutoCloseable {
     }
     accepting = false;
     activities().forEach(session -> session.end("pgquiver is shutting down; connect again"));
-    await(Duration.ofSeconds(2), () -> activities().isEmpty());
+    Waits.until(Duration.ofSeconds(2), () -> activities().isEmpty());
     // Lets the last words reach the edges before their connections close.
-    await(
+    Waits.until(
         Duration.ofSeconds(1), () -> host.links().stream().noneMatch(QuicConnection::isControlled));
+    boolean served = quic != null;
     if (quic != null) {
       quic.close();
     }
+    if (served) {
+      fleet.leave();
+    }
+    fleet.close();
     timers.shutdownNow();
     loops.close();
     workers.shutdown();

@@ -13,6 +13,7 @@ import java.util.List;
  * @param trustedProxies the balancers whose TCP connections start with a PROXY header
  */
 public record EngineSettings(
+    String name,
     String host,
     int tcpPort,
     int quicPort,

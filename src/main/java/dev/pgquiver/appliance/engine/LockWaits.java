@@ -8,11 +8,16 @@ import static java.util.concurrent.TimeUnit.SECONDS;
 import dev.pgquiver.appliance.backend.MonitorConnection;
 import dev.pgquiver.appliance.backend.ServerConnection;
 import dev.pgquiver.appliance.backend.Threads;
+import dev.pgquiver.appliance.fleet.Call;
+import dev.pgquiver.appliance.fleet.Fleet;
 import dev.pgquiver.appliance.frontend.SessionActivity;
 import dev.pgquiver.appliance.pool.Pool;
 import dev.pgquiver.core.session.SessionStatus;
 import java.net.SocketAddress;
+import java.time.Duration;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -25,6 +30,7 @@ import java.util.TreeSet;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
 import java.util.function.Supplier;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -64,16 +70,47 @@ public final class LockWaits {
 
   private record Process(SocketAddress server, int pid) {}
 
+  /** Processes of the server that a backend gives as {@code host:port}. */
+  record Sought(String server, Set<Integer> pids) {}
+
+  private static final Call<Sought, Holder[]> HOLDERS =
+      Call.of("holders", Sought.class, Holder[].class).within(Duration.ofMillis(ANSWER_LIMIT_MS));
+
   private record Wait(long ms, Set<Integer> behind) {}
 
   private final Threads threads;
   private final Supplier<Collection<SessionActivity>> sessions;
+  private final Fleet fleet;
   private Map<Long, Blocked> found = Map.of();
   private long foundAt = System.nanoTime() - FRESH_NANOS;
 
-  LockWaits(Threads threads, Supplier<Collection<SessionActivity>> sessions) {
+  LockWaits(Threads threads, Supplier<Collection<SessionActivity>> sessions, Fleet fleet) {
     this.threads = threads;
     this.sessions = sessions;
+    this.fleet = fleet;
+    fleet.serve(HOLDERS, this::holdersHere);
+  }
+
+  private Holder[] holdersHere(Sought sought) {
+    List<Holder> holders = new ArrayList<>();
+    for (SessionActivity session : sessions.get()) {
+      ServerConnection server = session.server();
+      if (server != null
+          && sought.pids.contains(server.pid())
+          && server.backend.address().equalsIgnoreCase(sought.server)) {
+        holders.add(new Holder(server.pid(), session.id()));
+      }
+    }
+    return holders.toArray(Holder[]::new);
+  }
+
+  /** The blockers on one server that are sessions of other appliances, by pid. */
+  private Map<Integer, Holder> holdersElsewhere(String server, Map<Integer, Wait> waits) {
+    Set<Integer> pids =
+        waits.values().stream().flatMap(wait -> wait.behind.stream()).collect(Collectors.toSet());
+    return fleet.askOthers(HOLDERS, new Sought(server, pids)).stream()
+        .flatMap(Arrays::stream)
+        .collect(Collectors.toMap(Holder::pid, holder -> holder, (one, other) -> one));
   }
 
   private static boolean isSuspect(SessionActivity session, long now) {
@@ -97,6 +134,7 @@ public final class LockWaits {
   private Map<Long, Blocked> find(long now) {
     Map<Process, SessionActivity> borrowers = new HashMap<>();
     Map<Process, Long> suspects = new HashMap<>();
+    Map<SocketAddress, String> names = new HashMap<>();
     Map<SocketAddress, CompletableFuture<Map<Integer, Wait>>> answers = new HashMap<>();
     for (SessionActivity session : sessions.get()) {
       ServerConnection server = session.server();
@@ -109,11 +147,13 @@ public final class LockWaits {
       borrowers.put(process, session);
       if (isSuspect(session, now)) {
         suspects.put(process, session.stateSince());
+        names.put(address, server.backend.address());
         pool.backends
             .monitorOf(server.backend.name())
             .ifPresent(monitor -> answers.computeIfAbsent(address, key -> ask(monitor, address)));
       }
     }
+    Map<SocketAddress, Map<Integer, Holder>> elsewhere = new HashMap<>();
     Map<Long, Blocked> waits = new HashMap<>();
     suspects.forEach(
         (process, since) -> {
@@ -122,7 +162,13 @@ public final class LockWaits {
           Function<Integer, Holder> holder =
               pid -> {
                 SessionActivity borrower = borrowers.get(new Process(process.server, pid));
-                return new Holder(pid, borrower == null ? null : borrower.id());
+                return borrower != null
+                    ? new Holder(pid, borrower.id())
+                    : elsewhere
+                        .computeIfAbsent(
+                            process.server,
+                            key -> holdersElsewhere(requireNonNull(names.get(key)), blockers))
+                        .getOrDefault(pid, new Holder(pid, null));
               };
           SessionActivity session = requireNonNull(borrowers.get(process));
           Wait direct = blockers.get(process.pid);

@@ -14,6 +14,7 @@ import dev.pgquiver.core.config.BackendConfig;
 import dev.pgquiver.core.config.Config;
 import dev.pgquiver.core.config.Passwords;
 import dev.pgquiver.core.config.PoolConfig;
+import dev.pgquiver.core.config.Refusal;
 import dev.pgquiver.core.protocol.PgError;
 import dev.pgquiver.core.protocol.PgException;
 import io.netty.buffer.ByteBuf;
@@ -30,7 +31,8 @@ import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
-import java.util.function.Consumer;
+import java.util.function.BiPredicate;
+import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -55,6 +57,7 @@ final class Pools implements Directory {
 
   private final List<Pool> closing = new CopyOnWriteArrayList<>();
   private volatile Config config = Config.EMPTY;
+  private volatile Controls controls = Controls.NONE;
   private volatile Map<String, Credential> consoleUsers = Map.of();
   private volatile Map<String, Credential> accounts = Map.of();
   volatile ConsoleCommands console =
@@ -77,6 +80,7 @@ final class Pools implements Directory {
   /** Returns the pools that changed or closed. */
   synchronized Set<Pool> apply(Config next) {
     Set<Pool> changed = new HashSet<>();
+    controls = controls.after(config, next);
     config = next;
     servers.configure(next);
     fromWildcard.keySet().removeAll(next.pools().keySet());
@@ -94,6 +98,7 @@ final class Pools implements Directory {
         close(pool);
       } else {
         pool.configure(wanted, derived ? live.get(Config.WILDCARD) : null);
+        follow(pool);
       }
     }
     next.pools().forEach((name, pool) -> startIfAbsent(name, pool, null));
@@ -111,6 +116,7 @@ final class Pools implements Directory {
     Pool pool = live.get(name);
     if (pool == null) {
       pool = new Pool(name, wanted, wildcard, threads, servers, secret);
+      follow(pool);
       live.put(name, pool);
       pool.start();
     }
@@ -141,9 +147,14 @@ final class Pools implements Directory {
     accounts = next;
   }
 
-  Pool named(String name) {
+  @Nullable Pool find(String name) {
     Pool pool = live.get(name);
-    if (pool == null || pool.backends.isMistyped()) {
+    return pool == null || pool.backends.isMistyped() ? null : pool;
+  }
+
+  Pool named(String name) {
+    Pool pool = find(name);
+    if (pool == null) {
       throw Refusal.noSuch("pool", name);
     }
     return pool;
@@ -162,17 +173,40 @@ final class Pools implements Directory {
 
   /** A pool and, for the wildcard, those that it made. */
   List<Pool> family(String name) {
-    Pool pool = named(name);
     return name.equals(Config.WILDCARD)
         ? live.values().stream()
-            .filter(other -> other == pool || fromWildcard.containsKey(other.name()))
+            .filter(pool -> pool.name().equals(name) || fromWildcard.containsKey(pool.name()))
             .toList()
-        : List.of(pool);
+        : Stream.ofNullable(live.get(name)).toList();
   }
 
-  /** Under the lock, so that a pool which the wildcard makes meanwhile inherits the change. */
-  synchronized void changeFamily(String name, Consumer<Pool> change) {
-    family(name).forEach(change);
+  Controls controls() {
+    return controls;
+  }
+
+  /**
+   * Under the lock, so that a pool which is made meanwhile follows. Returns whether any changed.
+   */
+  synchronized boolean changeControls(UnaryOperator<Controls> change) {
+    Controls before = controls;
+    controls = change.apply(before);
+    if (controls.equals(before)) {
+      return false;
+    }
+    live.values().forEach(this::follow);
+    return true;
+  }
+
+  private void follow(Pool pool) {
+    BiPredicate<Control.Kind, String> isOn =
+        (kind, backend) -> controls.isOn(pool.name(), pool.isFromWildcard(), kind, backend);
+    pool.setPaused(isOn.test(Control.Kind.PAUSE, ""), isOn.test(Control.Kind.RELEASE, ""));
+    pool.setDisabled(isOn.test(Control.Kind.DISABLE, ""));
+    for (BackendDatabase backend : pool.backends.all()) {
+      if (backend.isDrained() != isOn.test(Control.Kind.DRAIN, backend.name())) {
+        pool.setDrained(backend.name(), !backend.isDrained());
+      }
+    }
   }
 
   @Override

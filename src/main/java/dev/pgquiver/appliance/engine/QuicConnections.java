@@ -31,14 +31,17 @@ public final class QuicConnections {
       int addressChanges,
       Instant connectedAt,
       @Nullable String edgeName,
-      @Nullable String edgeVersion) {}
+      @Nullable String edgeVersion,
+      String appliance) {}
 
   private QuicConnections() {}
 
-  static List<Snapshot> read(Collection<QuicConnection> connections) {
+  static List<Snapshot> read(Collection<QuicConnection> connections, String appliance) {
     List<CompletableFuture<Optional<Snapshot>>> pending =
         connections.stream()
-            .map(connection -> connection.readStats((path, totals) -> of(connection, path, totals)))
+            .map(
+                connection ->
+                    connection.readStats((path, totals) -> of(connection, path, totals, appliance)))
             .toList();
     return pending.stream()
         .flatMap(snapshot -> snapshot.join().stream())
@@ -47,7 +50,10 @@ public final class QuicConnections {
   }
 
   private static Snapshot of(
-      QuicConnection connection, QuicConnectionPathStats path, QuicConnectionStats totals) {
+      QuicConnection connection,
+      QuicConnectionPathStats path,
+      QuicConnectionStats totals,
+      String appliance) {
     EdgeInfo edge = connection.edgeInfo();
     return new Snapshot(
         connection.id(),
@@ -64,6 +70,7 @@ public final class QuicConnections {
         connection.addressChanges(),
         connection.connectedAt(),
         edge == null ? null : edge.name(),
-        edge == null ? null : edge.version());
+        edge == null ? null : edge.version(),
+        appliance);
   }
 }

@@ -71,7 +71,7 @@ public record SessionSnapshot(
    * @param address its edge's, if it has one
    * @param clientAddress the application's own
    * @param blockedBy the sessions whose locks it waits for
-   * @param blockedByPids the same for server processes that are no session's here
+   * @param blockedByPids the same for server processes that are no session's
    * @param previousPassword whether it has logged in with what is now its user's previous password
    */
   public record Summary(
@@ -102,9 +102,11 @@ public record SessionSnapshot(
       @Nullable String edgeVersion,
       List<Long> blockedBy,
       List<Integer> blockedByPids,
-      boolean previousPassword) {
+      boolean previousPassword,
+      String appliance) {
 
-    static Summary of(SessionActivity session, LockWaits.@Nullable Blocked blocked) {
+    static Summary of(
+        SessionActivity session, LockWaits.@Nullable Blocked blocked, String appliance) {
       List<LockWaits.Holder> holders = blocked == null ? List.of() : blocked.holders();
       EdgeInfo edge = session.edge();
       SessionSnapshot brief = SessionSnapshot.of(session);
@@ -140,7 +142,8 @@ public record SessionSnapshot(
               .filter(holder -> holder.sessionId() == null)
               .map(LockWaits.Holder::pid)
               .toList(),
-          brief.previousPassword);
+          brief.previousPassword,
+          appliance);
     }
   }
 

@@ -264,10 +264,14 @@ final class Authentication {
   private void checkProven(ScramVerifier verifier, Opening.ProvenLogin proven) {
     ScramServer.Transcript transcript =
         new ScramServer.Transcript(proven.authMessage(), proven.proof());
-    judge(
-        transcript,
+    boolean sealed =
         transcript.isFromEdge()
-            && MessageDigest.isEqual(grant(verifier).seal(transcript), proven.seal()));
+            && MessageDigest.isEqual(grant(verifier).seal(transcript), proven.seal());
+    // Another appliance has told this edge of the database, so it may go there instead.
+    if (sealed && guard == null && !console) {
+      throw unknownDatabase();
+    }
+    judge(transcript, sealed);
   }
 
   private Grant grant(ScramVerifier verifier) {

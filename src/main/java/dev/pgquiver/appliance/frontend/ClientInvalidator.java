@@ -41,7 +41,10 @@ public final class ClientInvalidator implements Invalidations.Subscriber {
         endEpochs(pools);
       }
       case SERVER_CHANGED, ROLES_CHANGED, LOGINS_CHANGED, OUTAGE_CHANGED -> defer(event);
-      case USERS_RECONFIGURED -> forgetGrants(registry.links().stream());
+      case USERS_RECONFIGURED -> {
+        forgetGrants(registry.links().stream());
+        registry.links().forEach(QuicConnection::reviewPools);
+      }
       case POOLS_RECONFIGURED -> {
         Scope scope = event.scope();
         endEpochs(registry.directory.poolsIn(scope));

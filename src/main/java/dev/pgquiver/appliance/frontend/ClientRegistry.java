@@ -1,5 +1,7 @@
 package dev.pgquiver.appliance.frontend;
 
+import dev.pgquiver.appliance.backend.DatabaseServers;
+import dev.pgquiver.appliance.backend.FleetLease;
 import dev.pgquiver.appliance.backend.Threads;
 import dev.pgquiver.appliance.invalidation.Invalidations;
 import dev.pgquiver.appliance.journal.LoginFailures;
@@ -18,6 +20,7 @@ import java.util.Arrays;
 import java.util.Collection;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Supplier;
 
 /** What all clients of one appliance share. */
@@ -27,6 +30,10 @@ public final class ClientRegistry implements QuicConnection.Host {
 
   public final SessionTable sessions;
 
+  public final LocalSessions local;
+  public final AtomicLong lastConnectionId = new AtomicLong();
+  final FleetLease lease;
+  volatile OtherAppliances others = OtherAppliances.NONE;
   final Threads threads;
   final LoginSecret secret;
   final Directory directory;
@@ -52,7 +59,7 @@ public final class ClientRegistry implements QuicConnection.Host {
       Directory directory,
       ServerTls tls,
       Limits limits,
-      Invalidations invalidations,
+      DatabaseServers servers,
       byte[] applianceId) {
     this.threads = threads;
     this.secret = secret;
@@ -61,8 +68,10 @@ public final class ClientRegistry implements QuicConnection.Host {
     this.limits = limits;
     this.budget = threads.budget();
     this.texts = new SharedTexts(budget);
-    this.invalidations = invalidations;
+    this.invalidations = servers.invalidations;
+    this.lease = servers.lease;
     this.sessions = new SessionTable(threads);
+    this.local = new LocalSessions(sessions, directory);
     this.anonymous = new AnonymousConnections(limits);
     this.tickets = new EarlyTickets(applianceId);
     this.sqlCaches = new SqlCache[threads.loops().count()];
@@ -78,6 +87,25 @@ public final class ClientRegistry implements QuicConnection.Host {
   /** Use it on that loop. */
   public UsageCollector usage(int loop) {
     return usage[loop];
+  }
+
+  public void joinFleet(OtherAppliances fleet) {
+    others = fleet;
+  }
+
+  @Override
+  public long nextConnectionId() {
+    return lastConnectionId.incrementAndGet();
+  }
+
+  @Override
+  public boolean mayLease() {
+    return lease.isInTouch();
+  }
+
+  @Override
+  public boolean hasPools() {
+    return !directory.pools().isEmpty();
   }
 
   public void useResetProbes(Supplier<byte[]> probes) {

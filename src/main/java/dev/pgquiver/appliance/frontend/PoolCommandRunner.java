@@ -10,11 +10,13 @@ import dev.pgquiver.appliance.backend.CatalogWatcher;
 import dev.pgquiver.appliance.invalidation.Invalidation;
 import dev.pgquiver.appliance.invalidation.Scope;
 import dev.pgquiver.appliance.pool.Pool;
+import dev.pgquiver.core.session.PoolAnswer;
 import dev.pgquiver.core.session.PoolCommand;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
-import java.util.function.BiConsumer;
+import java.util.function.Consumer;
 
 /** Carries out one session's {@link PoolCommand}s, and ends what they have started. */
 final class PoolCommandRunner {
@@ -30,8 +32,8 @@ final class PoolCommandRunner {
     this.registry = view.registry();
   }
 
-  /** An {@link PoolCommand.AskOwner} is answered to {@code owners}, on any thread. */
-  void run(PoolCommand command, BiConsumer<String, Boolean> owners) {
+  /** A question is answered to {@code answers}, on any thread. */
+  void run(PoolCommand command, Consumer<PoolAnswer> answers) {
     if (command instanceof PoolCommand.NoteFollowUp note) {
       pool.followUps.noteFollowed(note.followUp(), note.opening(), note.came());
     } else if (command instanceof PoolCommand.NoteGreeting note) {
@@ -48,7 +50,11 @@ final class PoolCommandRunner {
     } else if (command instanceof PoolCommand.AskOwner ask) {
       pool.owns(ask.shard(), view.user().loginPool().credential().user(), ask.database())
           .exceptionally(failure -> false)
-          .thenAccept(owns -> owners.accept(ask.database(), owns));
+          .thenAccept(owns -> answers.accept(new PoolAnswer.Owner(ask.database(), owns)));
+    } else if (command instanceof PoolCommand.FindSession find) {
+      findElsewhere(find)
+          .thenAccept(
+              login -> answers.accept(new PoolAnswer.Session(find.pid(), login.orElse(null))));
     } else if (command instanceof PoolCommand.DrainDatabase drain) {
       drain(drain.shard(), drain.database());
     } else if (command instanceof PoolCommand.EndDatabaseDrains) {
@@ -104,26 +110,21 @@ final class PoolCommandRunner {
     if (here == null) {
       return;
     }
-    Runnable hold = here.server().vacate(database);
-    Scope scope = new Scope.OfDatabase(here.server().address(), database);
     drainEnds = new ArrayList<>(drainEnds);
-    drainEnds.add(
-        () -> {
-          hold.run();
-          registry.directory.poolsIn(scope).forEach(Pool::routeAgain);
-        });
-    for (Pool other : registry.directory.poolsIn(scope)) {
-      other.backendsIn(scope).forEach(BackendDatabase::renewConnections);
-      other.routeAgain();
-    }
+    drainEnds.add(registry.local.vacate(here.server(), database));
+    drainEnds.add(registry.others.vacate(new Scope.OfDatabase(here.server().address(), database)));
+  }
+
+  private CompletableFuture<Optional<String>> findElsewhere(PoolCommand.FindSession find) {
+    BackendDatabase here = pool.backends.authority(find.shard());
+    return here == null
+        ? CompletableFuture.completedFuture(Optional.empty())
+        : registry.others.loginOf(find.pid(), here.server().address());
   }
 
   private void signal(PoolCommand.SignalSession signal) {
-    SessionActivity target = registry.sessions.withPid(signal.pid());
-    if (target != null && signal.terminates()) {
-      target.end("terminating connection due to administrator command");
-    } else if (target != null) {
-      target.cancel();
+    if (!registry.local.signal(signal.pid(), signal.terminates())) {
+      registry.others.signal(signal.pid(), signal.terminates());
     }
   }
 }

@@ -39,7 +39,6 @@ import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.BiFunction;
 import javax.net.ssl.SSLEngine;
 import org.jspecify.annotations.Nullable;
@@ -66,11 +65,17 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter
     byte[] issueTicket(InetSocketAddress address);
 
     boolean isDraining();
+
+    boolean hasPools();
+
+    /** Whether the appliance is sure to hear of all DDL in its fleet. */
+    boolean mayLease();
+
+    long nextConnectionId();
   }
 
   private record ControlStream(Duplex channel, Inbox in, Outbox out) {}
 
-  private static final AtomicLong IDS = new AtomicLong();
   private static final long HANDSHAKE_LIMIT_NANOS = SECONDS.toNanos(10);
   private static final long MAX_ANONYMOUS_BYTES = 4 << 20;
   private static final int TICKETS = 8;
@@ -80,7 +85,7 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter
 
   private static final long SILENCE_NANOS = SECONDS.toNanos(1);
 
-  private final long id = IDS.incrementAndGet();
+  private final long id;
   private final Instant connectedAt = Instant.now();
   private final long openedAt = System.nanoTime();
   private final Host host;
@@ -100,6 +105,8 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter
   /** The messages that wait for the control stream, or for room on it. */
   private final Set<Character> untold = new LinkedHashSet<>();
 
+  private boolean toldOfPools = true;
+  private boolean leaseAsked;
   private boolean shaking = true;
 
   private boolean counted;
@@ -109,6 +116,7 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter
   int sessions;
 
   QuicConnection(Host host, AnonymousConnections anonymous, QuicChannel connection) {
+    this.id = host.nextConnectionId();
     this.anonymous = anonymous;
     this.host = host;
     this.connection = connection;
@@ -256,6 +264,7 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter
     control = client;
     Wire.message(client.out.buffer(), EdgeProtocol.HELLO, host.resetProbe());
     epoch.attach(client.out);
+    tellOfPools(client);
     if (host.isDraining()) {
       Wire.empty(client.out.buffer(), EdgeProtocol.DRAINING);
     }
@@ -266,6 +275,7 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter
   private void readControl(ControlStream client) {
     // Ahead of any lease, which says that the edge has heard all news.
     sendUntold();
+    tellOfPools(client);
     while (client.in.next() && client.in.isWhole(Wire.MAX_SMALL_MESSAGE)) {
       char type = client.in.type();
       ByteBuf body = client.in.take();
@@ -275,12 +285,37 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter
         edgeInfo = EdgeInfo.read(body.toString(US_ASCII));
       } else if (type == EdgeProtocol.END_EPOCH) {
         epoch.noteConfirmed();
-      } else if (type == EdgeProtocol.LEASE && client.channel.isWritable()) {
-        epoch.renew(client.out);
+      } else if (type == EdgeProtocol.LEASE) {
+        leaseAsked = true;
       } else if (client.channel.isWritable()) {
         Wire.empty(client.out.buffer(), EdgeProtocol.PING);
       }
     }
+    // An edge asks once, and counts from then, so a late answer does no harm.
+    if (leaseAsked && client.channel.isWritable() && host.mayLease()) {
+      leaseAsked = false;
+      epoch.renew(client.out);
+    }
+  }
+
+  private void tellOfPools(ControlStream client) {
+    if (toldOfPools != host.hasPools()) {
+      toldOfPools = !toldOfPools;
+      Wire.empty(client.out.buffer(), toldOfPools ? EdgeProtocol.HAS_POOLS : EdgeProtocol.NO_POOLS);
+    }
+  }
+
+  /** The configuration has changed. */
+  void reviewPools() {
+    connection
+        .eventLoop()
+        .execute(
+            () -> {
+              if (control != null) {
+                tellOfPools(control);
+                control.out.flush();
+              }
+            });
   }
 
   private void identify(EdgeIdentity identity) {

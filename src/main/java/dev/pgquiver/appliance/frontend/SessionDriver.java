@@ -184,7 +184,7 @@ final class SessionDriver
 
   private void tellPool() {
     for (PoolCommand told = machine.pollForPool(); told != null; told = machine.pollForPool()) {
-      poolCommands.run(told, (database, owns) -> later(() -> machine.ownerKnown(database, owns)));
+      poolCommands.run(told, answer -> later(() -> machine.answered(answer)));
     }
   }
 

@@ -3,7 +3,6 @@ package dev.pgquiver.appliance.frontend;
 import dev.pgquiver.appliance.backend.BackendDatabase;
 import dev.pgquiver.appliance.backend.CatalogWatcher;
 import dev.pgquiver.appliance.pool.Admission;
-import dev.pgquiver.appliance.pool.LoginPool;
 import dev.pgquiver.appliance.pool.Pool;
 import dev.pgquiver.appliance.pool.PoolUser;
 import dev.pgquiver.core.catalog.Catalog;
@@ -164,15 +163,14 @@ record SessionPoolView(
 
   @Override
   public @Nullable String loginOf(int pid, int shard) {
-    SessionActivity target = registry.sessions.withPid(pid);
     BackendDatabase here = pool.backends.authority(shard);
-    Pool theirs = target == null ? null : target.pool();
-    LoginPool login = target == null ? null : target.details().loginPool();
-    return login != null
-            && theirs != null
-            && here != null
-            && theirs.backends.all().stream().anyMatch(here::isOnServerOf)
-        ? login.credential().user()
-        : null;
+    return here == null ? null : registry.local.loginOf(pid, here.server().address());
+  }
+
+  @Override
+  public boolean mayBeElsewhere(int pid) {
+    return CancelKey.isSessionPid(pid)
+        && registry.others.exist()
+        && registry.sessions.withPid(pid) == null;
   }
 }

@@ -1,5 +1,6 @@
 package dev.pgquiver.appliance.frontend;
 
+import static java.util.Objects.requireNonNullElseGet;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import dev.pgquiver.core.config.Timeouts;
@@ -39,6 +40,10 @@ final class StartupHandler implements ClientConnection.Listener {
   private Opening.@Nullable ProvenLogin proven;
   private @Nullable Authentication authentication;
   private @Nullable Opening deferred;
+
+  /** Set for another appliance, whose first bytes over TLS run it. */
+  private @Nullable Runnable afterHandshake;
+
   private boolean ticketSpent;
   private boolean done;
   private int packets;
@@ -86,6 +91,10 @@ final class StartupHandler implements ClientConnection.Listener {
 
   @Override
   public void clientSpoke() {
+    if (afterHandshake != null) {
+      afterHandshake.run();
+      return;
+    }
     while (authentication == null && deferred == null && !done && client.in.size() > 0) {
       ByteBuf bytes = client.in.bytes();
       if (!client.encrypted
@@ -143,12 +152,11 @@ final class StartupHandler implements ClientConnection.Listener {
       logIn(startup);
     } else if (opening instanceof Opening.Cancel cancel) {
       done = true;
-      SessionActivity session = host.sessions.withPid(cancel.key().pid());
+
       // Hanging up tells the client that the request can no longer strike its next query.
       CompletableFuture<?> settled =
-          session == null || !session.key.equals(cancel.key())
-              ? CompletableFuture.completedFuture(true)
-              : session.cancel();
+          requireNonNullElseGet(
+              host.local.cancel(cancel.key()), () -> host.others.cancel(cancel.key()));
       client.then(settled, ignored -> client.out.flushAndClose());
     } else if (opening instanceof Opening.Control && link != null && isEdge()) {
       leave();
@@ -156,12 +164,10 @@ final class StartupHandler implements ClientConnection.Listener {
       client.listen(read::run);
       read.run();
     } else if (opening instanceof Opening.SslRequest && !client.encrypted) {
-      if (client.in.size() > 0) {
-        throw PgException.protocol("received unencrypted data after the SSL request");
-      }
-      client.out.buffer().writeByte('S');
-      client.out.flush();
+      agreeToTls();
       startTls();
+    } else if (opening instanceof Opening.Peer && !client.encrypted) {
+      acceptPeer(host.others.newTlsHandler());
     } else if (opening instanceof Opening.SslRequest || opening instanceof Opening.GssRequest) {
       client.out.buffer().writeByte('N');
     } else {
@@ -188,8 +194,33 @@ final class StartupHandler implements ClientConnection.Listener {
     }
   }
 
+  private void agreeToTls() {
+    if (client.in.size() > 0) {
+      throw PgException.protocol("received unencrypted data after the SSL request");
+    }
+    client.out.buffer().writeByte('S');
+    client.out.flush();
+  }
+
+  /** Until its first call, another appliance counts as a client that is logging in. */
+  private void acceptPeer(SslHandler handler) {
+    agreeToTls();
+    startTls(handler);
+    afterHandshake =
+        () -> {
+          Runnable read = host.others.accept(handler.engine(), client.channel, client.in);
+          leave();
+          client.listen(read::run);
+          read.run();
+        };
+  }
+
   private void startTls() {
-    tls = host.tls.newTcpHandler(ByteBufAllocator.DEFAULT);
+    startTls(host.tls.newTcpHandler(ByteBufAllocator.DEFAULT));
+  }
+
+  private void startTls(SslHandler handler) {
+    tls = handler;
     client.encrypted = true;
     ChannelPipeline pipeline = client.pipeline();
     pipeline.addBefore(pipeline.context(ChannelDuplex.class).name(), null, tls);

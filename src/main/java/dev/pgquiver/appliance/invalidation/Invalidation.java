@@ -34,6 +34,14 @@ public record Invalidation(Cause cause, Scope scope) {
     /** An operator has changed a user, a password, an access rule or an option that edges keep. */
     USERS_RECONFIGURED;
 
+    /** Each appliance notices the other causes by itself. */
+    boolean isSeenByOneAppliance() {
+      return this == SCHEMA_CHANGED
+          || this == DATABASE_REPLACED
+          || this == DEFAULTS_CHANGED
+          || this == REPLIES_IN_DOUBT;
+    }
+
     public Invalidation onServer(HostPort address) {
       return new Invalidation(this, new Scope.OfServer(address));
     }

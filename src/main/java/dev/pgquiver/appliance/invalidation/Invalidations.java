@@ -15,6 +15,13 @@ public final class Invalidations {
 
   private final List<Subscriber> subscribers = new CopyOnWriteArrayList<>();
 
+  private volatile Subscriber fleet = event -> CompletableFuture.completedFuture(null);
+
+  /** The other appliances get what this one's sessions have caused. */
+  public void relayTo(Subscriber others) {
+    fleet = others;
+  }
+
   /** Subscribers are called in the order in which they subscribed. */
   public void subscribe(Subscriber subscriber) {
     subscribers.add(subscriber);
@@ -22,6 +29,14 @@ public final class Invalidations {
 
   /** The result completes, on any thread, when every subscriber's has. */
   public CompletableFuture<Void> publish(Invalidation event) {
+    CompletableFuture<Void> here = publishHere(event);
+    return event.cause().isSeenByOneAppliance()
+        ? CompletableFuture.allOf(here, fleet.invalidate(event))
+        : here;
+  }
+
+  /** The same for this appliance alone. */
+  public CompletableFuture<Void> publishHere(Invalidation event) {
     List<CompletableFuture<Void>> results = new ArrayList<>();
     for (Subscriber subscriber : subscribers) {
       results.add(subscriber.invalidate(event));

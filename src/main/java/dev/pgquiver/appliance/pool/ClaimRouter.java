@@ -40,7 +40,8 @@ final class ClaimRouter {
       refuseLater(claim, logins.removalOf(claim.user));
       return null;
     }
-    if (claim.kept != null && claim.kept.resume()) {
+    boolean awake = pool.lease().isAwake(now);
+    if (claim.kept != null && awake && claim.kept.resume()) {
       return claim.kept;
     }
     claim.ownLimitMs = user.waitMs;
@@ -50,7 +51,7 @@ final class ClaimRouter {
         && !lines.computeIfAbsent(user, Line::new).enter(claim)) {
       return null;
     }
-    boolean paused = claim.kept != null || pool.gate().isPaused();
+    boolean paused = claim.kept != null || !awake || pool.gate().isPaused();
     ServerPool servers = paused ? null : user.loginPool.choose(claim);
     if (servers != null) {
       return servers.request(claim, now);

@@ -95,18 +95,12 @@ public final class Pool {
             new Quota(),
             stats,
             threads.journal(),
+            servers.lease,
             servers.invalidations::publish);
     this.logins = new ClientLogins(context, users, config);
     this.routers = new ClaimRouter[loops];
     Arrays.setAll(routers, loop -> new ClaimRouter(context, logins, loop));
     adopt(config, wildcard);
-    if (wildcard != null) {
-      gate.setPaused(wildcard.isPaused());
-      disabled = wildcard.disabled;
-      released = wildcard.released;
-      backends.setLetGo(released);
-      wildcard.backends.all().forEach(each -> backends.setDrained(each.name(), each.isDrained()));
-    }
   }
 
   private MonitorConnection anyMonitor() {
@@ -144,7 +138,7 @@ public final class Pool {
 
   /** A token that is replaced whenever recorded replies may be out of date. */
   public Object epoch() {
-    return epoch;
+    return context.lease().isInTouch() ? epoch : new Object();
   }
 
   public void endEpoch() {
@@ -261,17 +255,7 @@ public final class Pool {
     }
   }
 
-  /**
-   * Closes each connection of a paused pool as soon as it is free, the pooler's own too, until it
-   * is resumed. That of its listeners is not free.
-   */
-  public synchronized void release() {
-    released = isPaused();
-    backends.setLetGo(released || asleep);
-    routeAgain();
-  }
-
-  /** Whether any connection is open that {@link #release} will close without a client's help. */
+  /** Whether any connection is open that a release will close without a client's help. */
   public boolean hasFreeConnections() {
     return serverPools().anyMatch(servers -> servers.idle() + servers.opening() > 0)
         || backends.monitorConnections() > (listener.isServing() ? 1 : 0);
@@ -313,8 +297,15 @@ public final class Pool {
     }
   }
 
-  public synchronized void setPaused(boolean pause) {
-    released &= pause;
+  /**
+   * With {@code release}, a paused pool closes each connection as soon as it is free, the pooler's
+   * own too. That of its listeners is not free.
+   */
+  public synchronized void setPaused(boolean pause, boolean release) {
+    if (pause == isPaused() && released == (pause && release)) {
+      return;
+    }
+    released = pause && release;
     backends.setLetGo(released || asleep);
     context.gate().setPaused(pause);
     routeAgain();
@@ -324,11 +315,9 @@ public final class Pool {
     disabled = disable;
   }
 
-  /** Returns false if there is no backend of this name. */
-  public boolean setDrained(String backend, boolean drain) {
-    boolean found = backends.setDrained(backend, drain);
+  public void setDrained(String backend, boolean drain) {
+    backends.setDrained(backend, drain);
     routeAgain();
-    return found;
   }
 
   /** Has every connection replaced as soon as it is free. */

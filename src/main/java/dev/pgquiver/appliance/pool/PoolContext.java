@@ -1,6 +1,7 @@
 package dev.pgquiver.appliance.pool;
 
 import dev.pgquiver.appliance.backend.Backends;
+import dev.pgquiver.appliance.backend.FleetLease;
 import dev.pgquiver.appliance.backend.Quota;
 import dev.pgquiver.appliance.invalidation.Invalidation;
 import dev.pgquiver.appliance.journal.Journal;
@@ -16,6 +17,7 @@ record PoolContext(
     Quota quota,
     PoolStats stats,
     Journal journal,
+    FleetLease lease,
     Consumer<Invalidation> invalidations) {
   boolean inLoop(int loop) {
     return loops.get(loop).inEventLoop();

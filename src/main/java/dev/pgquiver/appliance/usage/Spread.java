@@ -16,6 +16,22 @@ public final class Spread {
   private long[] counts = NONE;
   private int first;
 
+  /** A spread as it is stored and sent: the counts of the steps from {@code first} on. */
+  public record Counts(int first, long[] steps) {}
+
+  public Counts counts() {
+    return new Counts(first, counts.clone());
+  }
+
+  public void add(Counts other) {
+    if (other.steps.length > 0) {
+      cover(other.first, other.first + other.steps.length);
+      for (int index = 0; index < other.steps.length; index++) {
+        counts[other.first - first + index] += other.steps[index];
+      }
+    }
+  }
+
   public void record(long nanos) {
     long bounded = Math.max(LEAST_NANOS, nanos);
     int doubling = 63 - Long.numberOfLeadingZeros(bounded) - STEP_BITS;
@@ -25,12 +41,7 @@ public final class Spread {
   }
 
   public void add(Spread other) {
-    if (other.counts.length > 0) {
-      cover(other.first, other.first + other.counts.length);
-      for (int index = 0; index < other.counts.length; index++) {
-        counts[other.first - first + index] += other.counts[index];
-      }
-    }
+    add(new Counts(other.first, other.counts));
   }
 
   private void cover(int from, int to) {

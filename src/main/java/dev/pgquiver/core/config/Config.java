@@ -20,7 +20,7 @@ import org.jspecify.annotations.Nullable;
  * @param consoleUsers who may use the console besides the accounts
  * @param consoleAccess the access rules of the console
  */
-@JsonIgnoreProperties("notes") // So that the reply of an import can be sent back as it is.
+@JsonIgnoreProperties({"notes", "silent"}) // So that a reply can be sent back as it is.
 public record Config(
     Map<String, PoolConfig> pools,
     List<ConsoleUser> consoleUsers,

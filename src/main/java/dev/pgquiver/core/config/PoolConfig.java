@@ -2,12 +2,14 @@ package dev.pgquiver.core.config;
 
 import static java.util.Objects.requireNonNullElse;
 
+import com.fasterxml.jackson.annotation.JsonIgnoreProperties;
 import com.fasterxml.jackson.annotation.JsonInclude;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** One pool. docs/configuration.md explains each field. */
 @JsonInclude(JsonInclude.Include.NON_NULL)
+@JsonIgnoreProperties("silent") // So that a reply can be sent back as it is.
 public record PoolConfig(
     @Nullable String database,
     Mode mode,

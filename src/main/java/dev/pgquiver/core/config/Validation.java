@@ -38,9 +38,21 @@ public final class Validation {
 
   /** Throws {@link InvalidConfig} unless all is well. */
   public static void check(Config config) {
+    check(config, Config.EMPTY);
+  }
+
+  /** The same, but the pools that are as in {@code checked} are not looked at again. */
+  public static void check(Config config, Config checked) {
     Validation validation = new Validation();
     validation.range("pools", config.pools().size(), 0, MAX_POOLS);
-    config.pools().forEach(validation::pool);
+    config
+        .pools()
+        .forEach(
+            (name, pool) -> {
+              if (!pool.equals(checked.pools().get(name))) {
+                validation.pool(name, pool);
+              }
+            });
     Set<String> names = new HashSet<>(Set.of("admin"));
     validation.each(
         "consoleUsers",
@@ -425,7 +437,10 @@ public final class Validation {
 
   private void text(String field, String text, int maxBytes) {
     require(
-        !text.isEmpty() && text.getBytes(UTF_8).length <= maxBytes && text.indexOf('\0') < 0,
+        !text.isEmpty()
+            && text.getBytes(UTF_8).length <= maxBytes
+            && text.indexOf('\0') < 0
+            && UTF_8.newEncoder().canEncode(text),
         field,
         "must be text of 1 to " + maxBytes + " bytes");
   }

@@ -65,6 +65,8 @@ public final class EdgeProtocol {
   public static final char RETIRE = 'r';
   public static final char PING = 'p';
   public static final char LEASE = 'l';
+  public static final char NO_POOLS = 'u';
+  public static final char HAS_POOLS = 'c';
 
   private EdgeProtocol() {}
 

@@ -17,6 +17,7 @@ public sealed interface Opening {
   int GSS = 80877104;
   int CONTROL = 0x51510001;
   int PROVEN_LOGIN = 0x51510002;
+  int PEER = 0x51510003;
   int MAX_LENGTH = 10_000;
 
   record SslRequest() implements Opening {}
@@ -27,6 +28,9 @@ public sealed interface Opening {
 
   /** Opens an edge's control stream. */
   record Control() implements Opening {}
+
+  /** Another appliance of the fleet asks for TLS, and then for answers to its calls. */
+  record Peer() implements Opening {}
 
   /** An edge's record of a SCRAM exchange that it held with a client. A StartupMessage follows. */
   record ProvenLogin(int ticketAgeMs, byte[] ticket, byte[] authMessage, byte[] proof, byte[] seal)
@@ -113,6 +117,7 @@ public sealed interface Opening {
       case GSS -> new GssRequest();
       case CANCEL -> new Cancel(CancelKey.read(body));
       case CONTROL -> new Control();
+      case PEER -> new Peer();
       case PROVEN_LOGIN ->
           new ProvenLogin(
               Wire.readInt(body),

@@ -25,7 +25,7 @@ public sealed interface PoolCommand {
 
   record EndCatalogChange(boolean mayHaveCommitted) implements PoolCommand {}
 
-  /** Asks whether the session's login owns the database. Answered by {@code ownerKnown}. */
+  /** Asks whether the session's login owns the database. It gets a {@link PoolAnswer.Owner}. */
   record AskOwner(int shard, String database) implements PoolCommand {}
 
   /** All pools close their free connections to the database, and open none until the drain ends. */
@@ -40,6 +40,9 @@ public sealed interface PoolCommand {
   record StartNotifying(int serverPid, int sessionPid) implements PoolCommand {}
 
   record StopNotifying(int serverPid) implements PoolCommand {}
+
+  /** Asks the other appliances for a session. It gets a {@link PoolAnswer.Session}. */
+  record FindSession(int shard, int pid) implements PoolCommand {}
 
   /** Cancels the query of the session with this pid, or ends that session. */
   record SignalSession(int pid, boolean terminates) implements PoolCommand {}

@@ -46,4 +46,7 @@ public interface PoolView {
 
   /** The server login of the session with this pid, if there is one on this shard's server. */
   @Nullable String loginOf(int pid, int shard);
+
+  /** Whether this may be the pid of a session on another appliance. */
+  boolean mayBeElsewhere(int pid);
 }

@@ -53,7 +53,7 @@ final class Requests {
   private final EffectTracker tracker;
   private final DatabaseDrain drain;
   private final ReadOnlyCheck proof;
-  private final PoolView pool;
+  private final Signals signals;
   private final SessionObserver observer;
   private final Preparer preparer;
   private final Batch batch = new Batch();
@@ -68,7 +68,7 @@ final class Requests {
       EffectTracker tracker,
       DatabaseDrain drain,
       ReadOnlyCheck proof,
-      PoolView pool,
+      Signals signals,
       SessionObserver observer) {
     this.tracker = tracker;
     this.drain = drain;
@@ -77,7 +77,7 @@ final class Requests {
     this.client = client;
     this.session = session;
     this.routing = routing;
-    this.pool = pool;
+    this.signals = signals;
     this.observer = observer;
     this.preparer = new Preparer(transaction, client, session, observer);
     this.portals = new Portals(transaction);
@@ -142,7 +142,7 @@ final class Requests {
     }
     switch (type) {
       case 'Q' -> {
-        if (drain.holdsBack(client.sql())) {
+        if (drain.holdsBack(client.sql()) || signals.holdsBack(Signals.literalPid(client.sql()))) {
           return Wait.DRIVER;
         }
         query(client.sql(), current);
@@ -163,7 +163,8 @@ final class Requests {
       case 'D' -> describe();
       case 'E' -> {
         Portals.Portal portal = portals.named(client.in);
-        if (portal != null && drain.holdsBack(portal.sql)) {
+        if (portal != null
+            && (drain.holdsBack(portal.sql) || signals.holdsBack(portal.signalled))) {
           return Wait.DRIVER;
         }
         execute(portal);
@@ -345,7 +346,7 @@ final class Requests {
       endBatch(DueReply.of('Q', Origin.CLIENT), null, current);
       return;
     }
-    int signalled = checkSignal(sql, sql.signal() == null ? 0 : sql.signal().literal());
+    int signalled = signals.target(sql, Signals.literalPid(sql), true);
     if (asides || signalled != 0) {
       separateFromAsides(batch.hasOneStatement());
     }
@@ -383,13 +384,6 @@ final class Requests {
     if (first && transaction.status() == ServerMessages.IDLE && !transaction.due.awaitsReady()) {
       transaction.commitAsides();
     }
-  }
-
-  private int checkSignal(Sql sql, int pid) {
-    return pid == 0
-        ? 0
-        : Signals.target(
-            transaction, pool, requireNonNull(sql.signal()), pid, client.in.type() == 'Q');
   }
 
   /** The SQL that must follow a step for it to mean what it would on a direct connection. */
@@ -572,7 +566,7 @@ final class Requests {
     portal.executed = true;
     transaction.effects().noteSteps(sql, session, transaction.server.state());
     tracker.note(portal.effects);
-    int signalled = checkSignal(sql, portal.signalled);
+    int signalled = signals.target(sql, portal.signalled, false);
     preparer.aliasNamesIn(sql);
     drain.beforeRunning(sql);
     transaction.expect(

@@ -393,10 +393,10 @@ public final class SessionMachine {
     }
   }
 
-  /** The answer to an AskOwner. */
-  public void ownerKnown(String database, boolean owns) {
+  /** The answer to a {@link PoolCommand}. */
+  public void answered(PoolAnswer answer) {
     if (phase instanceof Running running) {
-      running.runner().ownerKnown(database, owns);
+      running.runner().answered(answer);
     }
   }
 

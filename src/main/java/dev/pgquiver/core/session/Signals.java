@@ -1,15 +1,18 @@
 package dev.pgquiver.core.session;
 
 import static java.nio.charset.StandardCharsets.US_ASCII;
+import static java.util.Objects.requireNonNull;
 
 import dev.pgquiver.core.protocol.PgError;
 import dev.pgquiver.core.protocol.Wire;
 import dev.pgquiver.core.sql.Signal;
+import dev.pgquiver.core.sql.Sql;
 import dev.pgquiver.core.state.OwnStatement;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
 import io.netty.buffer.Unpooled;
 import java.math.BigInteger;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Makes pg_cancel_backend and pg_terminate_backend work with a session's pid. The server checks the
@@ -17,7 +20,42 @@ import java.math.BigInteger;
  * and corrects the answer.
  */
 final class Signals {
-  private Signals() {}
+  private final Transaction transaction;
+  private final PoolView pool;
+  private final PoolCommands commands;
+
+  /** The pid for which the other appliances have been asked, and their answer once it has come. */
+  private int sought;
+
+  private PoolAnswer.@Nullable Session found;
+
+  Signals(Transaction transaction, PoolView pool, PoolCommands commands) {
+    this.transaction = transaction;
+    this.pool = pool;
+    this.commands = commands;
+  }
+
+  /** The pid that a text gives to such a call as a constant, or 0. */
+  static int literalPid(Sql sql) {
+    return sql.signal() == null ? 0 : sql.signal().literal();
+  }
+
+  /** Whether a call with this pid must wait until the other appliances have been asked for it. */
+  boolean holdsBack(int pid) {
+    if (pid == 0 || !pool.mayBeElsewhere(pid)) {
+      return false;
+    }
+    if (sought != pid) {
+      sought = pid;
+      found = null;
+      commands.add(new PoolCommand.FindSession(transaction.server.shard(), pid));
+    }
+    return found == null;
+  }
+
+  void found(PoolAnswer.Session answer) {
+    found = answer.pid() == sought ? answer : found;
+  }
 
   /** The pid that a Bind gives as this parameter, or 0. The reader index is after the two names. */
   static int boundPid(int parameter, ByteBuf values) {
@@ -42,20 +80,25 @@ final class Signals {
    * The pid of the session that a call such as pg_cancel_backend names, or 0. It also sends the
    * permission check.
    */
-  static int target(
-      Transaction transaction, PoolView pool, Signal signal, int given, boolean simple) {
-    int pid = pool.sessionOf(given, transaction.server.shard());
-    String login = pid == 0 ? null : pool.loginOf(pid, transaction.server.shard());
+  int target(Sql sql, int given, boolean simple) {
+    int pid = given == 0 ? 0 : pool.sessionOf(given, transaction.server.shard());
+    String login =
+        pid == 0
+            ? null
+            : found != null && pid == sought
+                ? found.login()
+                : pool.loginOf(pid, transaction.server.shard());
+    sought = 0;
+    found = null;
     if (login == null) {
       return 0;
     }
-    checkPermission(transaction, signal, login, simple);
+    checkPermission(requireNonNull(sql.signal()), login, simple);
     return pid;
   }
 
   /** Makes the server fail unless the session may signal this login's. */
-  private static void checkPermission(
-      Transaction transaction, Signal signal, String login, boolean simple) {
+  private void checkPermission(Signal signal, String login, boolean simple) {
     String what = signal.terminates() ? "terminate process" : "cancel query";
     PgError denied =
         PgError.error(

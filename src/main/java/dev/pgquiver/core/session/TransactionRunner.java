@@ -49,6 +49,7 @@ final class TransactionRunner {
   private final PoolView pool;
   private final EffectTracker tracker;
   private final DatabaseDrain drain;
+  private final Signals signals;
   private final EarlyReplies earlyReplies;
   private final Requests requests;
   private final Replies replies;
@@ -64,6 +65,7 @@ final class TransactionRunner {
       SessionObserver observer) {
     this.tracker = new EffectTracker(transaction, session, sequences, pool, client.poolCommands);
     this.drain = new DatabaseDrain(transaction, client.poolCommands);
+    this.signals = new Signals(transaction, pool, client.poolCommands);
     this.transaction = transaction;
     this.client = client;
     this.session = session;
@@ -73,7 +75,8 @@ final class TransactionRunner {
         new ReadOnlyCheck(
             pool, client.poolCommands, transaction.server.shard(), client.edgeAnswers());
     this.requests =
-        new Requests(transaction, client, session, routing, tracker, drain, proof, pool, observer);
+        new Requests(
+            transaction, client, session, routing, tracker, drain, proof, signals, observer);
     this.replies = new Replies(transaction, client, session, tracker, drain, proof, pool, observer);
   }
 
@@ -87,8 +90,12 @@ final class TransactionRunner {
     }
   }
 
-  void ownerKnown(String database, boolean owns) {
-    drain.ownerKnown(database, owns);
+  void answered(PoolAnswer answer) {
+    if (answer instanceof PoolAnswer.Owner owner) {
+      drain.ownerKnown(owner.database(), owner.owns());
+    } else {
+      signals.found((PoolAnswer.Session) answer);
+    }
   }
 
   void catalogRefreshed(boolean read) {

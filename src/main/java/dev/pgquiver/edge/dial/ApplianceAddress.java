@@ -42,6 +42,8 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
     void failed(String reason, boolean lasting);
   }
 
+  final Reputation reputation = new Reputation();
+
   private final DialContext context;
   private final Owner owner;
   private final HostPort server;
@@ -56,6 +58,7 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
   private boolean udpBlocked;
   private boolean distrusted;
   private boolean wasDraining;
+  private boolean hasFailed;
 
   ApplianceAddress(DialContext context, Owner owner, HostPort server, InetSocketAddress address) {
     this.context = context;
@@ -95,6 +98,25 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
   boolean isAnswering() {
     return connections.stream()
         .anyMatch(connection -> isUsable(connection) && !connection.isDraining());
+  }
+
+  /** Whether a client that has another error to give should wait for this one. */
+  boolean isWorthTrying() {
+    return takesSessions() && (isAnswering() || udpBlocked || !hasFailed);
+  }
+
+  boolean isAt(ApplianceStream stream) {
+    return address.equals(stream.address);
+  }
+
+  /** Its sessions learn that their connection is lost. */
+  void giveUp() {
+    notice(this + " has stopped answering while others do; its sessions are ended");
+    hasFailed = true;
+    connections.stream()
+        .filter(each -> !each.isConnecting())
+        .toList()
+        .forEach(ApplianceConnection::close);
   }
 
   boolean isObsolete() {
@@ -208,6 +230,7 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
   public void established() {
     distrusted = false;
     udpBlocked = false;
+    hasFailed = false;
     notice("connected to " + this + " over QUIC");
     // If the appliance has restarted, older connections learn it now.
     List.copyOf(connections).forEach(ApplianceConnection::sendProbe);
@@ -217,6 +240,7 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
 
   @Override
   public void failed(Throwable cause) {
+    hasFailed = true;
     if (cause instanceof ApplianceConnection.TooOld) {
       distrusted = true;
       String reason = "it is too old for this edge; upgrade it to the edge's release";
@@ -274,6 +298,11 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
   }
 
   @Override
+  public void hasPools(boolean any) {
+    reputation.notePools(any);
+  }
+
+  @Override
   public void ticketReceived(byte[] ticket) {
     if (tickets.size() == MAX_TICKETS) {
       tickets.removeFirst();
@@ -290,6 +319,7 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
 
   void tick(long now, boolean wanted) {
     boolean doubtful = connections.stream().anyMatch(connection -> connection.isLate(now));
+    reputation.review(silence(now), doubtful, now);
     boolean first = true;
     for (ApplianceConnection connection : List.copyOf(connections)) {
       if (connection.isConnecting()) {
@@ -310,6 +340,22 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
     if (first && listed && wanted && takesSessions() && now - dialedAt > REDIAL_NANOS) {
       dial();
     }
+  }
+
+  /**
+   * For how long none of its connections has answered, or -1 without one. Those that are seldom
+   * pinged count by when they were last heard.
+   */
+  private long silence(long now) {
+    long longest = -1;
+    long sinceHeard = Long.MAX_VALUE;
+    for (ApplianceConnection connection : connections) {
+      if (!connection.isConnecting()) {
+        longest = Math.max(longest, connection.silence(now));
+        sinceHeard = Math.min(sinceHeard, now - connection.heardAt());
+      }
+    }
+    return Math.min(longest, sinceHeard);
   }
 
   void close() {

@@ -55,6 +55,9 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
     void draining();
 
     void restarted();
+
+    /** It has pools unless it says otherwise. */
+    void hasPools(boolean any);
   }
 
   final Epoch epoch = new Epoch();
@@ -71,6 +74,7 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
   private boolean awaitsAnswer;
   private long pingedAt = System.nanoTime();
   private long askedAt;
+  private long heardAt;
   private long probedAt;
   private @Nullable Throwable tlsFailure;
   private final CompletableFuture<Boolean> handshake = new CompletableFuture<>();
@@ -141,6 +145,7 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
     control.buffer().writeInt(8).writeInt(Opening.CONTROL);
     control.buffer().writeBytes(context.introduction());
     control.flush();
+    heardAt = System.nanoTime();
     handshake.complete(true);
     owner.established();
   }
@@ -220,6 +225,15 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
     return awaitsAnswer && now - askedAt > SILENCE_NANOS / 4;
   }
 
+  /** For how long a ping has gone unanswered. */
+  long silence(long now) {
+    return awaitsAnswer ? now - askedAt : 0;
+  }
+
+  long heardAt() {
+    return heardAt;
+  }
+
   /** Null if the connection takes no more. */
   @Nullable Duplex openStream() {
     QuicStreams all = QuicStreams.of(requireNonNull(connection));
@@ -281,7 +295,11 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
     public void received(ByteBuf data) {
       in.add(data);
       awaitsAnswer = false;
+      heardAt = System.nanoTime();
       boolean first = probe == null;
+      if (first) {
+        owner.hasPools(true);
+      }
       while (in.next() && in.isWhole(Wire.MAX_SMALL_MESSAGE)) {
         accept(in.type(), ByteBufUtil.getBytes(in.take()));
       }
@@ -309,6 +327,8 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
           epoch.end();
           send(EdgeProtocol.END_EPOCH);
         }
+        case EdgeProtocol.NO_POOLS, EdgeProtocol.HAS_POOLS ->
+            owner.hasPools(type == EdgeProtocol.HAS_POOLS);
         case EdgeProtocol.RETIRE -> retired = true;
         case EdgeProtocol.DRAINING -> {
           draining = true;

@@ -47,12 +47,18 @@ public final class ApplianceDialer implements ApplianceAddress.Owner {
     final @Nullable ApplianceAddress only;
     final boolean mayGoEarly;
     final long patienceMs;
+    String database = "";
+    List<ApplianceStream> tried = List.of();
     boolean dialingTcp;
 
     Request(@Nullable ApplianceAddress only, boolean mayGoEarly, long patienceMs) {
       this.only = only;
       this.mayGoEarly = mayGoEarly;
       this.patienceMs = patienceMs;
+    }
+
+    boolean mayUse(ApplianceAddress appliance) {
+      return appliance.takesSessions() && tried.stream().noneMatch(appliance::isAt);
     }
   }
 
@@ -110,8 +116,36 @@ public final class ApplianceDialer implements ApplianceAddress.Owner {
   }
 
   /** A stream to any appliance. The result arrives on this loop. */
-  public CompletableFuture<ApplianceStream> open(boolean mayGoEarly, long patienceMs) {
-    return submit(new Request(null, mayGoEarly, patienceMs));
+  public CompletableFuture<ApplianceStream> open(
+      String database, boolean mayGoEarly, long patienceMs) {
+    Request request = new Request(null, mayGoEarly, patienceMs);
+    request.database = database;
+    return submit(request);
+  }
+
+  /** A stream to another appliance than these lead to. It fails at once if none is within reach. */
+  public CompletableFuture<ApplianceStream> openElsewhere(
+      String database, List<ApplianceStream> tried, long patienceMs) {
+    Request request = new Request(null, false, patienceMs);
+    request.database = database;
+    request.tried = tried;
+    return appliances.values().stream()
+            .anyMatch(each -> request.mayUse(each) && each.isWorthTrying())
+        ? submit(request)
+        : CompletableFuture.failedFuture(
+            new PgException(PgError.CANNOT_CONNECT, "no other pgquiver appliance answers"));
+  }
+
+  public boolean knowsSeveral() {
+    return appliances.size() > 1;
+  }
+
+  /** For a while, logins to this database prefer another appliance than this stream's. */
+  public void noteRefusal(ApplianceStream stream, String database) {
+    ApplianceAddress appliance = appliances.get(stream.address);
+    if (appliance != null) {
+      appliance.reputation.noteRefusal(database, System.nanoTime());
+    }
   }
 
   /** Another stream to the same appliance, even if that is shutting down. */
@@ -143,7 +177,7 @@ public final class ApplianceDialer implements ApplianceAddress.Owner {
             () ->
                 hasQuic()
                     ? CompletableFuture.completedFuture(true)
-                    : open(false, PATIENCE_MS)
+                    : open("", false, PATIENCE_MS)
                         .handle(
                             (stream, failure) -> {
                               if (failure == null) {
@@ -169,7 +203,7 @@ public final class ApplianceDialer implements ApplianceAddress.Owner {
     for (Request request : List.copyOf(waiting)) {
       if (request.stream.isDone() || serve(request)) {
         waiting.remove(request);
-      } else if (request.only == null && hasQuic()) {
+      } else if (request.only == null && request.tried.isEmpty() && hasQuic()) {
         break;
       }
     }
@@ -181,8 +215,11 @@ public final class ApplianceDialer implements ApplianceAddress.Owner {
         request.only != null
             ? List.of(request.only)
             : appliances.values().stream()
-                .filter(ApplianceAddress::takesSessions)
-                .sorted(Comparator.comparingInt(ApplianceAddress::sessions))
+                .filter(request::mayUse)
+                .sorted(
+                    Comparator.comparingInt(
+                            (ApplianceAddress each) -> each.reputation.rankFor(request.database))
+                        .thenComparingInt(ApplianceAddress::sessions))
                 .toList();
     for (ApplianceAddress appliance : candidates) {
       ApplianceStream stream = appliance.openStream(waiting.size(), request.only != null);
@@ -250,6 +287,12 @@ public final class ApplianceDialer implements ApplianceAddress.Owner {
   private void tick() {
     long now = System.nanoTime();
     List.copyOf(appliances.values()).forEach(appliance -> appliance.tick(now, isWanted(appliance)));
+    for (ApplianceAddress appliance : List.copyOf(appliances.values())) {
+      if (appliances.values().stream()
+          .anyMatch(other -> appliance.reputation.isLostBeside(other.reputation))) {
+        appliance.giveUp();
+      }
+    }
     serveWaiting();
     waiting.stream()
         .filter(request -> now - request.since > MILLISECONDS.toNanos(request.patienceMs))

@@ -17,23 +17,31 @@ import org.jspecify.annotations.Nullable;
 final class ApplianceWriter implements Inbox.Sink {
   private static final int MAX_EARLY_BYTES = 16 * 1024;
 
+  private static final int MAX_COPIED_BYTES = 256 * 1024;
+
   private @Nullable Outlet stream;
 
-  /** What a new stream gets after its login: a moved session's state, or a copy of early data. */
+  /**
+   * What a new stream gets after its login: a moved session's state, and a copy of what followed.
+   */
   private @Nullable ByteArrayOutputStream backlog;
 
   private boolean early;
 
+  /** Whether the backlog is kept up, so that the login could be tried on another appliance. */
+  private boolean repeatable;
+
   /**
    * Call it after the login, which goes to the stream directly because it is made anew for each.
    */
-  void attach(Outlet opened, boolean inEarlyData) {
+  void attach(Outlet opened, boolean inEarlyData, boolean keepsCopy) {
+    repeatable = keepsCopy;
     stream = opened;
     early = inEarlyData;
     if (backlog != null) {
       opened.buffer().writeBytes(backlog.toByteArray());
     }
-    if (!early) {
+    if (!early && !repeatable) {
       backlog = null;
     }
   }
@@ -50,8 +58,22 @@ final class ApplianceWriter implements Inbox.Sink {
   void endEarlyData() {
     if (early) {
       early = false;
-      backlog = null;
+      backlog = repeatable ? backlog : null;
     }
+  }
+
+  boolean isRepeatable() {
+    return repeatable;
+  }
+
+  /** All that has been written since the login. */
+  byte[] copy() {
+    return backlog == null ? new byte[0] : backlog.toByteArray();
+  }
+
+  void dropCopy() {
+    repeatable = false;
+    backlog = null;
   }
 
   void keepForNextStream(byte[] bytes) {
@@ -79,17 +101,20 @@ final class ApplianceWriter implements Inbox.Sink {
     ByteBuf out = requireNonNull(stream).buffer();
     int start = out.writerIndex();
     Wire.message(out, type, body);
-    copyIfEarly(out, start, out.writerIndex() - start);
+    keepCopy(out, start, out.writerIndex() - start);
   }
 
   @Override
   public void forward(ByteBuf source, int from, int length) {
-    copyIfEarly(source, from, length);
+    keepCopy(source, from, length);
     requireNonNull(stream).forward(source, from, length);
   }
 
-  private void copyIfEarly(ByteBuf source, int from, int length) {
-    if (early) {
+  private void keepCopy(ByteBuf source, int from, int length) {
+    if (repeatable && !early && weight() + length > MAX_COPIED_BYTES) {
+      dropCopy();
+    }
+    if (early || repeatable) {
       keepForNextStream(ByteBufUtil.getBytes(source, from, length));
     }
   }

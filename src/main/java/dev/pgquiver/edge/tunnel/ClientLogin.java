@@ -63,6 +63,9 @@ final class ClientLogin {
   private long revocationsWhenAsked;
   private boolean clientIsIn;
 
+  /** The last kind of Authentication message that an appliance has sent the client, or 0. */
+  private int challenge;
+
   ClientLogin(
       TunnelContext context,
       Opening.Startup startup,
@@ -203,7 +206,26 @@ final class ClientLogin {
     if (watched != null && kind == ServerMessages.AUTH_SASL_CONTINUE) {
       watched.add(ByteBufUtil.getBytes(body));
     }
-    in.pass(clientIsIn || kind == ServerMessages.AUTH_OK ? Inbox.Sink.DISCARD : client);
+    boolean isOver =
+        clientIsIn || kind == ServerMessages.AUTH_OK || challenge == ServerMessages.AUTH_SASL_FINAL;
+    challenge = isOver ? challenge : kind;
+    in.pass(isOver ? Inbox.Sink.DISCARD : client);
+  }
+
+  /**
+   * Returns whether the login can go to another appliance without the client's help.
+   *
+   * @param granted what the last appliance gave, if it got as far as accepting the password
+   */
+  boolean prepareRetry(@Nullable Grant granted) {
+    ticket = NO_TICKET;
+    ScramServer.Transcript proof = watched == null ? null : ScramServer.watched(watched);
+    if (granted != null && proof != null) {
+      grant = granted;
+      clientKey = granted.verifier().recoverClientKey(proof.authMessage(), proof.proof());
+      watched = null;
+    }
+    return watched == null || challenge == 0;
   }
 
   void refused(PgError error) {

@@ -15,6 +15,12 @@ public sealed interface TunnelCommand {
   record OpenStream(boolean mayGoEarly, boolean resuming, boolean sameAppliance)
       implements TunnelCommand {}
 
+  /** The same to an appliance that this login has not been tried on, if one is within reach. */
+  record OpenElsewhere() implements TunnelCommand {}
+
+  /** The stream's appliance has refused the login, so the next ones should prefer another. */
+  record NoteRefusal(String database) implements TunnelCommand {}
+
   /** End the stream, and report nothing more of it. */
   record CloseStream() implements TunnelCommand {}
 

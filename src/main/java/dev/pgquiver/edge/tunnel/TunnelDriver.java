@@ -21,9 +21,11 @@ import io.netty.buffer.ByteBuf;
 import io.netty.handler.ssl.SslHandler;
 import io.netty.util.concurrent.Future;
 import java.util.ArrayDeque;
+import java.util.List;
 import java.util.Map;
 import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Runs one client's {@link TunnelMachine} on its loop, and owns its channels and its timer. */
@@ -47,6 +49,10 @@ public final class TunnelDriver implements Duplex.Reader {
 
   private @Nullable StreamHandler current;
   private @Nullable ApplianceStream left;
+
+  /** The streams on which the present login has been tried. */
+  private List<ApplianceStream> tried = List.of();
+
   private @Nullable Future<?> loginLimit;
   private @Nullable CompletableFuture<Boolean> cancelAcknowledged;
   private boolean running;
@@ -201,7 +207,19 @@ public final class TunnelDriver implements Duplex.Reader {
 
   private void carryOut(TunnelCommand command) {
     if (command instanceof TunnelCommand.OpenStream open) {
-      openStream(open);
+      tried = List.of();
+      use(
+          open.sameAppliance()
+              ? dialer.openBeside(requireNonNull(left))
+              : dialer.open(
+                  machine.database(),
+                  open.mayGoEarly(),
+                  open.resuming() ? RESUME_PATIENCE_MS : patienceMs));
+    } else if (command instanceof TunnelCommand.OpenElsewhere) {
+      tried = Stream.concat(tried.stream(), Stream.of(requireNonNull(left))).toList();
+      use(dialer.openElsewhere(machine.database(), tried, patienceMs));
+    } else if (command instanceof TunnelCommand.NoteRefusal refusal) {
+      dialer.noteRefusal(requireNonNull(current).stream, refusal.database());
     } else if (command instanceof TunnelCommand.CloseStream) {
       closeStream();
     } else if (command instanceof TunnelCommand.SendCancel cancel) {
@@ -218,18 +236,14 @@ public final class TunnelDriver implements Duplex.Reader {
     }
   }
 
-  private void openStream(TunnelCommand.OpenStream open) {
-    CompletableFuture<ApplianceStream> opening =
-        open.sameAppliance()
-            ? dialer.openBeside(requireNonNull(left))
-            : dialer.open(open.mayGoEarly(), open.resuming() ? RESUME_PATIENCE_MS : patienceMs);
+  private void use(CompletableFuture<ApplianceStream> opening) {
     left = null;
     opening.whenComplete(
         (stream, failure) ->
             deliver(
                 failure == null
                     ? () -> use(stream)
-                    : () -> machine.abort(PgException.errorOf(failure))));
+                    : () -> machine.dialFailed(PgException.errorOf(failure))));
   }
 
   private void use(ApplianceStream stream) {
@@ -237,6 +251,7 @@ public final class TunnelDriver implements Duplex.Reader {
     current = handler;
     stream.channel().readWith(handler);
     evictThroughMachine(stream.channel().memory());
+    machine.noteAlternatives(dialer.knowsSeveral());
     machine.streamOpened(
         handler.in, handler.out, stream.epoch(), stream.ticket(), System.nanoTime());
     if (stream.ticket() != null) {

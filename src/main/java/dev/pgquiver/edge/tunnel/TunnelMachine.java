@@ -1,5 +1,7 @@
 package dev.pgquiver.edge.tunnel;
 
+import static java.util.Objects.requireNonNullElse;
+
 import dev.pgquiver.core.earlyreply.Epoch;
 import dev.pgquiver.core.earlyreply.RequestKind;
 import dev.pgquiver.core.memory.Holding;
@@ -81,6 +83,10 @@ public final class TunnelMachine {
    */
   private boolean mayHaveRun;
 
+  /** Why the appliances that this login has been tried on could not serve it. */
+  private @Nullable PgError refusal;
+
+  private boolean hasAlternatives;
   private boolean moveWanted;
   private boolean stopping;
   private boolean clientGone;
@@ -120,7 +126,25 @@ public final class TunnelMachine {
     phase = new LoggingIn(dialing.login(), replies, stream, ticket, new ApplianceGreeting());
     answers.session.epoch = epoch;
     dialing.login().begin(stream, ticket, now);
-    appliance.attach(stream, ticket != null);
+    appliance.attach(stream, ticket != null, hasAlternatives);
+  }
+
+  /** Says, before {@link #streamOpened}, whether the edge knows of more than one appliance. */
+  public void noteAlternatives(boolean exist) {
+    hasAlternatives = exist;
+  }
+
+  /** No stream is to be had. */
+  public void dialFailed(PgError error) {
+    if (refusal != null && phase instanceof Dialing dialing) {
+      dialing.login().refused(refusal);
+    }
+    close(requireNonNullElse(refusal, error));
+  }
+
+  /** The database that the client has asked for; empty before its StartupMessage. */
+  public String database() {
+    return phase instanceof Started started ? started.login().startup().database() : "";
   }
 
   public void handshakeCompleted() {
@@ -244,7 +268,7 @@ public final class TunnelMachine {
     }
   }
 
-  private void dial(ClientLogin login, TunnelCommand.OpenStream open) {
+  private void dial(ClientLogin login, TunnelCommand open) {
     leaveStream();
     phase = new Dialing(login);
     commands.add(open);
@@ -316,14 +340,12 @@ public final class TunnelMachine {
     ApplianceGreeting greeting = loggingIn.greeting();
     switch (in.type()) {
       case 'R' -> login.challenged(in);
-      case 'E' -> {
-        PgError refusal = PgError.read(in.take());
-        login.refused(refusal);
-        close(refusal);
-      }
+      case 'E' -> refused(loggingIn, PgError.read(in.take()));
       case 'Z' -> {
         in.take();
         mayHaveRun = false;
+        refusal = null;
+        appliance.dropCopy();
         login.greeted(greeting, now);
         follow(greeting.options());
         phase =
@@ -333,6 +355,31 @@ public final class TunnelMachine {
       }
       default -> greeting.add(in.type(), in.take());
     }
+    return true;
+  }
+
+  private void refused(LoggingIn loggingIn, PgError error) {
+    if (hasAlternatives && LoginRetries.cannotServe(error)) {
+      commands.add(new TunnelCommand.NoteRefusal(database()));
+    }
+    if (!LoginRetries.cannotServe(error) || !retries(loggingIn, error)) {
+      loggingIn.login().refused(error);
+      close(
+          LoginRetries.cannotServe(error) || error.code().equals(PgError.WRONG_PASSWORD)
+              ? LoginRetries.better(refusal, error)
+              : error);
+    }
+  }
+
+  /** Returns whether the login is being tried on another appliance. */
+  private boolean retries(LoggingIn loggingIn, PgError error) {
+    if (mayHaveRun
+        || !appliance.isRepeatable()
+        || !loggingIn.login().prepareRetry(loggingIn.greeting().grant())) {
+      return false;
+    }
+    refusal = LoginRetries.better(refusal, error);
+    dial(loggingIn.login(), new TunnelCommand.OpenElsewhere());
     return true;
   }
 
@@ -358,6 +405,15 @@ public final class TunnelMachine {
   }
 
   private void recoverOrClose(PgError loss) {
+    if (phase instanceof LoggingIn lost
+        && !appliance.isEarly()
+        && appliance.isRepeatable()
+        && (!transaction.awaitsReply()
+            || LoginRetries.areHarmless(
+                appliance.copy(), context.sqlCache(), answers.session.dialect()))
+        && retries(lost, loss)) {
+      return;
+    }
     mayHaveRun |= transaction.awaitsReply();
     if (phase instanceof LoggingIn loggingIn
         && (appliance.isEarly()

@@ -1,16 +1,14 @@
 package dev.pgquiver.tools.cli;
 
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
-
 import dev.pgquiver.core.memory.MemoryBudget;
 import dev.pgquiver.core.protocol.EdgeInfo;
 import dev.pgquiver.edge.Edge;
 import dev.pgquiver.edge.tunnel.Connector;
+import dev.pgquiver.transport.HostName;
 import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.SetupException;
 import dev.pgquiver.transport.tls.ClientTls;
 import java.io.IOException;
-import java.net.InetAddress;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -29,7 +27,6 @@ import picocli.CommandLine.Option;
     showDefaultValues = true,
     sortOptions = false)
 final class EdgeCommand implements Runnable {
-  private static final Path HOST_NAME = Path.of("/proc/sys/kernel/hostname");
 
   @Option(
       names = "--server",
@@ -141,7 +138,7 @@ final class EdgeCommand implements Runnable {
                 threads,
                 (long) memoryBudgetMb << 20,
                 place(),
-                name != null ? name : hostName()),
+                name != null ? name : HostName.orElse("edge")),
             EdgeCommand::say);
     if (tls != Tls.OFF) {
       edge.offerTls(tlsCertificate, tlsKey, tls == Tls.REQUIRE);
@@ -166,21 +163,11 @@ final class EdgeCommand implements Runnable {
   private String place() {
     try {
       return Files.readString(Path.of("/proc/sys/kernel/random/boot_id"))
-          + Files.readString(HOST_NAME)
+          + HostName.orElse("")
+          + "\n"
           + listen;
     } catch (IOException elsewhere) {
       return "";
-    }
-  }
-
-  /** Linux gives it without asking DNS, which may not know it. */
-  private static String hostName() {
-    try {
-      return Files.exists(HOST_NAME)
-          ? Files.readString(HOST_NAME, ISO_8859_1).strip()
-          : InetAddress.getLocalHost().getHostName();
-    } catch (IOException unknown) {
-      return "edge";
     }
   }
 

@@ -1,6 +1,7 @@
 package dev.pgquiver.tools.cli;
 
 import dev.pgquiver.core.config.InvalidConfig;
+import dev.pgquiver.core.config.Refusal;
 import dev.pgquiver.core.protocol.Version;
 import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.SetupException;
@@ -53,6 +54,7 @@ public final class Main {
         .putIfAbsent(
             "org.apache.commons.logging.LogFactory",
             "org.apache.commons.logging.impl.Slf4jLogFactory");
+    System.getProperties().putIfAbsent("org.jboss.logging.provider", "slf4j");
     // The host names of backends and of appliances are followed as they change.
     Security.setProperty("networkaddress.cache.ttl", "4");
     Security.setProperty("networkaddress.cache.negative.ttl", "1");
@@ -106,7 +108,9 @@ public final class Main {
         });
     commands.setExecutionExceptionHandler(
         (failure, command, parsed) -> {
-          if (!(failure instanceof SetupException || failure instanceof InvalidConfig)) {
+          if (!(failure instanceof SetupException
+              || failure instanceof InvalidConfig
+              || failure instanceof Refusal)) {
             throw failure;
           }
           return report(failure);

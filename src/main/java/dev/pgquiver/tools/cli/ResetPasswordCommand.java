@@ -6,14 +6,20 @@ import picocli.CommandLine.Command;
 
 @Command(
     name = "reset-admin-password",
-    description = "Give admin a new password and print it. Stop the appliance first.")
+    description =
+        "Give admin a new password and print it. Stop the appliance first, unless"
+            + " PGQUIVER_STORE_URL names the store of its fleet.")
 final class ResetPasswordCommand implements Runnable {
-  @CommandLine.Mixin DataDirectoryOption directory = new DataDirectoryOption();
+  @CommandLine.Mixin StoreOptions store = new StoreOptions();
 
   @Override
   public void run() {
     String password = AdminPassword.generate();
-    AdminPassword.reset(directory.path, System.getenv("PGQUIVER_SECRET_KEY"), password);
+    store
+        .fleet()
+        .ifPresentOrElse(
+            fleet -> AdminPassword.reset(fleet, store.fleetKey(), password),
+            () -> AdminPassword.reset(store.directory, store.secretKey().orElse(null), password));
     System.out.println("The password of admin is " + password);
   }
 }

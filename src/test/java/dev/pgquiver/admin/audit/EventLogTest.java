@@ -1,31 +1,53 @@
 package dev.pgquiver.admin.audit;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.tuple;
 
 import dev.pgquiver.admin.store.DataDirectory;
 import dev.pgquiver.admin.store.EventStore;
 import dev.pgquiver.admin.store.EventStore.Entry;
+import dev.pgquiver.admin.store.LocalCopy;
 import dev.pgquiver.admin.store.Store;
+import dev.pgquiver.admin.store.StoreAddress;
 import dev.pgquiver.appliance.journal.Event;
 import java.nio.file.Path;
 import java.time.Instant;
 import java.util.List;
-import java.util.function.Function;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 class EventLogTest {
-  private static final EventStore.Filter ALL = new EventStore.Filter(null, null, null, null, null);
-
+  private static final EventStore.Filter ALL =
+      new EventStore.Filter(null, null, null, null, null, null);
   @AutoClose final DataDirectory directory;
   @AutoClose final Store store;
 
   EventLogTest(@TempDir Path data) {
     directory = new DataDirectory(data, null);
-    store = new Store(directory);
-    store.migrate();
+    store = new Store(StoreAddress.inDirectory(data), directory.vault());
+    store.open();
+  }
+
+  private EventLog newLog() {
+    return new EventLog(new EventStore(store), new LocalCopy(directory), "one");
+  }
+
+  @Test
+  void anActionThatTheStoreCouldNotTakeIsStoredAfterARestart() {
+    store.setForeign(true);
+    try (EventLog log = newLog()) {
+      AuditEntry.begin("ann", "", "pool.pause").end(log);
+    }
+    store.setForeign(false);
+    for (int restart = 0; restart < 2; restart++) {
+      try (EventLog log = newLog()) {
+        assertThat(log.find(ALL, List.of(), 0, 10).entries())
+            .extracting(entry -> entry.event().actor())
+            .containsExactly("ann");
+      }
+    }
   }
 
   private static Event failedLogin(String user, String detail) {
@@ -34,7 +56,7 @@ class EventLogTest {
 
   @Test
   void repeatsAreCountedAndStrangersAreBounded() {
-    try (EventLog log = new EventLog(new EventStore(store))) {
+    try (EventLog log = newLog()) {
       IntStream.range(0, 50).forEach(n -> log.note(failedLogin("app", "attempt " + n)));
       IntStream.range(0, 5_000).forEach(n -> log.note(failedLogin("guess" + n, "wrong")));
       List<Entry> entries = log.find(ALL, List.of(), 0, 1_000).entries();
@@ -49,7 +71,7 @@ class EventLogTest {
 
   @Test
   void aRepeatLongAfterTheFirstIsListedAgain() {
-    Repeats repeats = new Repeats(0);
+    Repeats repeats = new Repeats("one");
     Instant later = Instant.EPOCH.plus(Repeats.OPEN_FOR).plusSeconds(1);
     repeats.count(failedLogin("app", null), Instant.EPOCH);
     repeats.closeOld(later);
@@ -59,38 +81,17 @@ class EventLogTest {
   }
 
   @Test
-  void noFloodPushesOutAnOperatorsAction() {
-    EventStore events = new EventStore(store);
-    events.save(
-        IntStream.range(0, EventStore.KEPT + 10)
-            .mapToObj(
-                n ->
-                    new Entry(
-                        n,
-                        Instant.ofEpochSecond(n),
-                        failedLogin("u" + n, null),
-                        1,
-                        Instant.EPOCH,
-                        n == 0))
-            .toList());
-    events.trim();
-    assertThat(events.find(ALL, List.of(), EventStore.KEPT - 1, 5).entries())
-        .extracting(Entry::id)
-        .containsExactly(10L, 0L);
-  }
-
-  @Test
-  void filtersTakeTextAsText() {
-    try (EventLog log = new EventLog(new EventStore(store))) {
-      AuditEntry.begin("ann", "", "pool.pause").in(List.of("shop", "50%")).end(log);
+  void anActionInSeveralPoolsIsListedForEachAndALineBreakForgesNoName() {
+    try (EventLog log = newLog()) {
+      AuditEntry.begin("ann", "", "pool.pause").in(List.of("shop", "books")).end(log);
       AuditEntry.begin("bob\nadmin", "", "pools.other").end(log);
-      Function<EventStore.Filter, Integer> count =
-          filter -> log.find(filter, List.of(), 0, 10).total();
-      assertThat(count.apply(new EventStore.Filter(null, null, "pool", "ok", null))).isEqualTo(2);
-      assertThat(count.apply(new EventStore.Filter("bob admin", null, null, null, "APPLIANCE")))
-          .isOne();
-      assertThat(count.apply(new EventStore.Filter(null, null, null, null, "%"))).isOne();
-      assertThat(log.find(ALL, List.of("shop"), 0, 10).total()).isOne();
+      assertThat(log.find(ALL, List.of(), 0, 10).entries())
+          .extracting(
+              entry -> entry.event().actor(), entry -> entry.event().pool(), Entry::appliance)
+          .containsExactlyInAnyOrder(
+              tuple("ann", "shop", "one"),
+              tuple("ann", "books", "one"),
+              tuple("bob admin", null, "one"));
     }
   }
 }

@@ -3,6 +3,7 @@ package dev.pgquiver.admin.monitoring;
 import static dev.pgquiver.support.Messages.query;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.pgquiver.admin.fleet.SessionLocator;
 import dev.pgquiver.admin.monitoring.Problem.Kind;
 import dev.pgquiver.appliance.engine.BackendSnapshot;
 import dev.pgquiver.appliance.engine.SessionSnapshot;
@@ -24,8 +25,8 @@ class ProblemsIT {
   @AutoClose final Rig rig = new Rig();
 
   private List<Problem> problems(Kind kind) {
-    PoolStatuses.Counted pool = new PoolStatuses(rig.engine).count("shop");
-    ClientProblems clients = new ClientProblems(rig.engine);
+    PoolStatuses.Counted pool = new PoolStatuses(rig.engine).count("shop").get(0);
+    ClientProblems clients = new ClientProblems(rig.engine, new SessionLocator(rig.engine));
     return Stream.of(
             ServerProblems.of(pool, pool.pool().traffic()),
             clients.of(pool.status()).stream(),
@@ -205,7 +206,7 @@ class ProblemsIT {
     rig.connect().sql("SELECT 1");
     awaitNo(Kind.BACKEND_UNKNOWN);
     assertThat(rig.journal.events).isEmpty();
-    rig.pool(1, "'users':[{'name':'app','password':'wrong'}]").engine.reconnect("shop");
+    rig.pool(1, "'users':[{'name':'app','password':'wrong'}]").engine.controls().reconnect("shop");
     await(Kind.BACKEND_UNKNOWN, "password authentication failed");
     rig.pool(1, "");
     awaitNo(Kind.BACKEND_UNKNOWN);

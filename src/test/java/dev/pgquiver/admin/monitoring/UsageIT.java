@@ -7,6 +7,7 @@ import static dev.pgquiver.support.Messages.parse;
 import static dev.pgquiver.support.Messages.query;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.pgquiver.admin.store.Vault;
 import dev.pgquiver.admin.web.Actor;
 import dev.pgquiver.appliance.engine.QuicConnections;
 import dev.pgquiver.appliance.engine.SessionSnapshot;
@@ -36,12 +37,17 @@ class UsageIT {
   private static final String TRACE = "4bf92f3577b34da6a3ce929d0e0e4736";
 
   @AutoClose final Rig rig = new Rig();
-  private final Usage usage = new Usage(rig.engine, rig.journal);
+  private final Usage usage =
+      new Usage(rig.engine, rig.journal, new Vault("a key of sixteen and more"));
 
   private Map<String, Usage.Line> by(String kind) {
     usage.collect();
-    return usage.find(new Usage.Query("shop", kind, "1h"), ANYONE).stream()
+    return usage.find(new Usage.Query("shop", kind, "1h", null), ANYONE).stream()
         .collect(Collectors.toMap(Usage.Line::key, line -> line));
+  }
+
+  private List<SlowQuery> slow(String pool) {
+    return usage.slow(pool, null, ANYONE).stream().map(Usage.Slow::query).toList();
   }
 
   @Test
@@ -156,7 +162,7 @@ class UsageIT {
             + TRACE
             + "-00f067aa0ba902b7-01'*/");
     usage.collect();
-    assertThat(usage.slow("shop", ANYONE))
+    assertThat(slow("shop"))
         .singleElement()
         .matches(slow -> slow.serverMs() >= 250)
         .extracting(SlowQuery::edgeName, SlowQuery::traceId, SlowQuery::statement)
@@ -167,7 +173,7 @@ class UsageIT {
         .contains(TRACE, "edge=\"near\"")
         .doesNotContain("private");
     SessionSnapshot.Summary session =
-        rig.engine.summary(usage.slow("shop", ANYONE).get(0).sessionId()).orElseThrow();
+        rig.engine.summary(slow("shop").get(0).sessionId()).orElseThrow();
     assertThat(session.clientAddress()).startsWith("127.0.0.1:").isNotEqualTo(session.address());
     assertThat(rig.engine.connections())
         .singleElement()
@@ -183,9 +189,9 @@ class UsageIT {
     rig.pool(1, "'showQueries':false,'log':{'slowMs':1}");
     client.sql("SELECT pg_sleep(0.01) AS during");
     assertThat(by("statement")).hasSize(2);
-    assertThat("" + by("statement") + usage.slow(null, ANYONE)).doesNotContain("pg_sleep");
+    assertThat("" + by("statement") + slow(null)).doesNotContain("pg_sleep");
     rig.pool(1, "");
-    assertThat("" + by("statement") + usage.slow(null, ANYONE) + rig.journal.lines)
+    assertThat("" + by("statement") + slow(null) + rig.journal.lines)
         .contains("before")
         .doesNotContain("during");
   }

@@ -68,7 +68,7 @@ class MemoryIT {
     clients.forEach(client -> assertThat(prepare(client, "same", 8)).endsWith("1", "Z I"));
     assertThat(budget.used()).isBetween(4_000_000L, 5_000_000L);
     clients.get(0).close();
-    rig.engine.reconnect("shop");
+    rig.engine.controls().reconnect("shop");
     assertThat(clients.get(9).ask(bindAndRun("s3"), SYNC)).contains("D same3");
     awaitEmpty(budget, clients);
   }
@@ -121,7 +121,7 @@ class MemoryIT {
     String sql = "SELECT pg_typeof($1) " + LARGE;
     numbers.ask(message('P', "s\0" + sql + "\0\0\1\0\0\0" + (char) 23), SYNC);
     texts.ask(message('P', "s\0" + sql + "\0\0\1\0\0\0" + (char) 25), SYNC);
-    rig.engine.reconnect("shop");
+    rig.engine.controls().reconnect("shop");
     assertThat(numbers.ask(bindAndRun("s", "1"), SYNC)).contains("D integer");
     assertThat(texts.ask(bindAndRun("s", "1"), SYNC)).contains("D text");
   }

@@ -39,7 +39,7 @@ class RotationIT {
 
   private void changeOnServer(String password) {
     rig.direct("ALTER ROLE " + user + " PASSWORD '" + password + "'");
-    rig.engine.reconnect("shop");
+    rig.engine.controls().reconnect("shop");
   }
 
   private void bothWork() {
@@ -103,7 +103,7 @@ class RotationIT {
     assertThat(logIn(Way.TCP, "mine")).isEqualTo("not refused");
     Files.delete(file);
     Files.createSymbolicLink(file, Path.of("pom.xml").toAbsolutePath());
-    rig.engine.reconnect("shop");
+    rig.engine.controls().reconnect("shop");
     assertThat(logIn(Way.TCP, "mine")).isEqualTo("28000");
     assertThat(rig.engine.pool("shop").refusedLogins().get(0).reason())
         .contains("leads out of PGQUIVER_SECRET_FILES");

@@ -142,7 +142,7 @@ class FailoverIT {
     first.start();
     Attempt.eventually(() -> assertThat(idle.value("SELECT 1")).isEqualTo("E 57P03"));
     assertThat(idle.lastError.message()).contains("two primaries");
-    rig.engine.setDrained("shop", "first", true);
+    rig.engine.controls().setDrained("shop", "first", true);
     assertThat(idle.value("SELECT inet_server_port()")).isEqualTo("" + second.port());
   }
 }

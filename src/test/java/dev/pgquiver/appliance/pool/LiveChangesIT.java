@@ -140,7 +140,7 @@ class LiveChangesIT {
 
   @Test
   void aDrainOutlastsAnEdit() {
-    rig.pool(1, backends("primary", "replica")).engine.setDrained("shop", "new", true);
+    rig.pool(1, backends("primary", "replica")).engine.controls().setDrained("shop", "new", true);
     rig.pool(1, backends("primary", "replica") + ",'connectQuery':'SELECT 1'");
     assertThat(rig.pool().backends.all())
         .map(BackendDatabase::isDrained)
@@ -150,7 +150,7 @@ class LiveChangesIT {
   @Test
   void aPoolThatTheWildcardMakesInheritsADrain() {
     put("*", backends("primary", "replica"));
-    rig.engine.setDrained("*", "new", true);
+    rig.engine.controls().setDrained("*", "new", true);
     assertThat(Postgres.value(rig.port(Way.TCP), rig.database, "SELECT 1")).isEqualTo("1");
     assertThat(LivePools.named(rig.engine, rig.database).backends.all())
         .map(BackendDatabase::isDrained)
@@ -203,7 +203,7 @@ class LiveChangesIT {
     RawClient old = logIn("a");
     rig.direct("ALTER ROLE " + rig.database + "a PASSWORD 'q'");
     rig.pool(3, lookUp).logIn(Way.TCP, rig.database + "a", "q").close();
-    rig.pool(4, lookUp).engine.reconnect("shop");
+    rig.pool(4, lookUp).engine.controls().reconnect("shop");
     assertThat(old.value("SELECT 1")).isEqualTo("1");
   }
 
@@ -219,7 +219,7 @@ class LiveChangesIT {
     for (int i = 0; i < 2; i++) {
       rig.connect(edge).sql("SELECT 1");
     }
-    rig.pool(2, change).engine.pause(List.of("shop"), Duration.ofSeconds(5));
+    rig.pool(2, change).pause(List.of("shop"), Duration.ofSeconds(5));
     Thread.sleep(300);
     rig.connect(edge).send(query("BEGIN"));
     rig.awaitWaiting(1);

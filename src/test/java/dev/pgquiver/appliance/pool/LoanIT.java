@@ -129,12 +129,12 @@ class LoanIT {
     Loan kept = borrow();
     assertThat(pool.running()).isOne();
     runOnLoop(kept::suspend);
-    rig.engine.pause(List.of("shop"), Duration.ofSeconds(5));
+    rig.pause(List.of("shop"), Duration.ofSeconds(5));
     Request request = new Request(kept);
     assertThat(onLoop(kept::resume)).isFalse();
     assertThat(onLoop(() -> pool.request(user, request.claim))).isNull();
     assertThat(pool.running()).isZero();
-    rig.engine.resume("shop");
+    rig.engine.controls().resume(List.of("shop"));
     assertThat(request.answer.join()).isSameAs(kept);
     assertThat(pool.running()).isOne();
   }

@@ -173,28 +173,28 @@ class ManagedDatabaseIT {
     RawClient listener = rig.pool(2, "'minSize':2,'authQuery':{'user':'app'}").connect();
     String user = rig.role("a", "");
     listener.sql("LISTEN news");
-    rig.engine.pause(List.of("shop"), Duration.ofSeconds(5));
-    rig.engine.release(List.of("shop"));
+    rig.pause(List.of("shop"), Duration.ofSeconds(5));
+    rig.release(List.of("shop"));
     assertThat(rig.serverConnections()).isOne();
     rig.direct("NOTIFY news, 'paused'");
     assertThat(Attempt.refusal(() -> rig.logIn(Way.TCP, user, "wrong"))).isEqualTo("28P01");
-    rig.engine.resume("shop");
+    rig.engine.controls().resume(List.of("shop"));
     rig.connect().sql("NOTIFY news, 'resumed'");
     Attempt.eventually(
         () ->
             assertThat(listener.value("SELECT 1") + listener.notifications)
                 .isEqualTo("1[news:paused, news:resumed]"));
     listener.sql("UNLISTEN *");
-    rig.engine.pause(List.of("shop"), Duration.ofSeconds(5));
-    rig.engine.release(List.of("shop"));
+    rig.pause(List.of("shop"), Duration.ofSeconds(5));
+    rig.release(List.of("shop"));
     assertThat(rig.serverConnections()).isZero();
   }
 
   @Test
   void aReleaseDoesNotWaitForReplication() {
     RawClient standby = rig.pool(1, "").connect("replication", "true");
-    rig.engine.pause(List.of("shop"), Duration.ofSeconds(5));
-    rig.engine.release(List.of("shop"));
+    rig.pause(List.of("shop"), Duration.ofSeconds(5));
+    rig.release(List.of("shop"));
     assertThat(rig.pool().hasFreeConnections()).isFalse();
     assertThat(standby.value("IDENTIFY_SYSTEM")).matches("\\d+\\|1\\|.*");
   }

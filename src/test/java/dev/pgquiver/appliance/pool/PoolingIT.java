@@ -156,15 +156,15 @@ class PoolingIT {
   @Test
   void pauseWaitsForTransactionsAndHoldsClientsThroughAChange() throws Exception {
     RawClient holder = rig.pool(2, "'timeouts':{'waitMs':500}").holder();
-    assertThatThrownBy(() -> rig.engine.pause(List.of("shop"), Duration.ofMillis(50)))
+    assertThatThrownBy(() -> rig.pause(List.of("shop"), Duration.ofMillis(50)))
         .hasMessageContaining("still has 1 transaction running");
     RawClient waiter = rig.connect().send(query("SELECT current_database()"));
     assertThat(holder.value("SELECT current_database(); COMMIT")).isEqualTo(rig.database);
-    rig.engine.pause(List.of("shop"), Duration.ofSeconds(10));
+    rig.pause(List.of("shop"), Duration.ofSeconds(10));
     rig.pool(2, "'database':'postgres','timeouts':{'waitMs':500}");
     Thread.sleep(700);
     rig.awaitWaiting(1);
-    rig.engine.resume("shop");
+    rig.engine.controls().resume(List.of("shop"));
     assertThat(waiter.until('Z')).contains("D postgres");
   }
 
@@ -172,9 +172,9 @@ class PoolingIT {
   void aClientInSessionModeMovesDuringAPauseWithItsSettings() {
     RawClient client = rig.pool(1, "'mode':'session'").connect();
     client.sql("SET app.x = kept");
-    rig.engine.pause(List.of("shop"), Duration.ofSeconds(10));
+    rig.pause(List.of("shop"), Duration.ofSeconds(10));
     client.send(query("SELECT current_database(), current_setting('app.x')"));
-    rig.pool(1, "'mode':'session','database':'postgres'").engine.resume("shop");
+    rig.pool(1, "'mode':'session','database':'postgres'").engine.controls().resume(List.of("shop"));
     assertThat(client.until('Z')).contains("D postgres|kept");
   }
 

@@ -147,12 +147,12 @@ class ServerChangesIT {
     assertThat(client.value("-- ping")).isEqualTo("E 08001");
     assertThat(inTransaction.value("")).isEqualTo("E 08001");
     assertThat(connect(way).value("")).isEqualTo("E 08001");
-    rig.engine.pause(List.of("shop"), Duration.ofSeconds(10));
+    rig.pause(List.of("shop"), Duration.ofSeconds(10));
     eventually(() -> assertThat(rig.pool().isDown()).isFalse());
     assertThat(client.sql("")).containsExactly("I", "Z I");
 
     server.start();
-    rig.engine.resume("shop");
+    rig.engine.controls().resume(List.of("shop"));
     eventually(() -> assertThat(client.value("SELECT 1")).isEqualTo("1"));
   }
 

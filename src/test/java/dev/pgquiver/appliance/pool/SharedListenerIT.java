@@ -58,7 +58,7 @@ class SharedListenerIT {
 
   @Test
   void aReconnectLosesNoNotification() {
-    assertAllArriveOnceAndInOrder(round -> rig.engine.reconnect("shop"));
+    assertAllArriveOnceAndInOrder(round -> rig.engine.controls().reconnect("shop"));
   }
 
   @Test
@@ -79,7 +79,7 @@ class SharedListenerIT {
   void aListenerEndsWhenItsBackendIsDrained() {
     RawClient listener = rig.pool(2, "").connect();
     listener.sql("LISTEN news");
-    rig.engine.setDrained("shop", rig.pool().config().backends().get(0).name(), true);
+    rig.engine.controls().setDrained("shop", rig.pool().config().backends().get(0).name(), true);
     assertThat(listener.until('E')).containsExactly("E 08006");
   }
 
@@ -87,7 +87,7 @@ class SharedListenerIT {
   void aListenerOutlastsAPauseUnlessItsConnectionBreaks() {
     RawClient listener = rig.pool(2, "").connect();
     listener.sql("LISTEN news");
-    rig.pool().setPaused(true);
+    rig.pool().setPaused(true, false);
     rig.direct("NOTIFY news, 'paused'");
     assertThat(listener.skipNotifications(1)).isEqualTo("paused");
     breakTheListenersConnection();

@@ -91,12 +91,12 @@ class ShutOutIT {
   @Test
   void aLoginDuringAPauseIsGreetedAndRunsNothingUnchecked() {
     connect(Way.TCP).sql("SELECT 1");
-    rig.engine.pause(List.of("shop"), Duration.ofSeconds(10));
+    rig.pause(List.of("shop"), Duration.ofSeconds(10));
     rig.direct("ALTER ROLE " + user + " NOLOGIN");
     outwait();
 
     RawClient late = connect(Way.TCP).send(Messages.query("SELECT 1"));
-    rig.engine.resume("shop");
+    rig.engine.controls().resume(List.of("shop"));
     assertThat(late.until('E')).containsExactly("E 28000");
   }
 
@@ -107,7 +107,7 @@ class ShutOutIT {
         1,
         "'users':[{'name':'app','password':'app-secret'},{'name':'" + user + "','password':'p'}]");
     rig.direct("ALTER ROLE " + user + " CONNECTION LIMIT 1");
-    rig.engine.reconnect("shop");
+    rig.engine.controls().reconnect("shop");
     eventually(() -> assertThat(logIn(Way.TCP)).isEqualTo("not refused"));
     outwait();
     assertThat(logIn(Way.TCP)).isEqualTo("not refused");

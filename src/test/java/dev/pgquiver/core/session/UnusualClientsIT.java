@@ -69,12 +69,12 @@ class UnusualClientsIT {
     }
     RawClient broken = rig.connect();
     broken.sql("LISTEN news");
-    rig.pool().setPaused(true);
+    rig.pool().setPaused(true, false);
     broken.send(parse("", "SELECT 1"), EMPTY_DESCRIBE);
     rig.awaitWaiting(1);
     innocent.send(query("SELECT 1"));
     rig.awaitWaiting(2);
-    rig.pool().setPaused(false);
+    rig.pool().setPaused(false, false);
     assertThat(innocent.until('Z')).contains("D 1");
   }
 

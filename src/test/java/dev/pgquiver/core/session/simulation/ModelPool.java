@@ -232,4 +232,9 @@ final class ModelPool implements PoolView {
   public SharedTexts texts() {
     return texts;
   }
+
+  @Override
+  public boolean mayBeElsewhere(int pid) {
+    return false;
+  }
 }

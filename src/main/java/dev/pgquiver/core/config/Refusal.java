@@ -1,4 +1,4 @@
-package dev.pgquiver.appliance.engine;
+package dev.pgquiver.core.config;
 
 /** A command that cannot be carried out. The message says why, and what to do. */
 public final class Refusal extends RuntimeException {
