@@ -7,6 +7,7 @@
 #   listen-host: 0.0.0.0
 #   hostnames: db.example.com, 203.0.113.7
 #   https: true
+#   name: east
 
 # JSON logs:
 # logging.structured.format.console: ecs

@@ -91,7 +91,14 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.instance }} cannot write to its data directory."
+          summary: "{{ $labels.instance }} cannot write to its store or its data directory."
+      - alert: PgquiverApplianceSilent
+        expr: pgquiver_problems{kind=~"appliance_silent|appliance_behind"} > 0
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} is out of step with its fleet: {{ $labels.kind }}."
       - alert: PgquiverLoginsFail
         expr: rate(pgquiver_login_failures_total[5m]) > 0.1
         for: 10m

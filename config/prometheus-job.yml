@@ -1,5 +1,5 @@
 # A job for Prometheus's own configuration, which scrapes each appliance of kubernetes/appliance.yml.
-# Mount the key "prometheus" of the secret pgquiver-passwords at the path below.
+# Make a viewer's token under Team, and mount it at the path below.
 scrape_configs:
   - job_name: pgquiver
     metrics_path: /actuator/prometheus

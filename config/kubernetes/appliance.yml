@@ -1,24 +1,5 @@
-# Two appliances that share a CA and take their pools from a ConfigMap.
-# docs/deployment.md shows how to make the two secrets, scrape them and switch over.
-apiVersion: v1
-kind: ConfigMap
-metadata:
-  name: pgquiver
-data:
-  pools.yml: |
-    pools:
-      shop:
-        size: 10
-        backends:
-          # With the role auto, writes follow a promotion, so a switchover needs no change here.
-          - {name: first, host: postgres-0.postgres, role: auto}
-          - {name: second, host: postgres-1.postgres, role: auto}
-        users:
-          - {name: app, password: "${file:/etc/pgquiver/secrets/app}"}
-    # A token that is made through the API would live in one pod, and go with it.
-    tokens:
-      - {name: prometheus, role: viewer, hash: "${file:/etc/pgquiver/secrets/prometheus-hash}"}
----
+# A fleet of two appliances, which is managed in the browser at either.
+# docs/deployment.md shows how to make its secret, and scrape it.
 # Headless, so that an edge sees every pod and can move sessions between them.
 apiVersion: v1
 kind: Service
@@ -42,15 +23,15 @@ spec:
     matchLabels: {app: pgquiver}
 ---
 apiVersion: apps/v1
-kind: Deployment
+kind: StatefulSet
 metadata:
   name: pgquiver
 spec:
+  serviceName: pgquiver
+  podManagementPolicy: Parallel
   replicas: 2
   # Gives edges time to find a new pod before the next old one goes.
   minReadySeconds: 45
-  strategy:
-    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:
     matchLabels: {app: pgquiver}
   template:
@@ -64,17 +45,25 @@ spec:
       securityContext:
         runAsNonRoot: true
         fsGroup: 10001
+        fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: pgquiver
           image: pgquiver:0.1.0
           env:
-            - {name: PGQUIVER_CONFIG_FILE, value: /etc/pgquiver/config/pools.yml}
-            - {name: PGQUIVER_TLS_DIRECTORY, value: /etc/pgquiver/ca}
             - {name: PGQUIVER_HOSTNAMES, value: pgquiver}
+            - name: PGQUIVER_ADVERTISED_HOST
+              valueFrom:
+                fieldRef: {fieldPath: status.podIP}
+            - name: PGQUIVER_STORE_URL
+              valueFrom:
+                secretKeyRef: {name: pgquiver, key: store-url}
+            - name: PGQUIVER_SECRET_KEY
+              valueFrom:
+                secretKeyRef: {name: pgquiver, key: secret-key}
             - name: PGQUIVER_ADMIN_PASSWORD
               valueFrom:
-                secretKeyRef: {name: pgquiver-passwords, key: admin}
+                secretKeyRef: {name: pgquiver, key: admin-password}
           ports:
             - {name: postgres, containerPort: 6432}
             - {name: quic, containerPort: 6433, protocol: UDP}
@@ -96,15 +85,14 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           volumeMounts:
-            - {name: config, mountPath: /etc/pgquiver/config, readOnly: true}
-            - {name: passwords, mountPath: /etc/pgquiver/secrets, readOnly: true}
-            - {name: ca, mountPath: /etc/pgquiver/ca, readOnly: true}
             - {name: data, mountPath: /data}
             - {name: tmp, mountPath: /tmp}
-      # Mode 288 is 0440: readable by the pod's group alone.
       volumes:
-        - {name: config, configMap: {name: pgquiver}}
-        - {name: passwords, secret: {secretName: pgquiver-passwords, defaultMode: 288}}
-        - {name: ca, secret: {secretName: pgquiver-ca, defaultMode: 288}}
-        - {name: data, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
+  # With its copy of the configuration, a pod can start while the store is down.
+  volumeClaimTemplates:
+    - metadata: {name: data}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 1Gi}
