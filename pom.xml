@@ -343,6 +343,7 @@
                     <include>dev/pgquiver/core/memory/**</include>
                     <include>dev/pgquiver/core/sql/**</include>
                     <include>dev/pgquiver/core/earlyreply/**</include>
+                    <include>dev/pgquiver/core/readcache/**</include>
                     <include>dev/pgquiver/core/auth/**</include>
                     <include>dev/pgquiver/transport/**</include>
                     <include>dev/pgquiver/edge/dial/**</include>

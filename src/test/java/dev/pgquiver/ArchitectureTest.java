@@ -66,6 +66,7 @@ class ArchitectureTest {
         "core.config",
         "core.auth",
         "core.earlyreply",
+        "core.readcache",
         "core.catalog",
         "core.state",
         "core.routing",
@@ -79,6 +80,7 @@ class ArchitectureTest {
         "appliance.usage",
         "appliance.invalidation",
         "appliance.backend",
+        "appliance.feed",
         "appliance.pool",
         "appliance.frontend",
         "appliance.fleet",
@@ -100,7 +102,14 @@ class ArchitectureTest {
   @Test
   void theSocketFactoryUsesOnlyWhatTheJdbcJarHolds() {
     forbid(
-        in("client", "edge.tunnel", "edge.dial", "core.protocol", "core.sql", "core.earlyreply"),
+        in(
+            "client",
+            "edge.tunnel",
+            "edge.dial",
+            "core.protocol",
+            "core.sql",
+            "core.earlyreply",
+            "core.readcache"),
         in("core.config", "core.catalog", "core.state", "core.routing", "core.session")
             .or(resideInAnyPackage("dev.pgquiver.edge", "org.slf4j..")));
   }
@@ -108,7 +117,14 @@ class ArchitectureTest {
   @Test
   void theCoreDecidesWithoutChannelsFuturesOrAClock() {
     noClasses()
-        .that(in("core.earlyreply", "core.catalog", "core.state", "core.routing", "core.session"))
+        .that(
+            in(
+                "core.earlyreply",
+                "core.readcache",
+                "core.catalog",
+                "core.state",
+                "core.routing",
+                "core.session"))
         .should()
         .dependOnClassesThat(
             resideInAnyPackage(

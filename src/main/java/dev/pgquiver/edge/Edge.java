@@ -4,6 +4,7 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.core.memory.MemoryBudget;
+import dev.pgquiver.core.readcache.ReadCache;
 import dev.pgquiver.edge.tunnel.Connector;
 import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.SetupException;
@@ -118,6 +119,10 @@ public final class Edge implements AutoCloseable {
 
   public MemoryBudget budget() {
     return connector.budget;
+  }
+
+  public ReadCache readCache() {
+    return connector.readCache;
   }
 
   public Connector.Counters counters() {

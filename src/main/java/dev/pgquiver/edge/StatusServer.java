@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import com.sun.net.httpserver.HttpExchange;
 import com.sun.net.httpserver.HttpServer;
 import dev.pgquiver.core.memory.MemoryBudget;
+import dev.pgquiver.core.readcache.ReadCache;
 import dev.pgquiver.edge.tunnel.Connector;
 import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.SetupException;
@@ -40,7 +41,13 @@ final class StatusServer implements AutoCloseable {
         });
     server.createContext(
         "/metrics",
-        exchange -> reply(exchange, 200, metrics(connector.counters) + metrics(connector.budget)));
+        exchange ->
+            reply(
+                exchange,
+                200,
+                metrics(connector.counters)
+                    + metrics(connector.budget)
+                    + metrics(connector.readCache)));
     server.setExecutor(threads);
     server.start();
   }
@@ -69,6 +76,12 @@ final class StatusServer implements AutoCloseable {
             counters.moves)
         + metric(
             "unreachable_total", "Times that no appliance could be reached.", counters.unreachable);
+  }
+
+  private static String metrics(ReadCache cache) {
+    return metric("cache_hits_total", "Reads that were answered from memory.", cache.hits)
+        + metric("cache_misses_total", "Reads that may be cached, and crossed.", cache.misses)
+        + metric("cache_bytes", "What cached results take of the memory budget.", cache.bytes());
   }
 
   private static String metrics(MemoryBudget budget) {

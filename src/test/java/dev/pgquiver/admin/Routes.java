@@ -23,7 +23,7 @@ final class Routes {
           Role.VIEWER,
               """
               GET /api/v1/ accounts config connections events me pools pools/{name} pools/{name}/status problems revisions samples
-              GET /api/v1/ appliances servers sessions sessions/{id} slow usage
+              GET /api/v1/ appliances servers sessions sessions/{id} slow usage usage/tables
               PUT /api/v1/ me/password
               GET / . ca.crt connect connections events history live/faults live/history pools pools/{name} sessions sessions/{id}
               GET / appliances live/pools/{name}/clients settings slow team usage
@@ -35,8 +35,8 @@ final class Routes {
               POST /api/v1/servers/{address}/ pause resume
               POST /servers/{address}/ pause resume
               POST /api/v1/sessions/ cancel {id}/cancel
-              DELETE /api/v1/ sessions sessions/{id}
-              POST /pools/{name}/ pause resume reconnect enable backends/{backend}/drain backends/{backend}/undrain
+              DELETE /api/v1/ pools/{name}/cache sessions sessions/{id}
+              POST /pools/{name}/ pause resume reconnect empty-cache enable backends/{backend}/drain backends/{backend}/undrain
               POST /sessions/ cancel end {id}/cancel {id}/end
               """,
           Role.ADMIN,

@@ -175,6 +175,7 @@ class TeamIT {
               "GET /sessions",
               "GET /slow",
               "GET /usage",
+              "GET /usage/tables",
               "POST /sessions/cancel");
       for (String list : List.of("/events", "/pools", "/sessions", "/slow", "/usage")) {
         assertThat(get(token, list).get("items").toString())

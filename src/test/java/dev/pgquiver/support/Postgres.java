@@ -38,7 +38,10 @@ public final class Postgres {
     }
     if (System.getenv("PG_BIN") == null && DockerClientFactory.instance().isDockerAvailable()) {
       PostgreSQLContainer container =
-          new PostgreSQLContainer("postgres:18").withUsername(USER).withPassword(PASSWORD);
+          new PostgreSQLContainer("postgres:18")
+              .withUsername(USER)
+              .withPassword(PASSWORD)
+              .withCommand("postgres", "-c", "fsync=off", "-c", "wal_level=logical");
       container.start();
       return container.getFirstMappedPort();
     }

@@ -21,7 +21,8 @@ public final class FleetControls {
     AWAIT_RELEASED,
     AWAIT_CLOSED,
     RECONNECT,
-    END_SESSIONS
+    END_SESSIONS,
+    EMPTY_CACHE
   }
 
   record Order(Step step, List<String> pools, long limitMs) {}
@@ -54,6 +55,7 @@ public final class FleetControls {
       case AWAIT_RELEASED -> own.awaitReleased(order.pools);
       case AWAIT_CLOSED -> order.pools.forEach(pool -> own.awaitClosed(pool, limit));
       case RECONNECT -> order.pools.forEach(own::reconnect);
+      case EMPTY_CACHE -> order.pools.forEach(engine::emptyCache);
       case END_SESSIONS -> order.pools.forEach(engine::endAll);
     }
     return true;
@@ -114,6 +116,10 @@ public final class FleetControls {
 
   public void reconnect(List<String> pools) {
     everywhere(Step.RECONNECT, existing(pools), Duration.ZERO);
+  }
+
+  public void emptyCache(String pool) {
+    everywhere(Step.EMPTY_CACHE, existing(List.of(pool)), Duration.ZERO);
   }
 
   public void endSessions(List<String> pools) {

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNullElse;
 import dev.pgquiver.admin.configuration.ConfigHash;
 import dev.pgquiver.appliance.engine.BackendSnapshot;
 import dev.pgquiver.appliance.engine.BudgetSnapshot;
+import dev.pgquiver.appliance.engine.CacheStatus;
 import dev.pgquiver.appliance.engine.ClientState;
 import dev.pgquiver.appliance.engine.Durations;
 import dev.pgquiver.appliance.engine.Engine;
@@ -38,6 +39,7 @@ import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.function.BiConsumer;
 import java.util.function.BiFunction;
@@ -188,6 +190,7 @@ class Meters extends OncePerRequestFilter {
           tags.and("kind", trips.kind()),
           trips.saved());
     }
+    Optional.ofNullable(status.cache()).ifPresent(cache -> measure(cache, tags));
     counter("received.bytes", "Bytes from clients", tags, traffic.bytesReceived());
     counter("sent.bytes", "Bytes to clients", tags, traffic.bytesSent());
     counter("mirror.drops", "Transactions that a mirror missed", tags, status.mirrorDrops());
@@ -203,6 +206,18 @@ class Meters extends OncePerRequestFilter {
           tags.and("backend", backend.name()),
           backend.lagMs() / 1e3);
     }
+  }
+
+  private void measure(CacheStatus cache, Tags tags) {
+    counter("cache.hits", "Reads that edges answered from memory", tags, cache.hits());
+    counter("cache.misses", "Reads that could be cached, and crossed", tags, cache.misses());
+    gauge("cache.bytes", "What edges hold", tags, cache.bytes());
+    gauge("cache.feed.up", "1 while the publication is followed", tags, cache.live() ? 1 : 0);
+    gauge(
+        "cache.feed.lag.seconds",
+        "How long the feed last took to catch up",
+        tags,
+        cache.lagMs() / 1e3);
   }
 
   private void measureLoginFailures(String pool, Map<LoginFailures.Reason, Long> counts) {

@@ -34,9 +34,16 @@ class MonitoringApi {
   private final EventLog events;
   private final Usage usage;
   private final Charts charts;
+  private final CacheAdvice advice;
 
   MonitoringApi(
-      FleetPools pools, Appliances appliances, EventLog events, Usage usage, Charts charts) {
+      FleetPools pools,
+      Appliances appliances,
+      EventLog events,
+      Usage usage,
+      Charts charts,
+      CacheAdvice advice) {
+    this.advice = advice;
     this.pools = pools;
     this.appliances = appliances;
     this.events = events;
@@ -98,6 +105,15 @@ class MonitoringApi {
       @AuthenticationPrincipal Actor actor,
       @ParameterObject Page.Window window) {
     return window.of(usage.find(query, actor));
+  }
+
+  @GetMapping("/usage/tables")
+  @Needs(value = Role.VIEWER, filtersPools = true)
+  @Operation(summary = "The tables whose caching would save the most round trips")
+  Page<CacheAdvice.Table> tables(
+      @ParameterObject Usage.Query query, @AuthenticationPrincipal Actor actor) {
+    List<CacheAdvice.Table> tables = advice.find(query, actor);
+    return new Page<>(tables, tables.size());
   }
 
   @GetMapping("/slow")

@@ -1,6 +1,7 @@
 package dev.pgquiver.admin.monitoring;
 
 import dev.pgquiver.appliance.engine.BackendSnapshot;
+import dev.pgquiver.appliance.engine.CacheStatus;
 import dev.pgquiver.appliance.engine.ClientState;
 import dev.pgquiver.core.config.BackendConfig;
 import dev.pgquiver.core.config.PoolConfig;
@@ -34,7 +35,8 @@ public record PoolStatus(
     long mirrorDrops,
     boolean asleep,
     boolean fromWildcard,
-    List<String> usersWithPreviousPassword) {
+    List<String> usersWithPreviousPassword,
+    @Nullable CacheStatus cache) {
   /** {@code primary} says whether it takes writes now, whatever its configured role. */
   public record BackendStatus(
       String name,
@@ -109,7 +111,8 @@ public record PoolStatus(
         mirrorDrops + other.mirrorDrops,
         asleep && other.asleep,
         fromWildcard,
-        usersWithPreviousPassword);
+        usersWithPreviousPassword,
+        cache == null || other.cache == null ? cache : cache.plus(other.cache));
   }
 
   private static Map<String, Integer> sum(Map<String, Integer> one, Map<String, Integer> other) {

@@ -45,7 +45,8 @@ public class PoolStatuses {
           pool.config().users().stream()
               .filter(user -> user.previousPassword() != null)
               .map(UserConfig::name)
-              .toList());
+              .toList(),
+          pool.cache());
     }
   }
 

@@ -56,6 +56,7 @@ public record Problem(
     SERVER_LOGIN,
     AUTH_QUERY,
     ERROR_RATE,
+    CACHE,
     DISABLED,
     PAUSED,
     WAITING,

@@ -24,7 +24,10 @@ public class RecordPages {
   private final Usage usage;
   private final FleetPools pools;
 
-  RecordPages(EventLog events, Usage usage, FleetPools pools) {
+  private final CacheAdvice advice;
+
+  RecordPages(EventLog events, Usage usage, FleetPools pools, CacheAdvice advice) {
+    this.advice = advice;
     this.events = events;
     this.usage = usage;
     this.pools = pools;
@@ -55,7 +58,7 @@ public class RecordPages {
       @AuthenticationPrincipal Actor actor,
       Model model) {
     Pager.show(offset, PER_PAGE, window -> window.of(usage.find(query, actor)), model);
-    model.addAttribute("query", query);
+    model.addAttribute("query", query).addAttribute("tables", advice.find(query, actor));
     return list("usage", query.pool(), model);
   }
 

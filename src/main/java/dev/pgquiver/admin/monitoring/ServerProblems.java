@@ -46,6 +46,15 @@ final class ServerProblems {
                             Kind.AUTH_QUERY,
                             true,
                             "the auth query fails, so only listed users can log in: " + reason)),
+            Stream.ofNullable(pool.cache())
+                .flatMap(
+                    cache ->
+                        cache.faults().stream()
+                            .map(
+                                fault ->
+                                    (cache.live() ? "for the cache, " : "nothing is cached: ")
+                                        + fault))
+                .map(text -> Problem.of(pool.name(), Kind.CACHE, false, text)),
             ofErrors(pool.name(), lastMinute).stream())
         .flatMap(Function.identity());
   }

@@ -53,6 +53,9 @@ public class Usage {
       double serverMs,
       double waitMs,
       @Nullable Double p99Ms,
+      long hits,
+      long roundTrips,
+      double linkMs,
       List<String> appliances) {}
 
   /** A line of the slow log. */
@@ -68,7 +71,10 @@ public class Usage {
       long errors,
       long serverNanos,
       long waitNanos,
-      Spread.Counts spread) {}
+      Spread.Counts spread,
+      long hits,
+      long roundTrips,
+      long linkNanos) {}
 
   private static final Call<Search, Part[]> PARTS = Call.of("usage", Search.class, Part[].class);
   private static final Call<Search, SlowQuery[]> SLOW =
@@ -222,7 +228,15 @@ public class Usage {
 
   private static Part partOf(UsageKey key, Figures own) {
     return new Part(
-        key, own.calls, own.errors, own.serverNanos, own.waitNanos, own.spread.counts());
+        key,
+        own.calls,
+        own.errors,
+        own.serverNanos,
+        own.waitNanos,
+        own.spread.counts(),
+        own.hits,
+        own.roundTrips,
+        own.linkNanos);
   }
 
   /** The wildcard stands for the pools that it has made. */
@@ -247,6 +261,9 @@ public class Usage {
         parts.stream().mapToLong(Part::serverNanos).sum() / 1_000 / 1e3,
         parts.stream().mapToLong(Part::waitNanos).sum() / 1_000 / 1e3,
         spread.percentileMs(0.99),
+        parts.stream().mapToLong(Part::hits).sum(),
+        parts.stream().mapToLong(Part::roundTrips).sum(),
+        parts.stream().mapToLong(Part::linkNanos).sum() / 1_000 / 1e3,
         List.copyOf(byAppliance.keySet()));
   }
 

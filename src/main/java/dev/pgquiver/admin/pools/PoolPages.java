@@ -140,6 +140,13 @@ public class PoolPages {
             : "The pool is " + action + "d.");
   }
 
+  @PostMapping("/pools/{name}/empty-cache")
+  @Needs(value = Role.OPERATOR, action = "pool.empty_cache")
+  String emptyCache(@PathVariable String name, RedirectAttributes flash) {
+    controls.emptyCache(name);
+    return done(flash, name, "The edges have been told to empty their caches.");
+  }
+
   @PostMapping("/servers/{address}/{action:pause|resume}")
   @Needs(value = Role.OPERATOR, action = "pool.{action}")
   String actOnServer(

@@ -180,6 +180,14 @@ class PoolsApi {
     return status(name);
   }
 
+  @DeleteMapping("/{name}/cache")
+  @Needs(value = Role.OPERATOR, action = "pool.empty_cache")
+  @ResponseStatus(HttpStatus.NO_CONTENT)
+  @Operation(summary = "Have the edges drop the results that they hold")
+  void emptyCache(@PathVariable String name) {
+    controls.emptyCache(name);
+  }
+
   @PostMapping("/{name}/{switch:disable|enable}")
   @Needs(value = Role.OPERATOR, action = "pool.{action}")
   @Operation(summary = "Turn new clients away, or take them again")

@@ -44,6 +44,13 @@ public final class BackendDatabase {
   private volatile BackendConfig config;
   private volatile long connectMs;
   private volatile Health health = Health.UNCHECKED;
+
+  /** At this time, by {@link System#nanoTime}, the primary's log was no longer than this. */
+  record LogEnd(long at, long position) {}
+
+  /** A primary's latest, or the latest of its primary's that a replica has replayed. */
+  volatile @Nullable LogEnd logEnd;
+
   private volatile boolean drained;
   private volatile boolean retired;
 
@@ -133,6 +140,11 @@ public final class BackendDatabase {
 
   public Health health() {
     return health;
+  }
+
+  boolean hasCommitsBefore(long time) {
+    LogEnd replayed = logEnd;
+    return replayed != null && replayed.at - time > 0;
   }
 
   public boolean isDrained() {

@@ -209,9 +209,12 @@ public final class Backends {
     return former.isKnownReplica();
   }
 
-  /** The backend in that role with the least work, or else the primary. */
+  /**
+   * The backend in that role with the least work that has all commits before {@code wroteAt}, or
+   * else the primary.
+   */
   public @Nullable BackendDatabase choose(
-      int shard, ServerRole role, ToIntFunction<BackendDatabase> workOf) {
+      int shard, ServerRole role, @Nullable Long wroteAt, ToIntFunction<BackendDatabase> workOf) {
     BackendDatabase primary = primary(shard);
     if (role == ServerRole.PRIMARY) {
       return primary;
@@ -230,6 +233,7 @@ public final class Backends {
               : !backend.isPrimary()
                   && backend.config().shard() == shard
                   && !backend.isDrained()
+                  && (wroteAt == null || backend.hasCommitsBefore(wroteAt))
                   && health.lagMs() <= config.maxReplicaLagMs();
       int work =
           serves && health.state() == Health.State.UP

@@ -131,8 +131,7 @@ final class CatalogReader {
     if (changed.isEmpty()) {
       return CompletableFuture.completedFuture(null);
     }
-    String version = server.state.reported().values().getOrDefault("server_version", "13");
-    int major = Integer.parseInt(version.split("\\D", 2)[0]);
+    int major = server.majorVersion();
     return printed(server, prints -> CatalogQueries.functions(major, changed, prints))
         .thenCompose(rows -> offLoop(() -> builder.functions(changed, rows)))
         .thenAccept(

@@ -18,6 +18,7 @@ import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import java.util.function.IntFunction;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -65,6 +66,7 @@ final class HealthCheck {
   boolean checking;
   long checkedAt = System.nanoTime();
   private @Nullable PoolConfig provenFor;
+  private BackendDatabase.@Nullable LogEnd aimedAt;
 
   HealthCheck(Owner pool, MonitorConnection monitor, Threads threads) {
     this.pool = pool;
@@ -156,6 +158,7 @@ final class HealthCheck {
   void adopt(Finding finding, boolean own) {
     PgError failure = finding.failure();
     if (failure == null) {
+      backend.logEnd = finding.inRecovery() ? replayed(finding.position()) : finding.logEnd();
       publish(
           new Health(
               State.UP,
@@ -198,6 +201,22 @@ final class HealthCheck {
     return !unreplayed.isEmpty()
         ? NANOSECONDS.toMillis(now - unreplayed.getFirst().time)
         : comparable ? 0 : ownEstimateMs;
+  }
+
+  /**
+   * A replica that is always a little behind never reaches the latest, so an earlier one is kept to
+   * aim at.
+   */
+  private BackendDatabase.@Nullable LogEnd replayed(long position) {
+    BackendDatabase primary = pool.primary.apply(backend.config().shard());
+    BackendDatabase.LogEnd latest = primary == null || primary == backend ? null : primary.logEnd;
+    BackendDatabase.LogEnd reached =
+        Stream.of(latest, aimedAt, backend.logEnd)
+            .filter(end -> end != null && end.position() <= position)
+            .findFirst()
+            .orElse(null);
+    aimedAt = aimedAt == null || aimedAt.position() <= position ? latest : aimedAt;
+    return reached;
   }
 
   private void publish(Health health, boolean own) {

@@ -26,6 +26,10 @@ final class Probe {
   private static final long WITHHELD_NANOS = SECONDS.toNanos(60);
 
   private static final String WRITTEN = "SELECT pg_current_wal_flush_lsn() - '0/0'";
+
+  /** An asynchronous commit is here before it is written. */
+  private static final String INSERTED = "SELECT pg_current_wal_insert_lsn() - '0/0'";
+
   private static final String REPLAYED = "SELECT coalesce(pg_last_wal_replay_lsn(), '0/0') - '0/0'";
   private static final String BEHIND_MS =
       """
@@ -53,9 +57,10 @@ final class Probe {
       boolean inRecovery,
       long position,
       long behindMs,
-      Map<String, Boolean> readOnly) {
+      Map<String, Boolean> readOnly,
+      BackendDatabase.@Nullable LogEnd logEnd) {
     static Finding failed(PgError error) {
-      return new Finding(error, false, UNKNOWN, UNKNOWN, Map.of());
+      return new Finding(error, false, UNKNOWN, UNKNOWN, Map.of(), null);
     }
 
     boolean isUp() {
@@ -95,10 +100,20 @@ final class Probe {
                   figure(server, positions, inRecovery ? REPLAYED : WRITTEN, now);
               CompletableFuture<Long> behind =
                   figure(server, positions && inRecovery, BEHIND_MS, now);
-              return CompletableFuture.allOf(settings, position, behind)
+              CompletableFuture<Long> inserted =
+                  figure(server, positions && !inRecovery, INSERTED, now);
+              return CompletableFuture.allOf(settings, position, behind, inserted)
                   .thenApply(
                       all ->
-                          new Finding(null, inRecovery, position.join(), behind.join(), readOnly));
+                          new Finding(
+                              null,
+                              inRecovery,
+                              position.join(),
+                              behind.join(),
+                              readOnly,
+                              inserted.join() == UNKNOWN
+                                  ? null
+                                  : new BackendDatabase.LogEnd(now, inserted.join())));
             });
   }
 

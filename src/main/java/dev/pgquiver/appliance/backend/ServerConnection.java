@@ -134,6 +134,11 @@ public final class ServerConnection implements Duplex.Reader {
     return key.pid();
   }
 
+  public int majorVersion() {
+    return Integer.parseInt(
+        state.reported().values().getOrDefault("server_version", "13").split("\\D", 2)[0]);
+  }
+
   /** False once it is closed, or something has happened that could harm its next borrower. */
   public boolean isUsable() {
     return !mustClose && channel.isActive();
@@ -173,7 +178,7 @@ public final class ServerConnection implements Duplex.Reader {
     return ask(query, MAX_READ);
   }
 
-  CompletableFuture<List<List<String>>> ask(String query, int maxBytes) {
+  public CompletableFuture<List<List<String>>> ask(String query, int maxBytes) {
     assert channel.eventLoop().inEventLoop();
     CompletableFuture<List<List<String>>> rows = new CompletableFuture<>();
     ClientMessages.query(out.buffer(), query);

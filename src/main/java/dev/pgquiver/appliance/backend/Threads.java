@@ -24,7 +24,7 @@ public record Threads(
   }
 
   /** The same outcome, good or bad, from a later task of that loop. */
-  static <T> CompletableFuture<T> onLoop(CompletableFuture<T> pending, EventLoop loop) {
+  public static <T> CompletableFuture<T> onLoop(CompletableFuture<T> pending, EventLoop loop) {
     return pending.handleAsync((value, failure) -> pending, loop).thenCompose(Function.identity());
   }
 }

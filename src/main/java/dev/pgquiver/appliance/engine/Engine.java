@@ -6,6 +6,7 @@ import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.appliance.backend.ServerConnection;
 import dev.pgquiver.appliance.backend.Threads;
+import dev.pgquiver.appliance.feed.ChangeFeed;
 import dev.pgquiver.appliance.fleet.Fleet;
 import dev.pgquiver.appliance.fleet.Member;
 import dev.pgquiver.appliance.frontend.Acceptor;
@@ -28,6 +29,7 @@ import dev.pgquiver.core.config.Refusal;
 import dev.pgquiver.core.config.Validation;
 import dev.pgquiver.core.memory.MemoryBudget;
 import dev.pgquiver.core.protocol.EdgeInfo;
+import dev.pgquiver.core.readcache.ReadMap;
 import dev.pgquiver.transport.Faults;
 import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.Loops;
@@ -116,7 +118,7 @@ public final class Engine implements AutoCloseable {
     lockWaits = new LockWaits(threads, this::activities, fleet);
 
     // Pools come first, or a session could record a reply from what a pool has yet to forget.
-    pools.servers.invalidations.subscribe(new PoolInvalidator(pools::poolsIn));
+    pools.servers.invalidations.subscribe(new PoolInvalidator(pools::poolsIn, pools::cachedPools));
     pools.servers.invalidations.subscribe(new ClientInvalidator(host));
     for (int index = 0; index < loops.count(); index++) {
       int loop = index;
@@ -272,6 +274,18 @@ public final class Engine implements AutoCloseable {
   public List<TrialResult> test(String name, PoolConfig config) {
     Validation.check(Config.EMPTY.withPool(name, config));
     return LoginTrial.all(name, config, threads, pools.servers, secret);
+  }
+
+  /** Has the edges drop the results that they hold of this pool. */
+  public void emptyCache(String pool) {
+    Optional.ofNullable(pools.named(pool).feed()).ifPresent(ChangeFeed::empty);
+  }
+
+  /** The pool's catalog as a cache would see it. Empty if it cannot be read now. */
+  public Optional<ReadMap> readMap(String pool) {
+    return Optional.ofNullable(pools.find(pool))
+        .map(found -> result(found.readMap().handle((map, failure) -> Optional.ofNullable(map))))
+        .flatMap(map -> map);
   }
 
   /** What sessions have used since the last call, loop by loop. */

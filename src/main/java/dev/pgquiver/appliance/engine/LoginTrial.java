@@ -8,6 +8,7 @@ import dev.pgquiver.appliance.backend.DatabaseServers;
 import dev.pgquiver.appliance.backend.MonitorConnection;
 import dev.pgquiver.appliance.backend.ServerConnection;
 import dev.pgquiver.appliance.backend.Threads;
+import dev.pgquiver.appliance.feed.FeedSetup;
 import dev.pgquiver.appliance.pool.Users;
 import dev.pgquiver.core.auth.Credential;
 import dev.pgquiver.core.auth.LoginSecret;
@@ -15,6 +16,7 @@ import dev.pgquiver.core.config.BackendConfig;
 import dev.pgquiver.core.config.PoolConfig;
 import dev.pgquiver.core.protocol.PgError;
 import dev.pgquiver.core.protocol.PgException;
+import dev.pgquiver.core.sql.Quoting;
 import io.netty.util.concurrent.Future;
 import java.util.ArrayList;
 import java.util.List;
@@ -57,6 +59,16 @@ final class LoginTrial {
           new BackendDatabase(name, config, each, threads, servers.of(each.host(), each.port()));
       for (String user : logins) {
         trials.add(run(backend, credentials.apply(user), threads, "", LoginTrial::describe));
+      }
+      PoolConfig.Cache cache = config.cache();
+      if (cache != null && each.role() != BackendConfig.Role.REPLICA) {
+        trials.add(
+            run(
+                backend,
+                credentials.apply(cache.user()),
+                threads,
+                "for the cache, ",
+                server -> tryCache(server, cache, threads)));
       }
       if (auth != null
           && each.shard() == 0
@@ -120,6 +132,18 @@ final class LoginTrial {
         .ask("SELECT pg_catalog.pg_is_in_recovery()")
         .thenApply(
             rows -> version + (rows.get(0).get(0).equals("t") ? ", a replica" : ", a primary"));
+  }
+
+  private static CompletableFuture<String> tryCache(
+      ServerConnection server, PoolConfig.Cache cache, Threads threads) {
+    return FeedSetup.faults(server, cache, threads)
+        .thenApply(
+            faults -> {
+              if (!faults.isEmpty()) {
+                throw new PgException(PgError.NOT_SUPPORTED, String.join(". Also, ", faults));
+              }
+              return "the cache can follow publication " + Quoting.identifier(cache.publication());
+            });
   }
 
   private static CompletableFuture<String> lookUp(

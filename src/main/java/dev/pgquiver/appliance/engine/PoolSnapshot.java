@@ -38,7 +38,8 @@ public record PoolSnapshot(
     TrafficTotals traffic,
     Map<LoginFailures.Reason, Long> loginFailures,
     List<RefusedLogin> refusedLogins,
-    @Nullable String authQueryProblem) {
+    @Nullable String authQueryProblem,
+    @Nullable CacheStatus cache) {
 
   /** A server has turned this user down, and not let it in since. */
   public record RefusedLogin(String backend, String user, String reason) {}
@@ -63,7 +64,8 @@ public record PoolSnapshot(
         TrafficTotals.of(pool.stats),
         pool.stats.loginFailures.counts(),
         refusedLogins(pool),
-        pool.users.lookupProblem());
+        pool.users.lookupProblem(),
+        CacheStatus.of(pool));
   }
 
   private static int maxServers(Pool pool) {

@@ -56,6 +56,7 @@ final class Pools implements Directory {
   private final Map<String, Long> fromWildcard = new ConcurrentHashMap<>();
 
   private final List<Pool> closing = new CopyOnWriteArrayList<>();
+  private volatile List<Pool> cached = List.of();
   private volatile Config config = Config.EMPTY;
   private volatile Controls controls = Controls.NONE;
   private volatile Map<String, Credential> consoleUsers = Map.of();
@@ -102,6 +103,7 @@ final class Pools implements Directory {
       }
     }
     next.pools().forEach((name, pool) -> startIfAbsent(name, pool, null));
+    cached = new ArrayList<>(live.values().stream().filter(pool -> pool.feed() != null).toList());
     Map<String, Credential> users = new HashMap<>();
     for (Config.ConsoleUser user : next.consoleUsers()) {
       String name = user.name();
@@ -275,6 +277,11 @@ final class Pools implements Directory {
   @Override
   public Collection<Pool> pools() {
     return live.values();
+  }
+
+  @Override
+  public List<Pool> cachedPools() {
+    return cached;
   }
 
   @Override

@@ -3,6 +3,7 @@ package dev.pgquiver.appliance.engine;
 import dev.pgquiver.appliance.backend.ServerConnection;
 import dev.pgquiver.appliance.frontend.SessionActivity;
 import dev.pgquiver.appliance.pool.LoginPool;
+import dev.pgquiver.core.earlyreply.RequestKind;
 import dev.pgquiver.core.protocol.EdgeInfo;
 import io.netty.util.NetUtil;
 import java.net.InetSocketAddress;
@@ -96,6 +97,8 @@ public record SessionSnapshot(
       long bytesSent,
       long waitedMs,
       long ranMs,
+      long linkMs,
+      long hits,
       Instant connectedAt,
       String clientAddress,
       @Nullable String edgeName,
@@ -133,6 +136,8 @@ public record SessionSnapshot(
           session.bytesSent(),
           session.waitedNanos() / 1_000_000,
           session.ranNanos() / 1_000_000,
+          session.linkNanos() / 1_000_000,
+          session.trips(RequestKind.QUERY, true),
           session.connectedAt(),
           session.clientAddress(),
           brief.edgeName,

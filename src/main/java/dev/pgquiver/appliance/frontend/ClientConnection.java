@@ -58,6 +58,8 @@ final class ClientConnection implements Duplex.Reader {
   /** Whether the peer speaks {@link EdgeProtocol}. */
   boolean edge;
 
+  boolean edgeHasCache;
+
   /** The key with which its edge greets it. */
   @Nullable CancelKey keyAtEdge;
 

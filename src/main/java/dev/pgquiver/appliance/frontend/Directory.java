@@ -26,6 +26,9 @@ public interface Directory {
 
   Collection<Pool> pools();
 
+  /** Those with a cache. It is another list after each change of the configuration. */
+  List<Pool> cachedPools();
+
   default List<Pool> poolsIn(Scope scope) {
     return pools().stream().filter(pool -> pool.isIn(scope)).toList();
   }

@@ -6,6 +6,7 @@ import static java.util.Objects.requireNonNullElse;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
+import dev.pgquiver.appliance.feed.FeedWatches;
 import dev.pgquiver.core.auth.EdgeIdentity;
 import dev.pgquiver.core.memory.MemoryBudget;
 import dev.pgquiver.core.memory.SharedCharge;
@@ -14,6 +15,7 @@ import dev.pgquiver.core.protocol.EdgeProtocol;
 import dev.pgquiver.core.protocol.Inbox;
 import dev.pgquiver.core.protocol.PgException;
 import dev.pgquiver.core.protocol.Wire;
+import dev.pgquiver.core.readcache.NewsRequest;
 import dev.pgquiver.transport.Duplex;
 import dev.pgquiver.transport.Faults;
 import dev.pgquiver.transport.Outbox;
@@ -94,6 +96,7 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter
   private final InetSocketAddress firstAddress;
   private final ValidatedAddress validated;
   private final List<Runnable> afterHandshake = new ArrayList<>(0);
+  private @Nullable QuicStreams streams;
   private @Nullable Future<?> watch;
   private @Nullable ControlStream control;
   private volatile @Nullable EdgeIdentity edge;
@@ -113,6 +116,7 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter
   private boolean authenticated;
   private int addressChanges;
   final EdgeEpoch epoch;
+  final FeedWatches watches;
   int sessions;
 
   QuicConnection(Host host, AnonymousConnections anonymous, QuicChannel connection) {
@@ -121,6 +125,7 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter
     this.host = host;
     this.connection = connection;
     this.epoch = new EdgeEpoch(connection.eventLoop());
+    this.watches = new FeedWatches(connection.eventLoop());
     this.firstAddress = (InetSocketAddress) requireNonNull(connection.remoteSocketAddress());
     this.validated = new ValidatedAddress(connection);
   }
@@ -139,6 +144,7 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter
             closed -> {
               endHandshake();
               endAnonymity();
+              watches.close();
               host.remove(this);
             });
     anonymous.add(this);
@@ -285,6 +291,8 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter
         edgeInfo = EdgeInfo.read(body.toString(US_ASCII));
       } else if (type == EdgeProtocol.END_EPOCH) {
         epoch.noteConfirmed();
+      } else if (type == EdgeProtocol.WATCH) {
+        watches.request(NewsRequest.read(body), client.out);
       } else if (type == EdgeProtocol.LEASE) {
         leaseAsked = true;
       } else if (client.channel.isWritable()) {
@@ -350,6 +358,13 @@ public final class QuicConnection extends ChannelInboundHandlerAdapter
             },
             SILENCE_NANOS + 4 * QuicStreams.of(connection).roundTripNanos(),
             NANOSECONDS);
+  }
+
+  long roundTripNanos() {
+    if (streams == null) {
+      streams = QuicStreams.of(connection);
+    }
+    return streams.roundTripNanos();
   }
 
   private long packetsReceived() {

@@ -91,6 +91,7 @@ public final class SessionActivity {
   @Nullable Sql next;
 
   long waitingSince;
+  long linkNanos;
   private SessionStatus state = SessionStatus.IDLE;
   private long stateSince = System.nanoTime();
   private @Nullable ServerConnection server;
@@ -194,8 +195,13 @@ public final class SessionActivity {
     finish(0, null, now);
   }
 
-  void countTrip(RequestKind kind, boolean saved) {
-    trips[2 * kind.ordinal() + (saved ? 1 : 0)]++;
+  void countTrips(RequestKind kind, boolean saved, int count) {
+    trips[2 * kind.ordinal() + (saved ? 1 : 0)] += count;
+  }
+
+  /** Its round trips over QUIC, each at the connection's round-trip time of that moment. */
+  public long linkNanos() {
+    return linkNanos;
   }
 
   public long trips(RequestKind kind, boolean saved) {

@@ -76,6 +76,8 @@ final class SessionDriver
   private Destination destination = Destination.PRIMARY;
   private long borrowedAt;
 
+  private final LastWrite lastWrite = new LastWrite();
+
   /** Resuming a channel's reading can deliver bytes at once, in the middle of a turn. */
   private enum Turn {
     OVER,
@@ -95,7 +97,14 @@ final class SessionDriver
     this.pool = pool;
     this.user = pool.admit(credential);
     this.admission = new Admission(pool, user, settings, client.loop, client.channel.eventLoop());
-    this.poolView = new SessionPoolView(registry, pool, user, admission, settings);
+    this.poolView =
+        new SessionPoolView(
+            registry,
+            pool,
+            user,
+            admission,
+            settings,
+            SessionFeeds.of(client, registry.directory, pool, admission));
     this.poolCommands = new PoolCommandRunner(poolView);
     this.activity = registry.sessions.create(client, startup, pool, this);
     this.recorder = new SessionRecorder(activity, pool, client.loop, registry.usage(client.loop));
@@ -293,12 +302,14 @@ final class SessionDriver
       destination = borrow.destination();
       needs = borrow.needs();
       borrowedAt = now;
+      lastWrite.pending = destination.mayWrite() && machine.isGreeted();
       request(destination, needs, now);
     } else if (command instanceof Command.Release release) {
       release(release, now);
     } else if (command instanceof Command.Keep) {
       requireNonNull(loan).suspend();
     } else if (command instanceof Command.Resume) {
+      lastWrite.pending = true;
       request(Destination.PRIMARY, null, now);
     } else if (command instanceof Command.RefreshCatalog refresh) {
       poolView
@@ -379,6 +390,10 @@ final class SessionDriver
             loan,
             now);
     claim.needs = needs;
+    if (machine.routing().takeArrival()) {
+      lastWrite.note();
+    }
+    claim.wroteAt = lastWrite.neededBy(role);
     activity.waitingSince = now;
     Loan atOnce = pool.request(user, claim);
     if (atOnce != null) {
@@ -457,6 +472,9 @@ final class SessionDriver
   private void release(Command.Release release, long now) {
     Loan ended = requireNonNull(loan);
     loan = null;
+    if (lastWrite.pending && ended.backend().isPrimary()) {
+      lastWrite.note();
+    }
     recorder.released(machine.isClosed() ? PgError.CONNECTION_FAILURE : null, now);
     if (release.cancel() && ended.server().channel.isActive()) {
       ended.server().cancel();

@@ -8,6 +8,7 @@ import dev.pgquiver.appliance.pool.PoolUser;
 import dev.pgquiver.core.catalog.Catalog;
 import dev.pgquiver.core.earlyreply.ReplyCache;
 import dev.pgquiver.core.protocol.CancelKey;
+import dev.pgquiver.core.session.CacheAccess;
 import dev.pgquiver.core.session.PoolView;
 import dev.pgquiver.core.sql.SettingNames;
 import dev.pgquiver.core.state.FollowUp;
@@ -27,20 +28,25 @@ record SessionPoolView(
     PoolUser user,
     Admission admission,
     Settings startup,
-    Settings greetingKey)
+    Settings greetingKey,
+    CacheAccess readCache)
     implements PoolView {
   /** Application names differ from client to client, and a plain one is reported as it is. */
   SessionPoolView(
-      ClientRegistry registry, Pool pool, PoolUser user, Admission admission, Settings startup) {
+      ClientRegistry registry,
+      Pool pool,
+      PoolUser user,
+      Admission admission,
+      Settings startup,
+      CacheAccess readCache) {
     this(
         registry,
         pool,
         user,
         admission,
         startup,
-        plainApplicationName(startup) == null
-            ? startup
-            : startup.without(SettingNames.APPLICATION));
+        plainApplicationName(startup) == null ? startup : startup.without(SettingNames.APPLICATION),
+        readCache);
   }
 
   /** The parameters to greet the client with, if a server has reported them for such a login. */

@@ -122,6 +122,18 @@ final class SessionRecorder implements SessionObserver {
   @Override
   public void roundTrip(RequestKind kind, boolean saved) {
     (saved ? traffic.tripsSaved : traffic.tripsMade)[kind.ordinal()]++;
-    activity.countTrip(kind, saved);
+    activity.countTrips(kind, saved, 1);
+    QuicConnection link = activity.client.link;
+    if (!saved && link != null) {
+      activity.linkNanos += link.roundTripNanos();
+      usage.crossed(link.roundTripNanos());
+    }
+  }
+
+  @Override
+  public void hits(Sql sql, int count, long now) {
+    traffic.tripsSaved[RequestKind.QUERY.ordinal()] += count;
+    activity.countTrips(RequestKind.QUERY, true, count);
+    usage.hits(sql, count);
   }
 }

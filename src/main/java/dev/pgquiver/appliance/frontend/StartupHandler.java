@@ -270,7 +270,9 @@ final class StartupHandler implements ClientConnection.Listener {
     String secret = rest.remove(EdgeProtocol.SECRET_OPTION);
     String edge = rest.remove(EdgeProtocol.EDGE_OPTION);
     String address = rest.remove(EdgeProtocol.ADDRESS_OPTION);
-    if (rest.remove(EdgeProtocol.ANSWERS_OPTION) == null) {
+    String answers = rest.remove(EdgeProtocol.ANSWERS_OPTION);
+    client.edgeHasCache = EdgeProtocol.ANSWERS_WITH_CACHE.equals(answers);
+    if (answers == null) {
       throw new PgException(
           PgError.NOT_SUPPORTED,
           "this pgquiver edge or JDBC socket factory is too old for its appliance; upgrade it to"

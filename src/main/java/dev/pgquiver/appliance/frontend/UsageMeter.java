@@ -10,6 +10,7 @@ import dev.pgquiver.core.protocol.EdgeInfo;
 import dev.pgquiver.core.sql.Identifiers;
 import dev.pgquiver.core.sql.Sql;
 import java.time.Instant;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -48,6 +49,11 @@ final class UsageMeter {
   private int batches;
   private long waitNanos;
 
+  /** The round trips that have yet to be put down to a statement. */
+  private int trips;
+
+  private long linkNanos;
+
   UsageMeter(UsageCollector collector, Pool pool, SessionActivity activity) {
     this.collector = collector;
     this.pool = pool;
@@ -56,6 +62,18 @@ final class UsageMeter {
 
   void waited(long nanos) {
     waitNanos += nanos;
+  }
+
+  void crossed(long roundTripNanos) {
+    trips++;
+    linkNanos += roundTripNanos;
+  }
+
+  void hits(Sql sql, int count) {
+    for (Figures figures : List.of(collector.figuresOf(tallyOf(sql)), ofClient())) {
+      figures.calls += count;
+      figures.hits += count;
+    }
   }
 
   void started(Sql sql, int ahead) {
@@ -79,8 +97,15 @@ final class UsageMeter {
 
   /** It needed no server. */
   void answered(Sql sql) {
-    collector.figuresOf(tallyOf(sql)).calls++;
-    ofClient().calls++;
+    add(collector.figuresOf(tallyOf(sql)), 1, 0, true, null);
+    add(ofClient(), 1, 0, true, null);
+    endWaits();
+  }
+
+  private void endWaits() {
+    waitNanos = 0;
+    trips = 0;
+    linkNanos = 0;
   }
 
   /** {@code all} ends the later batches too. */
@@ -111,7 +136,7 @@ final class UsageMeter {
     }
     first = rest;
     last = rest == null ? null : last;
-    waitNanos = 0;
+    endWaits();
     batches++;
   }
 
@@ -124,6 +149,8 @@ final class UsageMeter {
     }
     if (main) {
       figures.waitNanos += waitNanos;
+      figures.roundTrips += trips;
+      figures.linkNanos += linkNanos;
       figures.errors += errorCode == null ? 0 : 1;
     }
   }

@@ -35,6 +35,7 @@ public final class Admission {
   private static final long PATIENCE_MS = 1_000;
 
   private static final long HEALTH_POLL_MS = 10;
+  private static final String ISOLATION = "default_transaction_isolation";
 
   /** The privileged settings that change what a statement does, not how it is logged or limited. */
   private static final Set<String> CHANGING_RESULTS =
@@ -118,6 +119,19 @@ public final class Admission {
   /** Equal for sessions to which RESET means the same. */
   public Object terms() {
     return terms;
+  }
+
+  /**
+   * A digest of its defaults. Empty if its login has yet to be checked, or its transactions keep
+   * one snapshot.
+   */
+  public String defaultsForCache(Settings settings) {
+    Kept first = kept.isEmpty() ? null : kept.get(0);
+    if (first == null || !isCurrent(first)) {
+      return "";
+    }
+    String isolation = settings.values().getOrDefault(ISOLATION, first.defaults.valueOf(ISOLATION));
+    return "read committed".equalsIgnoreCase(isolation) ? first.defaults.digest() : "";
   }
 
   /** The idle_session_timeout of its role and database. */

@@ -32,6 +32,12 @@ public final class Claim extends WaitQueue.Entry {
   /** Set before it is requested, if a server has not suited the transaction. */
   public @Nullable ServerNeeds needs;
 
+  /**
+   * Set before it is requested, if the session has written: a replica must have all commits before
+   * this time.
+   */
+  public @Nullable Long wroteAt;
+
   /** The client's user, by which a waiting claim is routed anew. */
   String user = "";
 

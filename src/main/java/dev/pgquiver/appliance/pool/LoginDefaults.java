@@ -1,13 +1,19 @@
 package dev.pgquiver.appliance.pool;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import com.github.benmanes.caffeine.cache.Interner;
+import dev.pgquiver.core.auth.Crypto;
 import dev.pgquiver.core.sql.SettingNames;
 import dev.pgquiver.core.state.Settings;
 import java.util.HashMap;
 import java.util.HashSet;
+import java.util.HexFormat;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
+import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -28,6 +34,10 @@ final class LoginDefaults {
     /** What the server's configuration gave each setting, when last no default hid that. */
     volatile Map<String, String> configured = Map.of();
   }
+
+  private record Digested(Map<String, String> values, String digest) {}
+
+  private volatile @Nullable Digested digested;
 
   /** What ALTER ROLE and ALTER DATABASE have set. */
   private final Map<String, String> own;
@@ -56,6 +66,24 @@ final class LoginDefaults {
     this.idleLimitMs = Settings.milliseconds(values.getOrDefault(SettingNames.IDLE_LIMIT, "0"));
     noteConfigured();
     this.ownIdleLimit = own.get(SettingNames.IDLE_LIMIT);
+  }
+
+  /** Equal, on any appliance, for logins that are given the same. */
+  String digest() {
+    Map<String, String> current = values;
+    Digested known = digested;
+    if (known == null || known.values != current) {
+      String all = List.of(role.oid, new TreeMap<>(own), new TreeMap<>(current)).toString();
+      known =
+          new Digested(
+              current, HexFormat.of().formatHex(Crypto.sha256(all.getBytes(UTF_8)), 0, 16));
+      digested = known;
+    }
+    return known.digest;
+  }
+
+  @Nullable String valueOf(String name) {
+    return values.get(name);
   }
 
   Set<String> watched() {

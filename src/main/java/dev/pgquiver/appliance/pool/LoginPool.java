@@ -43,7 +43,8 @@ public final class LoginPool {
 
   /** Where a claim belongs, or null if no backend can take it now. */
   @Nullable ServerPool choose(Claim claim) {
-    BackendDatabase backend = pool.backends().choose(claim.shard, claim.role, workOf);
+    BackendDatabase backend =
+        pool.backends().choose(claim.shard, claim.role, claim.wroteAt, workOf);
     return backend == null ? null : on(backend);
   }
 

@@ -11,6 +11,8 @@ import dev.pgquiver.appliance.backend.MonitorConnection;
 import dev.pgquiver.appliance.backend.Quota;
 import dev.pgquiver.appliance.backend.SharedListener;
 import dev.pgquiver.appliance.backend.Threads;
+import dev.pgquiver.appliance.feed.ChangeFeed;
+import dev.pgquiver.appliance.feed.FeedSetup;
 import dev.pgquiver.appliance.invalidation.Scope;
 import dev.pgquiver.core.auth.Credential;
 import dev.pgquiver.core.auth.LoginSecret;
@@ -19,7 +21,9 @@ import dev.pgquiver.core.config.PoolConfig.ServerRole;
 import dev.pgquiver.core.config.Timeouts;
 import dev.pgquiver.core.protocol.PgError;
 import dev.pgquiver.core.protocol.PgException;
+import dev.pgquiver.core.readcache.ReadMap;
 import dev.pgquiver.core.sql.Quoting;
+import java.io.IOException;
 import java.util.Arrays;
 import java.util.Collection;
 import java.util.concurrent.CompletableFuture;
@@ -39,7 +43,12 @@ public final class Pool {
   public final Backends backends;
   public final SharedListener listener;
   public final FollowUps followUps = new FollowUps();
+  private final Threads threads;
   private final PoolContext context;
+
+  /** Null until it has had a cache. */
+  private volatile @Nullable ChangeFeed feed;
+
   private final ClientLogins logins;
   private final ClaimRouter[] routers;
   private final IdleTicks rest;
@@ -79,6 +88,7 @@ public final class Pool {
     int loops = threads.loops().count();
     PauseGate gate = new PauseGate(loops);
     this.config = config;
+    this.threads = threads;
     this.stats = new PoolStats(loops);
     this.users =
         new Users(
@@ -145,6 +155,32 @@ public final class Pool {
     epoch = new Object();
   }
 
+  /** Null unless it has a cache. */
+  public @Nullable ChangeFeed feed() {
+    return config.cache() == null ? null : feed;
+  }
+
+  /** The catalog as a cache would see it, for advice. It fails if that cannot be read now. */
+  public CompletableFuture<ReadMap> readMap() {
+    PoolConfig.Cache cache = config.cache();
+    MonitorConnection monitor = backends.primaryMonitor();
+    if (monitor == null || monitor.isAway()) {
+      return CompletableFuture.failedFuture(new IOException("it has no primary at hand"));
+    }
+    return CompletableFuture.supplyAsync(
+            () ->
+                monitor.use(
+                    server ->
+                        FeedSetup.readMap(
+                            server,
+                            cache == null
+                                ? PoolConfig.Cache.USUAL_PUBLICATION
+                                : cache.publication(),
+                            threads)),
+            threads.monitorLoop())
+        .thenCompose(map -> map);
+  }
+
   public int shards() {
     return shards;
   }
@@ -199,6 +235,9 @@ public final class Pool {
     users.configure(next, wildcard == null ? null : wildcard.users);
     backends.configure(next, fromWildcard);
     logins.configure(next);
+    if (feed == null && next.cache() != null) {
+      feed = new ChangeFeed(name(), backends, threads);
+    }
     shards = next.shardCount();
     routes =
         shards > 1
@@ -360,9 +399,14 @@ public final class Pool {
         users.tick(now);
         followBackends();
       }
+      ChangeFeed changes = feed;
+      PoolConfig.Cache cache = closed ? null : config.cache();
+      if (changes != null) {
+        changes.follow(cache, cache == null ? null : users.listed(cache.user()), now);
+      }
       listener.tick(now);
       listenerClosed = closed && listener.isIdle();
-      quiet &= !backends.isWatching() && !listener.hasSubscribers();
+      quiet &= !backends.isWatching() && !listener.hasSubscribers() && cache == null;
     }
     boolean unused = true;
     boolean empty = config.timeouts().sleepAfterMs() == 0 || asleep;

@@ -1,24 +1,42 @@
 package dev.pgquiver.appliance.pool;
 
 import dev.pgquiver.appliance.backend.CatalogWatcher;
+import dev.pgquiver.appliance.feed.ChangeFeed;
 import dev.pgquiver.appliance.invalidation.Invalidation;
 import dev.pgquiver.appliance.invalidation.Invalidations;
 import dev.pgquiver.appliance.invalidation.Scope;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
 
 /** Has pools forget their catalogs, greetings and login checks when those may be out of date. */
 public final class PoolInvalidator implements Invalidations.Subscriber {
   private final Function<Scope, List<Pool>> poolsIn;
 
-  public PoolInvalidator(Function<Scope, List<Pool>> poolsIn) {
+  private final Supplier<List<Pool>> cachedPools;
+
+  public PoolInvalidator(Function<Scope, List<Pool>> poolsIn, Supplier<List<Pool>> cachedPools) {
     this.poolsIn = poolsIn;
+    this.cachedPools = cachedPools;
+  }
+
+  private Stream<ChangeFeed> feedsIn(Scope scope) {
+    return cachedPools.get().stream()
+        .filter(pool -> pool.isIn(scope))
+        .flatMap(pool -> Stream.ofNullable(pool.feed()));
   }
 
   @Override
   public CompletableFuture<Void> invalidate(Invalidation event) {
     Scope scope = event.scope();
+    switch (event.cause()) {
+      case SCHEMA_CHANGED, REPLIES_IN_DOUBT, ROLES_CHANGED ->
+          feedsIn(scope).forEach(ChangeFeed::doubtCatalog);
+      case SERVER_CHANGED, POOLS_RECONFIGURED -> feedsIn(scope).forEach(ChangeFeed::empty);
+      default -> {}
+    }
     switch (event.cause()) {
       case SCHEMA_CHANGED ->
           poolsIn.apply(scope).stream()

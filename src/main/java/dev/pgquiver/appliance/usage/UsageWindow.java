@@ -70,7 +70,12 @@ public final class UsageWindow {
   private static void fold(Map<UsageKey, Figures> group, int kept, UnaryOperator<UsageKey> into) {
     List<UsageKey> cheapest =
         group.entrySet().stream()
-            .sorted(Comparator.comparingLong(entry -> -entry.getValue().serverNanos))
+            .sorted(
+                Comparator.comparingLong(
+                    entry ->
+                        -entry.getValue().serverNanos
+                            - entry.getValue().linkNanos
+                            - 1_000_000 * entry.getValue().hits))
             .skip(kept)
             .map(Map.Entry::getKey)
             .toList();

@@ -38,7 +38,8 @@ public record PoolConfig(
     @Nullable Sharding sharding,
     List<BackendConfig> mirrors,
     List<AccessRule> access,
-    Log log) {
+    Log log,
+    @Nullable Cache cache) {
 
   public PoolConfig {
     mode = Defaults.or(mode, Mode.TRANSACTION);
@@ -157,6 +158,23 @@ public record PoolConfig(
     }
   }
 
+  /**
+   * Lets edges keep the results of reads.
+   *
+   * @param publication the one that has the tables
+   * @param user the listed user who follows it
+   */
+  public record Cache(String publication, String user, Integer maxStaleMs) {
+    /** The name that is suggested. */
+    public static final String USUAL_PUBLICATION = "pgquiver_cache";
+
+    public Cache {
+      publication = Defaults.or(publication, "");
+      user = Defaults.or(user, "");
+      maxStaleMs = Defaults.or(maxStaleMs, 1_000);
+    }
+  }
+
   public @Nullable UserConfig user(String name) {
     for (UserConfig user : users) {
       if (user.name().equals(name)) {
@@ -207,6 +225,14 @@ public record PoolConfig(
   }
 
   public PoolConfig with(List<BackendConfig> newBackends, List<UserConfig> newUsers, int newSize) {
+    return with(newBackends, newUsers, newSize, cache);
+  }
+
+  public PoolConfig with(
+      List<BackendConfig> newBackends,
+      List<UserConfig> newUsers,
+      int newSize,
+      @Nullable Cache newCache) {
     return new PoolConfig(
         database,
         mode,
@@ -235,6 +261,7 @@ public record PoolConfig(
         sharding,
         mirrors,
         access,
-        log);
+        log,
+        newCache);
   }
 }

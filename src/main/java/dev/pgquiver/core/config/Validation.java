@@ -165,6 +165,21 @@ public final class Validation {
     users(at, pool);
     optionalText(at + "connectQuery", pool.connectQuery(), 10_000);
     access(at + "access", pool.access());
+    if (pool.cache() != null) {
+      require(
+          !name.equals(Config.WILDCARD),
+          at + "cache",
+          "follows one database; give that a pool of its own");
+      cache(at + "cache", pool.cache(), pool);
+    }
+  }
+
+  private void cache(String at, PoolConfig.Cache cache, PoolConfig pool) {
+    name(at + ".publication", cache.publication());
+    serverLogin(at + ".user", pool, cache.user());
+    range(at + ".maxStaleMs", cache.maxStaleMs(), 100, 60_000);
+    require(pool.shardCount() == 1, at, "cannot follow several shards; leave it out");
+    require(pool.answersEarly(), at, "needs earlyAnswers; switch that on");
   }
 
   private void access(String at, List<AccessRule> rules) {

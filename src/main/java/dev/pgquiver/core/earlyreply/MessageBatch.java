@@ -112,6 +112,56 @@ public final class MessageBatch {
     return batch != null && batch.runsOneStatement() ? batch : null;
   }
 
+  /**
+   * The batch at the reader index, if it runs one statement that may only read, with any values.
+   *
+   * @param prepared gives the client's statement of a name
+   */
+  public static @Nullable MessageBatch readQuery(
+      ByteBuf in, SqlCache cache, Dialect dialect, Function<String, @Nullable Sql> prepared) {
+    MessageBatch batch =
+        new MessageBatch(
+                in,
+                true,
+                dialect,
+                sql -> sql.reads() && sql.utilities() == null && !sql.isBegin(),
+                prepared,
+                () -> null)
+            .readLines(cache);
+    if (batch != null && batch.lines.size() == 4 && batch.lines.get(1) instanceof Describe) {
+      batch.lines.remove(1);
+    }
+    return batch != null && batch.runsOneStatement() ? batch : null;
+  }
+
+  /**
+   * How many bytes at the reader index run a plain BEGIN, if a batch goes on after them; else 0.
+   */
+  public static int leadingBegin(ByteBuf in, SqlCache cache, SessionView session) {
+    MessageBatch batch =
+        new MessageBatch(
+            in, false, session.dialect(), Sql::isBegin, session::statement, () -> null);
+    try {
+      Line line = batch.nextLine(cache);
+      if (line instanceof Parse parse && parse.sql.isBegin()) {
+        batch.lines.add(line);
+        line = batch.nextLine(cache);
+      }
+      return line instanceof Run
+              && batch.at < in.writerIndex()
+              && "PB".indexOf(in.getByte(batch.at)) >= 0
+          ? batch.length()
+          : 0;
+    } catch (PgException malformed) {
+      return 0;
+    }
+  }
+
+  /** The one text that it runs. */
+  public Sql statement() {
+    return runs().get(0);
+  }
+
   /** Whether it is one Query; or an optional Parse, a {@link Run} and Sync. */
   private boolean runsOneStatement() {
     int run = lines.get(0) instanceof Parse ? 1 : 0;

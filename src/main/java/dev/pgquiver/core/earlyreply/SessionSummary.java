@@ -26,6 +26,12 @@ public record SessionSummary(int flags, Map<String, String> scope) {
   /** Time that passes for idle at the appliance counts against it, so nothing is held back. */
   public static final int TIMED = 16;
 
+  /**
+   * Its transaction reads what is committed, has not written, and has only the settings that the
+   * edge answered. The next message voids this.
+   */
+  public static final int MAY_READ = 32;
+
   public static final SessionSummary FRESH =
       new SessionSummary(HOLDS_NOTHING | NAMES_KNOWN | SCOPE_KNOWN, Map.of());
 

@@ -19,6 +19,9 @@ public final class EdgeProtocol {
   /** The protocol option by which an appliance tells an edge from one that is too old for it. */
   public static final String ANSWERS_OPTION = "_pq_.pgquiver_answers";
 
+  /** That option's value from an edge that has a read cache. */
+  public static final String ANSWERS_WITH_CACHE = "2";
+
   /** The protocol options that give an {@link EdgeInfo}, and the application's address. */
   public static final String EDGE_OPTION = "_pq_.pgquiver_edge";
 
@@ -42,6 +45,9 @@ public final class EdgeProtocol {
   public static final char NO_READY = 'k';
   public static final char SUMMARY = 'u';
   public static final char STATEMENT = 'q';
+  public static final char TERMS = 'j';
+  public static final char MARK = 'w';
+  public static final char STAMP = 'y';
 
   /** Also on the control stream, where the edge confirms it. */
   public static final char END_EPOCH = 'e';
@@ -53,6 +59,7 @@ public final class EdgeProtocol {
   public static final char ANSWERED_BEGIN = 'b';
   public static final char MOVE = 'm';
   public static final char ANSWERED = 'a';
+  public static final char HITS = 'h';
   public static final char RESTORE = 'x';
 
   // On the control stream.
@@ -67,6 +74,8 @@ public final class EdgeProtocol {
   public static final char LEASE = 'l';
   public static final char NO_POOLS = 'u';
   public static final char HAS_POOLS = 'c';
+  public static final char WATCH = 'w';
+  public static final char NEWS = 'y';
 
   private EdgeProtocol() {}
 
@@ -75,7 +84,7 @@ public final class EdgeProtocol {
     return switch (type) {
       case ANSWERED_BEGIN, MOVE -> Wire.MAX_SMALL_MESSAGE;
       case RESTORE -> MAX_STATE;
-      case ANSWERED -> MAX_ANSWERED;
+      case ANSWERED, HITS -> MAX_ANSWERED;
       default -> ClientMessages.maxLength(type);
     };
   }

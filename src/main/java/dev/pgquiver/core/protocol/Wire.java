@@ -100,6 +100,10 @@ public final class Wire {
     return need(in, 4).readInt();
   }
 
+  public static long readLong(ByteBuf in) {
+    return need(in, 8).readLong();
+  }
+
   public static int readShort(ByteBuf in) {
     return need(in, 2).readUnsignedShort();
   }

@@ -100,6 +100,11 @@ public record Lookahead(List<Sql> statements, boolean complete, List<Sql> named,
     return statements.stream().map(catalog::effectsOf).anyMatch(test);
   }
 
+  /** Whether it only sets, prepares or the like. */
+  boolean runsOnlyUtilities() {
+    return complete && statements.stream().allMatch(sql -> sql.utilities() != null);
+  }
+
   Access access(Catalog catalog) {
     if (statements.isEmpty()) {
       return Access.UNKNOWN;

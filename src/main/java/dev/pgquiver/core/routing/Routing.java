@@ -36,6 +36,7 @@ public final class Routing {
   private @Nullable Boolean primaryReads;
   private int shard = UNSET;
   private @Nullable Long key;
+  private boolean arrived;
 
   /** Carries out one of PgCat's commands. Throws a {@link PgException} for a wrong value. */
   public void answer(RoutingCommand command, PoolConfig pool, ByteBuf out) {
@@ -189,19 +190,20 @@ public final class Routing {
       IntFunction<Catalog> catalogs) {
     int chosen = shard(pool, begin, batch);
     ServerRole fixed = fixedRole(pool);
-    if (fixed != null) {
-      return new Destination(chosen, fixed);
-    }
+    Begin held = begin == null ? null : begin.begin();
+    Access access = batch.access(catalogs.apply(chosen));
+    boolean onlyReads =
+        held != null
+            ? held.readOnly() && access != Access.PRIMARY
+            : access == Access.READ || access == Access.DECLARED_READ || batch.runsOnlyUtilities();
     // A server that is kept for the whole session must be able to take its writes.
-    return new Destination(
-        chosen,
-        mode == PoolConfig.Mode.SESSION
-            ? ServerRole.PRIMARY
-            : role(
-                pool,
-                settings,
-                begin == null ? null : begin.begin(),
-                batch.access(catalogs.apply(chosen))));
+    ServerRole wanted =
+        fixed != null
+            ? fixed
+            : mode == PoolConfig.Mode.SESSION
+                ? ServerRole.PRIMARY
+                : role(pool, settings, held, access);
+    return new Destination(chosen, wanted, !onlyReads);
   }
 
   /** In doubt, it is a write. */
@@ -247,7 +249,18 @@ public final class Routing {
     return choices;
   }
 
+  /**
+   * Whether the session has come from another appliance since the last call. It may have written
+   * there.
+   */
+  public boolean takeArrival() {
+    boolean was = arrived;
+    arrived = false;
+    return was;
+  }
+
   public void restore(Map<String, String> choices) {
+    arrived = true;
     role =
         choices.containsKey("server role")
             ? Spelling.read(ServerRole.class, choices.get("server role"))

@@ -1,6 +1,7 @@
 package dev.pgquiver.core.session;
 
 import dev.pgquiver.core.earlyreply.RequestKind;
+import dev.pgquiver.core.protocol.EdgeProtocol;
 import dev.pgquiver.core.protocol.Inbox;
 import dev.pgquiver.core.protocol.Outlet;
 import dev.pgquiver.core.protocol.PgError;
@@ -89,7 +90,8 @@ final class AnsweredBatch implements Outlet {
         reply,
         (type, body) -> {
           switch (type) {
-            case 'A', 'N' -> Wire.message(client.buffer(), type, ByteBufUtil.getBytes(body));
+            case 'A', 'N', EdgeProtocol.MARK ->
+                Wire.message(client.buffer(), type, ByteBufUtil.getBytes(body));
             case 'E' -> error = error != null ? error : PgError.read(body);
             case 'S' -> {}
             default -> {

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.pgquiver.core.earlyreply.MessageBatch;
 import dev.pgquiver.core.earlyreply.ReplyRecorder;
 import dev.pgquiver.core.earlyreply.RequestKind;
+import dev.pgquiver.core.earlyreply.SessionSummary;
 import dev.pgquiver.core.earlyreply.SessionView;
 import dev.pgquiver.core.protocol.CancelKey;
 import dev.pgquiver.core.protocol.ClientMessages;
@@ -21,9 +22,11 @@ import dev.pgquiver.core.sql.Sql;
 import dev.pgquiver.core.sql.SqlCache;
 import dev.pgquiver.core.state.PendingEffects;
 import dev.pgquiver.core.state.Reported;
+import dev.pgquiver.core.state.ServerState;
 import dev.pgquiver.core.state.SessionState;
 import dev.pgquiver.core.state.Statement;
 import io.netty.buffer.ByteBuf;
+import io.netty.buffer.Unpooled;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -40,6 +43,8 @@ final class ClientStream {
 
   /** Null unless the peer is an edge. */
   final @Nullable EdgeDialogue edge;
+
+  final CacheDialogue readCache;
 
   /** Set while it watches the reply to the batch at hand. */
   @Nullable ReplyRecorder recorder;
@@ -77,6 +82,8 @@ final class ClientStream {
     this.session = session;
     this.cache = cache;
     this.listening = listening;
+    this.readCache = new CacheDialogue(pool.readCache());
+    listening.markWith(readCache.access);
   }
 
   /** Whether a message's header is at hand. Throws if it is none that a client may send. */
@@ -104,6 +111,7 @@ final class ClientStream {
     AnsweredBatch batch = new AnsweredBatch(in.take(), session.reported());
     observer.roundTrip(batch.rule, true);
     requireNonNull(edge).noteAnswered();
+    readCache.noteAnswered();
     answered = batch;
     in = batch.messages;
     out = batch;
@@ -262,7 +270,8 @@ final class ClientStream {
         switch (in.type()) {
           // Two names and a little more; the values pass as they come.
           case 'B', 'F' -> Wire.MAX_SMALL_MESSAGE;
-          case EdgeProtocol.RESTORE, EdgeProtocol.ANSWERED -> EdgeProtocol.MAX_STATE;
+          case EdgeProtocol.RESTORE, EdgeProtocol.ANSWERED, EdgeProtocol.HITS ->
+              EdgeProtocol.MAX_STATE;
           default -> policy.textLimit();
         });
   }
@@ -367,9 +376,37 @@ final class ClientStream {
    *
    * @param effects those of the transaction, if it goes on
    */
-  void summarize(@Nullable PendingEffects effects, boolean mayEnd) {
+  void summarize(@Nullable PendingEffects effects, int proven) {
     if (edge != null && answered == null) {
-      edge.summarize(wireOut, session, effects, mayEnd);
+      edge.summarize(wireOut, session, effects, proven);
+      readCache.summarize(wireOut, session);
+    }
+  }
+
+  /** Call it before the client is given something that may show it a commit. */
+  void mark(boolean ofDdl) {
+    if (answered == null) {
+      readCache.access.mark(wireOut, ofDdl);
+    }
+  }
+
+  /** The message at hand runs this, and no reply is due before its own. */
+  void noteFirstRun(Sql sql, String name, ServerState server, long now) {
+    if (answered == null) {
+      readCache.noteRun(sql, name, server, now);
+    }
+  }
+
+  /** Takes the edge's Hits message. */
+  void takeHits(long now) {
+    ByteBuf body = in.take();
+    while (body.isReadable()) {
+      int count = Wire.readInt(body);
+      ByteBuf text = Unpooled.wrappedBuffer(Wire.readBlob(body));
+      observer.hits(
+          cache.get(text, 0, text.readableBytes(), session.reported().dialect()),
+          Math.max(0, count),
+          now);
     }
   }
 
@@ -384,6 +421,7 @@ final class ClientStream {
   void greet(Reported greeting, CancelKey key) {
     session.noteGreeted(greeting);
     catchUp(false);
+    readCache.greet(wireOut, session);
     ServerMessages.greeting(out.buffer(), greeting.values(), key);
   }
 
@@ -401,9 +439,14 @@ final class ClientStream {
     }
   }
 
+  /** For a session that has no transaction on a server. */
   void ready(char status) {
+    ready(status, null, status == ServerMessages.IN_TRANSACTION ? SessionSummary.MAY_END : 0);
+  }
+
+  void ready(char status, @Nullable PendingEffects effects, int proven) {
     catchUp(status == ServerMessages.IDLE);
-    summarize(null, status == ServerMessages.IN_TRANSACTION);
+    summarize(effects, proven);
     ServerMessages.ready(out.buffer(), status);
   }
 }

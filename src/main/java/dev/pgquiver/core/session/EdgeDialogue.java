@@ -113,7 +113,7 @@ final class EdgeDialogue {
     toldSummary = null;
   }
 
-  private int flags(SessionState session, @Nullable PendingEffects effects, boolean mayEnd) {
+  private int flags(SessionState session, @Nullable PendingEffects effects) {
     boolean free = !session.isPinned();
     boolean namesKnown =
         free && session.hasAmpleRoom() && (effects == null || effects.keepsNames());
@@ -121,14 +121,15 @@ final class EdgeDialogue {
     return (free && session.channels().isEmpty() ? SessionSummary.HOLDS_NOTHING : 0)
         | (namesKnown ? SessionSummary.NAMES_KNOWN : 0)
         | (scopeKnown ? SessionSummary.SCOPE_KNOWN : 0)
-        | (mayEnd ? SessionSummary.MAY_END : 0)
         | (timed ? SessionSummary.TIMED : 0);
   }
 
-  /** Call it before a ReadyForQuery that the client is waiting for. */
-  void summarize(
-      Outlet out, SessionState session, @Nullable PendingEffects effects, boolean mayEnd) {
-    int flags = flags(session, effects, mayEnd);
+  /**
+   * Call it before a ReadyForQuery that the client is waiting for. {@code proven} are the flags
+   * that its transaction has earned.
+   */
+  void summarize(Outlet out, SessionState session, @Nullable PendingEffects effects, int proven) {
+    int flags = flags(session, effects) | proven;
     toldTimed = timed;
     if (scopeOf != session.settings()) {
       scopeOf = session.settings();
@@ -145,7 +146,8 @@ final class EdgeDialogue {
     if (toldSummary == null || toldSummary.flags() != flags || !toldSummary.scope().equals(scope)) {
       SessionSummary summary = new SessionSummary(flags, scope);
       summary.write(out.buffer());
-      toldSummary = summary.with(SessionSummary.MAY_END, false);
+      toldSummary =
+          summary.with(SessionSummary.MAY_END, false).with(SessionSummary.MAY_READ, false);
     }
   }
 

@@ -34,6 +34,16 @@ import org.jspecify.annotations.Nullable;
 final class EffectTracker {
   private static final int MAX_SETTING_NAME = 200;
 
+  private static final Effects MAY_RUN_DDL =
+      Effects.of(
+          Effect.CHANGES_SCHEMA,
+          Effect.CHANGES_RIGHTS,
+          Effect.OPAQUE,
+          Effect.DYNAMIC,
+          Effect.COMPUTED_SQL,
+          Effect.RUNS_TEXT,
+          Effect.RUNS_ARGUMENT);
+
   private final Transaction transaction;
   private final SessionState session;
   private final SequenceKeeper sequences;
@@ -55,6 +65,9 @@ final class EffectTracker {
   private boolean changesCatalog;
 
   private boolean notifies;
+
+  /** Whether a commit of this transaction, or a COMMIT PREPARED in it, could bring DDL to light. */
+  boolean mayCommitDdl;
 
   EffectTracker(
       Transaction transaction,
@@ -153,6 +166,7 @@ final class EffectTracker {
   boolean beforePlanning(Sql sql, Reach reach, boolean inBlock) {
     code.note(sql, requireNonNull(lastCatalog));
     note(reach);
+    mayCommitDdl |= sql.ending() == Sql.Ending.OTHER;
     PendingEffects pending = transaction.effectsIfAny();
     if (pending != null
         && pending.has(Flag.CHANGES_EFFECTS)
@@ -229,6 +243,7 @@ final class EffectTracker {
     if (effects.isEmpty()) {
       return;
     }
+    mayCommitDdl |= effects.hasAnyOf(MAY_RUN_DDL);
     if (effects.has(Effect.UNNAMED_SETTING) || effects.has(Effect.COMPUTED_SQL)) {
       define(Reference.ANY);
     }

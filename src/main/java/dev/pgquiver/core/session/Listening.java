@@ -40,6 +40,7 @@ final class Listening {
   private final SessionState session;
   private final Queue<Command> commands;
   private @Nullable Queue<Notifications> pending;
+  private CacheAccess cache = CacheAccess.NONE;
   private int pendingBytes;
   private volatile int fairShare;
 
@@ -56,6 +57,11 @@ final class Listening {
   Listening(SessionState session, Queue<Command> commands) {
     this.session = session;
     this.commands = commands;
+  }
+
+  /** A notification tells of a commit, which no cached read may then be older than. */
+  void markWith(CacheAccess access) {
+    cache = access;
   }
 
   /** The shared listener speaks UTF-8, and does not convert. */
@@ -199,6 +205,7 @@ final class Listening {
       return;
     }
     pending.element().noteDelivery();
+    cache.mark(client, false);
     for (int written = 0; written < maxBytes && !pending.isEmpty(); ) {
       List<Notification> first = pending.element().all();
       Notification next = first.get(delivered);
@@ -265,6 +272,7 @@ final class Listening {
       overlap.noteHeard(bytes);
       requireRoom();
     }
+    cache.mark(client, false);
     ByteBuffer copy = ByteBuffer.wrap(bytes);
     Wire.message(
         client.buffer(),

@@ -82,6 +82,10 @@ final class LocalReplies {
   /** Returns false if the message at hand needs a server. */
   boolean answer(Policy policy, boolean hasServer, long now) {
     client.recorder = null;
+    if (client.in.type() == EdgeProtocol.HITS) {
+      client.takeHits(now);
+      return true;
+    }
     PgError owed = client.takeOwed();
     if (owed != null) {
       held = client.commits() ? null : held;

@@ -6,6 +6,7 @@ import dev.pgquiver.core.config.PoolConfig.ServerRole;
 import dev.pgquiver.core.protocol.PgError;
 import dev.pgquiver.core.protocol.PgException;
 import dev.pgquiver.core.routing.Destination;
+import dev.pgquiver.core.routing.Lookahead;
 import dev.pgquiver.core.routing.Routing;
 import dev.pgquiver.core.state.SessionState;
 import org.jspecify.annotations.Nullable;
@@ -17,13 +18,22 @@ record Placement(ClientStream client, SessionState session, Routing routing, Poo
     if (!policy.routes() && !routing.hasRole()) {
       return Destination.PRIMARY;
     }
-    return routing.destination(
-        policy.config(),
-        policy.mode(),
-        session.settings(),
-        held == null ? null : held.sql(),
-        client.lookAhead(),
-        pool::catalog);
+    Lookahead batch = client.lookAhead();
+    Destination chosen =
+        routing.destination(
+            policy.config(),
+            policy.mode(),
+            session.settings(),
+            held == null ? null : held.sql(),
+            batch,
+            pool::catalog);
+    // Only the primary's rows are known to be new enough to keep.
+    return chosen.role() != ServerRole.PRIMARY
+            && routing.fixedRole(policy.config()) == null
+            && batch.statements().stream()
+                .anyMatch(sql -> pool.readCache().verdictOn(sql).isCacheable())
+        ? new Destination(chosen.shard(), ServerRole.PRIMARY, chosen.mayWrite())
+        : chosen;
   }
 
   /**

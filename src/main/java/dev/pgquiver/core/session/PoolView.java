@@ -33,6 +33,8 @@ public interface PoolView {
 
   ReplyCache replyCache();
 
+  CacheAccess readCache();
+
   /** As {@link SessionView#cacheKey}. */
   Object cacheKey();
 

@@ -1,5 +1,7 @@
 package dev.pgquiver.core.session;
 
+import dev.pgquiver.core.earlyreply.RequestKind;
+import dev.pgquiver.core.earlyreply.SessionSummary;
 import dev.pgquiver.core.sql.Effect;
 import dev.pgquiver.core.sql.Effects;
 import dev.pgquiver.core.sql.Sql;
@@ -20,6 +22,11 @@ final class ReadOnlyCheck {
   private final int shard;
   private boolean onlyReads;
 
+  /** Whether the edge knows all its settings, and so could go on answering from the cache. */
+  private boolean keepsSettings;
+
+  private boolean readsCommitted;
+
   /** The {@link Sql#opening} of the transaction's latest read, or 0. */
   private long lastRead;
 
@@ -31,11 +38,19 @@ final class ReadOnlyCheck {
     this.pool = pool;
     this.shard = shard;
     this.onlyReads = wanted;
+    this.keepsSettings = wanted && pool.readCache().isOn();
   }
 
   /** A statement is parsed or described, which takes the locks that running it would. */
   void notePlanned(@Nullable Sql sql) {
     onlyReads = onlyReads && sql != null && (sql.ending() != Sql.Ending.NONE || isRead(sql));
+  }
+
+  private boolean leavesSettings(Sql sql) {
+    RequestKind kind = RequestKind.of(sql);
+    return kind == RequestKind.BEGIN
+        || (kind == RequestKind.SAVEPOINT && sql.statements() == 1)
+        || pool.readCache().verdictOn(sql).onlyReads();
   }
 
   private boolean isRead(Sql sql) {
@@ -45,8 +60,12 @@ final class ReadOnlyCheck {
         && pool.catalog(shard).effectsOf(sql).without(HARMLESS).bits() == 0;
   }
 
-  /** A statement is about to run in a transaction block. */
-  void noteRun(Sql sql) {
+  /**
+   * A statement is about to run in a transaction block. {@code answered} says whether the edge has
+   * followed it.
+   */
+  void noteRun(Sql sql, boolean answered) {
+    keepsSettings = keepsSettings && (answered || leavesSettings(sql));
     boolean ends = sql.ending() != Sql.Ending.NONE;
     boolean reads = sql.runs().mentions().length > 0;
     if (onlyReads && lastRead != 0 && (ends || reads)) {
@@ -66,18 +85,29 @@ final class ReadOnlyCheck {
     onlyReads = false;
   }
 
-  /** What to ask behind the batch at hand, if the transaction's end is likely to come next. */
+  /**
+   * What to ask behind the batch at hand, if the transaction's end or a cached read may come next.
+   */
   DueReply.@Nullable Proof question() {
-    return onlyReads && steps != shownSteps && pool.precedes(FollowUp.END, lastRead)
+    return onlyReads
+            && steps != shownSteps
+            && (keepsSettings || pool.precedes(FollowUp.END, lastRead))
         ? new DueReply.Proof(steps)
         : null;
   }
 
-  void noteConfirmed(DueReply.Proof question) {
+  void noteConfirmed(DueReply.Proof question, boolean isReadCommitted) {
+    readsCommitted = isReadCommitted;
     shownSteps = question.steps();
   }
 
-  boolean holds() {
-    return onlyReads && steps == shownSteps;
+  /**
+   * Those of {@link SessionSummary}. The end of a transaction can take a reported parameter's
+   * change back.
+   */
+  int flags(boolean reportsAsBefore) {
+    boolean holds = onlyReads && steps == shownSteps;
+    return (holds && reportsAsBefore ? SessionSummary.MAY_END : 0)
+        | (holds && keepsSettings && readsCommitted ? SessionSummary.MAY_READ : 0);
   }
 }

@@ -49,6 +49,10 @@ final class Replies {
   private int deallocated;
   private int prepared;
   private boolean committed;
+
+  /** Whether the edge has had a mark since the server's latest bytes came. */
+  private boolean marked;
+
   private @Nullable String errorCode;
 
   Replies(
@@ -91,6 +95,7 @@ final class Replies {
   /** Reads until the server's bytes run out, or a replay has failed. */
   void read() {
     Inbox in = server.in();
+    marked = false;
     while (transaction.replayError() == null || transaction.resend() == null) {
       boolean atHand = in.next();
       DueReply due = transaction.due.head();
@@ -107,10 +112,21 @@ final class Replies {
     }
   }
 
+  /** Each of these can tell a client of a commit. */
+  private void markBefore(char type) {
+    if (!marked && (type == 'C' || type == 'Z' || type == 'E' || type == 'N' || type == 's')) {
+      marked = true;
+      client.mark(tracker.mayCommitDdl);
+    }
+  }
+
   /** Returns false if more of the message must come. */
   private boolean readMessage(char type, DueReply due) {
     Inbox in = server.in();
     Inbox.Sink sink = isSkipped(due) ? Inbox.Sink.DISCARD : client.out;
+    if (sink == client.out) {
+      markBefore(type);
+    }
     if (client.recorder != null && sink == client.out && !teach(client.recorder)) {
       return false;
     }
@@ -119,7 +135,11 @@ final class Replies {
     }
     if (type == 'D' && due.origin() != Origin.INSPECTION && due.origin() != Origin.CHECK) {
       if (due.subject() instanceof DueReply.Proof question) {
-        proof.noteConfirmed(question);
+        if (!in.isWhole(Wire.MAX_SMALL_MESSAGE)) {
+          return false;
+        }
+        byte answer = in.bytes().getByte(in.bodyEnd() - 1);
+        proof.noteConfirmed(question, answer == 1 || answer == 't');
       }
       if (transaction.overwrite() != null && sink == client.out) {
         transaction.overwrite().noteRow();
@@ -466,8 +486,8 @@ final class Replies {
       client.summarize(
           over ? null : transaction.effectsIfAny(),
           status == ServerMessages.IN_TRANSACTION
-              && proof.holds()
-              && server.state().reported() == transaction.expected());
+              ? proof.flags(server.state().reported() == transaction.expected())
+              : 0);
       in.pass(client.out);
     }
   }

@@ -2,7 +2,6 @@ package dev.pgquiver.core.session;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.util.Objects.requireNonNull;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import dev.pgquiver.core.catalog.Reach;
@@ -15,11 +14,9 @@ import dev.pgquiver.core.protocol.PgException;
 import dev.pgquiver.core.protocol.ServerMessages;
 import dev.pgquiver.core.protocol.Wire;
 import dev.pgquiver.core.routing.Routing;
-import dev.pgquiver.core.routing.ShardComments;
 import dev.pgquiver.core.session.DueReply.Origin;
 import dev.pgquiver.core.session.Transaction.Gate;
 import dev.pgquiver.core.sql.Effects;
-import dev.pgquiver.core.sql.RoutingCommand;
 import dev.pgquiver.core.sql.Signal;
 import dev.pgquiver.core.sql.Sql;
 import dev.pgquiver.core.sql.Step;
@@ -59,6 +56,7 @@ final class Requests {
   private final Batch batch = new Batch();
 
   private final Portals portals;
+  private final ShardGuard shards;
 
   Requests(
       Transaction transaction,
@@ -81,6 +79,7 @@ final class Requests {
     this.observer = observer;
     this.preparer = new Preparer(transaction, client, session, observer);
     this.portals = new Portals(transaction);
+    this.shards = new ShardGuard(transaction, client, routing, preparer, observer);
   }
 
   /**
@@ -303,10 +302,13 @@ final class Requests {
     }
   }
 
-  private void noteRun(Sql sql) {
+  private void noteRun(Sql sql, String name) {
     client.noteTrip(RequestKind.of(sql));
+    if (transaction.openBatches() == 0) {
+      client.noteFirstRun(sql, name, transaction.server.state(), transaction.now());
+    }
     if (batch.isInBlock(transaction.status())) {
-      proof.noteRun(sql);
+      proof.noteRun(sql, client.answered != null);
     } else {
       proof.refute();
     }
@@ -336,7 +338,7 @@ final class Requests {
       return;
     }
     batch.note(sql);
-    noteRun(sql);
+    noteRun(sql, "");
     transaction.clock.noteQuery(alone ? sql.statements() : 1);
     if (!sql.steps().isEmpty()) {
       transaction.effects().noteSteps(sql, session, transaction.server.state());
@@ -399,49 +401,14 @@ final class Requests {
     };
   }
 
-  /** A transaction stays on its server. Returns whether the message at hand has been answered. */
+  /** Returns whether the message at hand has been answered. */
   private boolean refuses(Sql sql, Reach reach) {
     PgError objection = tracker.objection(reach);
     if (objection != null) {
       preparer.refuse(objection, null);
       return true;
     }
-    RoutingCommand command = sql.command();
-    PoolConfig config = transaction.policy.config();
-    RoutingCommand hint = transaction.policy.sharded() ? ShardComments.in(sql, config) : null;
-    if (command == null && hint == null) {
-      return false;
-    }
-    int shard = transaction.server.shard();
-    PgError error;
-    try {
-      if (command == null && Routing.shardOf(requireNonNull(hint), config) == shard) {
-        return false;
-      }
-      if (command != null
-          && command.value() == null
-          && client.in.type() == 'Q'
-          && batch.isEmpty()) {
-        client.consume();
-        routing.answer(command, config, client.out.buffer());
-        observer.answered(sql, transaction.now());
-        client.ready(transaction.status());
-        return true;
-      }
-      error =
-          PgError.error(
-              "25001",
-              command != null
-                  ? "routing commands work only as simple queries outside a transaction; end it"
-                      + " first"
-                  : "this transaction is on shard "
-                      + shard
-                      + " and cannot use another; end it first");
-    } catch (PgException wrong) {
-      error = wrong.error();
-    }
-    preparer.refuse(error, null);
-    return true;
+    return shards.refuses(sql, batch.isEmpty());
   }
 
   /** Returns false if more of the message must come. */
@@ -471,7 +438,7 @@ final class Requests {
       return true;
     }
     observer.count(SessionObserver.Count.BIND);
-    noteBound(portal, sql, reach, body);
+    noteBound(portal, name, sql, reach, body);
     if (serverName.equals(name)) {
       pass('B');
       return true;
@@ -486,13 +453,14 @@ final class Requests {
     return true;
   }
 
-  private void noteBound(String portal, @Nullable Sql sql, Reach reach, ByteBuf values) {
+  private void noteBound(
+      String portal, String name, @Nullable Sql sql, Reach reach, ByteBuf values) {
     if (sql == null) {
       proof.refute();
       return;
     }
     batch.noteBind(portal, sql);
-    noteRun(sql);
+    noteRun(sql, name);
     observer.started(sql, transaction.openBatches(), transaction.now());
     Effects effects = reach.effects();
     if (beforePlanning(sql, reach) && sql.needsOwnTransaction()) {

@@ -34,6 +34,9 @@ public interface SessionObserver {
   /** A statement needed no server. */
   void answered(Sql sql, long now);
 
+  /** The edge has answered this read from its cache, so many times. */
+  void hits(Sql sql, int count, long now);
+
   void transactionEnded(long nanos);
 
   /** The client has waited for the appliance or, if that was {@code saved}, only for its edge. */

@@ -173,7 +173,11 @@ final class TransactionRunner {
         return Stop.FOR_DRIVER;
       }
       Wait wait =
-          client.in.type() == EdgeProtocol.ANSWERED ? startCheck() : requests.forward(current);
+          switch (client.in.type()) {
+            case EdgeProtocol.ANSWERED -> startCheck();
+            case EdgeProtocol.HITS -> takeHits();
+            default -> requests.forward(current);
+          };
       if (wait != null) {
         return switch (wait) {
           case CLIENT -> Stop.FOR_CLIENT;
@@ -183,6 +187,15 @@ final class TransactionRunner {
       }
     }
     return Stop.FOR_ROOM;
+  }
+
+  private @Nullable Wait takeHits() {
+    if (!client.hasEnough(transaction.policy)) {
+      return Wait.CLIENT;
+    }
+    transaction.clock.noteClientActive();
+    client.takeHits(transaction.now());
+    return null;
   }
 
   private boolean isHearing() {
@@ -238,6 +251,7 @@ final class TransactionRunner {
     Statement unnamed = session.statement("");
     session.setPinned(Pin.LARGE_STATEMENT, unnamed != null && unnamed.isOversized());
     if (transaction.owesReady()) {
+      client.mark(tracker.mayCommitDdl);
       client.report(server.state().reported());
       client.ready(ServerMessages.IDLE);
     }

@@ -3,7 +3,8 @@ package dev.pgquiver.core.sql;
 import org.jspecify.annotations.Nullable;
 
 /** A well-formed BEGIN or START TRANSACTION, which can be answered without a server. */
-public record Begin(String tag, boolean readOnly, boolean readWrite, boolean serializable) {
+public record Begin(
+    String tag, boolean readOnly, boolean readWrite, boolean serializable, boolean repeatableRead) {
   /** Reads the statement in {@code [from, to)}, or returns null if it is anything else. */
   static @Nullable Begin read(Tokens tokens, int from, int to) {
     if (tokens.are(from, "start", "transaction")) {
@@ -20,6 +21,7 @@ public record Begin(String tag, boolean readOnly, boolean readWrite, boolean ser
     boolean readOnly = false;
     boolean readWrite = false;
     boolean serializable = false;
+    boolean repeatableRead = false;
     int at = from;
     while (at < to) {
       if (at > from && tokens.is(at, ',')) {
@@ -31,6 +33,7 @@ public record Begin(String tag, boolean readOnly, boolean readWrite, boolean ser
       } else if (tokens.are(at, "isolation", "level", "repeatable", "read")
           || tokens.are(at, "isolation", "level", "read", "committed")
           || tokens.are(at, "isolation", "level", "read", "uncommitted")) {
+        repeatableRead |= tokens.is(at + 2, "repeatable");
         at += 4;
       } else if (tokens.are(at, "read", "only") || tokens.are(at, "read", "write")) {
         readOnly = tokens.is(at + 1, "only");
@@ -44,7 +47,7 @@ public record Begin(String tag, boolean readOnly, boolean readWrite, boolean ser
         return null;
       }
     }
-    return new Begin(tag, readOnly, readWrite, serializable);
+    return new Begin(tag, readOnly, readWrite, serializable, repeatableRead);
   }
 
   /** A standby refuses SERIALIZABLE and READ WRITE. */

@@ -33,7 +33,8 @@ public enum OwnStatement {
           + " OR pg_catalog.pg_has_role('pg_signal_backend','USAGE')))"),
   /** Finds a row if the transaction has written nothing, and is not serializable. */
   FIND_READER(
-      "SELECT WHERE pg_catalog.pg_current_xact_id_if_assigned() IS NULL AND"
+      "SELECT pg_catalog.current_setting('transaction_isolation') OPERATOR(pg_catalog.=) 'read"
+          + " committed' WHERE pg_catalog.pg_current_xact_id_if_assigned() IS NULL AND"
           + " pg_catalog.current_setting('transaction_isolation') OPERATOR(pg_catalog.<>)"
           + " 'serializable'"),
   UNLISTEN("UNLISTEN *"),

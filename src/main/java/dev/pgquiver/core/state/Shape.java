@@ -119,6 +119,11 @@ public final class Shape {
     return told.holdsAt(origin) ? columns == told.columns : portableColumns == told.portableColumns;
   }
 
+  /** Equal for equal descriptions. */
+  public String fingerprint() {
+    return Arrays.toString(parameters) + columns + " " + portableColumns;
+  }
+
   boolean returnsNoRows() {
     return portableColumns == NO_COLUMNS;
   }

@@ -3,6 +3,7 @@ package dev.pgquiver.edge.dial;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.core.protocol.PgException;
+import dev.pgquiver.core.readcache.NewsChannel;
 import dev.pgquiver.transport.Duplex;
 import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.tcp.ChannelDuplex;
@@ -172,7 +173,7 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
     }
     streams++;
     stream.whenClosed(() -> streams--);
-    return new ApplianceStream(server, address, stream, connection, ticket);
+    return new ApplianceStream(server, address, stream, connection, connection.news, ticket);
   }
 
   boolean mayDialTcp(long now) {
@@ -203,7 +204,12 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
                   .closeFuture()
                   .addListener(closed -> context.counters().fallbackSessions().decrementAndGet());
               return new ApplianceStream(
-                  server, address, new ChannelDuplex(channel, context.budget()), null, null);
+                  server,
+                  address,
+                  new ChannelDuplex(channel, context.budget()),
+                  null,
+                  new NewsChannel(context.readCache()),
+                  null);
             },
             context.loop());
   }

@@ -9,6 +9,7 @@ import dev.pgquiver.core.protocol.EdgeProtocol;
 import dev.pgquiver.core.protocol.Inbox;
 import dev.pgquiver.core.protocol.Opening;
 import dev.pgquiver.core.protocol.Wire;
+import dev.pgquiver.core.readcache.NewsChannel;
 import dev.pgquiver.transport.Duplex;
 import dev.pgquiver.transport.Faults;
 import dev.pgquiver.transport.HostPort;
@@ -17,6 +18,7 @@ import dev.pgquiver.transport.quic.QuicDialer;
 import dev.pgquiver.transport.quic.QuicStreams;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
+import io.netty.buffer.Unpooled;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelInboundHandlerAdapter;
 import io.netty.handler.codec.quic.QuicChannel;
@@ -61,6 +63,7 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
   }
 
   final Epoch epoch = new Epoch();
+  final NewsChannel news;
   private final DialContext context;
   private final InetSocketAddress address;
   private final Owner owner;
@@ -88,6 +91,7 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
 
   ApplianceConnection(DialContext context, InetSocketAddress address, Owner owner) {
     this.context = context;
+    this.news = new NewsChannel(context.readCache());
     this.address = address;
     this.owner = owner;
   }
@@ -254,6 +258,10 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
   }
 
   void tick(long now, boolean watchful) {
+    if (control != null) {
+      news.ask(control, now);
+      control.flush();
+    }
     if (control != null && epoch.renews(now)) {
       send(EdgeProtocol.LEASE);
     }
@@ -322,6 +330,7 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
                     });
         case EdgeProtocol.TICKET -> owner.ticketReceived(body);
         case EdgeProtocol.FORGET_GRANTS -> context.events().grantsRevoked();
+        case EdgeProtocol.NEWS -> news.noteNews(Unpooled.wrappedBuffer(body), System.nanoTime());
         case EdgeProtocol.LEASE -> epoch.noteLeased();
         case EdgeProtocol.END_EPOCH -> {
           epoch.end();

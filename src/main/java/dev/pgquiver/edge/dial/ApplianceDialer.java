@@ -7,6 +7,7 @@ import static java.util.stream.Collectors.joining;
 import dev.pgquiver.core.memory.MemoryBudget;
 import dev.pgquiver.core.protocol.PgError;
 import dev.pgquiver.core.protocol.PgException;
+import dev.pgquiver.core.readcache.ReadCache;
 import dev.pgquiver.transport.Faults;
 import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.quic.QuicDialer;
@@ -71,7 +72,8 @@ public final class ApplianceDialer implements ApplianceAddress.Owner {
       byte[] introduction,
       TcpFallback fallback,
       DialCounters counters,
-      DialEvents events) {
+      DialEvents events,
+      ReadCache readCache) {
     this.context =
         new DialContext(
             loop,
@@ -80,7 +82,8 @@ public final class ApplianceDialer implements ApplianceAddress.Owner {
             introduction,
             fallback,
             counters,
-            events);
+            events,
+            readCache);
     this.loop = loop;
     this.servers = servers;
   }

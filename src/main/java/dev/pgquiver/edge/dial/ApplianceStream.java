@@ -2,6 +2,7 @@ package dev.pgquiver.edge.dial;
 
 import dev.pgquiver.core.earlyreply.Epoch;
 import dev.pgquiver.core.protocol.PgError;
+import dev.pgquiver.core.readcache.NewsChannel;
 import dev.pgquiver.transport.Duplex;
 import dev.pgquiver.transport.HostPort;
 import java.net.InetSocketAddress;
@@ -13,6 +14,7 @@ public final class ApplianceStream {
   final InetSocketAddress address;
   private final Duplex channel;
   private final @Nullable ApplianceConnection connection;
+  private final NewsChannel news;
   private final byte @Nullable [] ticket;
 
   ApplianceStream(
@@ -20,7 +22,9 @@ public final class ApplianceStream {
       InetSocketAddress address,
       Duplex channel,
       @Nullable ApplianceConnection connection,
+      NewsChannel news,
       byte @Nullable [] ticket) {
+    this.news = news;
     this.server = server;
     this.address = address;
     this.channel = channel;
@@ -40,6 +44,10 @@ public final class ApplianceStream {
     Epoch deaf = new Epoch();
     deaf.close();
     return deaf;
+  }
+
+  public NewsChannel news() {
+    return news;
   }
 
   public boolean isOverTcp() {

@@ -1,6 +1,7 @@
 package dev.pgquiver.edge.dial;
 
 import dev.pgquiver.core.memory.MemoryBudget;
+import dev.pgquiver.core.readcache.ReadCache;
 import dev.pgquiver.transport.quic.QuicDialer;
 import io.netty.channel.EventLoop;
 
@@ -15,4 +16,5 @@ record DialContext(
     byte[] introduction,
     TcpFallback fallback,
     DialCounters counters,
-    DialEvents events) {}
+    DialEvents events,
+    ReadCache readCache) {}

@@ -4,6 +4,7 @@ import dev.pgquiver.core.auth.Grant;
 import dev.pgquiver.core.protocol.CancelKey;
 import dev.pgquiver.core.protocol.EdgeProtocol;
 import dev.pgquiver.core.protocol.Wire;
+import dev.pgquiver.core.readcache.Terms;
 import io.netty.buffer.ByteBuf;
 import java.util.HashMap;
 import java.util.Map;
@@ -16,6 +17,7 @@ final class ApplianceGreeting {
   private final Map<String, String> status = new HashMap<>();
   private CancelKey key = new CancelKey(0, 0);
   private @Nullable Grant grant;
+  private @Nullable Terms terms;
 
   /** An appliance need not mention them when they are off. */
   private int options;
@@ -26,6 +28,7 @@ final class ApplianceGreeting {
       case 'K' -> key = CancelKey.read(body);
       case EdgeProtocol.GRANT -> grant = Grant.read(body);
       case EdgeProtocol.OPTIONS -> options = Wire.readByte(body);
+      case EdgeProtocol.TERMS -> terms = Terms.read(body);
       default -> {}
     }
   }
@@ -40,6 +43,11 @@ final class ApplianceGreeting {
 
   @Nullable Grant grant() {
     return grant;
+  }
+
+  /** Null unless the pool has a cache. */
+  @Nullable Terms terms() {
+    return terms;
   }
 
   int options() {

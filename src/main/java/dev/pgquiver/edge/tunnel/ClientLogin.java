@@ -187,7 +187,9 @@ final class ClientLogin {
     Map<String, String> parameters = new LinkedHashMap<>(startup.parameters());
     parameters.put(EdgeProtocol.PID_OPTION, Integer.toString(key.pid()));
     parameters.put(EdgeProtocol.SECRET_OPTION, Integer.toUnsignedString(key.secret()));
-    parameters.put(EdgeProtocol.ANSWERS_OPTION, "1");
+    parameters.put(
+        EdgeProtocol.ANSWERS_OPTION,
+        context.readCache().isOn() ? EdgeProtocol.ANSWERS_WITH_CACHE : "1");
     parameters.putAll(origin);
     new Opening.Startup(0, parameters).write(appliance.buffer());
   }

@@ -4,12 +4,14 @@ import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.core.auth.EdgeIdentity;
+import dev.pgquiver.core.earlyreply.MessageBatch;
 import dev.pgquiver.core.earlyreply.ReplyCache;
 import dev.pgquiver.core.memory.MemoryBudget;
 import dev.pgquiver.core.protocol.CancelKey;
 import dev.pgquiver.core.protocol.EdgeInfo;
 import dev.pgquiver.core.protocol.EdgeProtocol;
 import dev.pgquiver.core.protocol.Wire;
+import dev.pgquiver.core.readcache.ReadCache;
 import dev.pgquiver.core.sql.SqlCache;
 import dev.pgquiver.edge.dial.ApplianceDialer;
 import dev.pgquiver.edge.dial.DialCounters;
@@ -23,6 +25,7 @@ import dev.pgquiver.transport.tls.ClientTls;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
 import io.netty.buffer.Unpooled;
+import io.netty.channel.AdaptiveRecvByteBufAllocator;
 import io.netty.channel.Channel;
 import io.netty.handler.codec.quic.QuicSslContext;
 import io.netty.util.NetUtil;
@@ -46,6 +49,7 @@ import java.util.function.Consumer;
  */
 public final class Connector implements AutoCloseable {
   private static final int RESOLVE_EVERY_SECONDS = 5;
+  private static final long USUAL_CACHE_SIZE = 64 << 20;
 
   /**
    * Where the appliances are.
@@ -53,6 +57,7 @@ public final class Connector implements AutoCloseable {
    * @param fallbackPort their TCP port, for when UDP is blocked; 0 for none
    * @param place what a process that takes over from this one will say too; empty if none can
    * @param name what operators see it as
+   * @param cacheSize the part of the budget that cached results may take
    */
   public record Settings(
       List<HostPort> servers,
@@ -61,7 +66,32 @@ public final class Connector implements AutoCloseable {
       int threads,
       long memoryBudget,
       String place,
-      String name) {
+      String name,
+      long cacheSize) {
+    public Settings withCacheSize(long bytes) {
+      return new Settings(servers, tls, fallbackPort, threads, memoryBudget, place, name, bytes);
+    }
+
+    /** With the usual size of the cache. */
+    public Settings(
+        List<HostPort> servers,
+        ClientTls tls,
+        int fallbackPort,
+        int threads,
+        long memoryBudget,
+        String place,
+        String name) {
+      this(
+          servers,
+          tls,
+          fallbackPort,
+          threads,
+          memoryBudget,
+          place,
+          name,
+          Math.min(USUAL_CACHE_SIZE, memoryBudget / 4));
+    }
+
     public Settings(List<HostPort> servers, ClientTls tls, int fallbackPort, int threads) {
       this(servers, tls, fallbackPort, threads, MemoryBudget.defaultLimit(), "", "embedded");
     }
@@ -82,6 +112,7 @@ public final class Connector implements AutoCloseable {
 
   public final Counters counters = new Counters();
   public final MemoryBudget budget;
+  public final ReadCache readCache;
   private final Settings settings;
   private final String info;
   private final LoginCache logins = new LoginCache();
@@ -100,6 +131,7 @@ public final class Connector implements AutoCloseable {
   public Connector(Settings settings, Consumer<String> notices) {
     this.settings = settings;
     this.budget = new MemoryBudget("the pgquiver edge", settings.memoryBudget);
+    this.readCache = new ReadCache(settings.cacheSize, budget);
     this.info = EdgeInfo.named(settings.name).text();
     ByteBuf introduction = Unpooled.buffer();
     Wire.message(introduction, EdgeProtocol.NAME, info.getBytes(US_ASCII));
@@ -130,8 +162,10 @@ public final class Connector implements AutoCloseable {
               ByteBufUtil.getBytes(introduction),
               fallback,
               dialCounters,
-              events));
-      contexts.add(new TunnelContext(logins, new SqlCache(), replyCache, tunnelCounters));
+              events,
+              readCache));
+      contexts.add(
+          new TunnelContext(logins, new SqlCache(), replyCache, readCache, tunnelCounters));
     }
     dialers.forEach(ApplianceDialer::start);
     helper.scheduleWithFixedDelay(this::resolve, 0, RESOLVE_EVERY_SECONDS, SECONDS);
@@ -186,6 +220,13 @@ public final class Connector implements AutoCloseable {
 
   /** The same for a driver with a connect timeout of its own, unless that is 0. */
   public void accept(Channel client, long connectMs) {
+    // Only a batch that is read in one piece is answered here, and Netty's buffers shrink to 64
+    // bytes.
+    int least = MessageBatch.MAX_LENGTH;
+    client
+        .config()
+        .setRecvByteBufAllocator(
+            new AdaptiveRecvByteBufAllocator(least, least, 8 * least).maxMessagesPerRead(16));
     int loop = loops.indexOf(client.eventLoop());
     TunnelDriver tunnel =
         new TunnelDriver(

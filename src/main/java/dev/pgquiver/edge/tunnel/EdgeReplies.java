@@ -1,5 +1,7 @@
 package dev.pgquiver.edge.tunnel;
 
+import static java.util.Objects.requireNonNullElse;
+
 import dev.pgquiver.core.earlyreply.DescriptionRecorder;
 import dev.pgquiver.core.earlyreply.EarlyReply;
 import dev.pgquiver.core.earlyreply.EarlyReplyPlanner;
@@ -14,11 +16,17 @@ import dev.pgquiver.core.protocol.Inbox;
 import dev.pgquiver.core.protocol.Outlet;
 import dev.pgquiver.core.protocol.ServerMessages;
 import dev.pgquiver.core.protocol.Wire;
+import dev.pgquiver.core.readcache.NewsChannel;
+import dev.pgquiver.core.readcache.PoolCache;
+import dev.pgquiver.core.readcache.Terms;
+import dev.pgquiver.core.sql.Sql;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
 import io.netty.buffer.Unpooled;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -28,7 +36,24 @@ import org.jspecify.annotations.Nullable;
 final class EdgeReplies {
   private static final int MAX_HELD = 8;
 
-  final SessionMirror session = new SessionMirror();
+  private static final byte[] SYNC = {'S', 0, 0, 0, 4};
+  private static final byte[] CLOSE_UNNAMED = {'C', 0, 0, 0, 6, 'S', 0};
+
+  final SessionMirror session;
+  private final Consumer<TunnelCommand> commands;
+
+  /** Null unless its pool has a cache. */
+  private @Nullable CachedReads reads;
+
+  /** Whether the appliance has greeted it, or the edge has answered anything for it. */
+  private boolean touched;
+
+  /**
+   * The Parse or Close that does to the unnamed statement what the last hit did. It is seldom
+   * needed.
+   */
+  private byte @Nullable [] heldUnnamed;
+
   private final TunnelContext context;
   private final ApplianceWriter appliance;
   private final TransactionTracker transaction;
@@ -50,7 +75,13 @@ final class EdgeReplies {
    */
   private int recordedMessages;
 
-  EdgeReplies(TunnelContext context, ApplianceWriter appliance, TransactionTracker transaction) {
+  EdgeReplies(
+      TunnelContext context,
+      ApplianceWriter appliance,
+      TransactionTracker transaction,
+      Consumer<TunnelCommand> commands) {
+    this.session = new SessionMirror(new NewsChannel(context.readCache()));
+    this.commands = commands;
     this.context = context;
     this.appliance = appliance;
     this.transaction = transaction;
@@ -67,10 +98,16 @@ final class EdgeReplies {
     }
     recorder = null;
     recordedMessages = 0;
-    if (!UtilityPrefix.mayStart(in.bytes())) {
+    session.status = holdsBegin() ? ServerMessages.IN_TRANSACTION : transaction.status();
+    if (!touched && reads == null) {
+      assumeTerms(now);
+    }
+    if (reads != null && answerFromCache(reads, in, client, now)) {
+      return true;
+    }
+    if (isWaiting() || !UtilityPrefix.mayStart(in.bytes())) {
       return false;
     }
-    session.status = holdsBegin() ? ServerMessages.IN_TRANSACTION : transaction.status();
     session.leased = session.epoch.isLeased(now);
     MessageBatch batch = MessageBatch.read(in.bytes(), context.sqlCache(), session);
     ReplyPlan plan =
@@ -81,20 +118,175 @@ final class EdgeReplies {
       return false;
     }
     if (answer.rule() != RequestKind.BEGIN) {
+      settleUnnamed(in);
       give(answer, Wire.readBytes(in.bytes(), batch.length()), client);
     } else if (batch.fitsAnsweredBegin()) {
+      settleUnnamed(in);
       giveBegin(answer, Wire.readBytes(in.bytes(), batch.length()), client);
+      ServerMessages.ready(client.buffer(), answer.status());
     } else {
       return false;
     }
     return true;
   }
 
+  private @Nullable CachedReads reads() {
+    PoolCache pool = reads != null ? null : context.readCache().pool(session.database());
+    if (pool != null) {
+      reads = new CachedReads(context, session, pool, commands);
+    }
+    return reads;
+  }
+
+  private void assumeTerms(long now) {
+    Terms known = context.readCache().termsOf(session.startup(), now);
+    CachedReads started = known == null ? null : reads();
+    if (known != null && started != null) {
+      started.assume(known);
+    }
+  }
+
+  /** The appliance has greeted the session. {@code terms} are null unless the pool has a cache. */
+  void noteGreeted(@Nullable Terms terms, long now) {
+    if (terms != null) {
+      context.readCache().noteLogin(session.startup(), terms, now);
+    }
+    CachedReads cached = terms == null ? reads : reads();
+    if (cached != null) {
+      cached.noteGreeting(requireNonNullElse(terms, Terms.NONE), !touched, now);
+    }
+    touched = true;
+  }
+
+  private boolean answerFromCache(CachedReads cached, Inbox in, Outlet client, long now) {
+    if (session.status == ServerMessages.IDLE
+        && in.type() != 'Q'
+        && cached.isUsable(now)
+        && answerLeadingBegin(in, client, now)) {
+      return true;
+    }
+    CacheRequest hit = cached.answer(in, client, now);
+    if (hit == null) {
+      return false;
+    }
+    if (hit.type() != 'B') {
+      heldUnnamed =
+          hit.type() == 'Q'
+              ? CLOSE_UNNAMED
+              : ByteBufUtil.getBytes(in.bytes(), in.bytes().readerIndex(), hit.valuesAt());
+      cached.statements.close("");
+    }
+    in.bytes().skipBytes(hit.length());
+    session.noteHit();
+    if (session.isTimed()) {
+      sendHeld();
+    }
+    return true;
+  }
+
+  /** Some drivers send BEGIN in the batch of the first query, which the cache may have. */
+  private boolean answerLeadingBegin(Inbox in, Outlet client, long now) {
+    int length = MessageBatch.leadingBegin(in.bytes(), context.sqlCache(), session);
+    if (length == 0) {
+      return false;
+    }
+    ByteBuf alone =
+        Unpooled.buffer().writeBytes(in.bytes(), in.bytes().readerIndex(), length).writeBytes(SYNC);
+    MessageBatch batch = MessageBatch.read(alone, context.sqlCache(), session);
+    if (batch != null
+        && batch.fitsAnsweredBegin()
+        && EarlyReplyPlanner.of(batch, session, context.replyCache(), now)
+            instanceof EarlyReply answer) {
+      settleUnnamed(in);
+      in.bytes().skipBytes(length);
+      giveBegin(answer, ByteBufUtil.getBytes(alone), client);
+      return true;
+    }
+    return false;
+  }
+
+  /** Whether the read at hand waits for the cache. */
+  boolean isWaiting() {
+    return reads != null && reads.isWaiting();
+  }
+
+  /** Returns whether a read was waiting. It then crosses. */
+  boolean stopWaiting() {
+    return reads != null && reads.stopWaiting();
+  }
+
+  /** Call it between two of the client's messages. */
+  void reportHits(long now) {
+    if (reads != null && reads.report.isDue(now) && !transaction.awaitsReply()) {
+      sendHits();
+    }
+  }
+
+  private void sendHits() {
+    if (reads != null && session.news.serves(session.database())) {
+      reads.report.send(appliance);
+    } else if (reads != null) {
+      reads.report.clear();
+    }
+  }
+
+  /**
+   * The appliance must have the unnamed statement, unless the message at hand replaces that or ends
+   * the session.
+   */
+  private void settleUnnamed(@Nullable Inbox next) {
+    byte[] message = heldUnnamed;
+    heldUnnamed = null;
+    if (message == null
+        || (next != null
+            && (next.type() == 'Q'
+                || next.type() == 'X'
+                || (next.type() == 'P'
+                    && next.length() > 0
+                    && next.has(1)
+                    && next.bytes().getByte(next.bodyStart()) == 0)))) {
+      return;
+    }
+    if (holdsBegin()) {
+      sendHeld();
+    }
+    boolean parses = message[0] == 'P';
+    ByteBuf body =
+        Unpooled.buffer().writeByte((parses ? RequestKind.PREPARE : RequestKind.CLOSE).ordinal());
+    body.writeInt(message.length + SYNC.length).writeBytes(message).writeBytes(SYNC);
+    Wire.empty(body, parses ? '1' : '3');
+    ServerMessages.ready(body, transaction.status());
+    unsent.add(ByteBufUtil.getBytes(body));
+  }
+
+  private void apply(EarlyReply answer) {
+    touched = true;
+    if (reads != null) {
+      answer.applyTo(reads.statements);
+      for (Sql sql : answer.runs()) {
+        reads.terms.noteAnswered(sql, session.status != ServerMessages.IDLE);
+      }
+    }
+    session.apply(answer);
+  }
+
+  /** The session has ended. */
+  void close() {
+    if (reads != null) {
+      reads.abandon();
+    }
+  }
+
+  /** About how many bytes it keeps in memory. */
+  int weight() {
+    return session.weight() + (reads == null ? 0 : reads.weight());
+  }
+
   /** It cannot fail, so the protocol carries it without the reply. */
   private void giveBegin(EarlyReply answer, byte[] messages, Outlet client) {
-    ServerMessages.ready(client.buffer().writeBytes(answer.reply()), answer.status());
+    client.buffer().writeBytes(answer.reply());
     context.counters().earlyBegins().increment();
-    session.apply(answer);
+    apply(answer);
     heldBegin = messages;
     if (session.isTimed()) {
       sendHeld();
@@ -114,7 +306,7 @@ final class EdgeReplies {
     }
     client.buffer().writeBytes(body, replyStart, body.writerIndex() - replyStart);
     context.counters().earlyAnswers().increment();
-    session.apply(answer);
+    apply(answer);
     if (holdsBegin()) {
       sendHeld();
     }
@@ -140,8 +332,18 @@ final class EdgeReplies {
     }
   }
 
-  /** The same but for a BEGIN, which any appliance will take. */
-  void sendAnswered() {
+  /**
+   * The session is about to move, with all that it has but a BEGIN, which any appliance will take.
+   */
+  void prepareMove() {
+    if (!holdsBegin()) {
+      settleUnnamed(null);
+    }
+    sendAnswered();
+  }
+
+  private void sendAnswered() {
+    sendHits();
     for (int i = 0; i < unsent.size(); i++) {
       appliance.message(EdgeProtocol.ANSWERED, unsent.get(i));
     }
@@ -149,7 +351,11 @@ final class EdgeReplies {
   }
 
   /** The client's message at hand is about to go to the appliance. */
-  void noteCrossing() {
+  void noteCrossing(Inbox in) {
+    settleUnnamed(in);
+    if (reads != null && (in.type() == 'Q' || in.type() == 'P' || in.type() == 'C')) {
+      reads.statements.close("");
+    }
     sendHeld();
     boolean taught = recordedMessages > 0;
     recordedMessages -= taught ? 1 : 0;
@@ -158,8 +364,16 @@ final class EdgeReplies {
   }
 
   /** Reads a message that is meant for it. */
-  void read(char type, ByteBuf body) {
+  void read(char type, ByteBuf body, long now) {
+    if (type == EdgeProtocol.STATEMENT && reads != null) {
+      reads.statements.close(Wire.readName(body.duplicate()));
+    }
     switch (type) {
+      case EdgeProtocol.MARK -> session.news.noteMark(body, now);
+      case EdgeProtocol.TERMS ->
+          Optional.ofNullable(reads()).ifPresent(cached -> cached.terms.noteTold(Terms.read(body)));
+      case EdgeProtocol.STAMP ->
+          Optional.ofNullable(reads).ifPresent(cached -> cached.noteStamp(body));
       case EdgeProtocol.SUMMARY -> session.noteSummary(SessionSummary.read(body));
       case EdgeProtocol.STATEMENT -> session.noteStatement(body);
       case EdgeProtocol.END_EPOCH -> session.epoch.end();
@@ -170,6 +384,9 @@ final class EdgeReplies {
   /** Looks at a reply that is about to go to the client. Returns false if more of it must come. */
   boolean observe(Inbox in, long now) {
     char type = in.type();
+    if (reads != null && !reads.observe(in, now)) {
+      return false;
+    }
     if (type == 'E') {
       session.noteCrossing(null);
     }

@@ -60,6 +60,7 @@ final class LoginRetries {
               // Only a Parse above can have made what these use.
               : "BDECSH".indexOf(type) >= 0
                   || type == EdgeProtocol.ANSWERED_BEGIN
+                  || type == EdgeProtocol.HITS
                   || (type == EdgeProtocol.ANSWERED
                       && body.getByte(0) != RequestKind.PREPARE.ordinal());
       if (!harmless) {

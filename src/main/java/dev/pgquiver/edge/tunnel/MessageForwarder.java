@@ -46,7 +46,7 @@ final class MessageForwarder {
 
   void forwardRequest(Inbox in) {
     char type = in.type();
-    answers.noteCrossing();
+    answers.noteCrossing(in);
     transaction.sent(type);
     endIsExplained |= type == 'X';
     in.pass(appliance);
@@ -63,11 +63,14 @@ final class MessageForwarder {
     if (type == EdgeProtocol.BEGIN_STATEMENT
         || type == EdgeProtocol.STATEMENT
         || type == EdgeProtocol.SUMMARY
-        || type == EdgeProtocol.END_EPOCH) {
+        || type == EdgeProtocol.END_EPOCH
+        || type == EdgeProtocol.MARK
+        || type == EdgeProtocol.STAMP
+        || type == EdgeProtocol.TERMS) {
       if (!in.isWhole(EdgeProtocol.MAX_STATE)) {
         return false;
       }
-      answers.read(type, in.take());
+      answers.read(type, in.take(), now);
       return true;
     }
     if (type == 'A' && (answers.holdsBegin() || transaction.isInTransaction())) {

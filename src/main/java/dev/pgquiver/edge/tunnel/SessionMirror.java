@@ -10,9 +10,12 @@ import dev.pgquiver.core.earlyreply.SessionEditor;
 import dev.pgquiver.core.earlyreply.SessionSummary;
 import dev.pgquiver.core.earlyreply.SessionView;
 import dev.pgquiver.core.protocol.EdgeProtocol;
+import dev.pgquiver.core.protocol.Opening;
 import dev.pgquiver.core.protocol.ServerMessages;
 import dev.pgquiver.core.protocol.Wire;
+import dev.pgquiver.core.readcache.NewsChannel;
 import dev.pgquiver.core.sql.Analyzer;
+import dev.pgquiver.core.sql.Begin;
 import dev.pgquiver.core.sql.Dialect;
 import dev.pgquiver.core.sql.Identifiers;
 import dev.pgquiver.core.sql.SettingNames;
@@ -55,13 +58,42 @@ final class SessionMirror implements SessionView, SessionEditor {
   private Map<String, String> reported = Map.of();
   private SessionSummary summary = SessionSummary.FRESH;
   private SessionChange.@Nullable Prepare latest;
+  private String database = "";
   private int options;
   private boolean justBegun;
   private int textWeight;
 
   Epoch epoch = new Epoch();
+  NewsChannel news;
   char status = ServerMessages.IDLE;
   boolean leased;
+
+  SessionMirror(NewsChannel none) {
+    news = none;
+  }
+
+  Map<String, String> startup() {
+    return startup;
+  }
+
+  String database() {
+    return database;
+  }
+
+  /** Whether a read would see all that has been committed, and nothing else. */
+  boolean mayReadCache() {
+    return mayAnswerBesidesBegin()
+        && news.serves(database())
+        && summary.has(SessionSummary.NAMES_KNOWN)
+        && (status == ServerMessages.IDLE
+            || (status == ServerMessages.IN_TRANSACTION && summary.has(SessionSummary.MAY_READ)));
+  }
+
+  /** A read has been answered from the cache. */
+  void noteHit() {
+    latest = null;
+    justBegun = false;
+  }
 
   /** {@code parameters} are the startup's, less a plain application name. */
   void noteGreeted(Map<String, String> parameters, Map<String, String> told) {
@@ -69,6 +101,7 @@ final class SessionMirror implements SessionView, SessionEditor {
       reported = told;
     }
     startup = parameters;
+    database = new Opening.Startup(0, parameters).database();
     greeting = told;
   }
 
@@ -122,7 +155,7 @@ final class SessionMirror implements SessionView, SessionEditor {
 
   /** A message has gone to the appliance unanswered. {@code parses} is known if it is a Parse. */
   void noteCrossing(SessionChange.@Nullable Prepare parses) {
-    summary = summary.with(SessionSummary.MAY_END, false);
+    summary = summary.with(SessionSummary.MAY_END, false).with(SessionSummary.MAY_READ, false);
     latest = parses;
     justBegun = false;
   }
@@ -168,6 +201,17 @@ final class SessionMirror implements SessionView, SessionEditor {
                 .flatMap(sql -> requireNonNull(sql.utilities()).stream())
                 .allMatch(utility -> utility.changesSettings() && !utility.returnsRow());
     answer.applyTo(this);
+    for (Sql sql : answer.runs()) {
+      Begin begin = sql.begin();
+      boolean readsCommitted =
+          begin != null
+              ? !begin.serializable() && !begin.repeatableRead()
+              : summary.has(SessionSummary.MAY_READ)
+                  && requireNonNull(sql.utilities()).stream()
+                      .flatMap(utility -> utility.names().stream())
+                      .noneMatch(name -> name.contains("transaction_"));
+      summary = summary.with(SessionSummary.MAY_READ, readsCommitted);
+    }
     if (answer.status() == ServerMessages.IDLE) {
       savepoints.clear();
     }

@@ -1,6 +1,8 @@
 package dev.pgquiver.edge.tunnel;
 
 import dev.pgquiver.core.protocol.CancelKey;
+import dev.pgquiver.core.readcache.Latch;
+import org.jspecify.annotations.Nullable;
 
 /** What a tunnel's machine asks of its driver, once the bytes that it wrote have been flushed. */
 public sealed interface TunnelCommand {
@@ -37,6 +39,9 @@ public sealed interface TunnelCommand {
    * send the key to every appliance if there is none. Then call {@code cancelSettled} here.
    */
   record ForwardCancel(CancelKey key) implements TunnelCommand {}
+
+  /** Call {@code advance} after so long, and also when the latch opens. */
+  record Wake(long afterNanos, @Nullable Latch latch) implements TunnelCommand {}
 
   record CloseClient() implements TunnelCommand {}
 }

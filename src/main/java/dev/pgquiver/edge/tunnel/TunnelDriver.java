@@ -2,6 +2,7 @@ package dev.pgquiver.edge.tunnel;
 
 import static java.util.Objects.requireNonNull;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.core.memory.Holding;
@@ -11,6 +12,7 @@ import dev.pgquiver.core.protocol.CancelKey;
 import dev.pgquiver.core.protocol.Inbox;
 import dev.pgquiver.core.protocol.PgError;
 import dev.pgquiver.core.protocol.PgException;
+import dev.pgquiver.core.readcache.Latch;
 import dev.pgquiver.edge.dial.ApplianceDialer;
 import dev.pgquiver.edge.dial.ApplianceStream;
 import dev.pgquiver.transport.Duplex;
@@ -220,6 +222,8 @@ public final class TunnelDriver implements Duplex.Reader {
       use(dialer.openElsewhere(machine.database(), tried, patienceMs));
     } else if (command instanceof TunnelCommand.NoteRefusal refusal) {
       dialer.noteRefusal(requireNonNull(current).stream, refusal.database());
+    } else if (command instanceof TunnelCommand.Wake wake) {
+      wake(wake);
     } else if (command instanceof TunnelCommand.CloseStream) {
       closeStream();
     } else if (command instanceof TunnelCommand.SendCancel cancel) {
@@ -233,6 +237,19 @@ public final class TunnelDriver implements Duplex.Reader {
       out.flushAndClose(in);
       in.clear();
       client.whenClosed(() -> tunnels.remove(key));
+    }
+  }
+
+  private void wake(TunnelCommand.Wake wake) {
+    Future<?> timer = client.eventLoop().schedule(this::run, wake.afterNanos(), NANOSECONDS);
+    Latch latch = wake.latch();
+    if (latch != null) {
+      latch.whenOpen(
+          () -> {
+            if (timer.cancel(false) && !client.eventLoop().isShuttingDown()) {
+              client.eventLoop().execute(this::run);
+            }
+          });
     }
   }
 
@@ -251,7 +268,7 @@ public final class TunnelDriver implements Duplex.Reader {
     current = handler;
     stream.channel().readWith(handler);
     evictThroughMachine(stream.channel().memory());
-    machine.noteAlternatives(dialer.knowsSeveral());
+    machine.noteConnection(stream.news(), dialer.knowsSeveral());
     machine.streamOpened(
         handler.in, handler.out, stream.epoch(), stream.ticket(), System.nanoTime());
     if (stream.ticket() != null) {

@@ -15,6 +15,7 @@ import dev.pgquiver.core.protocol.Outlet;
 import dev.pgquiver.core.protocol.PgError;
 import dev.pgquiver.core.protocol.PgException;
 import dev.pgquiver.core.protocol.Wire;
+import dev.pgquiver.core.readcache.NewsChannel;
 import dev.pgquiver.edge.tunnel.TunnelPhase.AwaitingStartup;
 import dev.pgquiver.edge.tunnel.TunnelPhase.Closed;
 import dev.pgquiver.edge.tunnel.TunnelPhase.Connected;
@@ -103,7 +104,7 @@ public final class TunnelMachine {
     this.key = key;
     this.requests = requests;
     this.client = client;
-    this.answers = new EdgeReplies(context, appliance, transaction);
+    this.answers = new EdgeReplies(context, appliance, transaction, commands::add);
     this.forwarder = new MessageForwarder(client, appliance, transaction, answers);
   }
 
@@ -129,9 +130,13 @@ public final class TunnelMachine {
     appliance.attach(stream, ticket != null, hasAlternatives);
   }
 
-  /** Says, before {@link #streamOpened}, whether the edge knows of more than one appliance. */
-  public void noteAlternatives(boolean exist) {
-    hasAlternatives = exist;
+  /**
+   * Call it before {@link #streamOpened}. {@code alternatives} says whether the edge knows of other
+   * appliances.
+   */
+  public void noteConnection(NewsChannel news, boolean alternatives) {
+    answers.session.news = news;
+    hasAlternatives = alternatives;
   }
 
   /** No stream is to be had. */
@@ -204,7 +209,7 @@ public final class TunnelMachine {
 
   /** Counts all that it holds but the inboxes. */
   public void weigh(MemoryUse memory) {
-    memory.set(Holding.STATEMENTS, isClosed() ? 0 : answers.session.weight() + appliance.weight());
+    memory.set(Holding.STATEMENTS, isClosed() ? 0 : answers.weight() + appliance.weight());
     memory.set(Holding.NOTIFICATIONS, isClosed() ? 0 : forwarder.weight());
   }
 
@@ -221,6 +226,11 @@ public final class TunnelMachine {
       readReplies(now);
       if (streamLoss != null) {
         recoverOrClose(streamLoss);
+      }
+      if (cancel == Cancel.WANTED && answers.stopWaiting()) {
+        cancel = Cancel.NONE;
+        readRequests(now);
+        cancel = Cancel.WANTED;
       }
       if (cancel == Cancel.WANTED) {
         sendCancel();
@@ -348,11 +358,13 @@ public final class TunnelMachine {
         appliance.dropCopy();
         login.greeted(greeting, now);
         follow(greeting.options());
+        answers.noteGreeted(greeting.terms(), now);
         phase =
             login.startup().isReplication()
                 ? new Replicating(login, in, greeting.key())
                 : new Forwarding(login, in, greeting.key());
       }
+      case EdgeProtocol.MARK -> answers.read(in.type(), in.take(), now);
       default -> greeting.add(in.type(), in.take());
     }
     return true;
@@ -460,6 +472,7 @@ public final class TunnelMachine {
       }
       boolean atHand = requests.next();
       if (connected instanceof Forwarding forwarding && !requests.isMidMessage()) {
+        answers.reportHits(now);
         useGapBetweenRequests(forwarding);
       }
       if (!atHand) {
@@ -494,7 +507,7 @@ public final class TunnelMachine {
       answers.sendHeld();
     }
     if (wantsToMove(forwarding) && transaction.isAtRest() && cancel == Cancel.NONE) {
-      answers.sendAnswered();
+      answers.prepareMove();
       appliance.message(EdgeProtocol.MOVE, NO_BODY);
       phase = new Moving(forwarding.login(), forwarding.replies(), forwarding.applianceKey());
     }
@@ -533,7 +546,8 @@ public final class TunnelMachine {
       return true;
     }
     // A client that never stops pipelining is held at the end of a batch, so that it comes to rest.
-    if (!appliance.hasRoomFor(requests.length())
+    if (answers.isWaiting()
+        || !appliance.hasRoomFor(requests.length())
         || ((stopping || wantsToMove(connected)) && transaction.wouldPipeline(type))) {
       return false;
     }
@@ -565,6 +579,7 @@ public final class TunnelMachine {
     }
     if (phase instanceof Started started) {
       started.login().ended();
+      answers.close();
     }
     leaveStream();
     endCancel();

@@ -89,7 +89,15 @@ final class DemoCommand implements Runnable {
     PoolConfig pool = DatabaseUrl.parse("", url.formatted(postgres.port())).toPool();
     appliance
         .configuration()
-        .createPool(DATABASE, pool.with(pool.backends(), pool.users(), 10), "demo");
+        .createPool(
+            DATABASE,
+            pool.with(
+                pool.backends(),
+                pool.users(),
+                10,
+                new PoolConfig.Cache(
+                    PoolConfig.Cache.USUAL_PUBLICATION, LocalPostgres.USER, 1_000)),
+            "demo");
     traffic.start(DATABASE, edgePort, engine.tcpPort());
     System.out.printf(
         "%n  Dashboard   http://127.0.0.1:%d%n  Login       admin / %s%n  Over QUIC   psql"

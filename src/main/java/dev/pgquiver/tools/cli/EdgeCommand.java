@@ -112,8 +112,22 @@ final class EdgeCommand implements Runnable {
       showDefaultValue = CommandLine.Help.Visibility.NEVER)
   int memoryBudgetMb = (int) Math.max(MemoryBudget.MIN_MB, MemoryBudget.defaultLimit() >> 20);
 
+  @Option(
+      names = "--cache-size",
+      paramLabel = "MB",
+      description =
+          "The part of that for cached results; 0 for none. By default 64, or a quarter if that is"
+              + " less.")
+  @Nullable Integer cacheSizeMb;
+
   @Override
   public void run() {
+    if (cacheSizeMb != null && (cacheSizeMb < 0 || cacheSizeMb > memoryBudgetMb / 2)) {
+      throw new SetupException(
+          "--cache-size must be from 0 to "
+              + memoryBudgetMb / 2
+              + ", which is half of --memory-budget");
+    }
     if (threads < 1 || threads > 256 || fallbackPort < 0 || fallbackPort > 65_535) {
       throw new SetupException(
           "--threads must be from 1 to 256, and --fallback-port from 0 to 65535");
@@ -129,16 +143,18 @@ final class EdgeCommand implements Runnable {
       throw new SetupException("--tls-cert and --tls-key go together, and not with --tls off");
     }
     Main.useJdkLogging();
+    Connector.Settings settings =
+        new Connector.Settings(
+            servers,
+            new ClientTls(ca, certificate, key),
+            fallbackPort,
+            threads,
+            (long) memoryBudgetMb << 20,
+            place(),
+            name != null ? name : HostName.orElse("edge"));
     Edge edge =
         new Edge(
-            new Connector.Settings(
-                servers,
-                new ClientTls(ca, certificate, key),
-                fallbackPort,
-                threads,
-                (long) memoryBudgetMb << 20,
-                place(),
-                name != null ? name : HostName.orElse("edge")),
+            cacheSizeMb == null ? settings : settings.withCacheSize((long) cacheSizeMb << 20),
             EdgeCommand::say);
     if (tls != Tls.OFF) {
       edge.offerTls(tlsCertificate, tlsKey, tls == Tls.REQUIRE);

@@ -59,6 +59,7 @@ public final class LocalPostgres implements AutoCloseable {
         "listen_addresses = '127.0.0.1'\n"
             + "unix_socket_directories = ''\n"
             + "fsync = off\n"
+            + "wal_level = logical\n"
             + "shared_buffers = 32MB");
     postgres.start();
     return postgres;

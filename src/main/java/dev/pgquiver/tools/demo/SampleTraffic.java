@@ -4,6 +4,7 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.core.auth.Credential;
+import dev.pgquiver.core.config.PoolConfig;
 import dev.pgquiver.core.memory.MemoryBudget;
 import dev.pgquiver.tools.bench.WireClient;
 import dev.pgquiver.transport.Loops;
@@ -26,7 +27,9 @@ public final class SampleTraffic implements AutoCloseable {
       "CREATE TABLE product AS SELECT n AS id, 'product ' || n AS name, (n % 90 + 10) * 100 AS"
           + " price FROM generate_series(1, 1000) n; ALTER TABLE product ADD PRIMARY KEY (id);"
           + " CREATE TABLE purchase (id serial PRIMARY KEY, product int, made_at timestamptz"
-          + " DEFAULT now())";
+          + " DEFAULT now()); CREATE PUBLICATION "
+          + PoolConfig.Cache.USUAL_PUBLICATION
+          + " FOR TABLE product";
   private static final List<Application> APPLICATIONS =
       List.of(
           new Application(
@@ -36,6 +39,7 @@ public final class SampleTraffic implements AutoCloseable {
               true,
               List.of(
                   "SELECT name, price FROM product WHERE id = (SELECT (random() * 999)::int + 1)",
+                  "SELECT name, price FROM product ORDER BY price DESC, id LIMIT 10",
                   "SELECT count(*) FROM purchase WHERE made_at > now() - interval '1 minute'")),
           new Application(
               "checkout",
@@ -80,7 +84,9 @@ public final class SampleTraffic implements AutoCloseable {
               3,
               2_000,
               false,
-              List.of("SELECT * FROM purchase ORDER BY id DESC LIMIT 20")));
+              List.of(
+                  "SELECT * FROM purchase ORDER BY id DESC LIMIT 20",
+                  "UPDATE product SET price = price + 1 WHERE id = 3")));
 
   private final Loops loops = new Loops("pgquiver-demo", 1);
   private final EventLoop loop = loops.get(0);

@@ -30,6 +30,7 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.BeforeEach;
@@ -233,6 +234,34 @@ class FleetIT {
         }
       }
     }
+  }
+
+  @Test
+  void anEdgesCacheHearsOfAWriteThroughTheOtherAppliance() {
+    fleet.direct(
+        "CREATE TABLE price AS SELECT 0 AS n; ALTER TABLE price REPLICA IDENTITY FULL;"
+            + " CREATE PUBLICATION cached FOR TABLE price");
+    a.api("PUT", "/pools/shop", fleet.pool(4, ",'cache':{'publication':'cached','user':'app'}"));
+    int edge = fleet.edgeTo(a, b);
+    List<RawClient> clients =
+        IntStream.range(0, 4)
+            .mapToObj(each -> fleet.rig.own(Postgres.connect(edge, "shop")))
+            .toList();
+    int price = 0;
+    for (RawClient writer : clients) {
+      long hits = fleet.rig.edge.readCache().hits.sum();
+      Attempt.eventually(
+          () -> {
+            clients.forEach(reader -> reader.sql("TABLE price"));
+            assertThat(fleet.rig.edge.readCache().hits.sum()).isGreaterThan(hits + 4);
+          });
+      writer.sql("UPDATE price SET n = " + ++price);
+      assertThat(clients.stream().map(reader -> reader.value("TABLE price")))
+          .containsOnly("" + price);
+    }
+    assertThat(a.get("/sessions").findValuesAsString("appliance")).contains("a", "b");
+    clients.forEach(RawClient::close);
+    a.api("PUT", "/pools/shop", fleet.pool(4));
   }
 
   private static String description(RawClient client) {

@@ -14,6 +14,7 @@ import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 
 /**
  * A fleet from the packaged jar. Its store is on the server that its pools use, which has a
@@ -22,7 +23,7 @@ import java.util.Map;
 final class TwoAppliances implements AutoCloseable {
   static final String KEY = "one key for the whole fleet";
 
-  private final Rig rig = new Rig();
+  final Rig rig = new Rig();
   private final List<TcpRelay> relays = new ArrayList<>();
   final LocalPostgres standby;
   final Served a;
@@ -72,10 +73,14 @@ final class TwoAppliances implements AutoCloseable {
   }
 
   PoolConfig pool(int size) {
+    return pool(size, "");
+  }
+
+  PoolConfig pool(int size, String more) {
     return Postgres.pool(
         "postgres",
         size,
-        "'backends':[" + Postgres.backend("main", primary.port(), "primary") + "]");
+        "'backends':[" + Postgres.backend("main", primary.port(), "primary") + "]" + more);
   }
 
   String direct(String sql) {
@@ -83,8 +88,11 @@ final class TwoAppliances implements AutoCloseable {
   }
 
   /** An edge that trusts the authority as {@code a} has written it. */
-  int edgeTo(Served served) {
-    return rig.newEdge(new ClientTls(a.data.resolve("tls/ca.crt"), null, null), 0, served.quicPort);
+  int edgeTo(Served... served) {
+    return rig.newEdge(
+        new ClientTls(a.data.resolve("tls/ca.crt"), null, null),
+        0,
+        Stream.of(served).mapToInt(each -> each.quicPort).toArray());
   }
 
   @Override

@@ -51,6 +51,19 @@ class FailoverIT {
   }
 
   @Test
+  void aSessionReadsFromNoReplicaThatLacksItsCommit() {
+    pool("primary", "replica", ",'readRouting':'inferred'");
+    String read = "SELECT count(*) || ' ' || pg_is_in_recovery() FROM ledger";
+    RawClient writer = rig.connect();
+    Postgres.value(second.port(), "postgres", "SELECT pg_wal_replay_pause()");
+    writer.sql("INSERT INTO ledger VALUES (0)");
+    assertThat(writer.value(read)).isEqualTo("1 false");
+    assertThat(rig.connect().value(read)).endsWith(" true");
+    Postgres.value(second.port(), "postgres", "SELECT pg_wal_replay_resume()");
+    Attempt.eventually(() -> assertThat(writer.value(read)).isEqualTo("1 true"));
+  }
+
+  @Test
   void readsGoToTheReplicaAndDoubtfulStatementsDoNot() {
     pool("primary", "replica", ",'readRouting':'declared'");
     RawClient client = rig.connect(rig.port(Rig.Way.EDGE));
@@ -63,6 +76,8 @@ class FailoverIT {
                     "BEGIN ISOLATION LEVEL SERIALIZABLE READ ONLY; " + where + "; END")
                 .map(client::value))
         .containsExactly("f", "t", "f", "f");
+    // A session that may have written would stay on the primary for a moment.
+    client = rig.connect(rig.port(Rig.Way.EDGE));
     assertThat(
             Stream.of(
                     "START TRANSACTION READ ONLY",
@@ -76,6 +91,7 @@ class FailoverIT {
                 .collect(joining()))
         .isEqualTo("tt");
     pool("primary", "replica", ",'readRouting':'inferred'");
+    client = rig.connect(rig.port(Rig.Way.EDGE));
     assertThat(
             Stream.of(
                     where,
@@ -85,6 +101,7 @@ class FailoverIT {
                     "BEGIN; " + where + "; END")
                 .map(client::value))
         .containsExactly("t", "f", "f", "f", "f");
+    client = rig.connect(rig.port(Rig.Way.EDGE));
     client.send(
         parse("", where),
         bindAndRun(""),

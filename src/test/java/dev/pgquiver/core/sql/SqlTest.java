@@ -86,7 +86,7 @@ class SqlTest {
             respelt.apply("set session time zone 1 ; set app . x to 2").runs().effects().settings())
         .containsExactlyInAnyOrder("timezone", "app.x");
     assertThat(respelt.apply("begin work isolation level read committed , read only ;").begin())
-        .isEqualTo(new Begin("BEGIN", true, false, false));
+        .isEqualTo(new Begin("BEGIN", true, false, false, false));
     assertThat(respelt.apply("declare c cursor with hold for select 1").has(Effect.CURSOR))
         .isTrue();
     assertThat(respelt.apply("copy t ( a ) from stdin").has(Effect.COPY_IN)).isTrue();

@@ -3,8 +3,10 @@ package dev.pgquiver.edge.tunnel;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.pgquiver.core.earlyreply.ReplyCache;
+import dev.pgquiver.core.memory.MemoryBudget;
 import dev.pgquiver.core.protocol.PgError;
 import dev.pgquiver.core.protocol.ServerMessages;
+import dev.pgquiver.core.readcache.ReadCache;
 import dev.pgquiver.core.sql.SqlCache;
 import java.util.List;
 import java.util.Random;
@@ -18,7 +20,11 @@ class TunnelMachineTest {
 
   private static TunnelContext newContext() {
     return new TunnelContext(
-        new LoginCache(), new SqlCache(), new ReplyCache(), new TunnelCounters());
+        new LoginCache(),
+        new SqlCache(),
+        new ReplyCache(),
+        new ReadCache(1 << 20, new MemoryBudget("a test", 1 << 30)),
+        new TunnelCounters());
   }
 
   private SimulatedTunnel loggedIn() {

@@ -11,6 +11,7 @@ import dev.pgquiver.core.protocol.ClientMessages;
 import dev.pgquiver.core.protocol.Inbox;
 import dev.pgquiver.core.protocol.ServerMessages;
 import dev.pgquiver.core.session.BorrowedServer;
+import dev.pgquiver.core.session.CacheAccess;
 import dev.pgquiver.core.session.Command;
 import dev.pgquiver.core.session.PoolView;
 import dev.pgquiver.core.state.Disposal;
@@ -236,5 +237,10 @@ final class ModelPool implements PoolView {
   @Override
   public boolean mayBeElsewhere(int pid) {
     return false;
+  }
+
+  @Override
+  public CacheAccess readCache() {
+    return CacheAccess.NONE;
   }
 }

@@ -226,4 +226,7 @@ final class SimulatedSession implements SessionObserver {
 
   @Override
   public void roundTrip(RequestKind kind, boolean saved) {}
+
+  @Override
+  public void hits(Sql sql, int count, long now) {}
 }

@@ -8,7 +8,9 @@ import dev.pgquiver.core.config.PoolConfig;
 import dev.pgquiver.core.config.PoolConfig.Mode;
 import dev.pgquiver.core.earlyreply.Epoch;
 import dev.pgquiver.core.earlyreply.ReplyCache;
+import dev.pgquiver.core.memory.MemoryBudget;
 import dev.pgquiver.core.protocol.PgError;
+import dev.pgquiver.core.readcache.ReadCache;
 import dev.pgquiver.core.session.Policy;
 import dev.pgquiver.core.session.SessionMachine;
 import dev.pgquiver.core.sql.SqlCache;
@@ -72,7 +74,12 @@ class SimulationTest {
     edges =
         seed % 3 == 0
             ? null
-            : new TunnelContext(new LoginCache(), new SqlCache(), new ReplyCache(), counters);
+            : new TunnelContext(
+                new LoginCache(),
+                new SqlCache(),
+                new ReplyCache(),
+                new ReadCache(1 << 20, new MemoryBudget("a test", 1 << 30)),
+                counters);
     epoch = new Epoch();
     changePolicy();
     for (int step = 0; step < STEPS; step++) {
