@@ -25,6 +25,7 @@ DEBIAN_PYTHON = "/usr/bin/python3"
 DB, APP = "10.77.0.1", "10.77.0.2"
 LOGIN = {"PGUSER": "app", "PGPASSWORD": "app-secret", "PGDATABASE": "postgres"}
 TCP, QUIC, PGBOUNCER, EDGE = f"{DB}:6432", f"{DB}:6433", f"{DB}:7432", "127.0.0.1:5433"
+ONE_POOL = "pools: {postgres: {size: 10, backends: [{name: main, host: 127.0.0.1}],\n  users: [{name: app, password: app-secret}]}}\n"
 
 
 def cpu_seconds(process):
@@ -61,9 +62,19 @@ class Run:
 
 class Lab(contextlib.ExitStack):
     def __init__(
-        self, out, rtt_ms, java_options=(), side_by_side=False, pgbouncer_mode="transaction"
+        self,
+        out,
+        rtt_ms,
+        java_options=(),
+        side_by_side=False,
+        pgbouncer_mode="transaction",
+        pools=ONE_POOL,
+        schema=None,
     ):
-        """Side by side, pgbench runs beside the poolers, and the link costs no CPU."""
+        """Side by side, pgbench runs beside the poolers, and the link costs no CPU.
+
+        With a schema, the server can also publish its changes.
+        """
         super().__init__()
         self.pgbench_side = "db" if side_by_side else "app"
         self.out, self.rtt_ms = out, rtt_ms
@@ -73,9 +84,11 @@ class Lab(contextlib.ExitStack):
         self.sides = {side: f"bench{os.getpid()}{side}" for side in ("db", "app")}
         try:
             self._join_sides()
-            self._start_postgres()
+            self._start_postgres(logical=schema is not None)
+            if schema:
+                self.sql(schema)
             self._start_pgbouncer(pgbouncer_mode)
-            self._start_pgquiver(java_options)
+            self._start_pgquiver(java_options, pools)
         except BaseException:
             self.close()
             raise
@@ -138,7 +151,7 @@ class Lab(contextlib.ExitStack):
             raise RuntimeError(f"{command} failed: {process.output()[-600:]}")
         return process.output()
 
-    def _start_postgres(self):
+    def _start_postgres(self, logical):
         (self.dir / "password").write_text(LOGIN["PGPASSWORD"])
         self.run(
             "db",
@@ -150,7 +163,8 @@ class Lab(contextlib.ExitStack):
         )
         self.start(
             "db",
-            [PG_BIN / "postgres", "-D", "data", "-k", self.dir, "-F", "-p", 5432],
+            [PG_BIN / "postgres", "-D", "data", "-k", self.dir, "-F", "-p", 5432]
+            + (["-c", "wal_level=logical"] if logical else []),
             "ready to accept",
             "postgres",
             signal.SIGQUIT,
@@ -189,10 +203,8 @@ class Lab(contextlib.ExitStack):
             "db", ["/usr/sbin/pgbouncer", "pgbouncer.ini"], "process up", "postgres"
         )
 
-    def _start_pgquiver(self, java_options):
-        (self.dir / "pools.yml").write_text(
-            "pools: {postgres: {size: 10, backends: [{name: main, host: 127.0.0.1}],\n  users: [{name: app, password: app-secret}]}}\n"
-        )
+    def _start_pgquiver(self, java_options, pools):
+        (self.dir / "pools.yml").write_text(pools)
         settings = {
             "PGQUIVER_DATA_DIR": "appliance",
             "PGQUIVER_CONFIG_FILE": "pools.yml",
