@@ -65,6 +65,9 @@ public final class ReadMap {
   /** A cast to these runs checks, or looks at catalogs that are not watched. */
   private final Set<Long> doubtfulTypes = new HashSet<>();
 
+  /** A cast to these may turn a text into a time. */
+  private final Set<Long> rowTypes = new HashSet<>();
+
   private final Map<String, ReadText> definitions = new ConcurrentHashMap<>();
   private final com.github.benmanes.caffeine.cache.LoadingCache<Sql, Verdict> verdicts =
       Caffeine.newBuilder()
@@ -90,6 +93,7 @@ public final class ReadMap {
         case "cast" -> implied.add(row.get(2));
         case "acting" -> actingBuiltIns.add(name);
         case "varying" -> varyingBuiltIns.add(name);
+        case "row" -> rowTypes.add(name);
         case "type" -> doubtfulTypes.add(name);
         default -> {}
       }
@@ -148,7 +152,10 @@ public final class ReadMap {
     }
 
     private void visit(ReadText text) {
-      varies |= text.varies() || !Collections.disjoint(varyingBuiltIns, text.calls);
+      varies |=
+          text.varies()
+              || !Collections.disjoint(varyingBuiltIns, text.calls)
+              || !Collections.disjoint(rowTypes, text.casts);
       acts |=
           text.acts()
               || !Collections.disjoint(actingBuiltIns, text.calls)

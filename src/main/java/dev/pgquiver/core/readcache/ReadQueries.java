@@ -124,7 +124,7 @@ public final class ReadQueries {
           JOIN pg_proc p ON p.oid = oprcode WHERE o.oid >= 16384 AND NOT (provolatile = 'i' AND probin IS NOT NULL)
         UNION ALL SELECT 'cast', '', quote_ident(proname) || '()', '', '' FROM pg_cast k
           JOIN pg_proc p ON p.oid = castfunc WHERE k.oid >= 16384 AND NOT (provolatile = 'i' AND probin IS NOT NULL)
-        UNION ALL SELECT 'type', typname, '', '', '' FROM pg_type WHERE typtype IN ('d', 'c', 'r', 'm') AND oid >= 16384 OR oid < 16384 AND typname ~ '^reg'
+        UNION ALL SELECT CASE typtype WHEN 'c' THEN 'row' ELSE 'type' END, typname, '', '', '' FROM pg_type WHERE typtype IN ('d', 'c', 'r', 'm') AND oid >= 16384 OR oid < 16384 AND typname ~ '^reg'
         """
             .formatted(
                 version(publication, majorVersion),

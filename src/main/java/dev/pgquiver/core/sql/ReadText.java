@@ -116,7 +116,10 @@ public final class ReadText {
             || (keyword.equals("share") && (tokens.is(at - 1, "for") || tokens.is(at - 1, "key")));
     if (level.inFrom) {
       relations.add(name);
-      scansFunction |= tokens.is(at + 1, '(') && !NO_FUNCTIONS.contains(keyword);
+      scansFunction |=
+          tokens.is(at + 1, '(')
+              && !NO_FUNCTIONS.contains(keyword)
+              && !AFTER_FROM.contains(keyword);
     }
     level.inFrom =
         keyword.equals("from")

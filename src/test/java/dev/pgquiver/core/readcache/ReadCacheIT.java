@@ -82,10 +82,13 @@ class ReadCacheIT {
 
   @Test
   void aHitIsWhatTheServerWouldSayInBothProtocols() {
+    client.sql(
+        "CREATE VIEW dear AS SELECT price FROM product, generate_series(1, 2) WHERE price > 10");
     RawClient direct = rig.own(Postgres.connect(Postgres.PORT, rig.database));
     List<Function<RawClient, List<String>>> requests =
         List.of(
             each -> each.sql(PRICE),
+            each -> each.sql("TABLE dear"),
             each ->
                 each.ask(
                     parse("", "SELECT * FROM product WHERE id = $1"), bindAndRun("", "1"), SYNC),
