@@ -114,7 +114,7 @@ class DashboardIT extends InBrowser {
     see("main").containsText("syslog");
     assertThat(page.content()).doesNotContain(Postgres.PASSWORD);
     press("Apply");
-    see("tbody tr").hasCount(2);
+    see("#pools tbody tr").hasCount(2);
     page.click("nav >> text=API");
     see(".swagger-ui .opblock >> nth=0").isVisible();
   }
