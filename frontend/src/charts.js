@@ -1,13 +1,11 @@
 // Draws each element with data-chart="field:label,…" from the samples of the last hour or day.
 import { all } from "./dom.js";
 
-/** @typedef {{time: number} & Record<string, number | null>} Sample */
+/** @typedef {{time: number, seconds?: number} & Record<string, number | null>} Sample */
 
 const APPLIANCE = encodeURIComponent(new URLSearchParams(location.search).get("appliance") ?? "");
 const BY_MINUTE = new URLSearchParams(location.search).get("window") === "24h";
 const SPAN_SECONDS = BY_MINUTE ? 24 * 3600 : 3600;
-/** So long without a sample means that the appliance was not running. */
-const GAP_SECONDS = 90;
 const HEIGHT = 160;
 
 /** @type {Sample[]} */
@@ -82,10 +80,19 @@ function chart(element) {
 
 const charts = all("[data-chart]").map(chart);
 
+/**
+ * A sample without values breaks the line where nothing was running. A minute may be a little longer than it says.
+ * @param {Sample} sample
+ * @param {Sample | undefined} before
+ * @returns {Sample[]}
+ */
+function withGap(sample, before) {
+  const follows = !before || sample.time - before.time <= (sample.seconds ?? 0) * 1.05;
+  return follows ? [sample] : [{ time: (before.time + sample.time) / 2 }, sample];
+}
+
 function draw() {
-  const shown = samples.flatMap((sample, index) =>
-    sample.time - (samples[index - 1] ?? sample).time > GAP_SECONDS ? [{ time: sample.time - 1 }, sample] : [sample],
-  );
+  const shown = samples.flatMap((sample, index) => withGap(sample, samples[index - 1]));
   for (const redraw of charts) redraw(shown);
 }
 

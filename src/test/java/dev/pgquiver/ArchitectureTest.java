@@ -78,6 +78,7 @@ class ArchitectureTest {
     eachUsesOnlyThoseBeforeIt(
         "appliance.journal",
         "appliance.usage",
+        "appliance.rules",
         "appliance.invalidation",
         "appliance.backend",
         "appliance.feed",

@@ -1,5 +1,10 @@
 package dev.pgquiver.admin;
 
+import dev.pgquiver.admin.monitoring.PoolStatus;
+import java.time.Duration;
+import java.util.stream.Stream;
+import dev.pgquiver.admin.rules.Rules;
+
 import dev.pgquiver.admin.monitoring.Problem;
 import dev.pgquiver.core.config.Spelling;
 import java.time.Instant;
@@ -68,21 +73,33 @@ public final class Formats {
     return SqlStates.explain(sqlState);
   }
 
-  /** A few words for each kind of fault that a pool has. */
-  public List<String> troubles(List<Problem> faults, String pool) {
-    return faults.stream()
-        .filter(fault -> pool.equals(fault.pool()))
-        .map(
-            fault ->
-                switch (fault.kind()) {
-                  case BACKEND_DOWN -> "backend down";
-                  case SERVER_LOGIN, AUTH_QUERY -> "logins fail";
-                  case READ_ONLY -> "writes fail";
-                  case ERROR_RATE -> "most queries fail";
-                  case BACKEND_UNKNOWN -> "state unknown";
-                  default -> words(fault.kind());
-                })
+    /** The time from now until then. */
+  public String left(Instant then) {
+    return duration(Math.max(0, Duration.between(Instant.now(), then).toSeconds()) * 1_000);
+  }
+
+  public boolean takesRule(String key) {
+    return Rules.canMatch(key);
+  }
+
+  /** A few words for each kind of trouble that a pool has. */
+  public List<String> troubles(List<Problem> faults, PoolStatus pool) {
+    String shortage = pool.stuck() ? "stuck" : pool.keepsClientsWaiting() ? "clients wait" : null;
+    return Stream.concat(
+            faults.stream().filter(fault -> pool.name().equals(fault.pool())).map(this::trouble),
+            Stream.ofNullable(shortage))
         .distinct()
         .toList();
+  }
+
+  private String trouble(Problem fault) {
+    return switch (fault.kind()) {
+      case BACKEND_DOWN -> "backend down";
+      case SERVER_LOGIN, AUTH_QUERY -> "logins fail";
+      case READ_ONLY -> "writes fail";
+      case ERROR_RATE -> "most queries fail";
+      case BACKEND_UNKNOWN -> "state unknown";
+      default -> words(fault.kind());
+    };
   }
 }

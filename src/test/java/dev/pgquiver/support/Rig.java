@@ -1,5 +1,7 @@
 package dev.pgquiver.support;
 
+import dev.pgquiver.appliance.usage.HiddenKeys;
+
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.pgquiver.appliance.engine.ClientState;
@@ -78,6 +80,7 @@ public final class Rig implements AutoCloseable {
                     LOOPS,
                     tls,
                     new byte[32],
+                    new HiddenKeys(new byte[32]),
                     limits,
                     memoryBudget,
                     proxies,

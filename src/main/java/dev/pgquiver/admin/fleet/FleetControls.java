@@ -77,7 +77,8 @@ public final class FleetControls {
     return pools;
   }
 
-  private void change(List<String> pools, Runnable change) {
+    /** Makes a change of this appliance's controls, and has all others take it. */
+  public void change(List<String> pools, Runnable change) {
     existing(pools);
     change.run();
     shared.spread();

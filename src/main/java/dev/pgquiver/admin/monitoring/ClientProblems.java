@@ -1,5 +1,8 @@
 package dev.pgquiver.admin.monitoring;
 
+import dev.pgquiver.appliance.engine.Suspect;
+import dev.pgquiver.appliance.engine.ClientCounts;
+
 import static dev.pgquiver.core.config.Spelling.some;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
@@ -25,7 +28,7 @@ import org.springframework.web.util.UriUtils;
 
 /** Why clients wait, and who is to blame. */
 final class ClientProblems {
-  private static final long NOTICEABLE_WAIT_MS = 250;
+  
   private static final long NOTICEABLE_LOCK_MS = 1_000;
   private static final long NOTICEABLE_IDLE_SECONDS = 30;
 
@@ -41,7 +44,8 @@ final class ClientProblems {
     this.engine = engine;
   }
 
-  List<Problem> of(PoolStatus pool) {
+    List<Problem> of(PoolStatuses.Counted counted) {
+    PoolStatus pool = counted.status();
     List<Problem> problems = new ArrayList<>();
     String name = pool.name();
     if (pool.disabled()) {
@@ -55,7 +59,7 @@ final class ClientProblems {
               Kind.PAUSED,
               pool.waiting() > 0,
               "it is paused; " + some(pool.waiting(), "client") + " waiting"));
-    } else if (pool.longestWaitMs() >= NOTICEABLE_WAIT_MS) {
+    } else if (pool.keepsClientsWaiting()) {
       List<Shortage> shortages =
           engine.shortages(name).stream()
               .filter(each -> !each.holders().isEmpty() || each.budget() != null)
@@ -72,8 +76,33 @@ final class ClientProblems {
                 some(pool.waiting(), "client") + " waiting for a server",
                 sessionsOf(name) + "&state=waiting"));
       }
+    } else if (pool.stuck()) {
+      problems.add(ofStuck(name, counted.clients().stuck()));
     }
     return problems;
+  }
+
+  private static Problem ofStuck(String pool, Map<Suspect, Integer> holders) {
+    List<Suspect> most =
+        holders.keySet().stream()
+            .sorted(
+                Comparator.<Suspect, Integer>comparing(holders::get)
+                    .reversed()
+                    .thenComparing(Suspect::name))
+            .limit(MOST_NAMED)
+            .toList();
+    return Problem.of(
+            pool,
+            Kind.STUCK,
+            false,
+            "no server is free, and none has finished a statement for %d s; they are held by %s"
+                .formatted(
+                    ClientCounts.STUCK_SECONDS,
+                    most.stream()
+                        .map(who -> who.name() + " (" + holders.get(who) + ")")
+                        .collect(joining(", "))),
+            sessionsOf(pool) + "&holdsServer=true")
+        .blaming(most);
   }
 
   private static Problem of(String pool, Shortage shortage) {
@@ -104,7 +133,7 @@ final class ClientProblems {
                     .limit(MOST_NAMED)
                     .map(
                         holder ->
-                            holder.name()
+                            holder.who().name()
                                 + " ("
                                 + holder.servers()
                                 + " "
@@ -115,7 +144,8 @@ final class ClientProblems {
         sessionsOf(pool)
             + "&holdsServer=true"
             + parameter("serverUser", user)
-            + parameter("backend", backend));
+             + parameter("backend", backend))
+        .blaming(holders.stream().limit(MOST_NAMED).map(Shortage.Holder::who).distinct().toList());
   }
 
   private static String doing(ClientState state, boolean pinned) {
@@ -163,10 +193,14 @@ final class ClientProblems {
                             .formatted(
                                 session.id(),
                                 session.pool().equals(pool)
-                                    ? " of " + nameOf(session.applicationName(), session.user())
+                                    ? " of " + Suspect.of(session.applicationName(), session.user()).name()
                                     : " in another pool",
                                 doing(session.state(), !session.pinnedBecause().isEmpty())),
-                    "/sessions/" + session.id()))
+                                        "/sessions/" + session.id())
+                    .blaming(
+                        session.pool().equals(pool)
+                            ? List.of(Suspect.of(session.applicationName(), session.user()))
+                            : List.of()))
         .orElseGet(
             () ->
                 Problem.of(
@@ -198,28 +232,26 @@ final class ClientProblems {
         .values()
         .stream()
         .flatMap(inPool -> inPool.stream().limit(MOST_NAMED))
-        .map(
-            session ->
-                Problem.of(
-                    session.database(),
-                    Kind.IDLE_TRANSACTION,
-                    false,
-                    nameOf(session.applicationName(), session.user())
-                        + " has held a server, idle in a transaction, for "
-                        + secondsSince(session.stateSince())
-                        + " s",
-                    "/sessions/" + session.id()));
+                .map(ClientProblems::ofIdle);
+  }
+
+  private static Problem ofIdle(SessionSnapshot session) {
+    Suspect who = Suspect.of(session.applicationName(), session.user());
+    return Problem.of(
+            session.database(),
+            Kind.IDLE_TRANSACTION,
+            false,
+            "%s has held a server, idle in a transaction, for %d s"
+                .formatted(who.name(), secondsSince(session.stateSince())),
+            "/sessions/" + session.id())
+        .blaming(List.of(who));
   }
 
   private static long secondsSince(long nanoTime) {
     return NANOSECONDS.toSeconds(System.nanoTime() - nanoTime);
   }
 
-  private static String nameOf(String application, String user) {
-    return application.isEmpty() ? user : application;
-  }
-
-  private static String sessionsOf(String pool) {
+    private static String sessionsOf(String pool) {
     return "/sessions?sort=-stateMs" + parameter("pool", pool);
   }
 

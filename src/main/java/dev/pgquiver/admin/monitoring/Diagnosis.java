@@ -28,6 +28,7 @@ import org.springframework.stereotype.Service;
  */
 @Service
 public class Diagnosis {
+    private static final String FLEET = "/appliances";
   private static final Duration EXPIRY_WARNING = Duration.ofDays(14);
 
   private final Engine engine;
@@ -66,7 +67,7 @@ public class Diagnosis {
                 .flatMap(
                     each ->
                         Stream.concat(
-                            ofServers(each).stream(), clients.of(each.status()).stream())),
+                            ofServers(each).stream(), clients.of(each).stream())),
             Stream.concat(clients.ofLocks(), clients.ofIdleTransactions())
                 .filter(problem -> names.contains(problem.pool())),
             ofAppliance().stream(),
@@ -113,8 +114,7 @@ public class Diagnosis {
                             other.member().address(),
                             engine.settings().name(),
                             other.silence()),
-                    "/appliances",
-                    other.member().name()))
+                                        "/appliances").at(other.member().name()))
         .toList();
   }
 
@@ -125,60 +125,26 @@ public class Diagnosis {
 
   public List<Problem> ofAppliance() {
     List<Problem> problems = new ArrayList<>(ofSilentAppliances());
-    storeProblem()
-        .ifPresent(
-            reason ->
-                problems.add(
-                    new Problem(
-                        Kind.STORE,
-                        true,
-                        null,
-                        "Nothing can be changed: " + reason,
-                        "/appliances")));
-    copy.problem()
-        .ifPresent(
-            reason ->
-                problems.add(
-                    new Problem(
-                        Kind.STORE,
-                        true,
-                        null,
-                        "A restart would lose pauses: " + reason,
-                        "/appliances")));
-    state
-        .problem()
-        .ifPresent(
-            reason ->
-                problems.add(
-                    new Problem(
-                        Kind.APPLIANCE_BEHIND,
-                        true,
-                        null,
-                        "It serves an older revision: " + reason,
-                        "/appliances")));
-    configuration
-        .fileProblem()
-        .ifPresent(
-            reason ->
-                problems.add(
-                    new Problem(
-                        Kind.CONFIG_FILE,
-                        true,
-                        null,
-                        "The configuration file is not in force: " + reason,
-                        "/history")));
-    events
-        .problem()
-        .filter(reason -> storeProblem().isEmpty())
-        .ifPresent(
-            reason ->
-                problems.add(
-                    new Problem(
-                        Kind.STORE,
-                        true,
-                        null,
-                        "Events reach only the log: " + reason,
-                        "/events")));
+        Stream.of(
+            storeProblem().map(why -> fault(Kind.STORE, "Nothing can be changed: " + why, FLEET)),
+            copy.problem()
+                .map(why -> fault(Kind.STORE, "A restart would lose pauses and rules: " + why, FLEET)),
+            state
+                .problem()
+                .map(why -> fault(Kind.APPLIANCE_BEHIND, "It serves an older revision: " + why, FLEET)),
+            configuration
+                .fileProblem()
+                .map(
+                    why ->
+                        fault(
+                            Kind.CONFIG_FILE,
+                            "The configuration file is not in force: " + why,
+                            "/history")),
+            events
+                .problem()
+                .filter(why -> storeProblem().isEmpty())
+                .map(why -> fault(Kind.STORE, "Events reach only the log: " + why, "/events")))
+        .forEach(problem -> problem.ifPresent(problems::add));
     Instant expiry = engine.tls().certificate().leaf().getNotAfter().toInstant();
     if (expiry.isBefore(Instant.now().plus(EXPIRY_WARNING))) {
       problems.add(
@@ -190,5 +156,9 @@ public class Diagnosis {
               "/settings"));
     }
     return problems;
+  }
+
+  private static Problem fault(Kind kind, String text, String link) {
+    return new Problem(kind, true, null, text, link);
   }
 }

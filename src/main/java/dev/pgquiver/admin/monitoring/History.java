@@ -46,20 +46,27 @@ public class History {
   private final Deque<Measured> samples = new ArrayDeque<>();
   private final Map<Long, Deque<Reading>> readings = new HashMap<>();
 
-  private long sampledAt = System.nanoTime();
+    private long sampledAt;
+  private long sampledSecond;
   private Minute minute = new Minute();
 
   History(Engine engine, Usage usage, Store store) {
     this.engine = engine;
     this.usage = usage;
-    this.minutes = new SampleStore(store);
+        this.minutes = new SampleStore(store);
+    // The engine starts first, and the first sample has all that it has served since.
+    this.sampledAt = engine.startedAt();
+    this.sampledSecond = Instant.now().minusNanos(System.nanoTime() - sampledAt).getEpochSecond();
   }
 
   @Scheduled(fixedDelay = PERIOD_MS)
   void sample() {
-    if (!engine.isAccepting()) {
-      return;
+        if (engine.isAccepting()) {
+      addSample();
     }
+  }
+
+  private void addSample() {
     Spread durations = usage.collect();
     Sample sample = take(engine.load(), durations);
 
@@ -69,8 +76,16 @@ public class History {
     minute.add(sample, durations);
   }
 
+    /** The last sample has the transactions that were left to finish. */
   @PreDestroy
-  void saveMinute() {
+  void close() {
+    if (Instant.now().getEpochSecond() > sampledSecond) {
+      addSample();
+    }
+    saveMinute();
+  }
+
+  private void saveMinute() {
     Minute over = minute;
     minute = new Minute();
     try {
@@ -98,9 +113,11 @@ public class History {
       }
     }
 
+        long second = Instant.now().getEpochSecond();
     Sample sample =
         new Sample(
-            Instant.now().getEpochSecond(),
+            second,
+            (int) Math.max(0, second - sampledSecond),
             Math.round(queries * 1e10 / (now - sampledAt)) / 10.0,
             durations.percentileMs(0.5),
             durations.percentileMs(0.99),
@@ -109,7 +126,8 @@ public class History {
             load.idleServers(),
             load.clients());
     sampledAt = now;
-    samples.addLast(new Measured(sample, PERIOD_MS / 1_000, durations.counts()));
+        sampledSecond = second;
+    samples.addLast(new Measured(sample, durations.counts()));
     if (samples.size() > KEPT) {
       samples.removeFirst();
     }

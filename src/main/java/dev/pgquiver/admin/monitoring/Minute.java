@@ -23,28 +23,26 @@ final class Minute {
     return !samples.isEmpty() && samples.get(0).time() / 60 != time / 60;
   }
 
-  Optional<Measured> sum() {
+    Optional<Measured> sum() {
     ToIntFunction<ToIntFunction<Sample>> most =
         field -> samples.stream().mapToInt(field).max().orElse(0);
+    int seconds = samples.stream().mapToInt(Sample::seconds).sum();
+    double queries =
+        samples.stream().mapToDouble(each -> each.queriesPerSecond() * each.seconds()).sum();
     return samples.stream()
         .max(Comparator.comparingInt(Sample::busyServers))
         .map(
             busiest ->
                 new Sample(
                     samples.get(samples.size() - 1).time(),
-                    Math.round(
-                            10
-                                * samples.stream()
-                                    .mapToDouble(Sample::queriesPerSecond)
-                                    .average()
-                                    .orElse(0))
-                        / 10.0,
+                    seconds,
+                    Math.round(10 * queries / Math.max(1, seconds)) / 10.0,
                     durations.percentileMs(0.5),
                     durations.percentileMs(0.99),
                     most.applyAsInt(Sample::waiting),
                     busiest.busyServers(),
                     busiest.idleServers(),
                     most.applyAsInt(Sample::clients)))
-        .map(minute -> new Measured(minute, 60, durations.counts()));
+        .map(minute -> new Measured(minute, durations.counts()));
   }
 }

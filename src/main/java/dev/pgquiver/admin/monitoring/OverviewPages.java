@@ -1,5 +1,7 @@
 package dev.pgquiver.admin.monitoring;
 
+import dev.pgquiver.admin.rules.Rules;
+
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
@@ -32,9 +34,11 @@ public class OverviewPages {
   private final FleetPools fleet;
   private final Charts charts;
   private final Engine engine;
-  private final SingleSignOn singleSignOn;
+    private final SingleSignOn singleSignOn;
+  private final Rules rules;
 
-  OverviewPages(FleetPools fleet, Charts charts, Engine engine, SingleSignOn singleSignOn) {
+  OverviewPages(FleetPools fleet, Charts charts, Engine engine, SingleSignOn singleSignOn, Rules rules) {
+    this.rules = rules;
     this.singleSignOn = singleSignOn;
     this.fleet = fleet;
     this.charts = charts;
@@ -71,7 +75,8 @@ public class OverviewPages {
             PoolStatus::maxServers);
     summed.forEach((name, field) -> model.addAttribute(name, all.stream().mapToInt(field).sum()));
     model
-        .addAttribute("pools", all)
+                .addAttribute("pools", all)
+        .addAttribute("rules", rules.all())
         .addAttribute("problems", Problem.grouped(fleet.problems("", appliance)));
     model
         .addAttribute("latest", charts.latest(appliance).orElse(null))

@@ -15,6 +15,8 @@ import org.jspecify.annotations.Nullable;
  * How a pool is doing now.
  *
  * @param clients how many are in each state, by the state's name
+  * @param stuck whether every server that it may have has been in one statement, or idle in a
+ *     transaction, for seconds
  * @param blockers the applications that are idle in a transaction and hold servers, with how many
  */
 public record PoolStatus(
@@ -29,7 +31,8 @@ public record PoolStatus(
     int pinned,
     int busyServers,
     int idleServers,
-    int maxServers,
+        int maxServers,
+    boolean stuck,
     Map<String, Integer> blockers,
     List<BackendStatus> backends,
     long mirrorDrops,
@@ -37,6 +40,8 @@ public record PoolStatus(
     boolean fromWildcard,
     List<String> usersWithPreviousPassword,
     @Nullable CacheStatus cache) {
+    private static final long NOTICEABLE_WAIT_MS = 250;
+
   /** {@code primary} says whether it takes writes now, whatever its configured role. */
   public record BackendStatus(
       String name,
@@ -99,7 +104,8 @@ public record PoolStatus(
         pinned + other.pinned,
         busyServers + other.busyServers,
         idleServers + other.idleServers,
-        maxServers + other.maxServers,
+                maxServers + other.maxServers,
+        stuck || other.stuck,
         sum(blockers, other.blockers),
         backends.stream()
             .map(
@@ -123,6 +129,11 @@ public record PoolStatus(
 
   public int count(ClientState state) {
     return clients.getOrDefault(Spelling.of(state), 0);
+  }
+
+    /** Whether a client has waited for a server long enough to notice. */
+  public boolean keepsClientsWaiting() {
+    return !paused && longestWaitMs >= NOTICEABLE_WAIT_MS;
   }
 
   public int waiting() {

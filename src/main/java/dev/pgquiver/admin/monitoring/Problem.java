@@ -1,5 +1,7 @@
 package dev.pgquiver.admin.monitoring;
 
+import dev.pgquiver.appliance.engine.Suspect;
+
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNullElse;
 
@@ -15,7 +17,8 @@ import org.springframework.web.util.UriUtils;
  *
  * @param pool null if it concerns the whole appliance
  * @param link a page of the dashboard
- * @param appliance the one that has it, once that is said
+  * @param appliance the one that has it, once that is said
+ * @param suspects those of the pool's clients whom a rule could stop
  */
 public record Problem(
     Kind kind,
@@ -23,13 +26,19 @@ public record Problem(
     @Nullable String pool,
     String text,
     String link,
-    @Nullable String appliance) {
+        @Nullable String appliance,
+    List<Suspect> suspects) {
   Problem(Kind kind, boolean critical, @Nullable String pool, String text, String link) {
-    this(kind, critical, pool, text, link, null);
+    this(kind, critical, pool, text, link, null, List.of());
   }
 
   Problem at(String name) {
-    return new Problem(kind, critical, pool, text, link, requireNonNullElse(appliance, name));
+    return new Problem(
+        kind, critical, pool, text, link, requireNonNullElse(appliance, name), suspects);
+  }
+
+  Problem blaming(List<Suspect> clients) {
+    return new Problem(kind, critical, pool, text, link, appliance, clients);
   }
 
   /** For a page: one that several appliances have is listed once, with all their names. */
@@ -38,7 +47,7 @@ public record Problem(
     for (Problem each : problems) {
       names
           .computeIfAbsent(
-              new Problem(each.kind, each.critical, each.pool, each.text, each.link),
+              new Problem(each.kind, each.critical, each.pool, each.text, each.link).blaming(each.suspects),
               key -> new StringJoiner(", "))
           .add(each.appliance);
     }
@@ -59,7 +68,8 @@ public record Problem(
     CACHE,
     DISABLED,
     PAUSED,
-    WAITING,
+        WAITING,
+    STUCK,
     LOCK_WAIT,
     IDLE_TRANSACTION,
     CONFIG_FILE,

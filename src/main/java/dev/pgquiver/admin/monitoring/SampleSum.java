@@ -26,23 +26,33 @@ final class SampleSum {
     for (List<Measured> one : series) {
       NavigableMap<Long, Measured> samples = new TreeMap<>();
       one.forEach(each -> samples.put(each.sample().time(), each));
-      one.forEach(each -> spans.merge(each.sample().time(), each.seconds(), Math::min));
+      one.forEach(each -> spans.merge(each.sample().time(), each.sample().seconds(), Math::min));
       byTime.add(samples);
     }
     List<Sample> sums = new ArrayList<>();
     spans.forEach(
         (time, seconds) -> {
-          if (sums.isEmpty() || time - sums.get(sums.size() - 1).time() > seconds / 2) {
+                    long before = sums.isEmpty() ? time - seconds : sums.get(sums.size() - 1).time();
+          if (sums.isEmpty() || time - before > seconds / 2) {
+            boolean follows = byTime.stream().anyMatch(samples -> goesOnAfter(before, samples));
             sums.add(
-                sum(time, byTime.stream().flatMap(samples -> at(time, samples).stream()).toList()));
+                sum(
+                    time,
+                    follows ? (int) (time - before) : seconds,
+                    byTime.stream().flatMap(samples -> at(time, samples).stream()).toList()));
           }
         });
     return sums;
   }
 
+    private static boolean goesOnAfter(long time, NavigableMap<Long, Measured> samples) {
+    Map.Entry<Long, Measured> next = samples.higherEntry(time);
+    return next != null && next.getValue().sample().start() <= time;
+  }
+
   private static Optional<Measured> at(long time, NavigableMap<Long, Measured> samples) {
     return Optional.ofNullable(samples.ceilingEntry(time))
-        .filter(next -> next.getKey() - next.getValue().seconds() <= time)
+        .filter(next -> next.getValue().sample().start() <= time)
         .or(
             () ->
                 Optional.ofNullable(samples.floorEntry(time))
@@ -50,13 +60,13 @@ final class SampleSum {
         .map(Map.Entry::getValue);
   }
 
-  private static Sample sum(long time, List<Measured> parts) {
+  private static Sample sum(long time, int seconds, List<Measured> parts) {
     Spread durations = new Spread();
     parts.stream().flatMap(each -> Stream.ofNullable(each.durations())).forEach(durations::add);
     List<Sample> samples = parts.stream().map(Measured::sample).toList();
     boolean alone = samples.size() == 1;
-    return new Sample(
-        time,
+        return new Sample(
+        time, seconds,
         Math.round(10 * samples.stream().mapToDouble(Sample::queriesPerSecond).sum()) / 10.0,
         alone ? samples.get(0).p50Ms() : durations.percentileMs(0.5),
         alone ? samples.get(0).p99Ms() : durations.percentileMs(0.99),

@@ -1,5 +1,10 @@
 package dev.pgquiver.admin.monitoring;
 
+import org.springframework.scheduling.annotation.Scheduled;
+import dev.pgquiver.admin.store.LocalCopy;
+import java.util.Set;
+import jakarta.annotation.PreDestroy;
+
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
@@ -37,12 +42,11 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.stereotype.Service;
 
-/** Who and what has used the servers, and the slow log. Each appliance keeps its own in memory. */
+/** Who and what has used the servers, and the slow log. Each appliance keeps its own. */
 @Service
 public class Usage {
 
-  private static final int SLOW_KEPT = 1_000;
-  private static final String HIDDEN = "(statement ";
+    private static final int SAVE_MS = 10_000;
 
   /** {@code p99Ms} is of the time on the server, and null if none was asked. */
   public record Line(
@@ -64,19 +68,8 @@ public class Usage {
   /** {@code pools} are the only ones that the asker may see; empty for all. */
   record Search(@Nullable String pool, List<String> pools, UsageKey.By by, String window) {}
 
-  /** One appliance's part of a line. */
-  record Part(
-      UsageKey key,
-      long calls,
-      long errors,
-      long serverNanos,
-      long waitNanos,
-      Spread.Counts spread,
-      long hits,
-      long roundTrips,
-      long linkNanos) {}
-
-  private static final Call<Search, Part[]> PARTS = Call.of("usage", Search.class, Part[].class);
+    private static final Call<Search, Figures.Totals[]> PARTS =
+      Call.of("usage", Search.class, Figures.Totals[].class);
   private static final Call<Search, SlowQuery[]> SLOW =
       Call.of("slow", Search.class, SlowQuery[].class);
 
@@ -95,21 +88,12 @@ public class Usage {
 
   private final Engine engine;
   private final Journal events;
-  private final Deque<SlowQuery> slow = new ArrayDeque<>();
-  private final Map<String, UsageWindow> windows =
-      Map.of(
-          "5m", new UsageWindow(Duration.ofMinutes(5), 10),
-          "1h", new UsageWindow(Duration.ofHours(1), 12),
-          "24h", new UsageWindow(Duration.ofDays(1), 24));
-
+    private final UsageRecord own;
   private final FleetCalls calls;
 
-  /** The same in a fleet, so that a hidden statement has one name. */
-  private final byte[] hidingKey;
-
-  Usage(Engine engine, Journal events, Vault vault) {
+  Usage(Engine engine, Journal events, LocalCopy copy) {
     this.calls = new FleetCalls(engine.fleet());
-    this.hidingKey = vault.derive("engine");
+    this.own = new UsageRecord(copy);
     engine.fleet().serve(PARTS, this::ownParts);
     engine.fleet().serve(SLOW, this::ownSlow);
     this.engine = engine;
@@ -119,12 +103,11 @@ public class Usage {
   /** Takes what the loops have counted, and returns how long all of those queries took. */
   public synchronized Spread collect() {
     Spread all = new Spread();
-    long now = seconds();
+    
     for (UsageCollector.Round round : engine.takeUsage()) {
       for (UsageCollector.Counted counted : round.counted()) {
         for (UsageKey key : counted.keys()) {
-          UsageKey shown = shown(key);
-          windows.values().forEach(window -> window.add(shown, counted.figures(), now));
+                    own.add(shown(key), counted.figures());
           if (key.by() == UsageKey.By.USER) {
             all.add(counted.figures().spread);
           }
@@ -135,15 +118,19 @@ public class Usage {
     return all;
   }
 
-  private static long seconds() {
-    return Instant.now().getEpochSecond();
+    @Scheduled(fixedDelay = SAVE_MS, initialDelay = SAVE_MS)
+  void save() {
+    own.save();
+  }
+
+  @PreDestroy
+  void close() {
+    collect();
+    save();
   }
 
   private void noteSlow(SlowQuery query) {
-    slow.addFirst(query);
-    if (slow.size() > SLOW_KEPT) {
-      slow.removeLast();
-    }
+    own.add(query);
     events.log(
         "slow waitMs=%s serverMs=%s session=%d pool=%s user=%s application=%s"
                 .formatted(
@@ -170,24 +157,18 @@ public class Usage {
   }
 
   private UsageKey shown(UsageKey key) {
-    String name = key.name();
-    if (key.by() != UsageKey.By.STATEMENT
-        || showsQueries(key.pool())
-        || name.equals(UsageKey.OTHERS)
-        || name.startsWith(HIDDEN)) {
-      return key;
-    }
-    return key.named(
-        HIDDEN + HexFormat.of().formatHex(Crypto.hmac(hidingKey, "statement " + name), 0, 4) + ")");
+        return key.by() != UsageKey.By.STATEMENT || showsQueries(key.pool())
+        ? key
+        : key.named(engine.settings().hiddenKeys().hide(key.name()));
   }
 
   private SlowQuery shown(SlowQuery query) {
-    return showsQueries(query.pool()) ? query : query.withoutText();
+    return showsQueries(query.pool()) ? query : query.withoutText(engine.settings().hiddenKeys());
   }
 
   /** The most time on the server first. */
   public List<Line> find(Query query, Actor actor) {
-    if (!windows.containsKey(query.window)) {
+    if (!own.hasWindow(requireNonNull(query.window))) {
       throw new InvalidConfig("window", "must be one of 5m, 1h, 24h");
     }
     UsageKey.By by;
@@ -196,7 +177,7 @@ public class Usage {
     } catch (IllegalArgumentException wrong) {
       throw new InvalidConfig("by", String.valueOf(wrong.getMessage()));
     }
-    Map<UsageKey, Map<String, Part>> parts = new HashMap<>();
+    Map<UsageKey, Map<String, Figures.Totals>> parts = new HashMap<>();
     calls
         .ask(
             PARTS,
@@ -209,7 +190,7 @@ public class Usage {
                     .forEach(
                         part ->
                             parts
-                                .computeIfAbsent(part.key, key -> new TreeMap<>())
+                                .computeIfAbsent(part.key(), key -> new TreeMap<>())
                                 .put(appliance, part)));
     return parts.entrySet().stream()
         .map(each -> line(each.getKey(), each.getValue()))
@@ -217,26 +198,13 @@ public class Usage {
         .toList();
   }
 
-  private synchronized Part[] ownParts(Search search) {
-    return requireNonNull(windows.get(search.window))
-        .sum(search.by, key -> isWanted(key.pool(), search) ? shown(key) : null, seconds())
+    private Figures.Totals[] ownParts(Search search) {
+    return own
+        .sum(search.window, search.by, key -> isWanted(key.pool(), search) ? shown(key) : null)
         .entrySet()
         .stream()
-        .map(each -> partOf(each.getKey(), each.getValue()))
-        .toArray(Part[]::new);
-  }
-
-  private static Part partOf(UsageKey key, Figures own) {
-    return new Part(
-        key,
-        own.calls,
-        own.errors,
-        own.serverNanos,
-        own.waitNanos,
-        own.spread.counts(),
-        own.hits,
-        own.roundTrips,
-        own.linkNanos);
+        .map(each -> each.getValue().totals(each.getKey()))
+        .toArray(Figures.Totals[]::new);
   }
 
   /** The wildcard stands for the pools that it has made. */
@@ -249,21 +217,20 @@ public class Usage {
             || (wanted.equals(Config.WILDCARD) && !engine.config().pools().containsKey(pool)));
   }
 
-  private static Line line(UsageKey key, Map<String, Part> byAppliance) {
-    Collection<Part> parts = byAppliance.values();
-    Spread spread = new Spread();
-    parts.forEach(part -> spread.add(part.spread));
+    private static Line line(UsageKey key, Map<String, Figures.Totals> byAppliance) {
+    Figures sum = new Figures();
+    byAppliance.values().forEach(part -> sum.add(part.figures()));
     return new Line(
         key.name(),
         key.pool(),
-        parts.stream().mapToLong(Part::calls).sum(),
-        parts.stream().mapToLong(Part::errors).sum(),
-        parts.stream().mapToLong(Part::serverNanos).sum() / 1_000 / 1e3,
-        parts.stream().mapToLong(Part::waitNanos).sum() / 1_000 / 1e3,
-        spread.percentileMs(0.99),
-        parts.stream().mapToLong(Part::hits).sum(),
-        parts.stream().mapToLong(Part::roundTrips).sum(),
-        parts.stream().mapToLong(Part::linkNanos).sum() / 1_000 / 1e3,
+        sum.calls,
+        sum.errors,
+        sum.serverNanos / 1_000 / 1e3,
+        sum.waitNanos / 1_000 / 1e3,
+        sum.spread.percentileMs(0.99),
+        sum.hits,
+        sum.roundTrips,
+        sum.linkNanos / 1_000 / 1e3,
         List.copyOf(byAppliance.keySet()));
   }
 
@@ -279,8 +246,21 @@ public class Usage {
         .toList();
   }
 
-  private synchronized SlowQuery[] ownSlow(Search search) {
-    return slow.stream()
+    /** The pools among those asked for whose slow log is off. */
+  List<String> withoutSlowLog(@Nullable String pool) {
+    Config config = engine.config();
+    return (pool == null || pool.isEmpty() ? config.pools().keySet() : Set.of(pool))
+        .stream()
+            .filter(
+                name -> {
+                  PoolConfig serving = config.serving(name);
+                  return serving != null && serving.log().slowMs() == 0;
+                })
+            .toList();
+  }
+
+  private SlowQuery[] ownSlow(Search search) {
+    return own.slow().stream()
         .filter(query -> isWanted(query.pool(), search))
         .map(this::shown)
         .toArray(SlowQuery[]::new);

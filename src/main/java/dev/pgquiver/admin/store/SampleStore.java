@@ -53,7 +53,6 @@ public final class SampleStore {
   private static Measured minuteOf(ChartMinuteRow row) {
     return new Measured(
         Store.parse(row.document, Sample.class),
-        60,
         row.spread == null ? null : Store.parse(row.spread, Spread.Counts.class));
   }
 }

@@ -1,5 +1,9 @@
 package dev.pgquiver.appliance.engine;
 
+import dev.pgquiver.core.config.Rule;
+import dev.pgquiver.appliance.rules.RuleBook;
+import static java.util.Objects.requireNonNull;
+
 import dev.pgquiver.core.config.Config;
 import dev.pgquiver.core.config.PoolConfig;
 import java.util.ArrayList;
@@ -15,7 +19,7 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** The pauses, drains and disables that are in force, and the latest that have been lifted. */
+/** The pauses, drains, disables and rules that are in force, and the latest that have been lifted. */
 public record Controls(List<Control> all) {
   public static final Controls NONE = new Controls(List.of());
   private static final int MAX_LIFTED = 10_000;
@@ -73,13 +77,13 @@ public record Controls(List<Control> all) {
         boolean stays =
             !next.pools().containsKey(each.pool())
                 && hasTarget(each, next)
-                && isOn(Config.WILDCARD, false, each.kind(), each.backend());
-        changed.add(successor(each, each.pool(), stays));
+                && isOn(Config.WILDCARD, false, each.kind(), each.target());
+        changed.add(each.successor(each.pool(), stays));
       }
       if (each.on() && each.pool().equals(Config.WILDCARD)) {
         takenFromWildcard(before, next)
-            .filter(pool -> isOn(pool, true, each.kind(), each.backend()))
-            .map(pool -> successor(each, pool, true))
+            .filter(pool -> isOn(pool, true, each.kind(), each.target()))
+            .map(pool -> each.successor(pool, true))
             .filter(control -> hasTarget(control, next))
             .forEach(changed::add);
       }
@@ -87,8 +91,13 @@ public record Controls(List<Control> all) {
     return new Controls(changed);
   }
 
-  private static Control successor(Control control, String pool, boolean on) {
-    return new Control(pool, control.kind(), control.backend(), on, control.stamp() + 1);
+    Map<RuleBook.Place, Rule> rules() {
+    return all.stream()
+        .filter(each -> each.rule() != null)
+        .collect(
+            Collectors.toMap(
+                each -> new RuleBook.Place(each.pool(), each.target()),
+                each -> requireNonNull(each.rule())));
   }
 
   /** The new pools on a server on which the wildcard has served their names until now. */
@@ -116,6 +125,6 @@ public record Controls(List<Control> all) {
     PoolConfig pool = config.serving(control.pool());
     return pool != null
         && (control.kind() != Control.Kind.DRAIN
-            || pool.backends().stream().anyMatch(each -> each.name().equals(control.backend())));
+            || pool.backends().stream().anyMatch(each -> each.name().equals(control.target())));
   }
 }

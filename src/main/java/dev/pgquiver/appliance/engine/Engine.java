@@ -90,10 +90,12 @@ public final class Engine implements AutoCloseable {
 
   private final LockWaits lockWaits;
   private final PoolControls controls;
+    private final PoolRules rules;
   private final Fleet fleet;
   private @Nullable Channel tcp;
   private @Nullable QuicListener quic;
-  private volatile boolean accepting;
+    private volatile boolean accepting;
+  private volatile long startedAt = System.nanoTime();
 
   public Engine(EngineSettings settings, Journal journal) {
     this.settings = settings;
@@ -103,7 +105,7 @@ public final class Engine implements AutoCloseable {
     threads = new Threads(loops, workers, budget, journal, settings.secretFiles());
 
     secret = new LoginSecret(tls.authority().secret("logins"));
-    pools = new Pools(threads, secret);
+        pools = new Pools(threads, secret, settings.hiddenKeys());
     host =
         new ClientRegistry(
             threads,
@@ -114,7 +116,8 @@ public final class Engine implements AutoCloseable {
             pools.servers,
             Crypto.hmac(settings.secret(), "id"));
     controls = new PoolControls(pools, loops);
-    fleet = new Fleet(settings.name(), host, pools.servers, journal);
+        rules = new PoolRules(pools, journal);
+    fleet = new Fleet(settings.name(), host, pools.servers, pools.rules, journal);
     lockWaits = new LockWaits(threads, this::activities, fleet);
 
     // Pools come first, or a session could record a reply from what a pool has yet to forget.
@@ -130,6 +133,8 @@ public final class Engine implements AutoCloseable {
     loops
         .get(0)
         .scheduleWithFixedDelay(Faults.guarded(budget::tick), TICK_MS, TICK_MS, MILLISECONDS);
+        timers.scheduleWithFixedDelay(
+        Faults.guarded(rules::liftExpired), TICK_MS, TICK_MS, MILLISECONDS);
     timers.scheduleWithFixedDelay(
         Faults.guarded(
             () -> {
@@ -156,7 +161,13 @@ public final class Engine implements AutoCloseable {
             budget,
             acceptor::acceptQuic);
     host.useResetProbes(quic::resetProbe);
+        startedAt = System.nanoTime();
     accepting = true;
+  }
+
+  /** When its ports opened, by {@link System#nanoTime}. */
+  public long startedAt() {
+    return startedAt;
   }
 
   public boolean isAccepting() {
@@ -204,6 +215,10 @@ public final class Engine implements AutoCloseable {
 
   public PoolControls controls() {
     return controls;
+  }
+
+    public PoolRules rules() {
+    return rules;
   }
 
   public Fleet fleet() {
@@ -288,13 +303,19 @@ public final class Engine implements AutoCloseable {
         .flatMap(map -> map);
   }
 
-  /** What sessions have used since the last call, loop by loop. */
+    /** What sessions have used since the last call, loop by loop. It still works after a close. */
   public List<UsageCollector.Round> takeUsage() {
-    return IntStream.range(0, loops.count())
-        .mapToObj(
-            loop ->
-                result(CompletableFuture.supplyAsync(host.usage(loop)::endRound, loops.get(loop))))
-        .toList();
+    synchronized (loops) {
+      return IntStream.range(0, loops.count())
+          .mapToObj(
+              loop ->
+                  loops.get(loop).isShuttingDown()
+                      ? host.usage(loop).endRound()
+                      : result(
+                          CompletableFuture.supplyAsync(
+                              host.usage(loop)::endRound, loops.get(loop))))
+          .toList();
+    }
   }
 
   /** Those at the console, and at databases that have no pool. */
@@ -501,7 +522,9 @@ public final class Engine implements AutoCloseable {
     }
     fleet.close();
     timers.shutdownNow();
-    loops.close();
+        synchronized (loops) {
+      loops.close();
+    }
     workers.shutdown();
   }
 }

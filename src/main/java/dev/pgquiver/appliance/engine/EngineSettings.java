@@ -1,5 +1,7 @@
 package dev.pgquiver.appliance.engine;
 
+import dev.pgquiver.appliance.usage.HiddenKeys;
+
 import dev.pgquiver.core.config.AddressRange;
 import dev.pgquiver.core.config.Limits;
 import dev.pgquiver.core.config.SecretFiles;
@@ -10,6 +12,7 @@ import java.util.List;
  * What is fixed for the life of the process.
  *
  * @param secret kept in the data directory, so that edges can recognise a restart
+  * @param hiddenKeys the same on all appliances of a fleet
  * @param trustedProxies the balancers whose TCP connections start with a PROXY header
  */
 public record EngineSettings(
@@ -19,7 +22,8 @@ public record EngineSettings(
     int quicPort,
     int threads,
     ServerTls.Source tls,
-    byte[] secret,
+        byte[] secret,
+    HiddenKeys hiddenKeys,
     Limits limits,
     long memoryBudget,
     List<AddressRange> trustedProxies,

@@ -56,7 +56,7 @@ public final class PoolControls {
       throw Refusal.noSuch("pool", control.pool());
     }
     if (!Controls.hasTarget(control, pools.config())) {
-      throw Refusal.noSuch("backend", control.backend());
+      throw Refusal.noSuch("backend", control.target());
     }
     return control;
   }

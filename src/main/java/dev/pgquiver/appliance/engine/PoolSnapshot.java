@@ -17,6 +17,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param id differs from that of an earlier pool of the same name, whose counters were its own
  * @param servers the open server connections, idle ones included
+  * @param exhausted whether some user's next transaction on some backend would have to wait
  * @param maxServers how many it may have for the users and backends that have been used
  */
 public record PoolSnapshot(
@@ -31,7 +32,8 @@ public record PoolSnapshot(
     int pinned,
     int servers,
     int idleServers,
-    int maxServers,
+        int maxServers,
+    boolean exhausted,
     long mirrorDrops,
     long previousPasswordLogins,
     List<BackendSnapshot> backends,
@@ -57,7 +59,8 @@ public record PoolSnapshot(
         pool.stats.pinned.get(),
         pool.serverPools().mapToInt(each -> each.servers().size()).sum(),
         pool.serverPools().mapToInt(ServerPool::idle).sum(),
-        maxServers(pool),
+                maxServers(pool),
+        isExhausted(pool),
         pool.stats.mirrorDrops.sum(),
         pool.stats.previousPasswordLogins.sum(),
         pool.backends.all().stream().map(backend -> BackendSnapshot.of(pool, backend)).toList(),
@@ -66,6 +69,12 @@ public record PoolSnapshot(
         refusedLogins(pool),
         pool.users.lookupProblem(),
         CacheStatus.of(pool));
+  }
+
+    private static boolean isExhausted(Pool pool) {
+    return pool.serverPools().anyMatch(servers -> servers.isAtItsSize() && servers.idle() == 0)
+        || pool.serverPools().mapToInt(servers -> servers.open() - servers.idle()).sum()
+            >= pool.config().maxServerConnections();
   }
 
   private static int maxServers(Pool pool) {

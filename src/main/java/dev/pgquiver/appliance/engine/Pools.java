@@ -1,5 +1,14 @@
 package dev.pgquiver.appliance.engine;
 
+import dev.pgquiver.appliance.rules.ActiveRule;
+
+import dev.pgquiver.appliance.rules.RuleSet;
+import dev.pgquiver.appliance.rules.RuleBook;
+import dev.pgquiver.appliance.invalidation.Scope;
+import java.util.concurrent.CompletableFuture;
+import dev.pgquiver.appliance.usage.HiddenKeys;
+import dev.pgquiver.appliance.invalidation.Invalidation;
+
 import static java.util.Objects.requireNonNull;
 
 import dev.pgquiver.appliance.backend.BackendDatabase;
@@ -49,7 +58,8 @@ final class Pools implements Directory {
 
   private final Threads threads;
   private final LoginSecret secret;
-  final DatabaseServers servers;
+    final DatabaseServers servers;
+  final RuleBook rules;
   private final Map<String, Pool> live = new ConcurrentHashMap<>();
 
   /** The pools that the wildcard made, and when each last had a client. */
@@ -58,7 +68,8 @@ final class Pools implements Directory {
   private final List<Pool> closing = new CopyOnWriteArrayList<>();
   private volatile List<Pool> cached = List.of();
   private volatile Config config = Config.EMPTY;
-  private volatile Controls controls = Controls.NONE;
+    private volatile Controls controls = Controls.NONE;
+  private volatile CompletableFuture<Void> rulesFollowed = CompletableFuture.completedFuture(null);
   private volatile Map<String, Credential> consoleUsers = Map.of();
   private volatile Map<String, Credential> accounts = Map.of();
   volatile ConsoleCommands console =
@@ -68,7 +79,8 @@ final class Pools implements Directory {
             "the console is still starting; try again in a few seconds");
       };
 
-  Pools(Threads threads, LoginSecret secret) {
+    Pools(Threads threads, LoginSecret secret, HiddenKeys hiddenKeys) {
+    this.rules = new RuleBook(hiddenKeys);
     this.threads = threads;
     this.secret = secret;
     this.servers = new DatabaseServers(threads);
@@ -83,7 +95,8 @@ final class Pools implements Directory {
     Set<Pool> changed = new HashSet<>();
     controls = controls.after(config, next);
     config = next;
-    servers.configure(next);
+        servers.configure(next);
+    rules.replace(controls.rules());
     fromWildcard.keySet().removeAll(next.pools().keySet());
     // The wildcard comes before the pools that it made, which take their credentials from it.
     List<Pool> pools = new ArrayList<>(live.values());
@@ -102,8 +115,9 @@ final class Pools implements Directory {
         follow(pool);
       }
     }
-    next.pools().forEach((name, pool) -> startIfAbsent(name, pool, null));
+        next.pools().forEach((name, pool) -> startIfAbsent(name, pool, null));
     cached = new ArrayList<>(live.values().stream().filter(pool -> pool.feed() != null).toList());
+        followRules();
     Map<String, Credential> users = new HashMap<>();
     for (Config.ConsoleUser user : next.consoleUsers()) {
       String name = user.name();
@@ -118,7 +132,8 @@ final class Pools implements Directory {
     Pool pool = live.get(name);
     if (pool == null) {
       pool = new Pool(name, wanted, wildcard, threads, servers, secret);
-      follow(pool);
+            follow(pool);
+      pool.setRules(rules.of(name, wildcard != null, RuleSet.NONE));
       live.put(name, pool);
       pool.start();
     }
@@ -195,8 +210,33 @@ final class Pools implements Directory {
     if (controls.equals(before)) {
       return false;
     }
-    live.values().forEach(this::follow);
+        live.values().forEach(this::follow);
+    rules.replace(controls.rules());
+    followRules();
     return true;
+  }
+
+  private void followRules() {
+    Set<String> changed = new HashSet<>();
+    for (Pool pool : live.values()) {
+      RuleSet next = rules.of(pool.name(), pool.isFromWildcard(), pool.rules());
+      if (next != pool.rules()) {
+        pool.setRules(next);
+        changed.add(pool.name());
+      }
+    }
+    if (!changed.isEmpty()) {
+      rulesFollowed =
+          servers.invalidations.publish(
+              new Invalidation(Invalidation.Cause.RULES_CHANGED, new Scope.OfPools(changed)));
+    }
+    List<ActiveRule> all = rules.all();
+    rulesFollowed.whenComplete((done, failure) -> all.forEach(rule -> rule.turns.open()));
+  }
+
+  /** Completes when the edges have heard of the latest change of the rules. */
+  CompletableFuture<Void> rulesFollowed() {
+    return rulesFollowed;
   }
 
   private void follow(Pool pool) {

@@ -29,8 +29,8 @@ public record Shortage(
     @Nullable String backend,
     List<Holder> holders,
     @Nullable String budget) {
-  /** An application, or a user if it has no name, that holds servers in this state. */
-  public record Holder(String name, ClientState state, boolean pinned, int servers) {}
+    /** Who holds servers in this state. */
+  public record Holder(Suspect who, ClientState state, boolean pinned, int servers) {}
 
   static List<Shortage> in(Pool pool, Collection<SessionActivity> sessions) {
     Map<ServerConnection, SessionActivity> borrowers = new HashMap<>();
@@ -83,11 +83,11 @@ public record Shortage(
         .flatMap(server -> Stream.ofNullable(borrowers.get(server.connection())))
         .forEach(
             session -> {
-              String application = session.applicationName();
+              
               ClientState state = ClientState.of(session.state());
               counts.merge(
                   new Holder(
-                      application.isEmpty() ? session.user() : application,
+                      Suspect.of(session),
                       state,
                       state == ClientState.IDLE && session.details().isPinned(),
                       0),
@@ -98,8 +98,8 @@ public record Shortage(
         .map(
             each ->
                 new Holder(
-                    each.getKey().name, each.getKey().state, each.getKey().pinned, each.getValue()))
-        .sorted(Comparator.comparingInt(Holder::servers).reversed().thenComparing(Holder::name))
+                    each.getKey().who, each.getKey().state, each.getKey().pinned, each.getValue()))
+        .sorted(Comparator.comparingInt(Holder::servers).reversed().thenComparing(holder -> holder.who.name()))
         .toList();
   }
 }

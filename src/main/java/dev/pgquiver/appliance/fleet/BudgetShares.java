@@ -1,5 +1,10 @@
 package dev.pgquiver.appliance.fleet;
 
+import dev.pgquiver.appliance.rules.RuleBook;
+import java.util.stream.Stream;
+import dev.pgquiver.appliance.rules.ActiveRule;
+import static java.util.Objects.requireNonNull;
+
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.appliance.backend.DatabaseServer;
@@ -10,8 +15,11 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 
-/** Keeps this appliance's share of each server's budget in step with the others'. */
-final class BudgetShares implements DatabaseServers.Sharing {
+/**
+ * Keeps this appliance's share of each server's budget, and of each rule's limit, in step with the
+ * others'.
+ */
+final class BudgetShares implements DatabaseServers.Sharing, RuleBook.Sharing {
   /** A pool needs one connection for its clients and one of its own. */
   private static final int LEAST_DEMAND = 2;
 
@@ -22,12 +30,16 @@ final class BudgetShares implements DatabaseServers.Sharing {
   private static final long TURN_MS = 3_000;
 
   private static final class Tracked {
+        final String key;
     final BudgetShare share;
+    final int leastDemand;
     int peak;
     int formerPeak;
     long peakSince;
 
-    Tracked(BudgetShare share, long now) {
+        Tracked(String key, BudgetShare share, int leastDemand, long now) {
+      this.key = key;
+      this.leastDemand = leastDemand;
       this.share = share;
       this.peakSince = now;
     }
@@ -39,16 +51,19 @@ final class BudgetShares implements DatabaseServers.Sharing {
         peakSince = now;
       }
       peak = Math.max(peak, current);
-      return Math.max(LEAST_DEMAND, Math.max(peak, formerPeak));
+      return Math.max(leastDemand, Math.max(peak, formerPeak));
     }
   }
 
   private final DatabaseServers servers;
+    private final RuleBook rules;
   private final Peers peers;
+  private final Map<ActiveRule, Tracked> limits = new HashMap<>();
   private final Map<HostPort, Tracked> tracked = new HashMap<>();
   private boolean started;
 
-  BudgetShares(DatabaseServers servers, Peers peers) {
+    BudgetShares(DatabaseServers servers, RuleBook rules, Peers peers) {
+    this.rules = rules;
     this.servers = servers;
     this.peers = peers;
   }
@@ -70,15 +85,28 @@ final class BudgetShares implements DatabaseServers.Sharing {
     int first = started ? BudgetShare.equalPart(budget, appliances) : 0;
     BudgetShare share =
         tracked.computeIfAbsent(
-                server.address(), address -> new Tracked(new BudgetShare(budget, first, now), now))
+                server.address(), address -> new Tracked(address.toString(), new BudgetShare(budget, first, now), LEAST_DEMAND, now))
             .share;
     share.setBudget(budget, appliances);
     server.budget().setLimit(budget, share.limit(), appliances);
   }
 
+    /** A limit that is smaller than the fleet starts with nobody, and goes where clients wait. */
+  @Override
+  public synchronized void configure(ActiveRule limit, int maxServers) {
+    int appliances = living().size() + 1;
+    long now = System.nanoTime();
+    BudgetShare first = new BudgetShare(maxServers, started ? maxServers / appliances : 0, now);
+    BudgetShare share =
+        limits.computeIfAbsent(limit, rule -> new Tracked(rule.toString(), first, 0, now)).share;
+    share.setBudget(maxServers, appliances);
+    limit.turns.setLimit(share.limit());
+  }
+
   synchronized Map<String, BudgetClaim> claims() {
     Map<String, BudgetClaim> claims = new HashMap<>();
-    tracked.forEach((address, each) -> claims.put(address.toString(), each.share.claim()));
+    Stream.concat(tracked.values().stream(), limits.values().stream())
+        .forEach(each -> claims.put(each.key, each.share.claim()));
     return claims;
   }
 
@@ -89,30 +117,37 @@ final class BudgetShares implements DatabaseServers.Sharing {
       Tracked each = tracked.get(server.address());
       Integer budget = server.budget().configured();
       if (each != null && budget != null) {
-        update(each, server, budget, living);
+                update(each, budget, server.budget().quota().held(), server.budget().demand(), living);
         server.budget().setLimit(budget, each.share.limit(), living.size() + 1);
       }
     }
+    limits.keySet().retainAll(rules.all());
+    limits.forEach(
+        (limit, each) -> {
+          int held = limit.turns.held();
+          int maxServers = requireNonNull(limit.rule().maxServers());
+          update(each, maxServers, held, held + limit.turns.waiting(), living);
+          limit.turns.setLimit(each.share.limit());
+        });
   }
 
-  private void update(Tracked each, DatabaseServer server, int budget, List<Peer> living) {
+  private void update(Tracked each, int budget, int held, int wanted, List<Peer> living) {
     long now = System.nanoTime();
     int appliances = living.size() + 1;
-    int held = server.budget().quota().held();
-    int demand = each.demand(Math.min(budget, server.budget().demand()), now);
+    int demand = each.demand(Math.min(budget, wanted), now);
     if (living.stream().anyMatch(Peer::isSilent)) {
       each.share.hold(held, demand, appliances);
       return;
     }
     // One that has yet to get this budget will start with an equal part.
-    BudgetClaim assumed = new BudgetClaim(BudgetShare.equalPart(budget, appliances), LEAST_DEMAND);
+    BudgetClaim assumed = new BudgetClaim(BudgetShare.equalPart(budget, appliances), each.leastDemand);
     List<BudgetShare.Report> reports = new ArrayList<>();
     for (Peer peer : living) {
       Peer.Heard heard = peer.heard();
       if (heard == null) {
         return;
       }
-      BudgetClaim claim = heard.beat().budgets().getOrDefault(server.address().toString(), assumed);
+      BudgetClaim claim = heard.beat().budgets().getOrDefault(each.key, assumed);
       reports.add(new BudgetShare.Report(claim, heard.askedAt()));
     }
     long ahead =

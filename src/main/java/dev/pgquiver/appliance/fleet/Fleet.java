@@ -1,5 +1,7 @@
 package dev.pgquiver.appliance.fleet;
 
+import dev.pgquiver.appliance.rules.RuleBook;
+
 import static java.util.Objects.requireNonNull;
 import static java.util.concurrent.TimeUnit.MINUTES;
 
@@ -69,11 +71,13 @@ public final class Fleet implements AutoCloseable {
   private final Map<String, Replicated> replicated = new ConcurrentSkipListMap<>();
   private final ClientRegistry clients;
   private final DatabaseServers servers;
+    private final RuleBook rules;
   private final Journal journal;
   private volatile Member self;
   private volatile @Nullable Joined joined;
 
-  public Fleet(String name, ClientRegistry clients, DatabaseServers servers, Journal journal) {
+  public Fleet(String name, ClientRegistry clients, DatabaseServers servers, RuleBook rules, Journal journal) {
+    this.rules = rules;
     this.self = new Member(name, "", 0, 0, Version.TEXT, Instant.now(), null, false);
     this.clients = clients;
     this.servers = servers;
@@ -103,7 +107,7 @@ public final class Fleet implements AutoCloseable {
             loop,
             tls,
             peers,
-            new Heartbeats(peers, server, replicated, servers, clients.local.directory(), journal));
+            new Heartbeats(peers, server, replicated, servers, rules, clients.local.directory(), journal));
   }
 
   /** Takes what the others have that is newer. Returns whether any of them has answered. */

@@ -1,5 +1,7 @@
 package dev.pgquiver.appliance.fleet;
 
+import dev.pgquiver.appliance.rules.RuleBook;
+
 import static java.util.Objects.requireNonNullElse;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
@@ -62,7 +64,7 @@ final class Heartbeats implements AutoCloseable {
       Peers peers,
       CallServer server,
       Map<String, Replicated> replicated,
-      DatabaseServers servers,
+            DatabaseServers servers, RuleBook rules,
       Directory directory,
       Journal journal) {
     this.peers = peers;
@@ -71,9 +73,10 @@ final class Heartbeats implements AutoCloseable {
     this.directory = directory;
     this.journal = journal;
     this.invalidations = new InvalidationRelay(peers, server, servers.invalidations, directory);
-    this.budgets = new BudgetShares(servers, peers);
+    this.budgets = new BudgetShares(servers, rules, peers);
     servers.invalidations.relayTo(invalidations);
-    servers.shareWith(budgets);
+        servers.shareWith(budgets);
+    rules.shareWith(budgets);
     server.serve(
         BEAT,
         beat -> {

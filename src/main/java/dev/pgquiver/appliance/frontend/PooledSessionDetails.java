@@ -12,7 +12,7 @@ import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Reads a session's machine for operators. */
-record PooledSessionDetails(SessionMachine machine, PoolUser user) implements SessionDetails {
+record PooledSessionDetails(SessionMachine machine, PoolUser user, SessionRules rules) implements SessionDetails {
   @Override
   public LoginPool loginPool() {
     return user.loginPool();
@@ -78,5 +78,10 @@ record PooledSessionDetails(SessionMachine machine, PoolUser user) implements Se
   @Override
   public Map<String, String> routing() {
     return machine.routing().choices();
+  }
+
+  @Override
+  public boolean isLimited() {
+    return rules.isInLine();
   }
 }

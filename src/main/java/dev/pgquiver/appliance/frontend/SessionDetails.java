@@ -73,4 +73,9 @@ public interface SessionDetails {
   default Map<String, String> routing() {
     return Map.of();
   }
+
+  /** Whether it waits because of a rule's limit. */
+  default boolean isLimited() {
+    return false;
+  }
 }

@@ -45,7 +45,7 @@ final class SessionDriver
         Claim.Claimant,
         ServerConnection.Borrower,
         SharedListener.Subscriber,
-        SessionActivity.Control {
+                SessionActivity.Control, SessionRules.Session {
   private static final CompletableFuture<Void> SETTLED = CompletableFuture.completedFuture(null);
 
   private final ClientRegistry registry;
@@ -54,9 +54,11 @@ final class SessionDriver
   private final PoolUser user;
   private final Admission admission;
   private final SessionPoolView poolView;
+    private final SessionRules rules;
   private final PoolCommandRunner poolCommands;
   private final SessionActivity activity;
   private final SessionRecorder recorder;
+    private final Policies policies;
   private final SessionMachine machine;
   private final Mailbox<Notifications> mailbox = new Mailbox<>();
   private Policy policy;
@@ -97,6 +99,7 @@ final class SessionDriver
     this.pool = pool;
     this.user = pool.admit(credential);
     this.admission = new Admission(pool, user, settings, client.loop, client.channel.eventLoop());
+        this.rules = new SessionRules(pool, user, client.channel.eventLoop(), this);
     this.poolView =
         new SessionPoolView(
             registry,
@@ -104,11 +107,12 @@ final class SessionDriver
             user,
             admission,
             settings,
-            SessionFeeds.of(client, registry.directory, pool, admission));
+            SessionFeeds.of(client, registry.directory, pool, admission, rules), rules);
     this.poolCommands = new PoolCommandRunner(poolView);
     this.activity = registry.sessions.create(client, startup, pool, this);
     this.recorder = new SessionRecorder(activity, pool, client.loop, registry.usage(client.loop));
-    this.policy = currentPolicy();
+        this.policies = new Policies(registry, client, pool, user);
+    this.policy = policies.current();
     this.machine =
         new SessionMachine(
             new SessionLogin(activity.id, activity.key, settings, client.edge),
@@ -126,7 +130,7 @@ final class SessionDriver
     if (client.edge && client.link != null) {
       client.link.epoch.pools.add(pool.id);
     }
-    activity.details = new PooledSessionDetails(machine, user);
+    activity.details = new PooledSessionDetails(machine, user, rules);
     registry.sessions.add(activity);
     if (admission.isFirst() && poolView.greeting() == null) {
       report(() -> machine.start(null));
@@ -220,14 +224,8 @@ final class SessionDriver
   }
 
   private void followPool(long now) {
-    PgError removal = user.removal();
-    if (policy.config() != pool.config()
-        || policy.mode() != user.mode()
-        || policy.timeouts() != user.timeouts()
-        || policy.departure() != departure()
-        || (removal != null && policy.dismissal() == null)
-        || !policy.login().equals(user.loginPool().credential().user())) {
-      policy = currentPolicy();
+        if (!policies.isCurrent(policy)) {
+      policy = policies.current();
       machine.policyChanged(policy);
     }
     if (loan != null && !loan.isRunning()) {
@@ -244,27 +242,7 @@ final class SessionDriver
     return !kept.isInService() || kept.isOnFormerPrimary();
   }
 
-  private Policy currentPolicy() {
-    PgError removal = user.removal();
-    return Policy.of(
-        pool.config(),
-        user.mode(),
-        user.timeouts(),
-        user.loginPool().credential().user(),
-        removal == null ? null : removal.message(),
-        departure());
-  }
-
-  private Policy.Departure departure() {
-    if (registry.draining) {
-      return Policy.Departure.REQUIRED;
-    }
-    return client.link != null && client.link.isWornOut()
-        ? Policy.Departure.IF_ABLE
-        : Policy.Departure.NONE;
-  }
-
-  private void flush() {
+    private void flush() {
     if (loan != null) {
       loan.server().out.flush();
       loan.server().in.trim();
@@ -353,6 +331,7 @@ final class SessionDriver
           .journal()
           .note(ClientEvents.loginFailed(activity.user(), activity.address(), pool.name(), error));
     }
+        rules.noteDone(false);
     pool.dismiss(user);
     registry.sessions.remove(activity, loginFailed ? null : error);
     client.close();
@@ -568,7 +547,21 @@ final class SessionDriver
 
   @Override
   public void tick(long now) {
+        if (loan != null && loan.isRunning()) {
+      rules.yieldIfWanted(loan, now);
+    }
     report(() -> machine.tick(now), now);
+  }
+
+  @Override
+  public String application() {
+    return activity.applicationName();
+  }
+
+  @Override
+  public void turnAnswered(@Nullable PgError refusal, long waitedNanos) {
+    recorder.waitedForTurn(waitedNanos);
+    report(() -> machine.turnAnswered(refusal));
   }
 
   @Override
@@ -578,7 +571,8 @@ final class SessionDriver
   }
 
   @Override
-  public void review() {
+    public void review() {
+    rules.review(loan == null ? null : recorder.running());
     drive();
   }
 

@@ -20,11 +20,13 @@ final class SessionFeeds implements CacheAccess {
   private final Directory directory;
   private final Pool pool;
   private final Admission admission;
+    private final SessionRules rules;
   private final FeedWatches watches;
   private List<Pool> cachedPools = List.of();
   private List<ChangeFeed> affected = List.of();
 
-  private SessionFeeds(Directory directory, Pool pool, Admission admission, FeedWatches watches) {
+  private SessionFeeds(Directory directory, Pool pool, Admission admission, SessionRules rules, FeedWatches watches) {
+    this.rules = rules;
     this.directory = directory;
     this.pool = pool;
     this.admission = admission;
@@ -32,13 +34,13 @@ final class SessionFeeds implements CacheAccess {
   }
 
   static CacheAccess of(
-      ClientConnection client, Directory directory, Pool pool, Admission admission) {
+      ClientConnection client, Directory directory, Pool pool, Admission admission, SessionRules rules) {
     // Over TCP no news can follow, so its edge waits for that of another connection.
     return client.edgeHasCache
         ? new SessionFeeds(
             directory,
             pool,
-            admission,
+                        admission, rules,
             client.link != null ? client.link.watches : new FeedWatches(client.channel.eventLoop()))
         : NONE;
   }
@@ -70,6 +72,16 @@ final class SessionFeeds implements CacheAccess {
   @Override
   public String defaults(Settings settings) {
     return isOn() ? admission.defaultsForCache(settings) : "";
+  }
+
+    @Override
+  public boolean isBarred() {
+    return rules.deniesItAlone(false);
+  }
+
+  @Override
+  public boolean barsLikeSessions() {
+    return rules.deniesItAlone(true);
   }
 
   @Override

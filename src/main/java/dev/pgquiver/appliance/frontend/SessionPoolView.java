@@ -1,5 +1,7 @@
 package dev.pgquiver.appliance.frontend;
 
+import dev.pgquiver.core.session.RuleAccess;
+
 import dev.pgquiver.appliance.backend.BackendDatabase;
 import dev.pgquiver.appliance.backend.CatalogWatcher;
 import dev.pgquiver.appliance.pool.Admission;
@@ -29,7 +31,7 @@ record SessionPoolView(
     Admission admission,
     Settings startup,
     Settings greetingKey,
-    CacheAccess readCache)
+        CacheAccess readCache, SessionRules ownRules)
     implements PoolView {
   /** Application names differ from client to client, and a plain one is reported as it is. */
   SessionPoolView(
@@ -38,7 +40,7 @@ record SessionPoolView(
       PoolUser user,
       Admission admission,
       Settings startup,
-      CacheAccess readCache) {
+            CacheAccess readCache, SessionRules ownRules) {
     this(
         registry,
         pool,
@@ -46,7 +48,12 @@ record SessionPoolView(
         admission,
         startup,
         plainApplicationName(startup) == null ? startup : startup.without(SettingNames.APPLICATION),
-        readCache);
+                readCache, ownRules);
+  }
+
+  @Override
+  public RuleAccess rules() {
+    return ownRules.isIdle() ? RuleAccess.NONE : ownRules;
   }
 
   /** The parameters to greet the client with, if a server has reported them for such a login. */

@@ -1,5 +1,7 @@
 package dev.pgquiver.appliance.frontend;
 
+import java.util.List;
+
 import dev.pgquiver.appliance.backend.ServerConnection;
 import dev.pgquiver.appliance.pool.Pool;
 import dev.pgquiver.appliance.pool.PoolStats;
@@ -35,6 +37,15 @@ final class SessionRecorder implements SessionObserver {
     activity.lend(server, now);
     traffic.waits.record(now - activity.waitingSince);
     usage.waited(now - activity.waitingSince);
+  }
+
+    void waitedForTurn(long nanos) {
+    usage.waited(nanos);
+  }
+
+  /** The statements that its server has yet to answer. */
+  List<Sql> running() {
+    return usage.running();
   }
 
   /** {@code errorCode} is set if that cuts off what the server was running. */
@@ -75,7 +86,13 @@ final class SessionRecorder implements SessionObserver {
 
   @Override
   public void started(Sql sql, int ahead, long now) {
-    usage.started(sql, ahead);
+        usage.started(sql, 1, ahead);
+    activity.start(sql, now);
+  }
+
+  @Override
+  public void resumed(Sql sql, int ahead, long now) {
+    usage.started(sql, 0, ahead);
     activity.start(sql, now);
   }
 

@@ -1,5 +1,8 @@
 package dev.pgquiver.appliance.frontend;
 
+import java.util.concurrent.CompletableFuture;
+import java.util.ArrayList;
+
 import static java.util.Objects.requireNonNullElseGet;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
@@ -98,21 +101,27 @@ public final class SessionTable {
   }
 
   /** Has each chosen session check, on its own loop, whether it must end or move. */
-  void review(Predicate<SessionActivity> chosen) {
+    CompletableFuture<Void> review(Predicate<SessionActivity> chosen) {
+    List<CompletableFuture<Void>> batches = new ArrayList<>();
     byId.values().stream()
         .filter(chosen)
         .collect(Collectors.groupingBy(session -> session.client.loop))
-        .forEach((loop, sessions) -> review(threads.loops().get(loop), sessions));
+        .forEach((loop, sessions) -> review(threads.loops().get(loop), sessions, batches));
+    return CompletableFuture.allOf(batches.toArray(CompletableFuture<?>[]::new));
   }
 
-  private static void review(EventLoop loop, List<SessionActivity> sessions) {
+  private static void review(
+      EventLoop loop, List<SessionActivity> sessions, List<CompletableFuture<Void>> batches) {
     for (int from = 0; from < sessions.size(); from += REVIEW_BATCH) {
       List<SessionActivity> batch =
           sessions.subList(from, Math.min(sessions.size(), from + REVIEW_BATCH));
+      CompletableFuture<Void> done = new CompletableFuture<>();
+      batches.add(done);
       loop.schedule(
-          () -> batch.forEach(session -> session.control.review()),
-          from / REVIEW_BATCH,
-          MILLISECONDS);
+              () -> batch.forEach(session -> session.control.review()),
+              from / REVIEW_BATCH,
+              MILLISECONDS)
+          .addListener(ran -> done.complete(null));
     }
   }
 }

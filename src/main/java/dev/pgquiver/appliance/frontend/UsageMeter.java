@@ -1,5 +1,9 @@
 package dev.pgquiver.appliance.frontend;
 
+import java.util.ArrayList;
+import java.util.stream.Stream;
+import java.util.Objects;
+
 import dev.pgquiver.appliance.pool.Pool;
 import dev.pgquiver.appliance.usage.Figures;
 import dev.pgquiver.appliance.usage.SlowQuery;
@@ -18,10 +22,14 @@ import org.jspecify.annotations.Nullable;
  * the statements in one get equal parts, and the last of them gets its error.
  */
 final class UsageMeter {
-  /** A statement that a server has yet to answer. */
+    /** A statement that a server has yet to answer. */
   private static final class Run {
     final Tally tally;
-    final @Nullable String traceId;
+    final Sql sql;
+
+    /** 0 if it only fetches more rows of an earlier call. */
+    final int calls;
+
     final int batch;
 
     /** False for one that only begins or ends a transaction, and so yields to the others. */
@@ -29,9 +37,10 @@ final class UsageMeter {
 
     @Nullable Run next;
 
-    Run(Tally tally, Sql sql, int batch) {
+    Run(Tally tally, Sql sql, int calls, int batch) {
       this.tally = tally;
-      this.traceId = sql.traceId();
+      this.sql = sql;
+      this.calls = calls;
       this.batch = batch;
       this.works = !sql.isBegin() && sql.ending() == Sql.Ending.NONE;
     }
@@ -42,7 +51,7 @@ final class UsageMeter {
   private final SessionActivity activity;
   private @Nullable Run first;
   private @Nullable Run last;
-  private @Nullable Tally latest;
+    private @Nullable Tally prepared;
   private @Nullable Tally client;
   private @Nullable Object clientAsOf;
   private int clientRound;
@@ -76,8 +85,8 @@ final class UsageMeter {
     }
   }
 
-  void started(Sql sql, int ahead) {
-    Run run = new Run(tallyOf(sql), sql, batches + ahead);
+    void started(Sql sql, int calls, int ahead) {
+    Run run = new Run(tallyOf(sql), sql, calls, batches + ahead);
     if (last == null) {
       first = run;
     } else {
@@ -88,7 +97,11 @@ final class UsageMeter {
 
   /** The batch that ends next has only prepared this. */
   void prepared(Sql sql) {
-    latest = tallyOf(sql);
+        prepared = tallyOf(sql);
+  }
+
+  List<Sql> running() {
+    return Stream.iterate(first, Objects::nonNull, run -> run.next).map(run -> run.sql).toList();
   }
 
   boolean isRunning() {
@@ -97,7 +110,7 @@ final class UsageMeter {
 
   /** It needed no server. */
   void answered(Sql sql) {
-    add(collector.figuresOf(tallyOf(sql)), 1, 0, true, null);
+        add(collector.figuresOf(tallyOf(sql)), 1, 0, true, null);
     add(ofClient(), 1, 0, true, null);
     endWaits();
   }
@@ -115,25 +128,22 @@ final class UsageMeter {
     Run main = null;
     Run rest = first;
     for (; rest != null && (all || rest.batch - batches <= 0); rest = rest.next) {
-      calls++;
+            calls += rest.calls;
       working += rest.works ? 1 : 0;
       main = rest.works || working == 0 ? rest : main;
     }
     for (Run run = first; run != null && run != rest; run = run.next) {
       long share = run.works || run == main ? nanos / Math.max(1, working) : 0;
-      add(collector.figuresOf(run.tally), 1, share, run == main, errorCode);
+            add(collector.figuresOf(run.tally), run.calls, share, run == main, errorCode);
     }
-    if (main != null) {
-      latest = main.tally;
-    } else if (latest != null) {
-      // It was prepared, or more of its rows were read.
-      add(collector.figuresOf(latest), 0, nanos, true, errorCode);
+    if (main == null && prepared != null) {
+      add(collector.figuresOf(prepared), 0, nanos, true, errorCode);
     }
     add(ofClient(), calls, nanos, true, errorCode);
-    long slowMs = pool.config().log().slowMs();
-    if (Timeouts.passed(slowMs, nanos + waitNanos)) {
-      noteSlow(nanos, errorCode, main == null ? null : main.traceId);
+    if (Timeouts.passed(pool.config().log().slowMs(), nanos + waitNanos)) {
+      noteSlow(nanos, errorCode, main, rest);
     }
+    prepared = null;
     first = rest;
     last = rest == null ? null : last;
     endWaits();
@@ -155,7 +165,18 @@ final class UsageMeter {
     }
   }
 
-  private void noteSlow(long nanos, @Nullable String errorCode, @Nullable String traceId) {
+    /** The batch has the runs before {@code rest}. */
+  private void noteSlow(
+      long nanos, @Nullable String errorCode, @Nullable Run main, @Nullable Run rest) {
+    List<String> keys = new ArrayList<>();
+    for (Run run = first; run != null && run != rest; run = run.next) {
+      if (run.works || run == main) {
+        keys.add(run.tally.name());
+      }
+    }
+    if (main == null && prepared != null) {
+      keys.add(prepared.name());
+    }
     EdgeInfo edge = activity.edge();
     collector.noteSlow(
         new SlowQuery(
@@ -165,18 +186,19 @@ final class UsageMeter {
             application(),
             activity.id,
             edge == null ? null : edge.name(),
-            latest == null ? null : latest.name(),
+                        keys.size(),
+            keys.stream().distinct().limit(SlowQuery.MAX_KEYS).toList(),
             waitNanos / 1_000 / 1e3,
             nanos / 1_000 / 1e3,
             errorCode,
-            traceId));
+                        main == null ? null : main.sql.traceId()));
   }
 
   /** What has not been answered will be sent again. */
   void released() {
     first = null;
     last = null;
-    latest = null;
+        prepared = null;
     waitNanos = 0;
   }
 

@@ -1,5 +1,7 @@
 package dev.pgquiver.appliance.pool;
 
+import dev.pgquiver.appliance.rules.RuleSet;
+
 import static dev.pgquiver.appliance.invalidation.Invalidation.Cause.OUTAGE_CHANGED;
 import static dev.pgquiver.appliance.invalidation.Invalidation.Cause.SERVER_CHANGED;
 
@@ -53,6 +55,7 @@ public final class Pool {
   private final ClaimRouter[] routers;
   private final IdleTicks rest;
   private volatile PoolConfig config;
+    private volatile RuleSet rules = RuleSet.NONE;
   private volatile Object epoch = new Object();
   private volatile int shards = 1;
   private volatile boolean routes;
@@ -132,6 +135,20 @@ public final class Pool {
 
   public PoolConfig config() {
     return config;
+  }
+
+    public RuleSet rules() {
+    return rules;
+  }
+
+  /** It holds for each statement from now on. Sessions that wait or have a server need a review. */
+  public void setRules(RuleSet next) {
+    boolean deniesMore = next.deniesMoreThan(rules);
+    rules = next;
+    ChangeFeed changes = feed;
+    if (deniesMore && changes != null) {
+      changes.empty();
+    }
   }
 
   public Collection<LoginPool> loginPools() {

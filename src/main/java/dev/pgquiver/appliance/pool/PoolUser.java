@@ -38,6 +38,10 @@ public final class PoolUser {
     this.loginPool = loginPool;
   }
 
+    public String name() {
+    return name;
+  }
+
   /** The connections that serve it now. */
   public LoginPool loginPool() {
     return loginPool;

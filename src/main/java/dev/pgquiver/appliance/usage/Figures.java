@@ -16,7 +16,37 @@ public final class Figures {
 
   public long linkNanos;
 
-  void add(Figures other) {
+    /** Figures as they are stored and sent. */
+  public record Totals(
+      UsageKey key,
+      long calls,
+      long errors,
+      long serverNanos,
+      long waitNanos,
+      Spread.Counts spread,
+      long hits,
+      long roundTrips,
+      long linkNanos) {
+    public Figures figures() {
+      Figures figures = new Figures();
+      figures.calls = calls;
+      figures.errors = errors;
+      figures.serverNanos = serverNanos;
+      figures.waitNanos = waitNanos;
+      figures.hits = hits;
+      figures.roundTrips = roundTrips;
+      figures.linkNanos = linkNanos;
+      figures.spread.add(spread);
+      return figures;
+    }
+  }
+
+  public Totals totals(UsageKey key) {
+    return new Totals(
+        key, calls, errors, serverNanos, waitNanos, spread.counts(), hits, roundTrips, linkNanos);
+  }
+
+  public void add(Figures other) {
     calls += other.calls;
     errors += other.errors;
     serverNanos += other.serverNanos;

@@ -1,14 +1,20 @@
 package dev.pgquiver.appliance.usage;
 
-import java.time.Instant;
+import com.fasterxml.jackson.annotation.JsonIgnoreProperties;
+import com.fasterxml.jackson.annotation.JsonProperty;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
+import java.time.Instant;
 
 /**
- * A statement whose wait and time on the server came to its pool's {@code log.slowMs}.
+ * A statement, or a batch of them, whose wait and time on the server came to its pool's {@code
+ * log.slowMs}. A server tells only when a whole batch has ended.
  *
  * @param time when it ended
- * @param statement without its values
+ * @param statements how many it had, besides those that begin or end a transaction
+ * @param keys those of its statements in Usage, each once
  */
+@JsonIgnoreProperties(value = "statement", allowGetters = true)
 public record SlowQuery(
     Instant time,
     String pool,
@@ -16,12 +22,24 @@ public record SlowQuery(
     String applicationName,
     long sessionId,
     @Nullable String edgeName,
-    @Nullable String statement,
+    int statements,
+    List<String> keys,
     double waitMs,
     double serverMs,
     @Nullable String errorCode,
     @Nullable String traceId) {
-  public SlowQuery withoutText() {
+  public static final int MAX_KEYS = 5;
+
+  /** Null if its text is not known, or hidden. */
+  @JsonProperty
+  public @Nullable String statement() {
+    if (keys.isEmpty() || HiddenKeys.isHidden(keys.get(0))) {
+      return null;
+    }
+    return (statements > 1 ? "a batch of " + statements + ": " : "") + String.join("; ", keys);
+  }
+
+  public SlowQuery withoutText(HiddenKeys hidden) {
     return new SlowQuery(
         time,
         pool,
@@ -29,7 +47,8 @@ public record SlowQuery(
         applicationName,
         sessionId,
         edgeName,
-        null,
+        statements,
+        keys.stream().map(hidden::hide).toList(),
         waitMs,
         serverMs,
         errorCode,

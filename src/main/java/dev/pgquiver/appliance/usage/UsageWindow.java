@@ -1,5 +1,10 @@
 package dev.pgquiver.appliance.usage;
 
+import java.util.Set;
+import java.util.ArrayList;
+import java.util.stream.LongStream;
+import java.util.HashSet;
+
 import static java.util.Objects.requireNonNull;
 
 import dev.pgquiver.appliance.usage.UsageKey.By;
@@ -25,6 +30,10 @@ public final class UsageWindow {
 
   private record Slice(long number, Map<By, Map<UsageKey, Figures>> figures) {}
 
+    /** A slice as it is stored. It begins at a Unix time. */
+  public record Stored(long start, List<Figures.Totals> lines) {}
+
+  private final Set<Long> changed = new HashSet<>();
   private final long sliceSeconds;
   private final int length;
   private final Deque<Slice> slices = new ArrayDeque<>();
@@ -35,12 +44,42 @@ public final class UsageWindow {
   }
 
   public void add(UsageKey key, Figures figures, long nowSeconds) {
-    Map<UsageKey, Figures> group =
-        slice(nowSeconds).figures.computeIfAbsent(key.by(), by -> new HashMap<>());
+        Slice slice = slice(nowSeconds);
+    changed.add(slice.number);
+    Map<UsageKey, Figures> group = slice.figures.computeIfAbsent(key.by(), by -> new HashMap<>());
     addTo(group, key, figures);
     if (group.size() > 4 * KEPT) {
       trim(group);
     }
+  }
+
+    /** The slices that have had figures added since the last call. */
+  public List<Stored> takeChanged() {
+    List<Stored> taken = new ArrayList<>();
+    for (Slice slice : slices) {
+      if (changed.contains(slice.number)) {
+        List<Figures.Totals> lines = new ArrayList<>();
+        slice
+            .figures
+            .values()
+            .forEach(group -> group.forEach((key, figures) -> lines.add(figures.totals(key))));
+        taken.add(new Stored(slice.number * sliceSeconds, lines));
+      }
+    }
+    changed.clear();
+    return taken;
+  }
+
+  /** The starts of the slices that the span has now, oldest first. */
+  public List<Long> starts(long nowSeconds) {
+    long last = nowSeconds / sliceSeconds;
+    return LongStream.rangeClosed(last - length, last).mapToObj(at -> at * sliceSeconds).toList();
+  }
+
+  /** Call it oldest first, and before anything is added. */
+  public void restore(Stored slice) {
+    slice.lines.forEach(line -> add(line.key(), line.figures(), slice.start));
+    changed.clear();
   }
 
   private static void addTo(Map<UsageKey, Figures> group, UsageKey key, Figures figures) {

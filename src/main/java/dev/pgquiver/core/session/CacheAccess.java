@@ -30,6 +30,16 @@ public interface CacheAccess {
     return "";
   }
 
+    /** Whether a rule denies this session something that others may read. */
+  default boolean isBarred() {
+    return false;
+  }
+
+  /** Whether that may be so for a session that differs only in its application's name. */
+  default boolean barsLikeSessions() {
+    return false;
+  }
+
   default ReadMap.Verdict verdictOn(Sql sql) {
     return ReadMap.Verdict.UNKNOWN;
   }

@@ -27,7 +27,8 @@ final class CacheDialogue {
 
   final CacheAccess access;
   private @Nullable Basis told;
-  private boolean everTold;
+    private boolean everTold;
+  private boolean toldUsable;
   private @Nullable Stamp stamp;
   private String stampedName = "";
 
@@ -55,15 +56,23 @@ final class CacheDialogue {
   void greet(Outlet out, SessionState session) {
     if (access.isOn()) {
       access.mark(out, false);
-      tellTerms(out, session);
+            // The edge assumes a greeting's terms for the like sessions that it greets by itself.
+      tellTerms(out, session, access.barsLikeSessions());
       told = null;
+    }
+  }
+
+  /** Stops the edge's hits if a rule has come for the session. Call it between two messages. */
+  void followRules(Outlet out, SessionState session) {
+    if (toldUsable && access.isBarred()) {
+      tellTerms(out, session, true);
     }
   }
 
   /** Call it before a ReadyForQuery that the client is waiting for. */
   void summarize(Outlet out, SessionState session) {
     if (everTold || access.isOn()) {
-      tellTerms(out, session);
+      tellTerms(out, session, access.isBarred());
     }
     if (stamp != null && !session.isPinned()) {
       tellStamp(out.buffer(), stamp, session);
@@ -71,10 +80,10 @@ final class CacheDialogue {
     stamp = null;
   }
 
-  private void tellTerms(Outlet out, SessionState session) {
+    private void tellTerms(Outlet out, SessionState session, boolean barred) {
     Basis basis =
         new Basis(
-            session.isPinned() ? "" : access.defaults(session.settings()),
+            barred || session.isPinned() ? "" : access.defaults(session.settings()),
             session.settings(),
             session.mayHaveDefined().names().size());
     if (!basis.equals(told)) {
@@ -84,7 +93,8 @@ final class CacheDialogue {
       boolean usable = !basis.defaults.isEmpty() && Terms.charsOf(settings) <= Terms.MAX_CHARS;
       (usable ? new Terms(basis.defaults, settings) : Terms.NONE).write(out.buffer());
       told = basis;
-      everTold = true;
+            everTold = true;
+      toldUsable = usable;
     }
   }
 

@@ -111,7 +111,12 @@ final class LocalReplies {
       follow(answer);
       return true;
     }
-    observer.announced(first);
+        observer.announced(first);
+    PgError denial = client.rules.denialOfFirst(first, status());
+    if (denial != null) {
+      refuse(denial);
+      return true;
+    }
     client.noteTrip(RequestKind.of(first));
     return client.in.type() == 'Q' && query(first, policy, now);
   }

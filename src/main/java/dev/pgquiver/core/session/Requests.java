@@ -55,7 +55,8 @@ final class Requests {
   private final Preparer preparer;
   private final Batch batch = new Batch();
 
-  private final Portals portals;
+    private final Portals portals;
+  private final Cursors cursors;
   private final ShardGuard shards;
 
   Requests(
@@ -78,7 +79,8 @@ final class Requests {
     this.signals = signals;
     this.observer = observer;
     this.preparer = new Preparer(transaction, client, session, observer);
-    this.portals = new Portals(transaction);
+        this.portals = new Portals(transaction);
+    this.cursors = new Cursors(transaction);
     this.shards = new ShardGuard(transaction, client, routing, preparer, observer);
   }
 
@@ -141,7 +143,7 @@ final class Requests {
     }
     switch (type) {
       case 'Q' -> {
-        if (drain.holdsBack(client.sql()) || signals.holdsBack(Signals.literalPid(client.sql()))) {
+                if (client.rules.holdsBack(client.sql()) || drain.holdsBack(client.sql()) || signals.holdsBack(Signals.literalPid(client.sql()))) {
           return Wait.DRIVER;
         }
         query(client.sql(), current);
@@ -155,8 +157,9 @@ final class Requests {
         batch.noteParse();
       }
       case 'B' -> {
-        if (!bind()) {
-          return Wait.CLIENT;
+                Wait wait = bind();
+        if (wait != null) {
+          return wait;
         }
       }
       case 'D' -> describe();
@@ -266,9 +269,10 @@ final class Requests {
         || transaction.overwrite() != null
         || transaction.clock.unseenStatements() > 1
         || nextMayGoElsewhere) {
-      transaction.hold();
+            transaction.hold();
     }
     batch.clear();
+    cursors.noteExecuted();
   }
 
   private boolean mayAsk(DueReply end) {
@@ -302,6 +306,16 @@ final class Requests {
     }
   }
 
+    private void noteStarted(Sql sql) {
+    cursors.noteRun(sql);
+    Sql behind = cursors.behind(sql);
+    if (behind == sql) {
+      observer.started(sql, transaction.openBatches(), transaction.now());
+    } else {
+      observer.resumed(behind, transaction.openBatches(), transaction.now());
+    }
+  }
+
   private void noteRun(Sql sql, String name) {
     client.noteTrip(RequestKind.of(sql));
     if (transaction.openBatches() == 0) {
@@ -329,7 +343,7 @@ final class Requests {
       transaction.hold();
       return;
     }
-    observer.started(sql, transaction.openBatches(), transaction.now());
+        noteStarted(sql);
     Reach reach = tracker.reachOf(sql);
     if (refuses(sql, reach)) {
       preparer.endBatch();
@@ -403,7 +417,8 @@ final class Requests {
 
   /** Returns whether the message at hand has been answered. */
   private boolean refuses(Sql sql, Reach reach) {
-    PgError objection = tracker.objection(reach);
+        PgError objection = denialOf(cursors.behind(sql));
+    objection = objection != null ? objection : tracker.objection(reach);
     if (objection != null) {
       preparer.refuse(objection, null);
       return true;
@@ -411,8 +426,13 @@ final class Requests {
     return shards.refuses(sql, batch.isEmpty());
   }
 
-  /** Returns false if more of the message must come. */
-  private boolean bind() {
+    private @Nullable PgError denialOf(Sql sql) {
+    boolean statusIsKnown = !transaction.due.awaitsReady() && !batch.hasExecuted();
+    return client.rules.denial(sql, statusIsKnown ? transaction.status() : 0);
+  }
+
+  /** Returns what the message must wait for, if anything. */
+  private @Nullable Wait bind() {
     Inbox in = client.in;
     ByteBuf body = in.body();
     String portal = Wire.readName(body);
@@ -426,7 +446,10 @@ final class Requests {
     if (sql != null
         && (needsValues || !sql.settingParameters().isEmpty())
         && !in.has(Sql.MAX_TEXT)) {
-      return false;
+      return Wait.CLIENT;
+    }
+    if (sql != null && client.rules.holdsBack(sql)) {
+      return Wait.DRIVER;
     }
     reach =
         needsValues
@@ -434,14 +457,14 @@ final class Requests {
             : reach;
     String serverName =
         sql != null && refuses(sql, reach) ? null : preparer.serverName(name, false);
-    if (serverName == null) {
-      return true;
+        if (serverName == null) {
+      return null;
     }
     observer.count(SessionObserver.Count.BIND);
     noteBound(portal, name, sql, reach, body);
     if (serverName.equals(name)) {
-      pass('B');
-      return true;
+            pass('B');
+      return null;
     }
     int rest = in.bodyStart() + portal.length() + name.length() + 2;
     ByteBuf out =
@@ -449,8 +472,8 @@ final class Requests {
     out.writeByte('B').writeInt(4 + in.length() + serverName.length() - name.length());
     Wire.writeName(out, portal);
     Wire.writeName(out, serverName);
-    in.passFrom(rest, transaction.server.out());
-    return true;
+        in.passFrom(rest, transaction.server.out());
+    return null;
   }
 
   private void noteBound(
@@ -460,8 +483,9 @@ final class Requests {
       return;
     }
     batch.noteBind(portal, sql);
-    noteRun(sql, name);
-    observer.started(sql, transaction.openBatches(), transaction.now());
+        noteRun(sql, name);
+    noteStarted(sql);
+    cursors.noteBind(portal, sql);
     Effects effects = reach.effects();
     if (beforePlanning(sql, reach) && sql.needsOwnTransaction()) {
       separateFromAsides(batch.hasOneStatement());
@@ -519,7 +543,17 @@ final class Requests {
     }
   }
 
-  private void execute(Portals.@Nullable Portal portal) {
+    private void execute(Portals.@Nullable Portal portal) {
+    Sql resumed = cursors.resumedBy(client.in);
+    cursors.noteExecuted();
+    if (resumed != null) {
+      observer.resumed(resumed, transaction.openBatches(), transaction.now());
+      PgError denial = denialOf(resumed);
+      if (denial != null) {
+        preparer.refuse(denial, null);
+        return;
+      }
+    }
     if (batch.hasExecuted() && transaction.policy.timeouts().queryMs() > 0) {
       // The limit is for each statement, so the end of the one before must be seen at once.
       ClientMessages.flush(transaction.server.out().buffer());
@@ -554,7 +588,9 @@ final class Requests {
       client.noteTrip(RequestKind.CLOSE);
       preparer.close(Wire.readName(body));
     } else {
-      portals.remove(Wire.readName(body));
+            String portal = Wire.readName(body);
+      portals.remove(portal);
+      cursors.remove(portal);
       pass('C');
     }
   }

@@ -53,7 +53,7 @@ public final class SessionMachine {
   private final ClientStream client;
   private final LocalReplies local;
   private final Placement placement;
-  private final IdleLimit idleLimit;
+    private final BetweenTransactions rest;
   private final ClientPresence presence = new ClientPresence();
   private final Retries retries = new Retries();
   private final SequenceKeeper sequences;
@@ -91,7 +91,7 @@ public final class SessionMachine {
     this.retention = new ServerRetention(state, sequences);
     this.local = new LocalReplies(client, state, routing, pool, observer);
     this.placement = new Placement(client, state, routing, pool);
-    this.idleLimit = new IdleLimit(state, pool);
+        this.rest = new BetweenTransactions(client, state, local, pool, commands);
     this.pool = pool;
     this.observer = observer;
     this.policy = policy;
@@ -99,7 +99,7 @@ public final class SessionMachine {
 
   /** The first event. Without a greeting that is known to fit, a server is asked for one. */
   public void start(@Nullable Reported greeting) {
-    client.allowEarlyAnswers(policy, idleLimit.isSet(policy));
+    rest.follow(policy);
     if (greeting != null) {
       client.greet(greeting, login.key());
     }
@@ -160,15 +160,11 @@ public final class SessionMachine {
     }
     while (phase instanceof Idle && client.next()) {
       char type = client.in.type();
-      idleLimit.interrupt();
-      if (local.isIdle()) {
-        // A direct session would have had them before this message, which may be an UNLISTEN.
-        client.listening.deliverAll(client.wireOut);
-      }
+            rest.interrupt();
       if (type == 'X') {
         end(null);
       } else if (!client.out.isWritable() && presence.isConnected()) {
-        return betweenMessages(Wait.ROOM, now);
+                return rest.attend(Wait.ROOM, policy, kept != null, now);
       } else if (local.answerUnread()) {
         continue;
       } else if (!client.hasEnough(policy)) {
@@ -186,21 +182,7 @@ public final class SessionMachine {
         }
       }
     }
-    return phase instanceof Idle ? betweenMessages(Wait.CLIENT, now) : null;
-  }
-
-  /** Between transactions, a session can be told things, moved or ended. */
-  private Wait betweenMessages(Wait wait, long now) {
-    client.allowEarlyAnswers(policy, idleLimit.isSet(policy));
-    if (!client.in.isMidMessage()) {
-      client.catchUp(false);
-    }
-    if (local.isIdle() && !client.in.isMidMessage()) {
-      client.listening.deliverSome(client.wireOut);
-      SessionMoves.arrange(policy, client, state);
-      idleLimit.check(policy, now, commands);
-    }
-    return wait;
+        return phase instanceof Idle ? rest.attend(Wait.CLIENT, policy, kept != null, now) : null;
   }
 
   private void startTransaction(@Nullable BorrowedServer kept) {
@@ -215,8 +197,10 @@ public final class SessionMachine {
     try {
       destination = placement.destination(policy, local.held());
       if (kept != null && placement.suits(kept, destination, policy)) {
-        phase = new Waiting(kept);
-        commands.add(new Command.Resume());
+                phase = new Waiting(kept);
+        if (!client.rules.holdsBackTransaction()) {
+          commands.add(new Command.Resume());
+        }
         return;
       }
     } catch (PgException unroutable) {
@@ -231,7 +215,9 @@ public final class SessionMachine {
 
   private void borrow(Destination destination) {
     phase = Phase.WAITING;
-    commands.add(retries.borrow(destination));
+        if (!isGreeted() || !client.rules.holdsBackTransaction()) {
+      commands.add(retries.borrow(destination));
+    }
   }
 
   /** The answer to a Borrow or a Resume. */
@@ -268,6 +254,19 @@ public final class SessionMachine {
   public void catalogArrived() {
     phase = new Idle(phase.server());
     waitedForCatalog = true;
+  }
+
+    /** A session that a rule has held back, or that a new one concerns, tries again or is refused. */
+  public void turnAnswered(@Nullable PgError refusal) {
+    if (phase instanceof Waiting && isGreeted()) {
+      commands.add(new Command.Withdraw());
+      phase = new Idle(phase.server());
+      if (refusal != null) {
+        refused(refusal);
+      }
+    } else if (refusal != null) {
+      client.owe(refusal);
+    }
   }
 
   /** The answer to a Borrow or a Resume. */
@@ -316,7 +315,7 @@ public final class SessionMachine {
       client.greet(server.state().reported(), login.key());
       release(server, null);
     } else if (retention.keepsAfter(server, policy, now)) {
-      leavePhase();
+            leavePhase(true);
       phase = new Idle(server);
       commands.add(new Command.Keep());
     } else {
@@ -336,12 +335,13 @@ public final class SessionMachine {
   }
 
   private void release(BorrowedServer server, @Nullable Transaction unfinished) {
-    leavePhase();
+        leavePhase(false);
     commands.add(
         Disposals.of(server, unfinished, retention.takeOwned(), client.in.isMidMessage(), policy));
   }
 
-  private void leavePhase() {
+    private void leavePhase(boolean keepsServer) {
+    pool.rules().noteDone(keepsServer);
     Running last = phase.running();
     if (last != null) {
       last.runner().close();
@@ -497,8 +497,8 @@ public final class SessionMachine {
   }
 
   public void policyChanged(Policy next) {
-    policy = next;
-    client.allowEarlyAnswers(policy, idleLimit.isSet(policy));
+        policy = next;
+    rest.follow(policy);
 
     if (phase instanceof Waiting && next.dismissal() != null) {
       end(PgError.fatal(PgError.ADMIN_SHUTDOWN, next.dismissal()));

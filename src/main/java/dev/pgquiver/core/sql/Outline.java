@@ -12,8 +12,9 @@ import org.jspecify.annotations.Nullable;
 
 /** A text without its values, comments and spacing, by which statements are grouped. */
 public final class Outline {
-  private static final int HEAD = 700;
-  private static final int TAIL = 300;
+    static final int HEAD = 700;
+  static final int TAIL = 300;
+  static final String GAP = " … ";
   private static final long MIX = 0x9e3779b97f4a7c15L;
   private static final long LOWER_CASE = 0x2020202020202020L;
   private static final VarHandle LONGS =
@@ -43,13 +44,17 @@ public final class Outline {
   }
 
   /** Each value is a question mark. A long text loses its middle, since its end tells the most. */
-  public static String of(Sql sql) {
-    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
-    new Outline(sql.text(), new Tokens(sql.text(), sql.dialect()), bytes);
-    String text = bytes.toString(UTF_8);
+    public static String of(Sql sql) {
+    String text = whole(sql);
     return text.length() <= HEAD + TAIL
         ? text
-        : text.substring(0, HEAD) + " … " + text.substring(text.length() - TAIL);
+        : text.substring(0, HEAD) + GAP + text.substring(text.length() - TAIL);
+  }
+
+  static String whole(Sql sql) {
+    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+    new Outline(sql.text(), new Tokens(sql.text(), sql.dialect()), bytes);
+    return bytes.toString(UTF_8);
   }
 
   /** Returns the next token to read. */

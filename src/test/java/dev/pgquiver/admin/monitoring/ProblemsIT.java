@@ -1,5 +1,7 @@
 package dev.pgquiver.admin.monitoring;
 
+import dev.pgquiver.appliance.engine.Suspect;
+
 import static dev.pgquiver.support.Messages.query;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -29,7 +31,7 @@ class ProblemsIT {
     ClientProblems clients = new ClientProblems(rig.engine, new SessionLocator(rig.engine));
     return Stream.of(
             ServerProblems.of(pool, pool.pool().traffic()),
-            clients.of(pool.status()).stream(),
+            clients.of(pool).stream(),
             clients.ofLocks())
         .flatMap(each -> each)
         .filter(problem -> problem.kind() == kind)
@@ -228,5 +230,16 @@ class ProblemsIT {
     await(Kind.ERROR_RATE, "100%", "12 of 12");
     IntStream.range(0, 120).forEach(n -> client.sql("SELECT 1"));
     assertThat(problems(Kind.ERROR_RATE)).isEmpty();
+  }
+
+  @Test
+  void aPoolWhoseServersAreAllStuckSaysSoBeforeAnyoneWaits() {
+    rig.pool(2, "").connect().sql("BEGIN; SELECT 1");
+    rig.connect("application_name", "reports").send(query("SELECT pg_sleep(60)"));
+    await(Kind.STUCK, "no server is free", "app (1), reports (1)");
+    assertThat(problems(Kind.STUCK).get(0).suspects())
+        .containsExactly(new Suspect("app", false), new Suspect("reports", true));
+    rig.pool(3, "");
+    awaitNo(Kind.STUCK);
   }
 }

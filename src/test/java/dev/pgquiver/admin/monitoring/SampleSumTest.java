@@ -1,6 +1,7 @@
 package dev.pgquiver.admin.monitoring;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.tuple;
 
 import dev.pgquiver.admin.store.Measured;
 import dev.pgquiver.admin.store.Sample;
@@ -12,7 +13,7 @@ class SampleSumTest {
   private static List<Measured> series(int clients, long... times) {
     return LongStream.of(times)
         .mapToObj(
-            time -> new Measured(new Sample(time, clients, null, null, 0, 0, 0, clients), 2, null))
+            time -> new Measured(new Sample(time, 2, clients, null, null, 0, 0, 0, clients), null))
         .toList();
   }
 
@@ -28,5 +29,12 @@ class SampleSumTest {
     assertThat(SampleSum.of(List.of(series(1, 10, 12, 14, 16), series(10, 10))))
         .extracting(Sample::clients)
         .containsExactly(11, 11, 1, 1);
+  }
+
+  @Test
+  void thereIsAGapOnlyWhereNoApplianceRan() {
+    assertThat(SampleSum.of(List.of(series(1, 10, 12, 30), series(10, 11, 13, 15, 31))))
+        .extracting(Sample::start, Sample::time)
+        .containsExactly(tuple(8L, 10L), tuple(10L, 12L), tuple(12L, 15L), tuple(28L, 30L));
   }
 }

@@ -1,5 +1,10 @@
 package dev.pgquiver.admin.monitoring;
 
+import dev.pgquiver.admin.store.LocalCopy;
+import dev.pgquiver.admin.store.DataDirectory;
+import static dev.pgquiver.support.Messages.bind;
+import static dev.pgquiver.support.Messages.execute;
+
 import static dev.pgquiver.support.Messages.FLUSH;
 import static dev.pgquiver.support.Messages.SYNC;
 import static dev.pgquiver.support.Messages.bindAndRun;
@@ -37,8 +42,9 @@ class UsageIT {
   private static final String TRACE = "4bf92f3577b34da6a3ce929d0e0e4736";
 
   @AutoClose final Rig rig = new Rig();
-  private final Usage usage =
-      new Usage(rig.engine, rig.journal, new Vault("a key of sixteen and more"));
+    private final LocalCopy copy =
+      new LocalCopy(rig.own(new DataDirectory(rig.directory.resolve("data"), null)));
+  private Usage usage = new Usage(rig.engine, rig.journal, copy);
 
   private Map<String, Usage.Line> by(String kind) {
     usage.collect();
@@ -210,5 +216,59 @@ class UsageIT {
         .singleElement()
         .extracting(Event::actor, Event::address, Event::outcome)
         .containsExactly("app", "127.0.0.1", Event.Outcome.REFUSED);
+  }
+
+  @Test
+  void theTimeOfAFetchIsItsCursorsWhateverRanInBetween() {
+    String slowRows = "SELECT pg_sleep(0.1) FROM generate_series(1, 3)";
+    RawClient client = rig.pool(1, "'log':{'slowMs':100}").connect();
+    client.sql("BEGIN");
+    client.ask(parse("s", slowRows), bind("p", "s"), SYNC);
+    client.sql("DECLARE \"C\" CURSOR FOR " + slowRows);
+    for (int row = 0; row < 3; row++) {
+      client.sql("SELECT 1 AS between_fetches");
+      client.ask(execute("p", 1), SYNC);
+      client.sql("FETCH FORWARD 1 FROM \"C\"");
+    }
+    client.sql("COMMIT");
+
+    String key = "SELECT pg_sleep(?) FROM generate_series(?, ?)";
+    List<String> keys = List.of(key, "DECLARE \"C\" CURSOR FOR " + key);
+    Map<String, Usage.Line> lines = by("statement");
+    assertThat(keys)
+        .map(lines::get)
+        .allMatch(line -> line.calls() == 1 && line.serverMs() >= 300);
+    assertThat(slow("shop")).extracting(SlowQuery::statement).containsAll(keys);
+  }
+
+  @Test
+  void aSlowBatchIsLoggedAsABatch() {
+    rig.pool(1, "'log':{'slowMs':200}")
+        .connect()
+        .ask(
+            parse("", "BEGIN"),
+            bindAndRun(""),
+            parse("", "SELECT pg_sleep(0.25)"),
+            bindAndRun(""),
+            parse("", "SELECT 1"),
+            bindAndRun(""),
+            bindAndRun(""),
+            SYNC);
+    usage.collect();
+    assertThat(slow("shop"))
+        .extracting(SlowQuery::statement)
+        .contains("a batch of 3: SELECT pg_sleep(?); SELECT ?");
+  }
+
+  @Test
+  void whatWasCountedUpToTheEndOutlastsARestart() {
+    rig.pool(1, "'log':{'slowMs':50}").connect().sql("SELECT pg_sleep(0.06)");
+    rig.engine.close();
+    usage.close();
+
+    usage = new Usage(rig.engine, rig.journal, copy);
+    assertThat(by("statement").get("SELECT pg_sleep(?)"))
+        .matches(line -> line.calls() == 1 && line.p99Ms() > 50);
+    assertThat(slow("shop")).extracting(SlowQuery::statement).containsExactly("SELECT pg_sleep(?)");
   }
 }

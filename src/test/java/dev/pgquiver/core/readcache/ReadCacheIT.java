@@ -1,5 +1,8 @@
 package dev.pgquiver.core.readcache;
 
+import dev.pgquiver.core.config.Rule;
+import dev.pgquiver.core.sql.StatementKey;
+
 import static dev.pgquiver.support.Messages.FLUSH;
 import static dev.pgquiver.support.Messages.SYNC;
 import static dev.pgquiver.support.Messages.bindAndRun;
@@ -278,5 +281,36 @@ class ReadCacheIT {
       connection.commit();
       return price;
     }
+  }
+
+  private void deny(String statement, String application) {
+    rig.engine
+        .rules()
+        .put(
+            "shop",
+            "stop",
+            new Rule(statement, application, null, Rule.Action.DENY, null, null, null));
+    rig.engine.rules().awaitEffect();
+  }
+
+  @Test
+  void aRuleHoldsForCachedReadsAndLeavesTheOthersTheirHits() {
+    RawClient report = rig.connect(rig.port(Rig.Way.EDGE), "application_name", "reports");
+    cached(report, PRICE);
+    deny(StatementKey.of(PRICE), null);
+    assertThat(List.of(report.value(PRICE), client.value(PRICE))).containsOnly("E 42501");
+
+    deny(null, "reports");
+    RawClient web = rig.connect(rig.port(Rig.Way.EDGE), "application_name", "web");
+    cached(web, PRICE);
+    assertThat(report.value(PRICE)).isEqualTo("E 42501");
+    assertThat(rig.connect(rig.port(Rig.Way.EDGE), "application_name", "reports").value(PRICE))
+        .isEqualTo("E 42501");
+
+    rig.engine.rules().lift("shop", "stop");
+    cached(report, PRICE);
+    deny(null, "reports");
+    cached(web, PRICE);
+    assertThat(report.value(PRICE)).isEqualTo("E 42501");
   }
 }

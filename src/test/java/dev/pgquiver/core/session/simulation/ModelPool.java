@@ -1,5 +1,7 @@
 package dev.pgquiver.core.session.simulation;
 
+import dev.pgquiver.core.session.RuleAccess;
+
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -242,5 +244,10 @@ final class ModelPool implements PoolView {
   @Override
   public CacheAccess readCache() {
     return CacheAccess.NONE;
+  }
+
+  @Override
+  public RuleAccess rules() {
+    return RuleAccess.NONE;
   }
 }

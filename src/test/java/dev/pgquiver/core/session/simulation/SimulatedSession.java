@@ -229,4 +229,7 @@ final class SimulatedSession implements SessionObserver {
 
   @Override
   public void hits(Sql sql, int count, long now) {}
+
+  @Override
+  public void resumed(Sql sql, int ahead, long now) {}
 }

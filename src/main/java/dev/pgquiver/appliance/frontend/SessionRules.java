@@ -1,0 +1,236 @@
+package dev.pgquiver.appliance.frontend;
+
+import java.util.function.Predicate;
+import dev.pgquiver.appliance.rules.Turns;
+import java.util.ArrayList;
+import dev.pgquiver.appliance.pool.Pool;
+import org.jspecify.annotations.Nullable;
+import io.netty.channel.EventLoop;
+import dev.pgquiver.appliance.pool.PoolUser;
+import java.util.List;
+import dev.pgquiver.appliance.rules.ActiveRule;
+import dev.pgquiver.appliance.rules.RuleSet;
+import dev.pgquiver.core.protocol.PgError;
+import io.netty.util.concurrent.Future;
+import dev.pgquiver.core.sql.Sql;
+import dev.pgquiver.appliance.pool.Loan;
+import dev.pgquiver.core.config.Rule;
+import dev.pgquiver.core.config.Timeouts;
+import dev.pgquiver.core.session.RuleAccess;
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+
+/** Applies a pool's rules to one session, and keeps the turns that it holds. Confined to its loop. */
+final class SessionRules implements RuleAccess {
+  /** A client that waits with a server gives it up after so long, if others wait for one. */
+  private static final long PATIENCE_NANOS = MILLISECONDS.toNanos(250);
+
+  /** What it needs of its session. */
+  interface Session {
+    String application();
+
+    /** The turn has come, after so long, or else the wait has ended in this error. */
+    void turnAnswered(@Nullable PgError refusal, long waitedNanos);
+  }
+
+  private final Pool pool;
+  private final PoolUser user;
+  private final EventLoop loop;
+  private final Session session;
+  private RuleSet reviewed;
+  private List<ActiveRule> held = List.of();
+  private @Nullable Place place;
+
+  SessionRules(Pool pool, PoolUser user, EventLoop loop, Session session) {
+    this.pool = pool;
+    this.user = user;
+    this.loop = loop;
+    this.session = session;
+    this.reviewed = pool.rules();
+  }
+
+  boolean isIdle() {
+    return pool.rules() == RuleSet.NONE && place == null && held.isEmpty();
+  }
+
+  boolean isInLine() {
+    return place != null;
+  }
+
+  private boolean concerns(ActiveRule rule) {
+    return rule.concerns(user.name(), session.application());
+  }
+
+  @Override
+  public @Nullable PgError denial(Sql sql) {
+    for (ActiveRule rule : pool.rules().on(sql)) {
+      if (rule.rule().denies() && concerns(rule)) {
+        rule.matched.increment();
+        return rule.denial();
+      }
+    }
+    return null;
+  }
+
+  /** A rule for a statement alone needs no such care, as nobody gets a result of that to keep. */
+  boolean deniesItAlone(boolean anyApplication) {
+    for (ActiveRule each : pool.rules().all()) {
+      Rule rule = each.rule();
+      if (rule.denies()
+          && (rule.user() != null || rule.applicationName() != null)
+          && (anyApplication ? each.concernsUser(user.name()) : concerns(each))) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  /** In the set's order, so that two sessions never wait for each other's turns. */
+  private List<ActiveRule> limitsOn(List<Sql> statements) {
+    RuleSet rules = pool.rules();
+    return rules.all().stream()
+        .filter(
+            rule ->
+                lacks(rule)
+                    && (rule.rule().statement() == null
+                        || statements.stream().anyMatch(sql -> rules.on(sql).contains(rule))))
+        .toList();
+  }
+
+  private boolean lacks(ActiveRule rule) {
+    return !rule.rule().denies() && !held.contains(rule) && concerns(rule);
+  }
+
+  @Override
+  public boolean holdsBackTransaction(List<Sql> statements) {
+    leaveLine();
+    return !takeTurns(limitsOn(statements));
+  }
+
+  @Override
+  public boolean holdsBack(Sql sql) {
+    return place != null || !takeTurns(pool.rules().on(sql));
+  }
+
+  /** Returns false if the session stands in line for one. */
+  private boolean takeTurns(List<ActiveRule> rules) {
+    for (ActiveRule rule : rules) {
+      if (lacks(rule)) {
+        Place wanted = new Place(rule);
+        if (!rule.turns.take(wanted)) {
+          rule.matched.increment();
+          place = wanted;
+          wanted.startClock();
+          return false;
+        }
+        hold(rule);
+      }
+    }
+    return true;
+  }
+
+  private void hold(ActiveRule rule) {
+    held = new ArrayList<>(held);
+    held.add(rule);
+  }
+
+  private void giveBack(Predicate<ActiveRule> chosen) {
+    if (!held.isEmpty()) {
+      held.stream().filter(chosen).forEach(rule -> rule.turns.giveBack());
+      held = held.stream().filter(chosen.negate()).toList();
+    }
+  }
+
+  @Override
+  public boolean leaveLine() {
+    Place left = place;
+    place = null;
+    if (left != null) {
+      left.rule.turns.leave(left);
+      left.stopClock();
+    }
+    return left != null;
+  }
+
+  @Override
+  public void noteDone(boolean keepsServer) {
+    leaveLine();
+    giveBack(rule -> !keepsServer || rule.rule().statement() != null);
+  }
+
+  /** Follows a change of the rules. {@code running} is null unless the session has a server. */
+  void review(@Nullable List<Sql> running) {
+    RuleSet rules = pool.rules();
+    if (rules == reviewed) {
+      return;
+    }
+    reviewed = rules;
+    giveBack(rule -> !rules.all().contains(rule));
+    boolean waited = leaveLine();
+    for (ActiveRule rule : running == null ? List.<ActiveRule>of() : limitsOn(running)) {
+      rule.turns.seize();
+      hold(rule);
+    }
+    if (waited || rules.all().stream().anyMatch(this::concerns)) {
+      session.turnAnswered(null, 0);
+    }
+  }
+
+  /** Call it now and then while the session runs a transaction on this loan. */
+  void yieldIfWanted(Loan loan, long now) {
+    if (place != null && now - place.since > PATIENCE_NANOS && loan.isWanted()) {
+      place.refuse("other clients need the server that this transaction holds while it waits");
+    }
+  }
+
+  /** The session's place in one limit's line. */
+  private final class Place implements Turns.Waiter {
+    final ActiveRule rule;
+    final long since = System.nanoTime();
+    private @Nullable Future<?> clock;
+
+    Place(ActiveRule rule) {
+      this.rule = rule;
+    }
+
+    void startClock() {
+      long waitMs = user.timeouts().waitMs();
+      clock = waitMs == 0 ? null : loop.schedule(() -> timeOut(waitMs), waitMs, MILLISECONDS);
+    }
+
+    void stopClock() {
+      if (clock != null) {
+        clock.cancel(false);
+      }
+    }
+
+    private void timeOut(long waitMs) {
+      if (pool.isPaused()) {
+        startClock();
+      } else {
+        refuse("none has come free in " + Timeouts.inWords(waitMs));
+      }
+    }
+
+    void refuse(String reason) {
+      leaveLine();
+      session.turnAnswered(rule.overLimit(reason), 0);
+    }
+
+    @Override
+    public void granted() {
+      if (!loop.isShuttingDown()) {
+        loop.execute(this::enter);
+      }
+    }
+
+    private void enter() {
+      if (place != this) {
+        rule.turns.giveBack();
+        return;
+      }
+      leaveLine();
+      hold(rule);
+      session.turnAnswered(null, System.nanoTime() - since);
+    }
+  }
+}

@@ -1,0 +1,82 @@
+package dev.pgquiver.core.session;
+
+import dev.pgquiver.core.protocol.Inbox;
+import dev.pgquiver.core.sql.Sql;
+import java.util.LinkedHashMap;
+import dev.pgquiver.core.sql.CursorUse;
+import org.jspecify.annotations.Nullable;
+import dev.pgquiver.core.protocol.Wire;
+import java.util.Map;
+
+/**
+ * The statements behind a transaction's portals and cursors, which share their names. Rows that are
+ * fetched later count for that statement.
+ */
+final class Cursors {
+  /** Beyond this, the oldest is forgotten. */
+  private static final int MAX_NAMED = 1_000;
+
+  private final Transaction transaction;
+  private @Nullable Sql unnamed;
+  private @Nullable Map<String, Sql> named;
+
+  /** The portal that the latest Bind has made, until it is executed or the batch ends. */
+  private @Nullable String justBound;
+
+  Cursors(Transaction transaction) {
+    this.transaction = transaction;
+  }
+
+  void noteBind(String portal, Sql sql) {
+    justBound = portal;
+    put(portal, sql);
+  }
+
+  /** Returns the statement whose cursor this one reads; else the statement itself. */
+  Sql behind(Sql sql) {
+    CursorUse use = sql.cursor();
+    Sql declared = use == null || use.declares() || named == null ? null : named.get(use.name());
+    return declared == null ? sql : declared;
+  }
+
+  void noteRun(Sql sql) {
+    CursorUse use = sql.cursor();
+    if (use != null && use.declares()) {
+      put(use.name(), sql);
+    }
+  }
+
+  /** The statement that the Execute at hand goes on with. Null if it has just been bound. */
+  @Nullable Sql resumedBy(Inbox in) {
+    boolean isUnnamed = in.length() > 0 && in.bytes().getByte(in.bodyStart()) == 0;
+    String portal = isUnnamed ? "" : Wire.readName(in.body());
+    Sql sql = isUnnamed ? unnamed : named == null ? null : named.get(portal);
+    return sql == null || portal.equals(justBound) ? null : behind(sql);
+  }
+
+  /** An Execute has been sent, or the batch has ended. */
+  void noteExecuted() {
+    justBound = null;
+  }
+
+  private void put(String name, Sql sql) {
+    if (name.isEmpty()) {
+      unnamed = sql;
+      return;
+    }
+    named = named == null ? new LinkedHashMap<>() : named;
+    remove(name);
+    if (named.size() >= MAX_NAMED) {
+      remove(named.keySet().iterator().next());
+    }
+    named.put(name, sql);
+    transaction.keepText(sql);
+  }
+
+  void remove(String name) {
+    Sql gone = named == null ? null : named.remove(name);
+    if (gone != null) {
+      transaction.dropText(gone);
+    }
+  }
+}

@@ -1,0 +1,55 @@
+package dev.pgquiver.core.session;
+
+import dev.pgquiver.core.protocol.PgError;
+import java.util.List;
+import dev.pgquiver.core.sql.Sql;
+import dev.pgquiver.core.protocol.PgException;
+import org.jspecify.annotations.Nullable;
+import dev.pgquiver.core.protocol.ServerMessages;
+
+/** Keeps a session to its pool's rules. */
+record RuleGuard(ClientStream client, PoolView pool) {
+  private static final PgError ABORTED =
+      PgError.error(
+          "25P02", "current transaction is aborted, commands ignored until end of transaction block");
+
+  /** The error for a statement that must not run in a transaction with this status. */
+  @Nullable PgError denial(Sql sql, char status) {
+    PgError denial = pool.rules().denial(sql);
+    return denial != null && status == ServerMessages.FAILED && sql.ending() == Sql.Ending.NONE
+        ? ABORTED
+        : denial;
+  }
+
+  /** The same for the message at hand, so that a denied statement does not queue for a server. */
+  @Nullable PgError denialOfFirst(Sql sql, char status) {
+    if (pool.rules() == RuleAccess.NONE || (client.in.type() == 'P' && !bindsAtOnce(sql))) {
+      return null;
+    }
+    return denial(sql, status);
+  }
+
+  private boolean bindsAtOnce(Sql parsed) {
+    List<Sql> ahead = statementsAhead();
+    return !client.onlyParses() && !ahead.isEmpty() && ahead.get(0) == parsed;
+  }
+
+  /** Whether the messages at hand must wait for a turn before they get a server. */
+  boolean holdsBackTransaction() {
+    return pool.rules() != RuleAccess.NONE && pool.rules().holdsBackTransaction(statementsAhead());
+  }
+
+  /** The same for a statement of a transaction that has its server. */
+  boolean holdsBack(Sql sql) {
+        return pool.rules().holdsBack(sql);
+  }
+
+  private List<Sql> statementsAhead() {
+    try {
+      return client.lookAhead().statements();
+    } catch (PgException malformed) {
+      // It is refused when its turn comes.
+      return List.of();
+    }
+  }
+}
