@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNullElse;
 
 import dev.pgquiver.admin.accounts.SettingsPages;
 import dev.pgquiver.admin.accounts.TeamPages;
+import dev.pgquiver.admin.audit.EventPages;
 import dev.pgquiver.admin.configuration.Configuration;
 import dev.pgquiver.admin.configuration.HistoryPages;
 import dev.pgquiver.admin.configuration.ImportPages;
@@ -47,6 +48,7 @@ import org.springframework.web.util.UriComponentsBuilder;
     assignableTypes = {
       OverviewPages.class,
       PoolPages.class,
+      EventPages.class,
       SessionPages.class,
       HistoryPages.class,
       SettingsPages.class,

@@ -1,13 +1,7 @@
 package dev.pgquiver.admin.monitoring;
 
-import dev.pgquiver.admin.audit.EventLog;
-import dev.pgquiver.admin.store.EventStore;
-import dev.pgquiver.admin.store.Found;
 import dev.pgquiver.admin.web.Actor;
-import dev.pgquiver.admin.web.Page;
 import dev.pgquiver.admin.web.Pager;
-import dev.pgquiver.appliance.journal.Event;
-import java.util.List;
 import org.jspecify.annotations.Nullable;
 import org.springframework.security.core.annotation.AuthenticationPrincipal;
 import org.springframework.stereotype.Controller;
@@ -15,40 +9,20 @@ import org.springframework.ui.Model;
 import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.RequestParam;
 
-/** What has happened: events, usage and the slow log. */
+/** What has happened: usage and the slow log. */
 @Controller
 public class RecordPages {
   private static final int PER_PAGE = 50;
 
-  private final EventLog events;
   private final Usage usage;
   private final FleetPools pools;
 
   private final CacheAdvice advice;
 
-  RecordPages(EventLog events, Usage usage, FleetPools pools, CacheAdvice advice) {
+  RecordPages(Usage usage, FleetPools pools, CacheAdvice advice) {
     this.advice = advice;
-    this.events = events;
     this.usage = usage;
     this.pools = pools;
-  }
-
-  @GetMapping("/events")
-  String events(
-      EventStore.Filter filter,
-      @RequestParam(required = false) @Nullable Integer offset,
-      Model model) {
-    Pager.show(
-        offset,
-        PER_PAGE,
-        window -> {
-          Found<EventStore.Entry> found =
-              events.find(filter, List.of(), window.from(), window.size());
-          return new Page<>(found.entries(), found.total());
-        },
-        model);
-    model.addAttribute("filter", filter).addAttribute("outcomes", Event.Outcome.values());
-    return list("events", filter.pool(), model);
   }
 
   @GetMapping("/usage")
