@@ -398,6 +398,26 @@ class LongLinkIT {
     assertThat(ledger.failures).isEmpty();
   }
 
+    @Test
+  void noSessionMovesToAConnectionThatTheStoppingApplianceNeverGreeted() {
+    RawClient client = rig.connect(edge);
+    client.sql("SET app.x = kept");
+    rig.engine.drain(Duration.ofSeconds(10));
+    link.delayMs = 200;
+    Attempt.eventually(() -> assertThat(rig.edge.counters().connections).hasValue(0));
+    // The handshake is over, and the greeting is a round trip away.
+    Attempt.eventually(() -> assertThat(rig.edge.counters().connections).hasValue(1));
+    link.block(true);
+    rig.engine.close();
+
+    Engine restarted = rig.newEngine(rig.tls(null), Limits.DEFAULT, List.of());
+    restarted.apply(rig.engine.config());
+    link.target = restarted.quicPort();
+    link.delayMs = 0;
+    link.block(false);
+    assertThat(client.value("SHOW app.x")).isEqualTo("kept");
+  }
+
   @Test
   void withoutUdpTheEdgeUsesTcpAndLaterReturns() {
     UdpRelay blocked = rig.own(new UdpRelay(rig.engine.quicPort()));

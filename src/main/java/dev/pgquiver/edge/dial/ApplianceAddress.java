@@ -81,12 +81,7 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
     return distrusted;
   }
 
-  private boolean isUsable(ApplianceConnection connection) {
-    // After a shutdown was announced, only a greeting tells its successor from the same appliance.
-    return connection.isUsable() && (connection.isGreeted() || !wasDraining);
-  }
-
-  int sessions() {
+    int sessions() {
     return streams;
   }
 
@@ -98,7 +93,7 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
 
   boolean isAnswering() {
     return connections.stream()
-        .anyMatch(connection -> isUsable(connection) && !connection.isDraining());
+        .anyMatch(connection -> connection.isUsable() && !connection.isDraining());
   }
 
   /** Whether a client that has another error to give should wait for this one. */
@@ -134,7 +129,7 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
       if (connection.isConnecting()) {
         handshakes++;
         room += SESSIONS_PER_CONNECTION;
-      } else if (isUsable(connection) && (evenIfDraining || !connection.isDraining())) {
+      } else if (connection.isUsable() && (evenIfDraining || !connection.isDraining())) {
         room += Math.max(0, SESSIONS_PER_CONNECTION - connection.streams());
         if (best == null
             || (best.streams() >= SESSIONS_PER_CONNECTION
@@ -228,6 +223,9 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
   void dial() {
     dialedAt = System.nanoTime();
     ApplianceConnection connection = new ApplianceConnection(context, address, this);
+        if (wasDraining) {
+      connection.requireGreeting();
+    }
     connections.add(connection);
     connection.connect(server, () -> connections.remove(connection));
   }
@@ -284,15 +282,14 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
 
   @Override
   public void greeted() {
-    if (wasDraining) {
-      wasDraining = false;
-      owner.serveWaiting();
-    }
+        wasDraining = false;
+    owner.serveWaiting();
   }
 
   @Override
   public void draining() {
-    wasDraining = true;
+        wasDraining = true;
+    connections.forEach(ApplianceConnection::requireGreeting);
     notice(this + " is shutting down; its sessions are moving");
   }
 
@@ -331,7 +328,7 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
       if (connection.isConnecting()) {
         continue;
       }
-      boolean kept = first && listed && isUsable(connection) && !connection.isDraining();
+      boolean kept = first && listed && connection.isUsable() && !connection.isDraining();
       if (connection.streams() == 0
           && !kept
           && (connection.isDraining()

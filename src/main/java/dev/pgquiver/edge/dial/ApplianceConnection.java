@@ -83,7 +83,8 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
   private final CompletableFuture<Boolean> handshake = new CompletableFuture<>();
   private long usedAt = pingedAt;
   private int streams;
-  private boolean draining;
+    private boolean draining;
+  private boolean needsGreeting;
   private @Nullable String refusal;
 
   /** The appliance takes no bundles. */
@@ -188,11 +189,12 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
   }
 
   boolean isUsable() {
-    return control != null && !isSpent();
+        return control != null && !isSpent() && (probe != null || !needsGreeting);
   }
 
-  boolean isGreeted() {
-    return probe != null;
+  /** A shutdown was announced, so only a greeting shows that this one leads to a successor. */
+  void requireGreeting() {
+    needsGreeting = true;
   }
 
   boolean isDraining() {
