@@ -24,6 +24,7 @@ final class Routes {
               """
               GET /api/v1/ accounts config connections events me pools pools/{name} pools/{name}/status problems revisions samples
               GET /api/v1/ appliances servers sessions sessions/{id} slow usage usage/tables
+              GET /api/v1/pools/{name}/ rules rules/{rule}
               PUT /api/v1/ me/password
               GET / . ca.crt connect connections events history live/faults live/history pools pools/{name} sessions sessions/{id}
               GET / appliances live/pools/{name}/clients settings slow team usage
@@ -32,6 +33,9 @@ final class Routes {
           Role.OPERATOR,
               """
               POST /api/v1/pools/{name}/ pause resume reconnect disable enable backends/{backend}/drain backends/{backend}/undrain
+              PUT /api/v1/pools/{name}/ rules/{rule}
+              DELETE /api/v1/pools/{name}/ rules/{rule}
+              POST /pools/{name}/ rules rules/{rule} rules/{rule}/lift
               POST /api/v1/servers/{address}/ pause resume
               POST /servers/{address}/ pause resume
               POST /api/v1/sessions/ cancel {id}/cancel

@@ -47,6 +47,15 @@ public final class Attempt {
         .untilAsserted(assertion::run);
   }
 
+    /** Waits until an assertion has held for so long on end. */
+  public static void during(Duration span, Step assertion) {
+    await()
+        .pollInSameThread()
+        .during(span)
+        .atMost(Duration.ofSeconds(60))
+        .untilAsserted(assertion::run);
+  }
+
   /** The SQLSTATE with which a step is refused. */
   public static String refusal(Step step) {
     try {

@@ -1,5 +1,9 @@
 package dev.pgquiver.admin.fleet;
 
+import tools.jackson.databind.JsonNode;
+
+import java.time.Duration;
+
 import static dev.pgquiver.support.Messages.SYNC;
 import static dev.pgquiver.support.Messages.describe;
 import static dev.pgquiver.support.Messages.parse;
@@ -354,5 +358,31 @@ class FleetIT {
     org.assertj.core.api.Assertions.assertThatThrownBy(
             () -> Backups.restore(backup, other, TwoAppliances.KEY))
         .hasMessageContaining("is in use");
+  }
+
+  @Test
+  void aRuleHoldsOnBothAndALimitIsOneForTheFleet() {
+    try (RawClient atA = client(a, "reports");
+        RawClient atB = client(b, "reports")) {
+      a.api("PUT", "/pools/shop/rules/r", Map.of("applicationName", "reports", "action", "deny"));
+      assertThat(List.of(atB.value("SELECT 1"), atA.value("SELECT 1"))).containsOnly("E 42501");
+      assertThat(b.get("/pools/shop/rules/r").get("matched").asInt()).isEqualTo(2);
+
+      b.api(
+          "PUT",
+          "/pools/shop/rules/r",
+          Map.of("applicationName", "reports", "action", "limit", "maxServers", 1));
+      atA.sql("BEGIN; SELECT 1");
+      atB.send(query("SELECT 2"));
+      Attempt.during(
+          Duration.ofSeconds(4),
+                    () -> {
+            JsonNode rule = a.get("/pools/shop/rules/r");
+            assertThat(List.of(rule.get("servers").asInt(), rule.get("waiting").asInt()))
+                .containsExactly(1, 1);
+          });
+      atA.sql("COMMIT");
+      assertThat(atB.until('Z')).contains("D 2");
+    }
   }
 }
