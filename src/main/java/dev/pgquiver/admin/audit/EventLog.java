@@ -202,6 +202,11 @@ public final class EventLog implements Journal, AutoCloseable {
     return store.find(filter, pools, offset, limit);
   }
 
+  /** Those that the stored events tell of. */
+  List<String> pools() {
+    return store.pools();
+  }
+
   @Override
   public void close() {
     // An interrupt would close H2's file.

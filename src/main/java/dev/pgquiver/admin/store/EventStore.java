@@ -8,7 +8,10 @@ import com.github.benmanes.caffeine.cache.Caffeine;
 import dev.pgquiver.appliance.journal.Event;
 import dev.pgquiver.core.config.InvalidConfig;
 import dev.pgquiver.core.config.Spelling;
+import jakarta.persistence.criteria.CriteriaBuilder;
+import jakarta.persistence.criteria.CriteriaQuery;
 import jakarta.persistence.criteria.Expression;
+import jakarta.persistence.criteria.Predicate;
 import jakarta.persistence.criteria.Root;
 import java.time.Instant;
 import java.util.Collection;
@@ -44,6 +47,7 @@ public final class EventStore {
    *
    * @param action a whole one, or its part before the dot
    * @param search text in the actor, address, action, target or detail
+   * @param partial true: the actor and the action may be any part of one, in any case
    */
   public record Filter(
       @Nullable String actor,
@@ -51,8 +55,24 @@ public final class EventStore {
       @Nullable String action,
       @Nullable String outcome,
       @Nullable String search,
-      @Nullable String appliance) {}
+      @Nullable String appliance,
+      @Nullable Boolean partial) {
+    public Filter(
+        @Nullable String actor,
+        @Nullable String pool,
+        @Nullable String action,
+        @Nullable String outcome,
+        @Nullable String search,
+        @Nullable String appliance) {
+      this(actor, pool, action, outcome, search, appliance, null);
+    }
 
+    public Filter asPartial() {
+      return new Filter(actor, pool, action, outcome, search, appliance, true);
+    }
+  }
+
+  private static final int MAX_POOLS = 1_000;
   private static final Sort NEWEST_FIRST = Sort.by(Sort.Direction.DESC, "lastAt", "id");
 
   private final Store store;
@@ -139,34 +159,37 @@ public final class EventStore {
   /** Newest first. If there are {@code pools}, only theirs. */
   public Found<Entry> find(Filter filter, List<String> pools, int offset, int limit) {
     Event.Outcome outcome = outcomeOf(filter);
+    boolean partial = Boolean.TRUE.equals(filter.partial);
     Specification<EventRow> matching =
         (row, query, builder) -> {
           HibernateCriteriaBuilder is = (HibernateCriteriaBuilder) builder;
           return is.and(
               Stream.of(
-                      given(filter.actor).map(actor -> is.equal(row.get("actor"), actor)),
+                      given(filter.actor)
+                          .map(
+                              actor ->
+                                  partial
+                                      ? contains(is, row.get("actor"), actor)
+                                      : is.equal(row.get("actor"), actor)),
                       given(filter.pool).map(pool -> is.equal(row.get("pool"), pool)),
                       given(filter.appliance).map(name -> is.equal(row.get("appliance"), name)),
                       given(filter.action)
                           .map(
                               action ->
-                                  is.equal(
-                                      is.locate(is.concat(row.get("action"), "."), action + "."),
-                                      1)),
+                                  partial
+                                      ? contains(is, row.get("action"), action)
+                                      : is.equal(
+                                          is.locate(
+                                              is.concat(row.get("action"), "."), action + "."),
+                                          1)),
                       Optional.ofNullable(outcome)
                           .map(wanted -> is.equal(row.get("outcome"), wanted)),
-                      given(filter.search)
-                          .map(
-                              text ->
-                                  is.gt(
-                                      is.locate(
-                                          is.lower(textOf(row, is)), is.lower(is.value(text))),
-                                      0)),
+                      given(filter.search).map(text -> contains(is, textOf(row, is), text)),
                       Optional.of(pools)
                           .filter(names -> !names.isEmpty())
                           .map(names -> row.get("pool").in(names)))
                   .flatMap(Optional::stream)
-                  .toArray(jakarta.persistence.criteria.Predicate[]::new));
+                  .toArray(Predicate[]::new));
         };
     store.requireAvailable();
     return store.read(
@@ -174,6 +197,32 @@ public final class EventStore {
             Found.of(
                 rows().findAll(matching, Rows.window(offset, limit, NEWEST_FIRST)),
                 EventStore::entryOf));
+  }
+
+  /** The pools that events tell of, deleted ones too, but no name that somebody has only tried. */
+  public List<String> pools() {
+    store.requireAvailable();
+    return store.read(
+        () -> {
+          CriteriaBuilder is = store.entities().getCriteriaBuilder();
+          CriteriaQuery<String> query = is.createQuery(String.class);
+          Root<EventRow> row = query.from(EventRow.class);
+          query
+              .select(row.get("pool"))
+              .where(
+                  is.isNotNull(row.get("pool")),
+                  is.or(
+                      is.equal(row.get("outcome"), Event.Outcome.OK),
+                      is.equal(row.get("actor"), Event.POOLER)))
+              .groupBy(row.get("pool"))
+              .orderBy(is.desc(is.greatest(row.<Instant>get("lastAt"))));
+          return store.entities().createQuery(query).setMaxResults(MAX_POOLS).getResultList();
+        });
+  }
+
+  private static Predicate contains(
+      HibernateCriteriaBuilder is, Expression<String> whole, String part) {
+    return is.gt(is.locate(is.lower(whole), is.lower(is.value(part))), 0);
   }
 
   /** No event holds a control character, and PostgreSQL takes no NUL. */
