@@ -23,6 +23,7 @@ public final class AuditEntry {
   private @Nullable String detail;
   private Map<String, String> changes = Map.of();
   private boolean minor;
+  private boolean recorded;
   private Event.Outcome outcome = Event.Outcome.OK;
 
   private AuditEntry(String actor, String address, String action) {
@@ -58,6 +59,11 @@ public final class AuditEntry {
     return this;
   }
 
+  /** Adds to the detail. */
+  public AuditEntry also(String words) {
+    return with(detail == null ? words : detail + "; " + words);
+  }
+
   /**
    * Each pool's event tells of that pool alone, since a token may be limited to it. The empty name
    * stands for what is in no pool.
@@ -65,6 +71,11 @@ public final class AuditEntry {
   public void changed(Map<String, String> byPool, String summary) {
     changes = byPool;
     in(byPool.keySet()).with(summary);
+  }
+
+  /** What each of these pools' events has after the detail. */
+  public void inEach(Map<String, String> byPool) {
+    changes = byPool;
   }
 
   /** Anyone may do it, so it must not push others' actions out of the store. */
@@ -86,6 +97,18 @@ public final class AuditEntry {
 
   public void end(EventLog log) {
     CURRENT.remove();
+    record(log);
+  }
+
+  /**
+   * For an action that is in force and goes on to wait for its effect. How that wait ends does not
+   * change the event.
+   */
+  public void record(EventLog log) {
+    if (recorded) {
+      return;
+    }
+    recorded = true;
     List<Event> events = (pools.isEmpty() ? List.of("") : pools).stream().map(this::event).toList();
     if (minor || outcome == Event.Outcome.REFUSED) {
       events.forEach(log::note);

@@ -20,7 +20,8 @@ final class Repeats {
 
   static final Duration OPEN_FOR = Duration.ofMinutes(10);
 
-  private static final Pattern FIGURES = Pattern.compile("\\d+");
+  /** Its group is a client's name and address, whose figures tell one client from another. */
+  private static final Pattern FIGURES = Pattern.compile("(application \".*)|\\d+");
 
   private final Map<String, Map<Event, Entry>> openByAction = new HashMap<>();
   private final String appliance;
@@ -51,7 +52,7 @@ final class Repeats {
             event.pool(),
             event.target(),
             event.outcome(),
-            detail == null ? null : FIGURES.matcher(detail).replaceAll(""));
+            detail == null ? null : FIGURES.matcher(detail).replaceAll("$1"));
     Event shown = event;
     if (open.size() >= MAX_OPEN && !open.containsKey(key)) {
       key =

@@ -2,6 +2,7 @@ package dev.pgquiver.admin.sessions;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.pgquiver.appliance.engine.Cancellation;
 import dev.pgquiver.appliance.engine.ClientState;
 import dev.pgquiver.appliance.engine.Engine;
 import dev.pgquiver.appliance.engine.QuicConnections;
@@ -12,8 +13,10 @@ import dev.pgquiver.core.config.Refusal;
 import java.util.Arrays;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Function;
 import java.util.function.LongPredicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -28,13 +31,29 @@ class OwnSessions {
 
   record Ranked(List<SessionOrder.Rank> first, int total) {}
 
-  /** {@code ids} is text from {@link IdRanges}. */
-  record Counted(String ids, int count) {}
+  /**
+   * @param ids text from {@link IdRanges}
+   * @param clock this appliance's clock for statements, when it counted
+   */
+  record Counted(
+      String ids, int count, @Nullable Map<String, Integer> applications, @Nullable Long clock) {}
 
-  /** Without {@code ids}, it strikes all that match. */
-  record Strike(Search search, @Nullable String ids, boolean ends) {}
+  /**
+   * Without {@code ids}, it strikes all that match.
+   *
+   * @param clocks those of {@link Counted} by appliance; a cancel spares what has begun since
+   */
+  record Strike(
+      Search search, @Nullable String ids, boolean ends, @Nullable Map<String, Long> clocks) {}
 
-  record Struck(int count, Set<String> pools) {}
+  /** {@code origins} says for each pool whose sessions were ended. */
+  record Struck(
+      int count,
+      Set<String> pools,
+      @Nullable Map<String, Integer> applications,
+      @Nullable Map<String, Map<String, Integer>> origins) {}
+
+  record Statement(long sessionId, long statementId) {}
 
   record Whole(SessionSnapshot.Summary summary, SessionSnapshot.Details details) {}
 
@@ -48,8 +67,10 @@ class OwnSessions {
   static final Call<Strike, Struck> STRIKE = Call.of("strike-sessions", Strike.class, Struck.class);
   static final Call<Long, Whole> WHOLE = Call.of("whole-session", Long.class, Whole.class);
   static final Call<Long, Boolean> CANCEL = Call.of("cancel-session", Long.class, Boolean.class);
-  static final Call<Long, Engine.Cancellation> CANCEL_AND_WATCH =
-      Call.of("cancel-and-watch", Long.class, Engine.Cancellation.class);
+  static final Call<Long, Cancellation> CANCEL_AND_WATCH =
+      Call.of("cancel-and-watch", Long.class, Cancellation.class);
+  static final Call<Statement, Cancellation> CANCEL_STATEMENT =
+      Call.of("cancel-statement", Statement.class, Cancellation.class);
   static final Call<Long, Boolean> END = Call.of("end-session", Long.class, Boolean.class);
   static final Call<Boolean, QuicConnections.Snapshot[]> CONNECTIONS =
       Call.of("connections", Boolean.class, QuicConnections.Snapshot[].class);
@@ -60,10 +81,10 @@ class OwnSessions {
   OwnSessions(Engine engine) {
     this.engine = engine;
     Fleet fleet = engine.fleet();
-    fleet.serve(RANK, this::rank);
+    serveSearch(RANK, this::rank);
+    serveSearch(IDS, this::ids);
+    serveSearch(STRIKE, this::strike);
     fleet.serve(SUMMARIES, this::summaries);
-    fleet.serve(IDS, this::ids);
-    fleet.serve(STRIKE, this::strike);
     fleet.serve(
         WHOLE,
         id ->
@@ -71,10 +92,26 @@ class OwnSessions {
                 engine.summary(id).orElseThrow(() -> Refusal.noSuch("session", id)),
                 engine.details(id)));
     fleet.serve(CANCEL, id -> did(() -> engine.cancel(id)));
-    fleet.serve(CANCEL_AND_WATCH, engine::cancelAndWatch);
+    fleet.serve(CANCEL_AND_WATCH, id -> engine.cancelAndWatch(id, any -> true));
+    fleet.serve(
+        CANCEL_STATEMENT,
+        named -> engine.cancelAndWatch(named.sessionId, id -> id == named.statementId));
     fleet.serve(END, id -> did(() -> engine.end(id)));
     fleet.serve(CONNECTIONS, any -> engine.connections().toArray(QuicConnections.Snapshot[]::new));
     fleet.serve(CELLS, this::cells);
+  }
+
+  private <Q, A> void serveSearch(Call<Q, A> call, Function<Q, A> answerer) {
+    engine.fleet().serve(call, answerer);
+    engine.fleet().serve(newer(call), answerer);
+  }
+
+  /**
+   * An appliance of an earlier version would ignore a condition that it does not know, and so list
+   * or end too many. It does not answer to this name.
+   */
+  static <Q, A> Call<Q, A> newer(Call<Q, A> call) {
+    return Call.of(call.name() + "-2", call.question(), call.answer());
   }
 
   private static boolean did(Runnable action) {
@@ -90,7 +127,7 @@ class OwnSessions {
   }
 
   private Ranked rank(Search search) {
-    SessionOrder order = SessionOrder.of(search.filter.sort());
+    SessionOrder order = SessionOrder.of(search.filter);
     Long now = System.nanoTime();
     List<SessionOrder.Rank> all =
         matching(search)
@@ -109,18 +146,37 @@ class OwnSessions {
   }
 
   private Counted ids(Search search) {
-    long[] ids = matching(search).mapToLong(SessionSnapshot::id).sorted().toArray();
-    return new Counted(IdRanges.write(ids), ids.length);
+    long clock = engine.statementClock();
+    List<SessionSnapshot> found = matching(search).toList();
+    return new Counted(
+        IdRanges.write(found.stream().mapToLong(SessionSnapshot::id).sorted().toArray()),
+        found.size(),
+        Tally.of(found, SessionSnapshot::applicationName),
+        clock);
   }
 
   private Struck strike(Strike strike) {
     LongPredicate among = strike.ids == null ? id -> true : IdRanges.read(strike.ids);
+    long latest =
+        strike.clocks == null
+            ? Long.MAX_VALUE
+            : strike.clocks.getOrDefault(engine.settings().name(), Long.MIN_VALUE);
     List<SessionSnapshot> found =
         matching(strike.search).filter(session -> among.test(session.id())).toList();
     List<Long> ids = found.stream().map(SessionSnapshot::id).toList();
+    Map<String, Map<String, Integer>> origins =
+        found.stream()
+            .collect(
+                Collectors.groupingBy(
+                    SessionSnapshot::database,
+                    Collectors.collectingAndThen(
+                        Collectors.toList(),
+                        ofPool -> Tally.of(ofPool, session -> session.origin().inWords()))));
     return new Struck(
-        strike.ends ? engine.end(ids) : engine.cancel(ids),
-        found.stream().map(SessionSnapshot::database).collect(Collectors.toSet()));
+        strike.ends ? engine.end(ids) : engine.cancel(ids, id -> id <= latest),
+        origins.keySet(),
+        Tally.of(found, SessionSnapshot::applicationName),
+        origins);
   }
 
   private Cell[] cells(long[] connections) {

@@ -9,7 +9,6 @@ import java.util.TreeSet;
 import java.util.function.BiFunction;
 import java.util.function.Function;
 import java.util.function.ToLongFunction;
-import org.jspecify.annotations.Nullable;
 
 /** The order of a list of sessions. Each appliance ranks its own, and the ranks are then merged. */
 record SessionOrder(BiFunction<SessionSnapshot, Long, Rank> ranking, Comparator<Rank> comparator) {
@@ -37,7 +36,10 @@ record SessionOrder(BiFunction<SessionSnapshot, Long, Rank> ranking, Comparator<
     return (session, now) -> new Rank(session.id(), "", key.applyAsLong(session));
   }
 
-  static SessionOrder of(@Nullable String given) {
+  /** The session whose id is searched for comes first. */
+  static SessionOrder of(SessionFilter filter) {
+    String given = filter.sort();
+    long sought = filter.soughtId();
     String sort = given == null || given.isEmpty() ? "id" : given;
     BiFunction<SessionSnapshot, Long, Rank> ranking = RANKINGS.get(sort.replaceFirst("^-", ""));
     if (ranking == null) {
@@ -49,6 +51,9 @@ record SessionOrder(BiFunction<SessionSnapshot, Long, Rank> ranking, Comparator<
     }
     Comparator<Rank> order = Comparator.comparing(Rank::text).thenComparingLong(Rank::number);
     return new SessionOrder(
-        ranking, (sort.startsWith("-") ? order.reversed() : order).thenComparingLong(Rank::id));
+        ranking,
+        Comparator.comparing((Rank rank) -> rank.id != sought)
+            .thenComparing(sort.startsWith("-") ? order.reversed() : order)
+            .thenComparingLong(Rank::id));
   }
 }

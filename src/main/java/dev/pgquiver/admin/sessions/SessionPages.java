@@ -37,9 +37,13 @@ import org.springframework.web.util.UriUtils;
 public class SessionPages {
   private static final int CONNECTIONS_PER_PAGE = 20;
   private static final int SESSIONS_PER_PAGE = 50;
+  private static final int MAX_BLOCKED = 20;
+
+  /** Starts the name of a form's field that has an appliance's clock, and ends with its name. */
+  private static final String CLOCK = "clock.";
 
   /** A statement on the timeline. Its place and width are percentages. */
-  public record Bar(SessionSnapshot.Run run, double left, double width) {}
+  public record Bar(SessionSnapshot.Run run, double ms, double left, double width) {}
 
   private final Sessions sessions;
   private final SessionLocator locator;
@@ -57,8 +61,8 @@ public class SessionPages {
       @AuthenticationPrincipal Actor actor,
       @RequestParam(required = false) @Nullable Integer offset,
       Model model) {
-
-    OwnSessions.Counted counted = sessions.ids(filter, actor);
+    // First, so that its clocks are no later than what the rows show.
+    Sessions.Selection selection = sessions.select(filter, actor);
     Pager.show(offset, SESSIONS_PER_PAGE, window -> sessions.find(filter, actor, window), model);
     Map<String, String> sortLinks = new HashMap<>();
     for (String key :
@@ -71,10 +75,9 @@ public class SessionPages {
               "sort", !first.equals(filter.sort()) ? first : first.equals(key) ? "-" + key : key));
     }
     model
-        .addAttribute("list", queryOf(filter))
+        .addAttribute("list", queryOf(filter, offset))
         .addAttribute("sortLinks", sortLinks)
-        .addAttribute("ids", counted.ids())
-        .addAttribute("counted", counted.count())
+        .addAttribute("selection", selection)
         .addAttribute("filter", filter);
     model
         .addAttribute("poolNames", pools.names(filter.pool()))
@@ -83,11 +86,17 @@ public class SessionPages {
   }
 
   @GetMapping("/sessions/{id}")
-  String one(@PathVariable long id, SessionFilter filter, Model model) {
-    model.addAttribute("id", id).addAttribute("list", queryOf(filter));
+  String one(
+      @PathVariable long id,
+      SessionFilter filter,
+      @RequestParam(required = false) @Nullable Integer offset,
+      @AuthenticationPrincipal Actor actor,
+      Model model) {
+    model.addAttribute("id", id).addAttribute("list", queryOf(filter, offset));
     try {
-      Sessions.Full session = sessions.get(id);
+      OwnSessions.Whole session = sessions.whole(id);
       model
+          .addAttribute("blocked", sessions.blockedBy(session.summary(), actor, MAX_BLOCKED))
           .addAttribute("s", session.summary())
           .addAttribute("d", session.details())
           .addAttribute("bars", timeline(session.details().trail()));
@@ -100,10 +109,12 @@ public class SessionPages {
     return "session";
   }
 
-  /** A session's page and its actions carry the filter of the list that led to it. */
-  private static String queryOf(SessionFilter filter) {
+  /** A session's page and its actions carry the place in the list that led to it. */
+  private static String queryOf(SessionFilter filter, @Nullable Integer offset) {
     Map<String, String> kept = filter.conditions();
-
+    if (offset != null && offset > 0) {
+      kept.put("offset", offset.toString());
+    }
     if (filter.sort() != null) {
       kept.put("sort", filter.sort());
     }
@@ -133,6 +144,7 @@ public class SessionPages {
             run ->
                 new Bar(
                     run,
+                    length.applyAsDouble(run),
                     99 * (start - ago.applyAsDouble(run)) / span,
                     Math.max(1, 99 * length.applyAsDouble(run) / span)))
         .toList();
@@ -140,11 +152,24 @@ public class SessionPages {
 
   @PostMapping("/sessions/{id}/cancel")
   @Needs(value = Role.OPERATOR, action = "session.cancel")
-  String cancel(@PathVariable long id, SessionFilter filter, RedirectAttributes flash) {
-    String page = "/sessions/" + id + queryOf(filter);
-    return switch (sessions.cancelAndWatch(id)) {
-      case STOPPED -> Redirects.done(flash, "The query has stopped.", page);
-      case NONE_RAN -> Redirects.warn(flash, "No query was running, so none was cancelled.", page);
+  String cancel(
+      @PathVariable long id,
+      @RequestParam(required = false) @Nullable Long statementId,
+      SessionFilter filter,
+      @RequestParam(required = false) @Nullable Integer offset,
+      RedirectAttributes flash) {
+    String page = "/sessions/" + id + queryOf(filter, offset);
+    return switch (sessions.cancelAndWatch(id, statementId)) {
+      case STOPPED ->
+          Redirects.done(Redirects.ofThePast(flash), "The query that was shown has stopped.", page);
+      case NONE_RAN ->
+          Redirects.warn(
+              Redirects.ofThePast(flash), "No query was running, so none was cancelled.", page);
+      case HAD_ENDED ->
+          Redirects.warn(
+              Redirects.ofThePast(flash),
+              "The query that was shown had already ended, so nothing was cancelled.",
+              page);
       case STILL_RUNS ->
           Redirects.warn(
               flash,
@@ -156,27 +181,67 @@ public class SessionPages {
 
   @PostMapping("/sessions/{id}/end")
   @Needs(value = Role.OPERATOR, action = "session.end")
-  String end(@PathVariable long id, SessionFilter filter, RedirectAttributes flash) {
+  String end(
+      @PathVariable long id,
+      SessionFilter filter,
+      @RequestParam(required = false) @Nullable Integer offset,
+      RedirectAttributes flash) {
     sessions.end(id);
-    return Redirects.done(flash, "Session " + id + " was ended.", "/sessions" + queryOf(filter));
+    return Redirects.done(
+        flash, "Session " + id + " was ended.", "/sessions" + queryOf(filter, offset));
   }
 
-  @PostMapping("/sessions/{action:cancel|end}")
-  @Needs(value = Role.OPERATOR, action = "session.{action}", filtersPools = true)
-  String actOnAll(
-      @PathVariable String action,
+  @PostMapping("/sessions/end")
+  @Needs(value = Role.OPERATOR, action = "session.end", filtersPools = true)
+  String endAll(
       SessionFilter filter,
       @RequestParam String ids,
+      @RequestParam(required = false) @Nullable Integer offset,
       @AuthenticationPrincipal Actor actor,
       RedirectAttributes flash) {
-    String message =
-        action.equals("end")
-            ? "Ended " + Spelling.some(sessions.endAll(filter, ids, actor), "session") + "."
-            : "Sent a cancel request for "
-                + Spelling.some(
-                    sessions.cancelAll(filter, ids, actor), "running or waiting statement")
-                + ".";
-    return Redirects.done(flash, message, "/sessions" + queryOf(filter));
+    Sessions.Outcome ended = sessions.endAll(filter, ids, actor);
+    String page = "/sessions" + queryOf(filter, offset);
+    return ended.count() == 0
+        ? Redirects.warn(Redirects.ofThePast(flash), "Those sessions had already gone.", page)
+        : Redirects.done(
+            flash,
+            "Ended "
+                + Spelling.some(ended.count(), "session")
+                + " of "
+                + ended.applications()
+                + ".",
+            page);
+  }
+
+  @PostMapping("/sessions/cancel")
+  @Needs(value = Role.OPERATOR, action = "session.cancel", filtersPools = true)
+  String cancelAll(
+      SessionFilter filter,
+      @RequestParam String ids,
+      @RequestParam(required = false) @Nullable Integer offset,
+      @RequestParam Map<String, String> fields,
+      @AuthenticationPrincipal Actor actor,
+      RedirectAttributes flash) {
+    Map<String, Long> clocks = new HashMap<>();
+    fields.forEach(
+        (name, value) -> {
+          if (name.startsWith(CLOCK) && value.matches("\\d{1,18}")) {
+            clocks.put(name.substring(CLOCK.length()), Long.valueOf(value));
+          }
+        });
+    int count = sessions.cancelAll(filter, ids, clocks.isEmpty() ? null : clocks, actor);
+    String page = "/sessions" + queryOf(filter, offset);
+    return count == 0
+        ? Redirects.warn(
+            Redirects.ofThePast(flash),
+            "None of the queries that were shown was still running, so nothing was cancelled.",
+            page)
+        : Redirects.done(
+            flash,
+            "Sent a cancel request for "
+                + Spelling.some(count, "running or waiting statement")
+                + ".",
+            page);
   }
 
   @GetMapping("/connections")

@@ -6,8 +6,10 @@ import dev.pgquiver.admin.web.Page;
 import dev.pgquiver.appliance.engine.QuicConnections;
 import dev.pgquiver.appliance.engine.SessionSnapshot;
 import dev.pgquiver.core.config.InvalidConfig;
+import dev.pgquiver.core.config.Refusal;
 import dev.pgquiver.core.config.Role;
 import io.swagger.v3.oas.annotations.Operation;
+import io.swagger.v3.oas.annotations.Parameter;
 import io.swagger.v3.oas.annotations.tags.Tag;
 import jakarta.servlet.http.HttpServletRequest;
 import java.util.Set;
@@ -58,7 +60,7 @@ class SessionsApi {
       @ParameterObject SessionFilter filter,
       @AuthenticationPrincipal Actor actor,
       HttpServletRequest request) {
-    return new Count(sessions.cancelAll(meant(filter, request), null, actor));
+    return new Count(sessions.cancelAll(meant(filter, request), null, null, actor));
   }
 
   @DeleteMapping("/sessions")
@@ -68,7 +70,7 @@ class SessionsApi {
       @ParameterObject SessionFilter filter,
       @AuthenticationPrincipal Actor actor,
       HttpServletRequest request) {
-    return new Count(sessions.endAll(meant(filter, request), null, actor));
+    return new Count(sessions.endAll(meant(filter, request), null, actor).count());
   }
 
   /** A condition that is misspelt, or an empty variable in a script, would widen it. */
@@ -87,16 +89,32 @@ class SessionsApi {
 
   @GetMapping("/sessions/{id}")
   @Operation(summary = "One session, with its settings, statements and trail")
-  Sessions.Full session(@PathVariable long id) {
-    return sessions.get(id);
+  Sessions.Full session(@PathVariable long id, @AuthenticationPrincipal Actor actor) {
+    return sessions.get(id, actor);
   }
 
   @PostMapping("/sessions/{id}/cancel")
   @Needs(value = Role.OPERATOR, action = "session.cancel")
   @ResponseStatus(HttpStatus.NO_CONTENT)
   @Operation(summary = "Cancel the running or waiting query")
-  void cancel(@PathVariable long id) {
-    sessions.cancel(id);
+  void cancel(
+      @PathVariable long id,
+      @Parameter(
+              description = "As the session gave it. If that statement has ended, this gives 409.")
+          @RequestParam(required = false)
+          @Nullable Long statementId,
+      HttpServletRequest request) {
+    if (statementId == null && request.getParameter("statementId") != null) {
+      throw new InvalidConfig("statementId", "is empty; nothing was done");
+    }
+    if (statementId == null) {
+      sessions.cancel(id);
+    } else if (!sessions.cancelAndWatch(id, statementId).wasSent()) {
+      throw new Refusal(
+          Refusal.Kind.CONFLICT,
+          "that statement has ended, so nothing was cancelled; read the session again for its"
+              + " present statementId");
+    }
   }
 
   @DeleteMapping("/sessions/{id}")

@@ -14,6 +14,14 @@ public final class Redirects {
     return "redirect:" + page;
   }
 
+  /**
+   * For a message that stays true whatever happens next, such as "nothing was cancelled". Others go
+   * from the page when its {@code data-state} changes.
+   */
+  public static RedirectAttributes ofThePast(RedirectAttributes flash) {
+    return flash.addFlashAttribute("past", true);
+  }
+
   /** For an action whose outcome is not what the operator will have hoped for. */
   public static String warn(RedirectAttributes flash, String message, String page) {
     flash.addFlashAttribute(

@@ -56,6 +56,7 @@ import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.function.Function;
+import java.util.function.LongPredicate;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -65,7 +66,6 @@ import org.jspecify.annotations.Nullable;
 public final class Engine implements AutoCloseable {
   private static final long TICK_MS = 100;
   private static final long SESSION_LIMIT_SECONDS = 15;
-  private static final Duration CANCEL_WATCHED = Duration.ofSeconds(3);
 
   private static final String TERMINATED = "terminating connection due to administrator command";
 
@@ -380,24 +380,24 @@ public final class Engine implements AutoCloseable {
     result(session(id).cancel());
   }
 
-  /** What became of a statement that was to be cancelled. */
-  public enum Cancellation {
-    NONE_RAN,
-    STOPPED,
-    STILL_RUNS
+  /** Cancels the statement if its id is a meant one, and says what became of it. */
+  public Cancellation cancelAndWatch(long id, LongPredicate meant) {
+    SessionActivity session = session(id);
+    return result(session.cancelIf(meant))
+        .map(sent -> Cancellation.watch(session, sent.statementId()))
+        .orElseGet(
+            () ->
+                meant.test(session.statementId()) ? Cancellation.NONE_RAN : Cancellation.HAD_ENDED);
   }
 
-  /** Cancels, and waits a moment to see whether the statement stops. */
-  public Cancellation cancelAndWatch(long id) {
-    SessionActivity session = session(id);
-    long ended = session.endedStatements();
-    if (!isBusy(id)) {
-      return Cancellation.NONE_RAN;
-    }
-    session.cancel();
-    return Waits.until(CANCEL_WATCHED, () -> !isBusy(id) || session.endedStatements() > ended)
-        ? Cancellation.STOPPED
-        : Cancellation.STILL_RUNS;
+  /** No statement that begins later has an id as low as this. */
+  public long statementClock() {
+    return SessionActivity.clock();
+  }
+
+  /** The running, waiting or last statement. Empty if it has none, or its text is not shown. */
+  public Optional<String> queryOf(long id) {
+    return Optional.ofNullable(host.sessions.withId(id)).map(SessionActivity::query);
   }
 
   /** The id of the latest session, which may have ended. */
@@ -428,29 +428,28 @@ public final class Engine implements AutoCloseable {
 
   /** Returns how many of them were still there. */
   public int end(List<Long> ids) {
-    return each(ids, session -> session.end(TERMINATED));
+    return each(ids, session -> session.end(TERMINATED)).size();
   }
 
-  /** Returns how many of them had a statement running or waiting. */
-  public int cancel(List<Long> ids) {
-    return each(ids.stream().filter(this::isBusy).toList(), SessionActivity::cancel);
+  /** Returns how many of them had a statement with a meant id running or waiting. */
+  public int cancel(List<Long> ids, LongPredicate meant) {
+    CompletableFuture<?>[] sent =
+        each(ids, session -> session.cancelIf(meant)).stream()
+            .flatMap(Optional::stream)
+            .map(SessionActivity.Cancel::settled)
+            .toArray(CompletableFuture<?>[]::new);
+    result(CompletableFuture.allOf(sent));
+    return sent.length;
   }
 
-  private boolean isBusy(long id) {
-    SessionActivity session = host.sessions.withId(id);
-    return session != null
-        && Set.of(ClientState.ACTIVE, ClientState.WAITING)
-            .contains(ClientState.of(session.state()));
-  }
-
-  private int each(List<Long> ids, Function<SessionActivity, CompletableFuture<?>> action) {
-    CompletableFuture<?>[] begun =
+  private <T> List<T> each(List<Long> ids, Function<SessionActivity, CompletableFuture<T>> action) {
+    List<CompletableFuture<T>> begun =
         ids.stream()
             .flatMap(id -> Stream.ofNullable(host.sessions.withId(id)))
             .map(action)
-            .toArray(CompletableFuture<?>[]::new);
-    result(CompletableFuture.allOf(begun));
-    return begun.length;
+            .toList();
+    result(CompletableFuture.allOf(begun.toArray(CompletableFuture<?>[]::new)));
+    return begun.stream().map(CompletableFuture::join).toList();
   }
 
   private static <T> T result(CompletableFuture<T> pending) {

@@ -31,6 +31,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -66,7 +67,13 @@ public final class LockWaits {
       long since,
       long waitedMs,
       List<Holder> holders,
-      @Nullable Holder root) {}
+      @Nullable Holder root) {
+    /** Whether it waits for that session's lock, or in a chain that ends at that session. */
+    public boolean isBehind(long session) {
+      return Stream.concat(holders.stream(), Stream.ofNullable(root))
+          .anyMatch(holder -> holder.sessionId != null && holder.sessionId == session);
+    }
+  }
 
   private record Process(SocketAddress server, int pid) {}
 

@@ -2,6 +2,7 @@ package dev.pgquiver.appliance.engine;
 
 import dev.pgquiver.appliance.backend.ServerConnection;
 import dev.pgquiver.appliance.frontend.SessionActivity;
+import dev.pgquiver.appliance.journal.SessionOrigin;
 import dev.pgquiver.appliance.pool.LoginPool;
 import dev.pgquiver.core.earlyreply.RequestKind;
 import dev.pgquiver.core.protocol.EdgeInfo;
@@ -19,6 +20,7 @@ import org.jspecify.annotations.Nullable;
  * often; a {@link Summary} has the rest.
  *
  * @param stateSince when it entered its state, by {@link System#nanoTime}
+ * @param addressAtEdge the application's own, if it comes through an edge that gives it
  * @param serverId the id of the server connection that it holds
  */
 public record SessionSnapshot(
@@ -27,6 +29,7 @@ public record SessionSnapshot(
     String user,
     String applicationName,
     InetSocketAddress address,
+    @Nullable String addressAtEdge,
     boolean encrypted,
     @Nullable Long connectionId,
     ClientState state,
@@ -49,6 +52,7 @@ public record SessionSnapshot(
         session.user(),
         session.applicationName(),
         session.address(),
+        session.addressAtEdge(),
         session.isEncrypted(),
         session.connectionId(),
         ClientState.of(session.state()),
@@ -62,6 +66,10 @@ public record SessionSnapshot(
         session.usesPreviousPassword());
   }
 
+  public SessionOrigin origin() {
+    return SessionOrigin.of(user, applicationName, address, addressAtEdge);
+  }
+
   public String transport() {
     return connectionId == null ? "tcp" : "quic";
   }
@@ -71,6 +79,8 @@ public record SessionSnapshot(
    *
    * @param address its edge's, if it has one
    * @param clientAddress the application's own
+   * @param statementId names the statement to a cancel, and changes when that ends. An appliance of
+   *     an earlier version gives none.
    * @param blockedBy the sessions whose locks it waits for
    * @param blockedByPids the same for server processes that are no session's
    * @param previousPassword whether it has logged in with what is now its user's previous password
@@ -87,6 +97,7 @@ public record SessionSnapshot(
       @Nullable Long streamId,
       ClientState state,
       long stateMs,
+      @Nullable Long statementId,
       @Nullable String query,
       @Nullable String backend,
       @Nullable Integer serverPid,
@@ -126,6 +137,7 @@ public record SessionSnapshot(
           session.streamId(),
           brief.state,
           Math.max(0, System.nanoTime() - brief.stateSince) / 1_000_000,
+          session.statementId(),
           session.query(),
           server == null ? null : server.backend.name(),
           server == null ? null : server.pid(),

@@ -1,15 +1,20 @@
 package dev.pgquiver.appliance.frontend;
 
 import dev.pgquiver.appliance.journal.Event;
+import dev.pgquiver.appliance.journal.SessionOrigin;
 import dev.pgquiver.core.config.Config;
 import dev.pgquiver.core.protocol.PgError;
 import java.net.InetSocketAddress;
 
 /** The events that clients give rise to. */
 final class ClientEvents {
+  /** Leaves room in an event's detail for whose session it was. */
+  private static final int MAX_REASON = 250;
+
   private ClientEvents() {}
 
   static Event ended(SessionActivity session, PgError error) {
+    String reason = reason(error);
     return new Event(
         Event.POOLER,
         null,
@@ -17,8 +22,16 @@ final class ClientEvents {
         session.database(),
         "user %s of pool %s".formatted(session.user(), session.database()),
         Event.Outcome.OK,
-        "%s (session %d from %s)"
-            .formatted(reason(error), session.id, session.address().getAddress().getHostAddress()));
+        "%s (session %d of %s)"
+            .formatted(
+                reason.length() > MAX_REASON ? reason.substring(0, MAX_REASON) + "…" : reason,
+                session.id,
+                SessionOrigin.of(
+                        session.user(),
+                        session.applicationName(),
+                        session.address(),
+                        session.addressAtEdge())
+                    .inWords()));
   }
 
   static Event previousPassword(SessionActivity session) {

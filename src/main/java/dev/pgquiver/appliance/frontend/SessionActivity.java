@@ -26,8 +26,10 @@ import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.LongPredicate;
 import java.util.function.Supplier;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
@@ -41,6 +43,7 @@ public final class SessionActivity {
   private static final int TRAIL = 8;
   private static final int MAX_STATEMENTS_SHOWN = 100;
   private static final Pattern SECRET_NAME = Pattern.compile("passw|secret|token|key|jwt");
+  private static final long CLOCK_START = System.nanoTime();
 
   /** Called on the session's loop. */
   interface Control {
@@ -68,6 +71,7 @@ public final class SessionActivity {
 
   private static final class Entry {
     byte[] text = {};
+    long batch;
     long startedAt;
     long endedAt;
     @Nullable String errorCode;
@@ -94,9 +98,14 @@ public final class SessionActivity {
   long linkNanos;
   private SessionStatus state = SessionStatus.IDLE;
   private long stateSince = System.nanoTime();
+
+  /** When it last became busy, or went on from one batch to the next. */
+  private long batchSince = stateSince;
+
   private @Nullable ServerConnection server;
   private long started;
   private long finished;
+  private long answeredBatches;
   private long waitedNanos;
   private long ranNanos;
 
@@ -145,10 +154,36 @@ public final class SessionActivity {
 
   void enter(SessionStatus now, long time) {
     next = now == SessionStatus.IDLE ? null : next;
+    if (now == SessionStatus.IDLE && finished < started) {
+      endStatements(null, time);
+    }
     if (now != state) {
+      batchSince = isBusy() && isBusy(now) ? batchSince : time;
       state = now;
       stateSince = time;
     }
+  }
+
+  private static boolean isBusy(SessionStatus status) {
+    return status == SessionStatus.ACTIVE || status == SessionStatus.WAITING;
+  }
+
+  /** Whether a statement runs, or waits for a server. */
+  public boolean isBusy() {
+    return isBusy(state);
+  }
+
+  /**
+   * Names the statement that runs or waits. It is the {@link #clock} when that began, so it changes
+   * as soon as the statement ends, and a later one has a higher id.
+   */
+  public long statementId() {
+    return (batchSince - CLOCK_START) / 1_000;
+  }
+
+  /** Microseconds, which mean something only on this appliance until it stops. */
+  public static long clock() {
+    return (System.nanoTime() - CLOCK_START) / 1_000;
   }
 
   void lend(@Nullable ServerConnection lent, long now) {
@@ -159,6 +194,11 @@ public final class SessionActivity {
   }
 
   void start(Sql sql, long now) {
+    start(sql, 0, now);
+  }
+
+  /** The statement is sent behind so many batches that have yet to be answered. */
+  void start(Sql sql, int ahead, long now) {
     int slot = (int) (started % TRAIL);
     Entry entry = trail[slot];
     if (entry == null) {
@@ -168,6 +208,7 @@ public final class SessionActivity {
     byte[] text = sql.text();
     entry.text =
         text.length > Redaction.MAX_SHOWN ? Arrays.copyOf(text, Redaction.MAX_SHOWN + 1) : text;
+    entry.batch = answeredBatches + ahead;
     entry.startedAt = now;
     started++;
     next = null;
@@ -177,16 +218,25 @@ public final class SessionActivity {
   void finish(long nanos, @Nullable String errorCode, long now) {
     ranNanos += nanos;
     stateSince = now;
-    endStatements(errorCode, now);
+    endBatchesUpTo(answeredBatches++, errorCode, now);
   }
 
   void endStatements(@Nullable String errorCode, long now) {
-    for (finished = Math.max(finished, started - TRAIL); finished < started; finished++) {
-      Entry entry = requireNonNull(trail[(int) (finished % TRAIL)]);
-      entry.endedAt = now;
-      entry.errorCode = errorCode;
+    endBatchesUpTo(Long.MAX_VALUE, errorCode, now);
+  }
+
+  private void endBatchesUpTo(long batch, @Nullable String errorCode, long now) {
+    finished = Math.max(finished, started - TRAIL);
+    for (; finished < started && entry(finished).batch <= batch; finished++) {
+      entry(finished).endedAt = now;
+      entry(finished).errorCode = errorCode;
     }
+    batchSince = now;
     next = null;
+  }
+
+  private Entry entry(long number) {
+    return requireNonNull(trail[(int) (number % TRAIL)]);
   }
 
   /** A statement that took no time, since no server was asked. */
@@ -237,8 +287,8 @@ public final class SessionActivity {
     return started;
   }
 
-  public long endedStatements() {
-    return finished;
+  public boolean isOpen() {
+    return client.channel.isActive();
   }
 
   public boolean isOverQuic() {
@@ -261,12 +311,18 @@ public final class SessionActivity {
     return client.out.written();
   }
 
+  /** With the wait that it is in. */
   public long waitedNanos() {
-    return waitedNanos;
+    return waitedNanos + nanosIn(SessionStatus.WAITING);
   }
 
+  /** With the statement that runs. */
   public long ranNanos() {
-    return ranNanos;
+    return ranNanos + nanosIn(SessionStatus.ACTIVE);
+  }
+
+  private long nanosIn(SessionStatus status) {
+    return state == status ? Math.max(0, System.nanoTime() - stateSince) : 0;
   }
 
   public @Nullable Long connectionId() {
@@ -285,6 +341,10 @@ public final class SessionActivity {
   public String clientAddress() {
     return requireNonNullElseGet(
         client.addressAtEdge, () -> NetUtil.toSocketAddressString(address()));
+  }
+
+  public @Nullable String addressAtEdge() {
+    return client.addressAtEdge;
   }
 
   public @Nullable ServerConnection server() {
@@ -318,10 +378,19 @@ public final class SessionActivity {
   /** The running, waiting or last statement. */
   public @Nullable String query() {
     Sql waiting = next;
-    Entry last = started == 0 ? null : trail[(int) ((started - 1) % TRAIL)];
-    return waiting != null && state == SessionStatus.WAITING
-        ? show(waiting.text())
-        : last == null ? null : show(last.text);
+    if (waiting != null && state == SessionStatus.WAITING) {
+      return show(waiting.text());
+    }
+    // Of several batches that were sent at once, the first that is unanswered runs.
+    long count = started;
+    Entry shown = null;
+    for (long at = Math.max(0, Math.max(count - TRAIL, Math.min(finished, count - 1)));
+        at < count;
+        at++) {
+      Entry entry = trail[(int) (at % TRAIL)];
+      shown = entry != null && (shown == null || entry.batch == shown.batch) ? entry : shown;
+    }
+    return shown == null ? null : show(shown.text);
   }
 
   private @Nullable String show(byte[] text) {
@@ -343,7 +412,7 @@ public final class SessionActivity {
     Instant wall = Instant.now();
     long now = System.nanoTime();
     for (long number = Math.max(0, started - TRAIL); number < started; number++) {
-      Entry entry = requireNonNull(trail[(int) (number % TRAIL)]);
+      Entry entry = entry(number);
       boolean ended = number < finished;
       runs.add(
           line.of(
@@ -383,8 +452,27 @@ public final class SessionActivity {
         .thenCompose(settled -> settled.thenApply(ignored -> true));
   }
 
+  /**
+   * The cancel that was sent for a statement.
+   *
+   * @param settled completes when it can no longer strike
+   */
+  public record Cancel(long statementId, CompletableFuture<?> settled) {}
+
+  /**
+   * Cancels the statement that runs or waits, if its id is a meant one. That is decided on the
+   * session's loop, so the next statement cannot take its place.
+   */
+  public CompletableFuture<Optional<Cancel>> cancelIf(LongPredicate meant) {
+    return onItsLoop(
+        () ->
+            isBusy() && meant.test(statementId())
+                ? Optional.of(new Cancel(statementId(), control.cancel()))
+                : Optional.empty());
+  }
+
   /** Ends the session with SQLSTATE 57P01. */
-  public CompletableFuture<?> end(String reason) {
+  public CompletableFuture<Void> end(String reason) {
     return CompletableFuture.runAsync(
         () -> control.end(PgError.fatal(PgError.ADMIN_SHUTDOWN, reason)),
         client.channel.eventLoop());
