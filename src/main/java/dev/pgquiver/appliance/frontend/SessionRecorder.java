@@ -76,7 +76,7 @@ final class SessionRecorder implements SessionObserver {
   @Override
   public void started(Sql sql, int ahead, long now) {
     usage.started(sql, ahead);
-    activity.start(sql, now);
+    activity.start(sql, ahead, now);
   }
 
   @Override
