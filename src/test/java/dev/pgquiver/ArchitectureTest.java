@@ -61,6 +61,7 @@ class ArchitectureTest {
   void thePackagesOfTheCoreAreInOrder() {
     eachUsesOnlyThoseBeforeIt(
         "core.protocol",
+        "core.console",
         "core.memory",
         "core.sql",
         "core.config",

@@ -10,12 +10,12 @@ import dev.pgquiver.admin.fleet.FleetControls;
 import dev.pgquiver.admin.fleet.SessionLocator;
 import dev.pgquiver.admin.sessions.Sessions;
 import dev.pgquiver.admin.web.Silences;
-import dev.pgquiver.appliance.engine.ConsoleResult;
 import dev.pgquiver.appliance.engine.Engine;
 import dev.pgquiver.appliance.journal.Event;
 import dev.pgquiver.core.config.Refusal;
 import dev.pgquiver.core.config.Role;
 import dev.pgquiver.core.config.Spelling;
+import dev.pgquiver.core.console.ConsoleResult;
 import dev.pgquiver.core.protocol.PgException;
 import java.time.Duration;
 import java.time.Instant;
@@ -73,12 +73,6 @@ public class Console {
     String argument = requireNonNullElse(parts.group(2), "").strip().replaceAll("^\"(.*)\"$", "$1");
     if (verb.equals("SHOW")) {
       return views.show(argument.toUpperCase(Locale.ROOT)).orElseThrow(() -> unknown(command));
-    }
-    // Drivers send these when they connect.
-    if (verb.equals("SET")
-        && argument.matches(
-            "(?is)(extra_float_digits|application_name|client_encoding|datestyle|timezone)\\b.*")) {
-      return ConsoleResult.done(verb, null);
     }
     if (!POOL_VERBS.contains(verb) && !verb.equals("KILL_CLIENT") && !verb.equals("RELOAD")) {
       throw unknown(command);

@@ -17,7 +17,7 @@ final class SocketViews {
   private static final String COLUMNS =
       "type user database replication state addr port:i local_addr local_port:i connect_time"
           + " request_time wait:i wait_us:i close_needed:i ptr link remote_pid:i tls"
-          + " application_name prepared_statements:i id:i";
+          + " application_name prepared_statements:i id:l";
   private static final DateTimeFormatter TIME =
       DateTimeFormatter.ofPattern("uuuu-MM-dd HH:mm:ss 'UTC'").withZone(ZoneOffset.UTC);
 

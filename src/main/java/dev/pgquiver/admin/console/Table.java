@@ -1,6 +1,6 @@
 package dev.pgquiver.admin.console;
 
-import dev.pgquiver.appliance.engine.ConsoleResult;
+import dev.pgquiver.core.console.ConsoleResult;
 import dev.pgquiver.core.protocol.ServerMessages.Column;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -12,18 +12,24 @@ final class Table {
   private final List<Column> columns;
   private final List<List<@Nullable Object>> rows = new ArrayList<>();
 
-  /** Column names, with {@code :i} after an integer and {@code :n} after a numeric. */
+  /**
+   * Column names, with {@code :i} after an integer, {@code :l} after a bigint and {@code :n} after
+   * a numeric.
+   */
   Table(String names) {
-    columns =
-        Arrays.stream(names.strip().split("\\s+"))
-            .map(
-                name ->
-                    new Column(
-                        name.split(":", 2)[0],
-                        name.endsWith(":i")
-                            ? Column.INT4
-                            : name.endsWith(":n") ? Column.NUMERIC : Column.TEXT))
-            .toList();
+    columns = Arrays.stream(names.strip().split("\\s+")).map(Table::column).toList();
+  }
+
+  private static Column column(String name) {
+    String[] parts = name.split(":", 2);
+    return new Column(
+        parts[0],
+        switch (parts.length == 1 ? "" : parts[1]) {
+          case "i" -> Column.INT4;
+          case "l" -> Column.INT8;
+          case "n" -> Column.NUMERIC;
+          default -> Column.TEXT;
+        });
   }
 
   Table add(@Nullable Object... values) {

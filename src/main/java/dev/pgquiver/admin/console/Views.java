@@ -5,7 +5,6 @@ import static java.util.stream.Collectors.joining;
 
 import dev.pgquiver.admin.monitoring.History;
 import dev.pgquiver.appliance.engine.BackendSnapshot;
-import dev.pgquiver.appliance.engine.ConsoleResult;
 import dev.pgquiver.appliance.engine.Engine;
 import dev.pgquiver.appliance.engine.LoginSnapshot;
 import dev.pgquiver.appliance.engine.PoolSnapshot;
@@ -15,6 +14,7 @@ import dev.pgquiver.core.config.Limits;
 import dev.pgquiver.core.config.PoolConfig;
 import dev.pgquiver.core.config.Spelling;
 import dev.pgquiver.core.config.UserConfig;
+import dev.pgquiver.core.console.ConsoleResult;
 import dev.pgquiver.core.protocol.Version;
 import io.netty.util.NetUtil;
 import java.util.Collection;

@@ -15,9 +15,9 @@ import dev.pgquiver.core.config.Config;
 import dev.pgquiver.core.config.Passwords;
 import dev.pgquiver.core.config.PoolConfig;
 import dev.pgquiver.core.config.Refusal;
+import dev.pgquiver.core.console.ConsoleResult;
 import dev.pgquiver.core.protocol.PgError;
 import dev.pgquiver.core.protocol.PgException;
-import io.netty.buffer.ByteBuf;
 import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -296,8 +296,8 @@ final class Pools implements Directory {
   }
 
   @Override
-  public void console(String user, InetSocketAddress address, String command, ByteBuf out) {
-    console.run(user, address.getAddress().getHostAddress(), command).write(out);
+  public ConsoleResult console(String user, InetSocketAddress address, String command) {
+    return console.run(user, address.getAddress().getHostAddress(), command);
   }
 
   void tick(int loop) {

@@ -1,6 +1,8 @@
 package dev.pgquiver.appliance.frontend;
 
 import dev.pgquiver.core.auth.Credential;
+import dev.pgquiver.core.console.ConsoleProtocol;
+import dev.pgquiver.core.protocol.ClientMessages;
 import dev.pgquiver.core.protocol.Inbox;
 import dev.pgquiver.core.protocol.Opening;
 import dev.pgquiver.core.protocol.PgError;
@@ -10,13 +12,14 @@ import dev.pgquiver.core.protocol.Wire;
 import dev.pgquiver.core.session.SessionStatus;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
-import java.util.Arrays;
-import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
-/** A client of the console database. Like PgBouncer's, it takes simple queries only. */
+/**
+ * A client of the console database. It takes one message at a time, and keeps commands off its
+ * loop.
+ */
 final class ConsoleSession implements ClientConnection.Listener, SessionActivity.Control {
   private static final Map<String, String> STATUS =
       Map.of(
@@ -41,8 +44,8 @@ final class ConsoleSession implements ClientConnection.Listener, SessionActivity
   private final ClientConnection client;
   private final SessionActivity activity;
   private final Credential credential;
+  private final ConsoleProtocol protocol;
   private boolean running;
-  private boolean skipping;
 
   ConsoleSession(
       ClientRegistry host,
@@ -53,6 +56,9 @@ final class ConsoleSession implements ClientConnection.Listener, SessionActivity
     this.host = host;
     this.client = client;
     this.activity = host.sessions.create(client, startup, null, this);
+    this.protocol =
+        new ConsoleProtocol(
+            command -> host.directory.console(activity.user(), activity.address(), command));
   }
 
   void start() {
@@ -73,54 +79,42 @@ final class ConsoleSession implements ClientConnection.Listener, SessionActivity
       ByteBuf body = in.take();
       if (type == 'X') {
         end(null);
-      } else if (type == 'S') {
-        skipping = false;
-        ServerMessages.ready(client.out.buffer(), ServerMessages.IDLE);
-      } else if (type == 'Q' && !skipping) {
-        run(Wire.readText(body));
-      } else if (!skipping) {
-        skipping = true;
-        PgError.error(
-                PgError.NOT_SUPPORTED,
-                "the console takes simple queries only; with JDBC, set preferQueryMode=simple")
-            .write(client.out.buffer());
+        return;
+      }
+      if (ClientMessages.maxLength(type) < 0) {
+        throw PgException.protocol("invalid frontend message type " + (int) type);
+      }
+      if (protocol.mayBlock(type)) {
+        run(type, Unpooled.copiedBuffer(body));
+      } else {
+        protocol.handle(type, body, client.out.buffer());
       }
     }
     client.setBlocked(running || !client.channel.isWritable());
   }
 
-  private void run(String text) {
+  private void run(char type, ByteBuf body) {
+    long began = System.nanoTime();
     running = true;
-    activity.enter(SessionStatus.ACTIVE, System.nanoTime());
+    activity.enter(SessionStatus.ACTIVE, began);
     // PAUSE can take a minute, so this gets a thread of its own.
     client.then(
         CompletableFuture.supplyAsync(
-            () -> answer(text), task -> new Thread(task, "pgquiver-console").start()),
+            () -> {
+              ByteBuf reply = Unpooled.buffer();
+              protocol.handle(type, body, reply);
+              return reply;
+            },
+            task -> new Thread(task, "pgquiver-console").start()),
         reply -> {
+          long now = System.nanoTime();
           running = false;
-          activity.enter(SessionStatus.IDLE, System.nanoTime());
+          activity.finish(now - began, null, now);
+          activity.enter(SessionStatus.IDLE, now);
           client.out.forward(reply, 0, reply.writerIndex());
           reply.release();
           clientSpoke();
         });
-  }
-
-  private ByteBuf answer(String text) {
-    ByteBuf out = Unpooled.buffer();
-    List<String> commands =
-        Arrays.stream(text.split(";")).filter(command -> !command.isBlank()).toList();
-    try {
-      for (String command : commands) {
-        host.directory.console(activity.user(), activity.address(), command.strip(), out);
-      }
-    } catch (PgException refusal) {
-      refusal.error().asError().write(out);
-    }
-    if (commands.isEmpty()) {
-      Wire.empty(out, 'I');
-    }
-    ServerMessages.ready(out, ServerMessages.IDLE);
-    return out;
   }
 
   @Override

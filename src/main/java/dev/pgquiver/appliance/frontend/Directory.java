@@ -4,7 +4,7 @@ import dev.pgquiver.appliance.invalidation.Scope;
 import dev.pgquiver.appliance.pool.Pool;
 import dev.pgquiver.core.auth.Credential;
 import dev.pgquiver.core.config.AccessRule;
-import io.netty.buffer.ByteBuf;
+import dev.pgquiver.core.console.ConsoleResult;
 import java.net.InetSocketAddress;
 import java.util.Collection;
 import java.util.List;
@@ -37,9 +37,6 @@ public interface Directory {
 
   List<AccessRule> consoleAccess();
 
-  /**
-   * Runs one console command and writes its reply. It may block, and throws {@link PgException} to
-   * refuse.
-   */
-  void console(String user, InetSocketAddress address, String command, ByteBuf out);
+  /** Runs one console command. It may block, and throws {@link PgException} to refuse. */
+  ConsoleResult console(String user, InetSocketAddress address, String command);
 }

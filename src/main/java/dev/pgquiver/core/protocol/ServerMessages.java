@@ -27,6 +27,7 @@ public final class ServerMessages {
   public record Column(String name, int type) {
     public static final int TEXT = 25;
     public static final int BOOL = 16;
+    public static final int INT8 = 20;
     public static final int INT4 = 23;
     public static final int NUMERIC = 1700;
     public static final int VOID = 2278;
