@@ -8,10 +8,12 @@ import dev.pgquiver.admin.audit.EventPages;
 import dev.pgquiver.admin.configuration.Configuration;
 import dev.pgquiver.admin.configuration.HistoryPages;
 import dev.pgquiver.admin.configuration.ImportPages;
+import dev.pgquiver.admin.fleet.FleetControls;
 import dev.pgquiver.admin.monitoring.AppliancePages;
 import dev.pgquiver.admin.monitoring.Diagnosis;
 import dev.pgquiver.admin.monitoring.OverviewPages;
 import dev.pgquiver.admin.monitoring.RecordPages;
+import dev.pgquiver.admin.pools.PausePages;
 import dev.pgquiver.admin.pools.PoolPages;
 import dev.pgquiver.admin.sessions.SessionPages;
 import dev.pgquiver.admin.web.Actor;
@@ -48,6 +50,7 @@ import org.springframework.web.util.UriComponentsBuilder;
     assignableTypes = {
       OverviewPages.class,
       PoolPages.class,
+      PausePages.class,
       EventPages.class,
       SessionPages.class,
       HistoryPages.class,
@@ -65,8 +68,11 @@ public class PageAdvice {
   private final Diagnosis diagnosis;
 
   private final Engine engine;
+  private final FleetControls controls;
 
-  PageAdvice(Configuration configuration, Diagnosis diagnosis, Engine engine) {
+  PageAdvice(
+      Configuration configuration, Diagnosis diagnosis, Engine engine, FleetControls controls) {
+    this.controls = controls;
     this.engine = engine;
     this.diagnosis = diagnosis;
     this.configuration = configuration;
@@ -86,6 +92,9 @@ public class PageAdvice {
             ? Stream.concat(diagnosis.ofSilentAppliances().stream(), diagnosis.faults().stream())
                 .toList()
             : List.of());
+    model.addAttribute(
+        "pausing",
+        actor != null && request.getMethod().equals("GET") ? controls.pausing() : Map.of());
     List<String> appliances =
         Stream.concat(
                 Stream.of(engine.settings().name()),

@@ -6,6 +6,7 @@ import dev.pgquiver.admin.accounts.Accounts;
 import dev.pgquiver.admin.audit.AuditEntry;
 import dev.pgquiver.admin.audit.EventLog;
 import dev.pgquiver.admin.configuration.Configuration;
+import dev.pgquiver.admin.fleet.AwaitedControls;
 import dev.pgquiver.admin.fleet.FleetControls;
 import dev.pgquiver.admin.fleet.SessionLocator;
 import dev.pgquiver.admin.sessions.Sessions;
@@ -38,6 +39,7 @@ public class Console {
   private final Configuration configuration;
 
   private final FleetControls controls;
+  private final AwaitedControls awaited;
   private final SessionLocator locator;
   private final Sessions sessions;
   private final Views views;
@@ -48,12 +50,14 @@ public class Console {
       Engine engine,
       Configuration configuration,
       FleetControls controls,
+      AwaitedControls awaited,
       SessionLocator locator,
       Sessions sessions,
       Views views,
       Accounts accounts,
       EventLog events) {
     this.controls = controls;
+    this.awaited = awaited;
     this.locator = locator;
     this.sessions = sessions;
     this.accounts = accounts;
@@ -134,7 +138,7 @@ public class Console {
   private void act(String verb, String argument, List<String> pools) {
     switch (verb) {
       case "PAUSE" -> {
-        controls.pause(pools, WAIT_LIMIT);
+        awaited.pause(pools, WAIT_LIMIT);
         controls.release(pools);
       }
       case "RESUME" -> controls.resume(pools);
@@ -148,7 +152,7 @@ public class Console {
       }
       case "KILL" -> {
         controls.endSessions(pools);
-        controls.pause(pools, WAIT_LIMIT);
+        awaited.pause(pools, WAIT_LIMIT);
         controls.release(pools);
       }
       case "KILL_CLIENT" -> {

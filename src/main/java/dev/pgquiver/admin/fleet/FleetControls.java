@@ -1,5 +1,6 @@
 package dev.pgquiver.admin.fleet;
 
+import dev.pgquiver.appliance.engine.Control;
 import dev.pgquiver.appliance.engine.Engine;
 import dev.pgquiver.appliance.engine.PoolControls;
 import dev.pgquiver.appliance.fleet.Call;
@@ -27,6 +28,10 @@ public final class FleetControls {
 
   record Order(Step step, List<String> pools, long limitMs) {}
 
+  record Running(Map<String, Integer> byPool) {}
+
+  private static final Call<Boolean, Running> RUNNING =
+      Call.of("still-running", Boolean.class, Running.class).within(Duration.ofSeconds(1));
   private static final Call<Order, Boolean> ORDER = Call.of("order", Order.class, Boolean.class);
   private static final Call<String, Boolean> HAS_POOL =
       Call.of("has-pool", String.class, Boolean.class);
@@ -45,6 +50,7 @@ public final class FleetControls {
     this.calls = new FleetCalls(engine.fleet());
     this.store = store;
     engine.fleet().serve(ORDER, this::carryOut);
+    engine.fleet().serve(RUNNING, any -> new Running(own.stillRunning()));
     engine.fleet().serve(HAS_POOL, name -> engine.findPool(name).isPresent());
   }
 
@@ -84,12 +90,30 @@ public final class FleetControls {
     store.run();
   }
 
-  /**
-   * Holds new transactions back, and waits for the running ones. The pools stay paused either way.
-   */
-  public void pause(List<String> pools, Duration limit) {
+  /** Holds new transactions back. */
+  void pause(List<String> pools) {
     change(pools, () -> own.pause(pools));
+  }
+
+  /** Waits for the running transactions. The pools stay paused either way. */
+  void awaitPaused(List<String> pools, Duration limit) {
     everywhere(Step.AWAIT_PAUSED, pools, limit);
+  }
+
+  public boolean isPaused(String pool) {
+    return own.current()
+        .isOn(pool, !engine.config().pools().containsKey(pool), Control.Kind.PAUSE, "");
+  }
+
+  /** The pools whose pause is in force but still waits, and for how many transactions. */
+  public Map<String, Integer> pausing() {
+    Map<String, Integer> running = new TreeMap<>();
+    if (own.current().hasPause()) {
+      engine.fleet().ask(RUNNING, true, name -> true).stream()
+          .flatMap(each -> each.byPool.entrySet().stream())
+          .forEach(pool -> running.merge(pool.getKey(), pool.getValue(), Integer::sum));
+    }
+    return running;
   }
 
   /** Closes the connections of paused pools until they are resumed. */

@@ -19,7 +19,6 @@ import dev.pgquiver.core.config.PoolConfig;
 import dev.pgquiver.core.config.Refusal;
 import dev.pgquiver.core.config.Role;
 import java.security.Principal;
-import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
@@ -37,8 +36,6 @@ import tools.jackson.databind.node.ObjectNode;
 
 @Controller
 public class PoolPages {
-  private static final Duration PAUSE_LIMIT = Duration.ofSeconds(20);
-
   private final Configuration configuration;
   private final FleetPools statuses;
   private final FleetControls controls;
@@ -123,41 +120,11 @@ public class PoolPages {
     return "pool-form";
   }
 
-  @PostMapping("/pools/{name}/{action:pause|resume|reconnect|enable}")
-  @Needs(value = Role.OPERATOR, action = "pool.{action}")
-  String act(@PathVariable String name, @PathVariable String action, RedirectAttributes flash) {
-    switch (action) {
-      case "pause" -> controls.pause(List.of(name), PAUSE_LIMIT);
-      case "resume" -> controls.resume(List.of(name));
-      case "enable" -> controls.setDisabled(name, false);
-      default -> controls.reconnect(List.of(name));
-    }
-    return done(
-        flash,
-        name,
-        action.equals("reconnect")
-            ? "Server connections are being replaced."
-            : "The pool is " + action + "d.");
-  }
-
   @PostMapping("/pools/{name}/empty-cache")
   @Needs(value = Role.OPERATOR, action = "pool.empty_cache")
   String emptyCache(@PathVariable String name, RedirectAttributes flash) {
     controls.emptyCache(name);
     return done(flash, name, "The edges have been told to empty their caches.");
-  }
-
-  @PostMapping("/servers/{address}/{action:pause|resume}")
-  @Needs(value = Role.OPERATOR, action = "pool.{action}")
-  String actOnServer(
-      @PathVariable String address, @PathVariable String action, RedirectAttributes flash) {
-    List<String> pools = ServersApi.audited(controls.poolsOn(address));
-    if (action.equals("pause")) {
-      controls.pause(pools, PAUSE_LIMIT);
-    } else {
-      controls.resume(pools);
-    }
-    return Redirects.done(flash, "All pools of " + address + " are " + action + "d.", "/pools");
   }
 
   @PostMapping("/pools/{name}/resize")

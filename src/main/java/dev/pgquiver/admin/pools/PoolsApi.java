@@ -4,6 +4,7 @@ import com.fasterxml.jackson.annotation.JsonUnwrapped;
 import dev.pgquiver.admin.configuration.Configuration;
 import dev.pgquiver.admin.configuration.Configuration.Intent;
 import dev.pgquiver.admin.configuration.DryRun;
+import dev.pgquiver.admin.fleet.AwaitedControls;
 import dev.pgquiver.admin.fleet.FleetControls;
 import dev.pgquiver.admin.monitoring.FleetPools;
 import dev.pgquiver.admin.monitoring.PoolStatus;
@@ -52,14 +53,23 @@ class PoolsApi {
   private final Configuration configuration;
   private final FleetPools statuses;
   private final FleetControls controls;
+  private final AwaitedControls awaited;
 
-  PoolsApi(Configuration configuration, FleetPools statuses, FleetControls controls) {
+  PoolsApi(
+      Configuration configuration,
+      FleetPools statuses,
+      FleetControls controls,
+      AwaitedControls awaited) {
     this.configuration = configuration;
     this.statuses = statuses;
     this.controls = controls;
+    this.awaited = awaited;
   }
 
   record NamedPool(String name, @JsonUnwrapped PoolConfig config, PoolStatus status) {}
+
+  /** {@code pauseWaitsFor} counts the transactions that still run in a pause, on all appliances. */
+  record LiveStatus(@JsonUnwrapped PoolStatus status, int pauseWaitsFor) {}
 
   @GetMapping
   @Needs(value = Role.VIEWER, filtersPools = true)
@@ -137,9 +147,11 @@ class PoolsApi {
 
   @GetMapping("/{name}/status")
   @Operation(summary = "Clients, servers and the health of backends")
-  PoolStatus status(
+  LiveStatus status(
       @PathVariable String name, @RequestParam(required = false) @Nullable String appliance) {
-    return statuses.find(name, appliance).orElseThrow(() -> Refusal.noSuch("pool", name)).status();
+    return new LiveStatus(
+        statuses.find(name, appliance).orElseThrow(() -> Refusal.noSuch("pool", name)).status(),
+        controls.pausing().getOrDefault(name, 0));
   }
 
   /** Null for a pool of the wildcard's that has gone while it was paused. */
@@ -160,7 +172,7 @@ class PoolsApi {
   @Operation(summary = "Hold new transactions back; returns once the running ones have ended")
   @Nullable PoolStatus pause(
       @PathVariable String name, @RequestParam(defaultValue = "60") int timeoutSeconds) {
-    controls.pause(List.of(name), limit(timeoutSeconds));
+    awaited.pause(List.of(name), limit(timeoutSeconds));
     return status(name);
   }
 
@@ -204,9 +216,7 @@ class PoolsApi {
       @PathVariable String name,
       @PathVariable String backend,
       @RequestParam(defaultValue = "60") int timeoutSeconds) {
-    Duration limit = limit(timeoutSeconds);
-    controls.setDrained(name, backend, true);
-    controls.awaitClosed(List.of(name), limit);
+    awaited.drain(name, backend, limit(timeoutSeconds));
     return status(name);
   }
 

@@ -1,6 +1,7 @@
 package dev.pgquiver.admin.pools;
 
 import dev.pgquiver.admin.audit.AuditEntry;
+import dev.pgquiver.admin.fleet.AwaitedControls;
 import dev.pgquiver.admin.fleet.FleetControls;
 import dev.pgquiver.admin.monitoring.FleetPools;
 import dev.pgquiver.admin.web.Needs;
@@ -28,10 +29,12 @@ class ServersApi {
 
   private final FleetPools statuses;
   private final FleetControls controls;
+  private final AwaitedControls awaited;
 
-  ServersApi(FleetPools statuses, FleetControls controls) {
+  ServersApi(FleetPools statuses, FleetControls controls, AwaitedControls awaited) {
     this.statuses = statuses;
     this.controls = controls;
+    this.awaited = awaited;
   }
 
   @GetMapping
@@ -49,7 +52,7 @@ class ServersApi {
       summary = "Pause all pools of a server; returns once their running transactions have ended")
   Pools pause(@PathVariable String address, @RequestParam(defaultValue = "60") int timeoutSeconds) {
     List<String> pools = audited(controls.poolsOn(address));
-    controls.pause(pools, PoolsApi.limit(timeoutSeconds));
+    awaited.pause(pools, PoolsApi.limit(timeoutSeconds));
     return new Pools(pools);
   }
 

@@ -43,7 +43,7 @@ public record Controls(List<Control> all) {
   }
 
   /** A pool that the wildcard has made follows the later of its own switch and the wildcard's. */
-  boolean isOn(String pool, boolean fromWildcard, Control.Kind kind, String backend) {
+  public boolean isOn(String pool, boolean fromWildcard, Control.Kind kind, String backend) {
     return Stream.of(pool, fromWildcard ? Config.WILDCARD : pool)
         .flatMap(name -> Stream.ofNullable(find(name, kind, backend)))
         .max(Control.BY_AGE)
@@ -56,6 +56,10 @@ public record Controls(List<Control> all) {
         Collections.binarySearch(
             all, new Control(pool, kind, backend, false, 0), Comparator.comparing(Control::key));
     return at < 0 ? null : all.get(at);
+  }
+
+  public boolean hasPause() {
+    return all.stream().anyMatch(each -> each.on() && each.kind() == Control.Kind.PAUSE);
   }
 
   public boolean mentions(String pool) {

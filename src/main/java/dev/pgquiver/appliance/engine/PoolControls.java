@@ -2,13 +2,16 @@ package dev.pgquiver.appliance.engine;
 
 import dev.pgquiver.appliance.pool.Pool;
 import dev.pgquiver.appliance.pool.PooledServer;
+import dev.pgquiver.core.config.Config;
 import dev.pgquiver.core.config.Refusal;
 import dev.pgquiver.core.config.Spelling;
 import dev.pgquiver.core.config.Timeouts;
 import dev.pgquiver.transport.Loops;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 
 /**
  * Pauses, drains, disables and reconnects this appliance's pools, and waits for the effect. A pool
@@ -91,6 +94,20 @@ public final class PoolControls {
 
   private List<Pool> familiesOf(List<String> names) {
     return names.stream().flatMap(name -> pools.family(name).stream()).toList();
+  }
+
+  /** The paused pools that still have transactions running, and how many. */
+  public Map<String, Integer> stillRunning() {
+    Map<String, Integer> running = new HashMap<>();
+    List<Pool> waiting =
+        pools.pools().stream().filter(pool -> pool.isPaused() && pool.running() > 0).toList();
+    waiting.forEach(pool -> running.merge(pool.name(), pool.running(), Integer::sum));
+    if (current().isOn(Config.WILDCARD, false, Control.Kind.PAUSE, "")) {
+      waiting.stream()
+          .filter(pool -> !pools.config().pools().containsKey(pool.name()))
+          .forEach(pool -> running.merge(Config.WILDCARD, pool.running(), Integer::sum));
+    }
+    return running;
   }
 
   /** Waits for the running transactions of paused pools. They stay paused either way. */
