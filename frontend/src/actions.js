@@ -1,8 +1,28 @@
 // A form that acts is sent once, as it stood when its button was pressed, and shows that it is under way.
-import { confirmed, one } from "./dom.js";
+import { all, confirmed, one } from "./dom.js";
 
 const progress = one("#progress", HTMLElement);
 let sent = false;
+/** @type {Set<HTMLButtonElement>} */
+const switchedOff = new Set();
+
+/**
+ * Nothing is done from a page that is out of date. A form that is sent to nobody would also lose what was typed.
+ * @param {boolean} allowed
+ */
+export function allowActions(allowed) {
+  if (allowed) {
+    for (const button of switchedOff) button.disabled = false;
+    switchedOff.clear();
+    return;
+  }
+  one("#confirm", HTMLDialogElement).close("no");
+  for (const button of all(".content form:not([role=search], [method=get]) button:enabled:not([type=button])")) {
+    if (!(button instanceof HTMLButtonElement)) continue;
+    button.disabled = true;
+    switchedOff.add(button);
+  }
+}
 
 /** @param {HTMLFormElement} form */
 function noteSent(form) {

@@ -1,6 +1,8 @@
 // Refreshes a page whose main is marked data-live, and every page's faults. It says when that stops.
+import { allowActions } from "./actions.js";
 import { all, one } from "./dom.js";
 import { morph } from "./morph.js";
+import { reviewResults } from "./results.js";
 
 const EVERY_MS = 2000;
 const PATIENCE_MS = 5000;
@@ -16,10 +18,12 @@ let timer;
 /** @param {string} trouble empty if there is none */
 function report(trouble) {
   const age = live ? ` These figures are stale: they are from ${heardAt.toLocaleTimeString()}.` : "";
-  const text = trouble && trouble + age;
+  const text = trouble && `${trouble}${age} Actions are off for now.`;
   if (banner.textContent !== text) banner.textContent = text;
   banner.hidden = !trouble;
   live?.classList.toggle("is-stale", Boolean(trouble));
+  allowActions(!trouble);
+  reviewResults(!trouble);
 }
 
 /**

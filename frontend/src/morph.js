@@ -1,4 +1,5 @@
 // Changes a page in place, so that focus, selections and scrolling outlast a refresh.
+import { holdFocus } from "./focus.js";
 
 /** The reader sets these, not the server. */
 const READERS_OWN = new Set(["open", "tabindex"]);
@@ -71,8 +72,7 @@ function update(old, fresh) {
  * @param {Element} fresh
  */
 export function morph(old, fresh) {
-  const focused = document.activeElement;
+  const restoreFocus = holdFocus(old);
   update(old, fresh);
-  // A row that moves in its list loses the focus.
-  if (focused instanceof HTMLElement && focused !== document.activeElement) focused.focus({ preventScroll: true });
+  restoreFocus();
 }

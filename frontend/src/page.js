@@ -1,7 +1,9 @@
 // What every page has: guarded actions, filters, copy buttons, the theme switch and refreshes.
 import { guardActions } from "./actions.js";
 import { all, onClick, one } from "./dom.js";
+import { focusNamedRow, holdFocusOverClicks } from "./focus.js";
 import { keepLive, refresh } from "./live.js";
+import { expireResults } from "./results.js";
 
 /** @param {Event} event */
 function filter(event) {
@@ -46,4 +48,8 @@ onClick("[data-theme-switch]", () => {
 });
 
 guardActions();
+expireResults();
+holdFocusOverClicks();
+// The browser moves the focus itself when it has scrolled to the row.
+addEventListener("load", focusNamedRow);
 keepLive();
