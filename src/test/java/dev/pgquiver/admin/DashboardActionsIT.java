@@ -254,6 +254,7 @@ class DashboardActionsIT extends InBrowser {
     runner.send(query("DO $$BEGIN BEGIN PERFORM pg_sleep(60); " + sleepOn + "; " + sleepOn + "$$"));
     // A cancel that came before the sleep would find no handler yet.
     Postgres.awaitSleeper(Postgres.PORT, rig.database);
+    page.reload();
     press("Cancel the query");
     see(".note.warn").containsText("still runs");
     waiter.send(query("SELECT 'waited'"));
@@ -326,7 +327,7 @@ class DashboardActionsIT extends InBrowser {
           Attempt.eventually(
               () ->
                   assertThat(served.get("/pools/shop/status").get("paused").asBoolean()).isTrue());
-          return holder.sql("SELECT pg_sleep(1.5); COMMIT");
+          return holder.sql("SELECT pg_sleep(1); COMMIT");
         });
     press("Pause");
     press("Confirm");

@@ -15,6 +15,7 @@ import dev.pgquiver.core.config.Config;
 import dev.pgquiver.core.config.Documents;
 import dev.pgquiver.support.Attempt;
 import dev.pgquiver.support.Ledger;
+import dev.pgquiver.support.Messages;
 import dev.pgquiver.support.Postgres;
 import dev.pgquiver.support.RawClient;
 import dev.pgquiver.support.Served;
@@ -65,6 +66,35 @@ class FleetIT {
 
   private static RawClient client(Served served, String application) {
     return Postgres.connect(served.tcpPort, "shop", "application_name", application);
+  }
+
+  @Test
+  void oneApplianceShowsAndStrikesWhatRunsOnTheOther() {
+    try (RawClient root = client(a, "root");
+        RawClient waiter = client(b, "waiter")) {
+      root.sql("BEGIN; SELECT pg_advisory_xact_lock(77)");
+      waiter.send(Messages.query("SELECT pg_advisory_xact_lock(77)"));
+      String holder = "/sessions/" + a.get("/sessions?application=roo").at("/items/0/id");
+      Attempt.eventually(() -> assertThat(a.get(holder).get("blocks")).hasSize(1));
+      String session = "/sessions/" + a.get(holder).at("/blocks/0");
+      long statement = a.get(session).get("statementId").asLong();
+      assertThat(a.http("POST", "/api/v1/pools/shop/pause?timeoutSeconds=0", "").statusCode())
+          .isEqualTo(409);
+      assertThat(a.get("/pools/shop/status").get("pauseWaitsFor").asInt()).isEqualTo(2);
+      a.api("POST", "/pools/shop/resume", "");
+      String cancel = session + "/cancel?statementId=";
+      assertThat(a.http("POST", "/api/v1" + cancel + (statement - 1), "").statusCode())
+          .isEqualTo(409);
+      a.api("POST", cancel + statement, "");
+      assertThat(waiter.until('Z')).contains("E 57014");
+      try (RawClient console =
+          RawClient.open(b.tcpPort).logIn("admin", Served.ADMIN_PASSWORD, "pgbouncer")) {
+        assertThat(console.sql("SHOW CLIENTS").get(0)).endsWith(" id:20");
+      }
+      a.api("DELETE", "/sessions?application=wait", "");
+      assertThat(a.get("/events?actor=admin&action=session.end").at("/items/0/detail").asString())
+          .endsWith("1 of user \"app\", application \"waiter\", from 127.0.0.1");
+    }
   }
 
   @Test
