@@ -6,16 +6,17 @@ import dev.pgquiver.admin.accounts.Accounts;
 import dev.pgquiver.admin.audit.AuditEntry;
 import dev.pgquiver.admin.audit.EventLog;
 import dev.pgquiver.admin.configuration.Configuration;
+import dev.pgquiver.admin.fleet.AwaitedControls;
 import dev.pgquiver.admin.fleet.FleetControls;
 import dev.pgquiver.admin.fleet.SessionLocator;
 import dev.pgquiver.admin.sessions.Sessions;
 import dev.pgquiver.admin.web.Silences;
-import dev.pgquiver.appliance.engine.ConsoleResult;
 import dev.pgquiver.appliance.engine.Engine;
 import dev.pgquiver.appliance.journal.Event;
 import dev.pgquiver.core.config.Refusal;
 import dev.pgquiver.core.config.Role;
 import dev.pgquiver.core.config.Spelling;
+import dev.pgquiver.core.console.ConsoleResult;
 import dev.pgquiver.core.protocol.PgException;
 import java.time.Duration;
 import java.time.Instant;
@@ -38,6 +39,7 @@ public class Console {
   private final Configuration configuration;
 
   private final FleetControls controls;
+  private final AwaitedControls awaited;
   private final SessionLocator locator;
   private final Sessions sessions;
   private final Views views;
@@ -48,12 +50,14 @@ public class Console {
       Engine engine,
       Configuration configuration,
       FleetControls controls,
+      AwaitedControls awaited,
       SessionLocator locator,
       Sessions sessions,
       Views views,
       Accounts accounts,
       EventLog events) {
     this.controls = controls;
+    this.awaited = awaited;
     this.locator = locator;
     this.sessions = sessions;
     this.accounts = accounts;
@@ -73,12 +77,6 @@ public class Console {
     String argument = requireNonNullElse(parts.group(2), "").strip().replaceAll("^\"(.*)\"$", "$1");
     if (verb.equals("SHOW")) {
       return views.show(argument.toUpperCase(Locale.ROOT)).orElseThrow(() -> unknown(command));
-    }
-    // Drivers send these when they connect.
-    if (verb.equals("SET")
-        && argument.matches(
-            "(?is)(extra_float_digits|application_name|client_encoding|datestyle|timezone)\\b.*")) {
-      return ConsoleResult.done(verb, null);
     }
     if (!POOL_VERBS.contains(verb) && !verb.equals("KILL_CLIENT") && !verb.equals("RELOAD")) {
       throw unknown(command);
@@ -140,7 +138,7 @@ public class Console {
   private void act(String verb, String argument, List<String> pools) {
     switch (verb) {
       case "PAUSE" -> {
-        controls.pause(pools, WAIT_LIMIT);
+        awaited.pause(pools, WAIT_LIMIT);
         controls.release(pools);
       }
       case "RESUME" -> controls.resume(pools);
@@ -154,7 +152,7 @@ public class Console {
       }
       case "KILL" -> {
         controls.endSessions(pools);
-        controls.pause(pools, WAIT_LIMIT);
+        awaited.pause(pools, WAIT_LIMIT);
         controls.release(pools);
       }
       case "KILL_CLIENT" -> {

@@ -86,14 +86,12 @@ final class SessionRecorder implements SessionObserver {
 
   @Override
   public void started(Sql sql, int ahead, long now) {
-        usage.started(sql, 1, ahead);
-    activity.start(sql, now);
+    activity.start(sql, usage.started(sql, 1, ahead), ahead, now);
   }
 
   @Override
   public void resumed(Sql sql, int ahead, long now) {
-    usage.started(sql, 0, ahead);
-    activity.start(sql, now);
+    activity.start(sql, usage.started(sql, 0, ahead), ahead, now);
   }
 
   @Override
