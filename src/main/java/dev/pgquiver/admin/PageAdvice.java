@@ -50,7 +50,8 @@ import org.springframework.web.util.UriComponentsBuilder;
     assignableTypes = {
       OverviewPages.class,
       PoolPages.class,
-      PausePages.class,
+            PausePages.class,
+      RulePages.class,
       EventPages.class,
       SessionPages.class,
       HistoryPages.class,

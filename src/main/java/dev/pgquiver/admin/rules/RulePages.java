@@ -74,8 +74,8 @@ public class RulePages {
         rule,
         new Rule(statement, applicationName, user, action, maxServers, after(FIRST_LIFE), null),
         author.getName());
-    return Redirects.done(
-        flash, "Rule " + rule + " was made. What was running goes on until you cancel it.", "/");
+        return Redirects.done(
+        Redirects.ofThePast(flash), "Rule " + rule + " was made. What was running goes on until you cancel it.", "/");
   }
 
   private static Instant after(Duration life) {

@@ -393,7 +393,7 @@ public final class Engine implements AutoCloseable {
   }
 
   public SessionSnapshot.Details details(long id) {
-    return result(SessionSnapshot.Details.of(session(id)));
+    return result(SessionSnapshot.Details.of(session(id), settings.hiddenKeys()));
   }
 
   /** Returns when the request can no longer strike. */

@@ -171,8 +171,13 @@ public record SessionSnapshot(
       @Nullable Double durationMs,
       @Nullable String errorCode) {}
 
-  /** What only the page of one session shows. */
+    /**
+   * What only the page of one session shows.
+   *
+   * @param statementKey that of its query, for a rule
+   */
   public record Details(
+      @Nullable String statementKey,
       Map<String, String> settings,
       Map<String, String> preparedStatements,
       List<String> channels,
@@ -180,10 +185,10 @@ public record SessionSnapshot(
       List<Run> trail,
       List<RoundTrips> roundTrips) {
 
-    static CompletableFuture<Details> of(SessionActivity session) {
+    static CompletableFuture<Details> of(SessionActivity session, HiddenKeys hiddenKeys) {
       return session.onItsLoop(
           () ->
-              new Details(
+                            new Details(session.statementKey(hiddenKeys),
                   session.shownSettings(),
                   session.shownStatements(),
                   session.details().channels().stream().sorted().toList(),

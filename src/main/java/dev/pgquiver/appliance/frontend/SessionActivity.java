@@ -71,7 +71,10 @@ public final class SessionActivity {
 
   private static final class Entry {
     byte[] text = {};
-    long batch;
+        long batch;
+
+    /** Null unless a server was asked. */
+    @Nullable Tally tally;
     long startedAt;
     long endedAt;
     @Nullable String errorCode;
@@ -193,12 +196,10 @@ public final class SessionActivity {
     }
   }
 
-  void start(Sql sql, long now) {
-    start(sql, 0, now);
-  }
+  
 
   /** The statement is sent behind so many batches that have yet to be answered. */
-  void start(Sql sql, int ahead, long now) {
+    void start(Sql sql, @Nullable Tally tally, int ahead, long now) {
     int slot = (int) (started % TRAIL);
     Entry entry = trail[slot];
     if (entry == null) {
@@ -208,7 +209,8 @@ public final class SessionActivity {
     byte[] text = sql.text();
     entry.text =
         text.length > Redaction.MAX_SHOWN ? Arrays.copyOf(text, Redaction.MAX_SHOWN + 1) : text;
-    entry.batch = answeredBatches + ahead;
+        entry.batch = answeredBatches + ahead;
+    entry.tally = tally;
     entry.startedAt = now;
     started++;
     next = null;
@@ -241,7 +243,7 @@ public final class SessionActivity {
 
   /** A statement that took no time, since no server was asked. */
   void note(Sql sql, long now) {
-    start(sql, now);
+        start(sql, null, 0, now);
     finish(0, null, now);
   }
 
@@ -381,7 +383,25 @@ public final class SessionActivity {
     if (waiting != null && state == SessionStatus.WAITING) {
       return show(waiting.text());
     }
-    // Of several batches that were sent at once, the first that is unanswered runs.
+        Entry shown = shownEntry();
+    return shown == null ? null : show(shown.text);
+  }
+
+  /** The key in Usage of that statement. Null if no rule could name it. */
+  public @Nullable String statementKey(HiddenKeys hiddenKeys) {
+    Sql waiting = next;
+    Entry shown = shownEntry();
+    String key =
+        waiting != null && state == SessionStatus.WAITING
+            ? Outline.of(waiting)
+            : shown == null || shown.tally == null ? null : shown.tally.name();
+    return key == null || StatementKey.isHousekeeping(key)
+        ? null
+        : showsQueries() ? key : hiddenKeys.hide(key);
+  }
+
+  /** Of several batches that were sent at once, the first that is unanswered runs. */
+  private @Nullable Entry shownEntry() {
     long count = started;
     Entry shown = null;
     for (long at = Math.max(0, Math.max(count - TRAIL, Math.min(finished, count - 1)));
@@ -390,7 +410,7 @@ public final class SessionActivity {
       Entry entry = trail[(int) (at % TRAIL)];
       shown = entry != null && (shown == null || entry.batch == shown.batch) ? entry : shown;
     }
-    return shown == null ? null : show(shown.text);
+    return shown;
   }
 
   private @Nullable String show(byte[] text) {

@@ -85,14 +85,15 @@ final class UsageMeter {
     }
   }
 
-    void started(Sql sql, int calls, int ahead) {
+      Tally started(Sql sql, int calls, int ahead) {
     Run run = new Run(tallyOf(sql), sql, calls, batches + ahead);
     if (last == null) {
       first = run;
     } else {
       last.next = run;
     }
-    last = run;
+        last = run;
+    return run.tally;
   }
 
   /** The batch that ends next has only prepared this. */
