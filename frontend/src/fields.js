@@ -11,6 +11,19 @@ import { all } from "./dom.js";
  */
 const filled = new WeakMap();
 
+/** @param {Control} control */
+const isUntouched = (control) => filled.get(control)?.text === control.value;
+
+/**
+ * A field, or a group and a field in it.
+ * @param {Control} control
+ * @returns {[string, string | undefined]}
+ */
+function pathOf(control) {
+  const [first = "", second] = (control.dataset.path ?? "").split(".");
+  return [first, second];
+}
+
 /**
  * The controls of a form or of one row, but not those of rows inside it.
  * @param {HTMLElement} scope
@@ -36,7 +49,7 @@ export function controlAt(scope, path) {
  */
 export function fill(scope, fields) {
   for (const control of controlsOf(scope)) {
-    const [first = "", second] = (control.dataset.path ?? "").split(".");
+    const [first, second] = pathOf(control);
     const value = second === undefined ? fields[first] : /** @type {Fields | undefined} */ (fields[first])?.[second];
     if (value === undefined || value === null) continue;
     if (control instanceof HTMLInputElement && control.type === "checkbox") {
@@ -54,6 +67,17 @@ export function fill(scope, fields) {
 }
 
 /**
+ * Shows a document in place of all that the form had.
+ * @param {HTMLFormElement} form
+ * @param {Fields} fields
+ */
+export function refill(form, fields) {
+  form.reset();
+  for (const control of controlsOf(form)) filled.delete(control);
+  fill(form, fields);
+}
+
+/**
  * Undefined for a field that is left out.
  * @param {Control} control
  * @param {Complain} complain
@@ -61,7 +85,7 @@ export function fill(scope, fields) {
 function read(control, complain) {
   const { value: text, dataset } = control;
   if (control instanceof HTMLInputElement && control.type === "checkbox") return control.checked;
-  if (filled.get(control)?.text === text) return filled.get(control)?.value;
+  if (isUntouched(control)) return filled.get(control)?.value;
   if (text === "") return control.required ? complain(control, "must be filled in") : undefined;
   if (dataset.type === "boolean") return text === "true";
   if (dataset.type === "number")
@@ -79,18 +103,35 @@ function read(control, complain) {
 }
 
 /**
- * Adds the controls' values to a document.
+ * Whether the field that switches its group on, such as a cache's publication, is empty, and no other was typed in.
+ * @param {Control[]} group
+ */
+function isSwitchedOff(group) {
+  return (
+    group.some((control) => control.dataset.switch !== undefined && control.value === "") &&
+    group.every((control) => control.value === "" || isUntouched(control))
+  );
+}
+
+/**
+ * A copy of a document with the controls' values. An empty control takes its field out; a field without one stays.
  * @param {HTMLElement} scope
- * @param {Fields} fields
+ * @param {Fields} original
  * @param {Complain} complain is told of each control that has no value of its kind
  */
-export function collect(scope, fields, complain) {
-  for (const control of controlsOf(scope)) {
-    const [first = "", second] = (control.dataset.path ?? "").split(".");
+export function collect(scope, original, complain) {
+  const fields = structuredClone(original);
+  const controls = controlsOf(scope);
+  for (const control of controls) {
+    const [first, second] = pathOf(control);
     const value = read(control, complain);
     if (second === undefined) fields[first] = value;
-    else if (value !== undefined)
-      fields[first] = { .../** @type {Fields | undefined} */ (fields[first]), [second]: value };
+    else {
+      const group = { .../** @type {Fields | undefined} */ (fields[first]), [second]: value };
+      fields[first] = Object.values(group).some((each) => each !== undefined) ? group : undefined;
+    }
   }
+  for (const [group] of controls.filter((control) => control.dataset.switch !== undefined).map(pathOf))
+    if (isSwitchedOff(controls.filter((control) => pathOf(control)[0] === group))) fields[group] = undefined;
   return fields;
 }

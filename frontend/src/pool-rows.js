@@ -26,7 +26,25 @@ export function addRow(list, fields) {
   one("[data-rows]", HTMLElement, section).append(row);
   originals.set(row, fields);
   fill(row, fields);
+  showPasswords(row, fields);
   return row;
+}
+
+/**
+ * The page never has a stored password. A user's field "stored" lists those that it has, and an empty one is to go.
+ * @param {HTMLElement} row
+ * @param {Fields} user
+ */
+function showPasswords(row, user) {
+  for (const forget of /** @type {HTMLInputElement[]} */ (all("[data-forget]", row))) {
+    const path = forget.dataset.forget ?? "";
+    const stored = Array.isArray(user.stored) && user.stored.includes(path);
+    controlAt(row, path)?.setAttribute("placeholder", stored ? "unchanged" : "none");
+    forget.closest("label")?.toggleAttribute("hidden", !stored);
+    forget.checked = stored && user[path] === "";
+    if (forget.checked) forget.closest("details")?.setAttribute("open", "");
+  }
+  if (typeof user.password === "string") one("[data-again]", HTMLInputElement, row).value = user.password;
 }
 
 /**
@@ -38,11 +56,13 @@ export function collectRows(list, complain) {
     const again = row.querySelector("[data-again]");
     if (again instanceof HTMLInputElement && again.value !== controlAt(row, "password")?.value)
       complain(again, "differs from the password beside it");
-    const fields = collect(row, { ...originals.get(row) }, complain);
-    const forget = row.querySelector("[data-forget]:checked");
-    if (!(forget instanceof HTMLElement)) return fields;
-    if (fields.previousPassword) complain(forget, "is ticked, though a previous password is given");
-    return { ...fields, previousPassword: "" };
+    const fields = collect(row, originals.get(row) ?? {}, complain);
+    for (const forget of all("[data-forget]:checked", row)) {
+      const path = forget.dataset.forget ?? "";
+      if (fields[path]) complain(forget, "is ticked, though a new one is given");
+      fields[path] = "";
+    }
+    return fields;
   });
 }
 

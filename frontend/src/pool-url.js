@@ -1,10 +1,18 @@
-// Puts the parts of a database URL into the pool form. It adds and fills, and says what it did.
-import { one } from "./dom.js";
+// Puts the parts of a database URL into the pool form. It says what it did, and the next URL takes its place.
+import { all, one } from "./dom.js";
 import { controlAt, fill } from "./fields.js";
 import { addRow, rowsOf } from "./pool-rows.js";
 
 /** @typedef {{host: string, port: number, sslMode: string, role: string}} Server */
 /** @typedef {{database: string, user: string, passwordAt: number[], backends: Server[], settings: import("./fields.js").Fields, ignored: string[]}} Parts */
+
+/** @typedef {import("./fields.js").Control} Control */
+
+/**
+ * What the last URL did: the rows that it added, and each control that it set, with its text before and after.
+ * @type {{rows: HTMLElement[], changes: {control: Control, before: string, after: string}[]} | undefined}
+ */
+let last;
 
 /**
  * @param {HTMLElement} scope
@@ -52,11 +60,10 @@ function placeUser(name, password) {
 
 /**
  * @param {HTMLFormElement} form
- * @param {string} url
- * @param {Parts} parts as the appliance has read it
+ * @param {Parts} parts
+ * @param {string | undefined} password
  */
-export function placeUrl(form, url, parts) {
-  const password = parts.passwordAt.length > 0 ? decodeURIComponent(url.slice(...parts.passwordAt)) : undefined;
+function placeParts(form, parts, password) {
   const name = one("#name", HTMLInputElement);
   const first = !form.dataset.etag && rowsOf("backends").every((row) => textAt(row, "host") === "");
   if (first && textAt(form, "database") === "" && parts.database) fill(form, { database: parts.database });
@@ -70,4 +77,32 @@ export function placeUrl(form, url, parts) {
     placeUser(parts.user, password),
     parts.ignored.length > 0 ? `These have no field here, and were left out: ${parts.ignored.join(", ")}.` : "",
   ].join(" ");
+}
+
+/** The next URL then adds to the form. */
+export function keepLastUrl() {
+  last = undefined;
+}
+
+/**
+ * @param {HTMLFormElement} form
+ * @param {string} url
+ * @param {Parts} parts as the appliance has read it
+ */
+export function placeUrl(form, url, parts) {
+  const password = parts.passwordAt.length > 0 ? decodeURIComponent(url.slice(...parts.passwordAt)) : undefined;
+  const replaces = last !== undefined;
+  for (const row of last?.rows ?? []) row.remove();
+  for (const { control, before, after } of last?.changes ?? [])
+    if (control.id !== "name" || control.value === after) control.value = before;
+
+  const rows = new Set(all("[data-row]", form));
+  const controls = /** @type {Control[]} */ (all("[data-path], [data-again], #name", form));
+  const texts = controls.map((control) => ({ control, before: control.value }));
+  const done = placeParts(form, parts, password);
+  last = {
+    rows: all("[data-row]", form).filter((row) => !rows.has(row)),
+    changes: texts.map((each) => ({ ...each, after: each.control.value })).filter((each) => each.before !== each.after),
+  };
+  return replaces ? `This URL takes the place of the last one. ${done}` : done;
 }

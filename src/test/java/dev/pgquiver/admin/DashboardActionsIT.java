@@ -236,7 +236,7 @@ class DashboardActionsIT extends InBrowser {
     see("#pool").containsText("A previous password still admits app");
     open("/pools/shop/edit");
     page.click("text=Its other passwords");
-    page.check("[data-forget]");
+    page.check("[data-forget=previousPassword]");
     save();
     assertThat(served.get("/pools/shop/status").get("usersWithPreviousPassword")).isEmpty();
   }

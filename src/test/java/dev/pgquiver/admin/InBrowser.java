@@ -49,6 +49,7 @@ abstract class InBrowser {
   @BeforeAll
   static void start(@TempDir Path data) {
     served = new Served(data);
+    served.environment.put("PGQUIVER_SECRET_FILES", data.resolve("tls/ca.crt").toString());
     served.launch();
     playwright =
         Playwright.create(

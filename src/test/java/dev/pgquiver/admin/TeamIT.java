@@ -121,7 +121,7 @@ class TeamIT {
     assertThat(Routes.actual())
         .filteredOn(route -> !route.equals("GET /login"))
         .containsExactlyInAnyOrderElementsOf(routes.keySet());
-    String token = bearer(Map.of("name", "any", "role", role));
+    String token = bearer(Map.of("name", "any-" + role, "role", role));
     Visitor visitor = new Visitor(served).logIn(nameOf(role), SECRET);
     routes.forEach(
         (route, needed) -> {

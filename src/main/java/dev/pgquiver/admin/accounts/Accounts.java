@@ -20,6 +20,7 @@ import dev.pgquiver.core.config.InvalidConfig;
 import dev.pgquiver.core.config.Refusal;
 import dev.pgquiver.core.config.Role;
 import dev.pgquiver.core.config.Spelling;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.List;
@@ -183,19 +184,27 @@ public class Accounts {
           check.run();
           Account account = changed(name, role, password);
           last.set(account);
+          String detail = describe(all.get(name), account.shown.role, password != null);
+          AuditEntry.current().ifPresent(entry -> entry.with(detail));
           return new SharedState.Edit(
               now.withAccount(
                   name, new Snapshot.StoredAccount(account.shown.role, account.verifier.format())));
         });
-    Shown shown = requireNonNull(last.get()).shown;
-    AuditEntry.current()
-        .ifPresent(
-            entry ->
-                entry.with(
-                    "role "
-                        + Spelling.of(shown.role)
-                        + (password == null ? "" : ", with a new password")));
-    return shown;
+    return requireNonNull(last.get()).shown;
+  }
+
+  private static String describe(@Nullable Account before, Role role, boolean newPassword) {
+    if (before == null) {
+      return "created, with the role " + Spelling.of(role);
+    }
+    List<String> changes = new ArrayList<>();
+    if (before.shown.role != role) {
+      changes.add("the role from " + Spelling.of(before.shown.role) + " to " + Spelling.of(role));
+    }
+    if (newPassword) {
+      changes.add("the password");
+    }
+    return changes.isEmpty() ? "nothing differed" : "changed " + String.join(", and ", changes);
   }
 
   private Account changed(String name, @Nullable Role role, @Nullable String password) {
@@ -216,7 +225,7 @@ public class Accounts {
             : existing(before, "password").verifier);
   }
 
-  public Shown create(String name, Role role, String password) {
+  public Shown create(String name, @Nullable Role role, @Nullable String password) {
     return put(name, role, password, () -> requireAbsent(name));
   }
 

@@ -23,6 +23,7 @@ import org.springframework.web.bind.annotation.PathVariable;
 import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.PutMapping;
 import org.springframework.web.bind.annotation.RequestBody;
+import org.springframework.web.bind.annotation.RequestHeader;
 import org.springframework.web.bind.annotation.RequestMapping;
 import org.springframework.web.bind.annotation.ResponseStatus;
 import org.springframework.web.bind.annotation.RestController;
@@ -73,11 +74,17 @@ class AccountsApi {
   @Needs(value = Role.ADMIN, action = "account.put")
   @Operation(
       summary = "Create or change an account",
-      description = "A field that is left out stays as it is.")
+      description = "A field that is left out stays as it is. If-None-Match: * only creates.")
   ResponseEntity<Accounts.Shown> put(
-      @PathVariable String name, @RequestBody AccountRequest request) {
+      @PathVariable String name,
+      @RequestBody AccountRequest request,
+      @RequestHeader(name = "If-None-Match", required = false) @Nullable String ifNoneMatch) {
     HttpStatus status = accounts.find(name).isPresent() ? HttpStatus.OK : HttpStatus.CREATED;
-    return ResponseEntity.status(status).body(accounts.put(name, request.role, request.password));
+    return ResponseEntity.status(status)
+        .body(
+            "*".equals(ifNoneMatch)
+                ? accounts.create(name, request.role, request.password)
+                : accounts.put(name, request.role, request.password));
   }
 
   @DeleteMapping("/accounts/{name}")
@@ -128,12 +135,13 @@ class AccountsApi {
   @Operation(
       summary = "Make a token; its secret is shown this once",
       description = "It is a viewer by default. readOnly: false stands for the role admin.")
-  ApiTokens.Issued issue(@RequestBody TokenRequest request) {
+  ApiTokens.Issued issue(@RequestBody TokenRequest request, Principal maker) {
     return tokens.issue(
         requireNonNullElse(request.name, ""),
         request.chosenRole(),
         requireNonNullElse(request.pools, List.of()),
-        request.expiresAt);
+        request.expiresAt,
+        maker.getName());
   }
 
   @DeleteMapping("/tokens/{id}")

@@ -84,6 +84,7 @@ public class ApiTokens {
               token.role(),
               token.pools(),
               null,
+              null,
               token.expiresAt()));
     }
     return all;
@@ -138,7 +139,8 @@ public class ApiTokens {
         .toList();
   }
 
-  public Issued issue(String name, Role role, List<String> pools, @Nullable Instant expiresAt) {
+  public Issued issue(
+      String name, Role role, List<String> pools, @Nullable Instant expiresAt, String maker) {
     AuditEntry.current()
         .ifPresent(
             entry ->
@@ -158,6 +160,7 @@ public class ApiTokens {
             role,
             pools,
             Instant.now(),
+            maker,
             expiresAt);
     if (token.hasExpired()
         || (expiresAt != null && expiresAt.isAfter(Instant.now().plus(Duration.ofDays(36_500))))) {
@@ -167,14 +170,24 @@ public class ApiTokens {
     }
     state.change(
         now -> {
-          if (now.tokens().size() >= MAX_STORED) {
-            throw new Refusal(
-                Refusal.Kind.CONFLICT,
-                "there are " + MAX_STORED + " tokens, the limit; revoke some");
-          }
+          requireRoomFor(name, now);
           return new SharedState.Edit(now.withToken(hash(secret), token));
         });
     return new Issued(token.id(), name, role == Role.VIEWER, secret, role, pools, expiresAt);
+  }
+
+  /** Events know a token by its name. Those that share one since an earlier release still work. */
+  private static void requireRoomFor(String name, Snapshot now) {
+    if (now.tokens().size() >= MAX_STORED) {
+      throw new Refusal(
+          Refusal.Kind.CONFLICT, "there are " + MAX_STORED + " tokens, the limit; revoke some");
+    }
+    // A page shows no difference between names that differ in spaces at their ends.
+    if (allOf(now).values().stream().anyMatch(each -> each.name().strip().equals(name.strip()))) {
+      throw new Refusal(
+          Refusal.Kind.CONFLICT,
+          "the token \"" + name + "\" exists already; choose another name, or revoke that token");
+    }
   }
 
   public void revoke(String id) {

@@ -52,7 +52,8 @@ public class TeamPages {
       RedirectAttributes flash) {
     AuditEntry.current().ifPresent(entry -> entry.on("account " + name));
     accounts.create(name, role, SettingsPages.confirmed(password, again));
-    return Redirects.done(flash, name + " can log in now.", "/team");
+    return Redirects.done(
+        flash, "The account " + name + " is created, and can log in now.", "/team");
   }
 
   @PostMapping("/accounts/{name}")
@@ -89,6 +90,7 @@ public class TeamPages {
       @RequestParam Role role,
       @RequestParam String pool,
       @RequestParam int days,
+      @AuthenticationPrincipal Actor maker,
       RedirectAttributes flash) {
     flash.addFlashAttribute(
         "secret",
@@ -97,8 +99,10 @@ public class TeamPages {
                 name,
                 role,
                 pool.isEmpty() ? List.of() : List.of(pool),
-                days == 0 ? null : Instant.now().plus(Duration.ofDays(days)))
+                days == 0 ? null : Instant.now().plus(Duration.ofDays(days)),
+                maker.name())
             .token());
+    flash.addFlashAttribute("secretOf", name);
     return "redirect:/team";
   }
 

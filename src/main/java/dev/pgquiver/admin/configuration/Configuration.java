@@ -263,11 +263,7 @@ public class Configuration {
    * What an import would replace: the present pools and console users that have its names, and the
    * console's rules.
    */
-  public Config replacedBy(Config added) {
-    return replacedBy(added, current());
-  }
-
-  private static Config replacedBy(Config added, Config now) {
+  static Config replacedBy(Config added, Config now) {
     Map<String, PoolConfig> pools = new HashMap<>(now.pools());
     pools.keySet().retainAll(added.pools().keySet());
     List<String> names = added.consoleUsers().stream().map(Config.ConsoleUser::name).toList();
@@ -298,7 +294,7 @@ public class Configuration {
         });
   }
 
-  private static Config merged(Config added, Config now) {
+  static Config merged(Config added, Config now) {
     Map<String, PoolConfig> pools = new HashMap<>(now.pools());
     pools.putAll(added.pools());
     Map<String, Config.ConsoleUser> users = new LinkedHashMap<>();

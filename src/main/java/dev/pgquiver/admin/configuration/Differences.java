@@ -7,8 +7,10 @@ import dev.pgquiver.admin.web.Page;
 import dev.pgquiver.core.config.Config;
 import dev.pgquiver.core.config.Documents;
 import dev.pgquiver.core.config.PoolConfig;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -23,25 +25,29 @@ final class Differences {
   private static final int MAX_CHANGES = 500;
   private static final int MAX_VALUE = 200;
 
+  /** A long value is shown from so many characters before its first difference. */
+  private static final int CONTEXT = 40;
+
   private Differences() {}
 
   /** The first 500, and how many there are. */
   static Page<Change> between(Config before, Config after) {
     List<String> pools = poolsThatDiffer(before, after);
-    Map<String, String> old = flatten(only(pools, before));
-    Map<String, String> now = flatten(only(pools, after));
-    return new Page.Window(0, MAX_CHANGES)
-        .of(
-            Stream.concat(now.keySet().stream(), old.keySet().stream())
-                .distinct()
-                .filter(field -> !Objects.equals(old.get(field), now.get(field)))
-                .map(
-                    field ->
-                        new Change(
-                            field,
-                            shown(field, old.get(field), "old"),
-                            shown(field, now.get(field), "new")))
-                .toList());
+    Flat old = Flat.of(only(pools, before));
+    Flat now = Flat.of(only(pools, after));
+    Stream<Change> values =
+        Stream.concat(now.values.keySet().stream(), old.values.keySet().stream())
+            .distinct()
+            .filter(field -> !Objects.equals(old.values.get(field), now.values.get(field)))
+            .map(field -> change(field, old.values.get(field), now.values.get(field)));
+    Stream<Change> orders =
+        now.names.keySet().stream()
+            .filter(list -> !old.sharedWith(now, list).equals(now.sharedWith(old, list)))
+            .map(
+                list ->
+                    change(
+                        list + " (order)", old.sharedWith(now, list), now.sharedWith(old, list)));
+    return new Page.Window(0, MAX_CHANGES).of(Stream.concat(values, orders).toList());
   }
 
   /**
@@ -94,43 +100,63 @@ final class Differences {
     return between(before, after).items().stream().map(Change::field).collect(joining(", "));
   }
 
-  private static @Nullable String shown(String field, @Nullable String value, String age) {
-    if (value == null) {
-      return null;
-    }
+  private static Change change(String field, @Nullable String before, @Nullable String after) {
     if (field.endsWith(".password")
         || field.endsWith(".previousPassword")
         || field.endsWith("].hash")) {
-      return "(" + age + " " + field.substring(field.lastIndexOf('.') + 1) + ")";
+      String kind = field.substring(field.lastIndexOf('.') + 1);
+      return new Change(
+          field,
+          before == null ? null : "(old " + kind + ")",
+          after == null ? null : "(new " + kind + ")");
     }
-    return value.length() > MAX_VALUE ? value.substring(0, MAX_VALUE) + "…" : value;
+    int alike =
+        before == null || after == null
+            ? 0
+            : Arrays.mismatch(before.codePoints().toArray(), after.codePoints().toArray());
+    int from = alike < MAX_VALUE - CONTEXT ? 0 : alike - CONTEXT;
+    return new Change(field, excerpt(before, from), excerpt(after, from));
   }
 
-  private static Map<String, String> flatten(Config config) {
-    Map<String, String> fields = new LinkedHashMap<>();
-    flatten("", Documents.tree(config), fields);
-    return fields;
+  private static @Nullable String excerpt(@Nullable String value, int from) {
+    if (value == null) {
+      return null;
+    }
+    int[] characters = value.codePoints().toArray();
+    int count = Math.min(MAX_VALUE, characters.length - from);
+    return (from > 0 ? "…" : "")
+        + new String(characters, from, count)
+        + (from + count < characters.length ? "…" : "");
   }
 
-  private static void flatten(String path, JsonNode node, Map<String, String> fields) {
-    if (node.isObject()) {
-      node.properties().stream()
-          .filter(field -> !field.getKey().equals("name") || field.getValue().isObject())
-          .forEach(
-              field ->
-                  flatten(
-                      (path.isEmpty() ? "" : path + ".") + field.getKey(),
-                      field.getValue(),
-                      fields));
-    } else if (node.isArray()) {
-      for (int i = 0; i < node.size(); i++) {
-        flatten(
-            path + "[" + node.get(i).path("name").asString(String.valueOf(i)) + "]",
-            node.get(i),
-            fields);
+  /** A document's values by their paths, and the names in each of its lists, in their order. */
+  private record Flat(Map<String, String> values, Map<String, Set<String>> names) {
+    static Flat of(Config config) {
+      Flat flat = new Flat(new LinkedHashMap<>(), new LinkedHashMap<>());
+      flat.add("", Documents.tree(config));
+      return flat;
+    }
+
+    private void add(String path, JsonNode node) {
+      if (node.isObject()) {
+        node.forEachEntry(
+            (field, value) -> add(path.isEmpty() ? field : path + "." + field, value));
+      } else if (node.isArray()) {
+        for (int i = 0; i < node.size(); i++) {
+          String name = node.get(i).path("name").asString(String.valueOf(i));
+          names.computeIfAbsent(path, list -> new LinkedHashSet<>()).add(name);
+          add(path + "[" + name + "]", node.get(i));
+        }
+      } else {
+        values.put(path, node.asString());
       }
-    } else {
-      fields.put(path, node.asString());
+    }
+
+    /** The names in a list that the other document has too. */
+    String sharedWith(Flat other, String list) {
+      return names.getOrDefault(list, Set.of()).stream()
+          .filter(other.names.getOrDefault(list, Set.of())::contains)
+          .collect(joining(", "));
     }
   }
 }

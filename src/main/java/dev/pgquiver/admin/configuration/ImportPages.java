@@ -3,6 +3,7 @@ package dev.pgquiver.admin.configuration;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.pgquiver.admin.web.Needs;
+import dev.pgquiver.admin.web.Page;
 import dev.pgquiver.admin.web.Redirects;
 import dev.pgquiver.admin.web.Uploads;
 import dev.pgquiver.core.auth.Crypto;
@@ -39,6 +40,7 @@ import org.springframework.web.servlet.mvc.support.RedirectAttributes;
 public class ImportPages {
   private static final String PREVIEWS = ImportPages.class.getName();
   private static final int MAX_PREVIEWS = 5;
+  private static final int MAX_REMOVALS = 500;
 
   private final Configuration configuration;
 
@@ -68,7 +70,8 @@ public class ImportPages {
     model.addAttribute("preview", preview);
     if (result != null) {
       Config hidden = Passwords.hidden(result.toConfig());
-      Config replaced = configuration.replacedBy(hidden);
+      Config replaced = Configuration.replacedBy(hidden, configuration.current());
+      showEffects(result.toConfig(), replaced, model);
       model
           .addAttribute("imported", hidden)
           .addAttribute("document", Documents.write(hidden))
@@ -83,6 +86,15 @@ public class ImportPages {
       }
     }
     return "import";
+  }
+
+  /** What would become of the pools, console users and console rules that are replaced. */
+  private static void showEffects(Config imported, Config replaced, Model model) {
+    Config after = Configuration.replacedBy(replaced, Configuration.merged(imported, replaced));
+    model
+        .addAttribute(
+            "removals", new Page.Window(0, MAX_REMOVALS).of(Removals.between(replaced, after)))
+        .addAttribute("changes", Differences.between(replaced, after));
   }
 
   @PostMapping

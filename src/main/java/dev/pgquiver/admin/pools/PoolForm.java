@@ -14,6 +14,7 @@ import dev.pgquiver.core.config.InvalidConfig;
 import dev.pgquiver.core.config.PoolConfig;
 import dev.pgquiver.core.config.Refusal;
 import dev.pgquiver.core.config.Role;
+import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.security.Principal;
 import java.util.List;
@@ -27,6 +28,7 @@ import org.springframework.web.bind.annotation.RequestBody;
 import org.springframework.web.bind.annotation.RequestMapping;
 import org.springframework.web.bind.annotation.RequestParam;
 import org.springframework.web.bind.annotation.RestController;
+import tools.jackson.databind.node.ObjectNode;
 
 /**
  * What the pool form calls. It stays on its page meanwhile, so typed passwords are never sent back.
@@ -34,15 +36,26 @@ import org.springframework.web.bind.annotation.RestController;
 @RestController
 @RequestMapping("/live/pool")
 class PoolForm {
-  /** Mistakes are an expected outcome of a form, so they come with status 200. */
+  /**
+   * Mistakes are an expected outcome of a form, so they come with status 200.
+   *
+   * @param stored given if someone else has changed the pool, so that the form can catch up
+   */
   record Outcome(
       List<InvalidConfig.Problem> errors,
       List<TrialResult> trials,
-      @Nullable Page<Revision.Change> changes) {
+      @Nullable Page<Revision.Change> changes,
+      @Nullable Stored stored) {
     Outcome(List<InvalidConfig.Problem> errors, List<TrialResult> trials) {
-      this(errors, trials, null);
+      this(errors, trials, null, null);
     }
   }
+
+  /** A pool that was deleted has no document, and an empty ETag. */
+  record Stored(@Nullable ObjectNode document, String etag) {}
+
+  /** {@code formerNames} has the name under which each user is stored. */
+  record Edited(@Nullable PoolConfig pool, @Nullable List<String> formerNames) {}
 
   record Pasted(@Nullable String url) {}
 
@@ -82,20 +95,20 @@ class PoolForm {
 
   @PostMapping("/test")
   @Needs(value = Role.ADMIN, action = "pool.test")
-  Outcome test(@RequestParam String name, @RequestBody PoolConfig pool) {
-
-    return new Outcome(List.of(), configuration.test(name, pool));
+  Outcome test(@RequestParam String name, @RequestBody Edited edited) {
+    return new Outcome(List.of(), configuration.test(name, poolOf(name, edited)));
   }
 
   @PostMapping("/preview")
   @Needs(value = Role.ADMIN, action = "pool.put.dry_run")
   Outcome preview(
-      @RequestParam String name, @RequestParam String etag, @RequestBody PoolConfig pool) {
-
+      @RequestParam String name, @RequestParam String etag, @RequestBody Edited edited) {
+    PoolConfig pool = poolOf(name, edited);
     return new Outcome(
         List.of(),
         List.of(),
-        configuration.tryPool(name, pool, etag.isEmpty() ? null : etag, etag.isEmpty()));
+        configuration.tryPool(name, pool, etag.isEmpty() ? null : etag, etag.isEmpty()),
+        null);
   }
 
   @PostMapping("/save")
@@ -103,9 +116,9 @@ class PoolForm {
   Outcome save(
       @RequestParam String name,
       @RequestParam String etag,
-      @RequestBody PoolConfig pool,
+      @RequestBody Edited edited,
       Principal author) {
-
+    PoolConfig pool = poolOf(name, edited);
     if (etag.isEmpty()) {
       // The API lets such a name through, since pools may have it already.
       if (!name.equals(name.strip())) {
@@ -118,15 +131,39 @@ class PoolForm {
     return new Outcome(List.of(), List.of());
   }
 
-  @ExceptionHandler({InvalidConfig.class, Refusal.class})
-  Outcome mistaken(RuntimeException mistake, HttpServletResponse response) {
-    if (mistake instanceof Refusal refusal && refusal.kind() == Refusal.Kind.FORBIDDEN) {
+  private PoolConfig poolOf(String name, Edited edited) {
+    if (edited.pool == null
+        || edited.formerNames == null
+        || edited.formerNames.size() != edited.pool.users().size()) {
+      throw new InvalidConfig("", "the form is incomplete; load the page again");
+    }
+    return PoolDocument.withPasswords(
+        edited.pool, edited.formerNames, configuration.current().pools().get(name));
+  }
+
+  @ExceptionHandler
+  Outcome mistaken(InvalidConfig invalid) {
+    return new Outcome(invalid.problems(), List.of());
+  }
+
+  @ExceptionHandler
+  Outcome refused(Refusal refusal, HttpServletRequest request, HttpServletResponse response) {
+    if (refusal.kind() == Refusal.Kind.FORBIDDEN) {
       response.setStatus(HttpStatus.FORBIDDEN.value());
     }
+    boolean overtaken =
+        refusal.kind() == Refusal.Kind.STALE && !request.getParameter("etag").isEmpty();
     return new Outcome(
-        mistake instanceof InvalidConfig invalid
-            ? invalid.problems()
-            : List.of(new InvalidConfig.Problem("", String.valueOf(mistake.getMessage()))),
-        List.of());
+        List.of(new InvalidConfig.Problem("", String.valueOf(refusal.getMessage()))),
+        List.of(),
+        null,
+        overtaken ? stored(request.getParameter("name")) : null);
+  }
+
+  private Stored stored(String name) {
+    PoolConfig pool = configuration.current().pools().get(name);
+    return pool == null
+        ? new Stored(null, "")
+        : new Stored(PoolDocument.of(pool), configuration.etag(pool));
   }
 }

@@ -6,21 +6,24 @@ import static java.util.stream.Collectors.joining;
 import dev.pgquiver.admin.configuration.Configuration;
 import dev.pgquiver.admin.fleet.FleetControls;
 import dev.pgquiver.admin.monitoring.FleetPools;
+import dev.pgquiver.admin.monitoring.PoolStatus;
 import dev.pgquiver.admin.monitoring.Problem;
+import dev.pgquiver.admin.sessions.SessionFilter;
+import dev.pgquiver.admin.sessions.Sessions;
 import dev.pgquiver.admin.web.Actor;
 import dev.pgquiver.admin.web.Needs;
+import dev.pgquiver.admin.web.Page;
 import dev.pgquiver.admin.web.Redirects;
 import dev.pgquiver.core.config.BackendConfig;
 import dev.pgquiver.core.config.Config;
-import dev.pgquiver.core.config.DatabaseUrl;
 import dev.pgquiver.core.config.Documents;
-import dev.pgquiver.core.config.Passwords;
 import dev.pgquiver.core.config.PoolConfig;
 import dev.pgquiver.core.config.Refusal;
 import dev.pgquiver.core.config.Role;
 import java.security.Principal;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import org.springframework.security.core.annotation.AuthenticationPrincipal;
@@ -42,8 +45,11 @@ public class PoolPages {
   private final Configuration configuration;
   private final FleetPools statuses;
   private final FleetControls controls;
+  private final Sessions sessions;
 
-  PoolPages(Configuration configuration, FleetPools statuses, FleetControls controls) {
+  PoolPages(
+      Configuration configuration, FleetPools statuses, FleetControls controls, Sessions sessions) {
+    this.sessions = sessions;
     this.configuration = configuration;
     this.statuses = statuses;
     this.controls = controls;
@@ -87,35 +93,41 @@ public class PoolPages {
   @GetMapping("/new-pool")
   @Needs(Role.ADMIN)
   String create(Model model) {
-    return form(
-        model, "", DatabaseUrl.parse("", "postgres://user@127.0.0.1/database").toPool(), "");
+    return form(model, "", PoolDocument.blank(), "");
   }
 
   @GetMapping("/pools/{name}/edit")
   @Needs(Role.ADMIN)
   String edit(@PathVariable String name, Model model) {
-    Config config = configuration.current();
-
-    return form(
-        model,
-        name,
-        Configuration.poolOf(Passwords.hidden(config), name),
-        configuration.etag(Configuration.poolOf(config, name)));
+    PoolConfig pool = configuration.pool(name);
+    return form(model, name, PoolDocument.of(pool), configuration.etag(pool));
   }
 
   /** For the form's question before it saves. */
   @GetMapping("/live/pools/{name}/clients")
   @ResponseBody
-  int clients(@PathVariable String name) {
-    return statuses.pool(name).totalClients();
+  int clients(
+      @PathVariable String name,
+      @RequestParam(defaultValue = "") String user,
+      @AuthenticationPrincipal Actor actor) {
+    if (user.isEmpty()) {
+      return statuses.pool(name).totalClients();
+    }
+    // The wildcard's sessions are in the pools that it has made.
+    List<String> pools =
+        name.equals(Config.WILDCARD)
+            ? statuses.pools(null).stream()
+                .map(PoolStatus::name)
+                .filter(made -> !configuration.current().pools().containsKey(made))
+                .toList()
+            : List.of(name);
+    return pools.stream()
+        .map(pool -> Documents.convert(Map.of("pool", pool, "user", user), SessionFilter.class))
+        .mapToInt(filter -> sessions.find(filter, actor, new Page.Window(0, 1)).total())
+        .sum();
   }
 
-  private static String form(Model model, String name, PoolConfig pool, String etag) {
-    ObjectNode document = (ObjectNode) Documents.tree(pool);
-    if (name.isEmpty()) {
-      document.remove(List.of("database", "users"));
-      document.withObject("/backends/0").remove("host");
-    }
+  private static String form(Model model, String name, ObjectNode document, String etag) {
     model
         .addAttribute("name", name)
         .addAttribute("document", document.toString())

@@ -10,6 +10,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param pools the only ones that it reaches; empty for the whole appliance
  * @param madeAt null for one that the configuration declares
+ * @param madeBy as events name the actor; null for those too, and if an earlier release made it
  */
 public record ApiToken(
     String id,
@@ -17,6 +18,7 @@ public record ApiToken(
     Role role,
     List<String> pools,
     @Nullable Instant madeAt,
+    @Nullable String madeBy,
     @Nullable Instant expiresAt) {
   public boolean hasExpired() {
     return expiresAt != null && !expiresAt.isAfter(Instant.now());

@@ -90,6 +90,7 @@ public final class SnapshotStore {
         row.role,
         List.of(Store.parse(row.pools, String[].class)),
         row.madeAt,
+        row.madeBy,
         row.expiresAt);
   }
 
@@ -233,6 +234,7 @@ public final class SnapshotStore {
           row.role = token.role();
           row.pools = Store.json(token.pools());
           row.madeAt = requireNonNull(token.madeAt());
+          row.madeBy = token.madeBy();
           row.expiresAt = token.expiresAt();
           return row;
         });

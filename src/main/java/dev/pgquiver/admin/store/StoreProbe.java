@@ -18,7 +18,10 @@ import java.util.Optional;
  */
 public record StoreProbe(int schema, Map<String, String> settings, String instance) {
   /** That of the last migration. */
-  static final int CURRENT = 6;
+  static final int CURRENT = 8;
+
+  /** The first whose settings hold the version and the controls. */
+  private static final int FIRST_WITH_VERSION = 6;
 
   /** A store that a later release has migrated. */
   public static final class TooNew extends SetupException {
@@ -94,7 +97,7 @@ public record StoreProbe(int schema, Map<String, String> settings, String instan
     return this;
   }
 
-  /** Empty until this release has opened it. */
+  /** Empty until a release that keeps versions has opened it. */
   public Optional<StoreVersion> version() {
     return setting(SettingRow.VERSION, StoreVersion.class);
   }
@@ -109,7 +112,8 @@ public record StoreProbe(int schema, Map<String, String> settings, String instan
   }
 
   private <T> Optional<T> setting(String name, Class<T> type) {
-    return Optional.ofNullable(schema == CURRENT ? settings.get(name) : null)
+    return Optional.ofNullable(
+            schema >= FIRST_WITH_VERSION && schema <= CURRENT ? settings.get(name) : null)
         .map(json -> Store.parse(json, type));
   }
 

@@ -28,5 +28,6 @@ final class TokenRow {
 
   String pools = "";
   Instant madeAt = Instant.EPOCH;
+  @Nullable String madeBy;
   @Nullable Instant expiresAt;
 }

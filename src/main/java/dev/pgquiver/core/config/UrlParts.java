@@ -39,6 +39,12 @@ final class UrlParts {
   private static final Pattern STRICT =
       form("(?<user>[^:/?@]+)(?::(?<password>[^/@]*))?", "[^?]*", ".*");
 
+  /** What a shell, a .env file or YAML has around a URL: a variable's name, psql, and quotes. */
+  private static final Pattern WRAPPED =
+      Pattern.compile(
+          "\\s*+(?:(?:export|psql)\\s++)?(?:[\\w.-]++(?:\\s*+=|:\\s)\\s*+)?"
+              + "(?:(?<quote>['\"`])(?<quoted>.*)\\k<quote>[;,]?|(?<bare>.*))");
+
   private static final Pattern PARAMETER = Pattern.compile("([^&=]+)=?([^&]*)");
   private static final Pattern PORT = Pattern.compile("(.*?)(?::(\\d+))?");
   private static final int MAX_LENGTH = 4_096;
@@ -77,10 +83,20 @@ final class UrlParts {
     return likely ? strict : LENIENT.matcher(url);
   }
 
+  /** Spaces stand for what comes before the URL, so that each part keeps its place in the text. */
+  private static String unwrapped(String text) {
+    Matcher wrapped = WRAPPED.matcher(text.stripTrailing());
+    if (!wrapped.matches()) {
+      return text.stripTrailing();
+    }
+    String group = wrapped.group("quote") == null ? "bare" : "quoted";
+    return " ".repeat(wrapped.start(group)) + wrapped.group(group).stripTrailing();
+  }
+
   UrlParts(String field, String url) {
     this.field = field;
     this.url = url;
-    Matcher parts = url.length() > MAX_LENGTH ? null : matcherFor(url.stripTrailing());
+    Matcher parts = url.length() > MAX_LENGTH ? null : matcherFor(unwrapped(url));
     if (parts == null || !parts.matches()) {
       throw malformed();
     }

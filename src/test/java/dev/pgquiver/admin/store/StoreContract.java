@@ -125,7 +125,7 @@ abstract class StoreContract {
   void accountsAndTokensChangeWithoutARevision() {
     Snapshot base = snapshots.load(null);
     ApiToken token =
-        new ApiToken("id", "deploy", Role.OPERATOR, List.of("shop"), Instant.EPOCH, null);
+        new ApiToken("id", "deploy", Role.OPERATOR, List.of("shop"), Instant.EPOCH, "ann", null);
     Snapshot with =
         snapshots
             .save(

@@ -47,6 +47,24 @@ class DatabaseUrlTest {
         .isEqualTo(parts);
   }
 
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "\"%s\"",
+        " '%s'\n",
+        "DATABASE_URL=%s",
+        "export DATABASE_URL=\"%s\";",
+        "DATABASE_URL: %s",
+        "spring.datasource.url = jdbc:%s",
+        "psql '%s'"
+      })
+  void quotesAndAVariablesNameAreLeftOut(String form) {
+    String text = form.formatted("postgres://app:it's=@db/shop");
+    DatabaseUrl url = DatabaseUrl.parse("url", text);
+    assertThat(url.database()).isEqualTo("shop");
+    assertThat(text.substring(url.passwordAt().get(0), url.passwordAt().get(1))).isEqualTo("it's=");
+  }
+
   @Test
   void libpqsParametersAreReadOrNamed() {
     DatabaseUrl url =
