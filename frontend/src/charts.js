@@ -1,4 +1,5 @@
 // Draws each element with data-chart="field:label,…" from the samples of the last hour or day.
+import { valueAxis } from "./axis.js";
 import { all } from "./dom.js";
 
 /** @typedef {{time: number, seconds?: number} & Record<string, number | null>} Sample */
@@ -54,7 +55,7 @@ function chart(element) {
           values: (_plot, times) =>
             times.map((time) => new Date(time * 1000).toLocaleTimeString([], { hour12: false })),
         },
-        { ...axis, size: 52 },
+        { ...axis, ...valueAxis },
       ],
       series: [
         { value: (_plot, time) => (time ? new Date(time * 1000).toLocaleTimeString() : "–") },

@@ -1,17 +1,16 @@
 package dev.pgquiver.admin;
 
 import dev.pgquiver.admin.monitoring.PoolStatus;
-import java.time.Duration;
-import java.util.stream.Stream;
-import dev.pgquiver.admin.rules.Rules;
-
 import dev.pgquiver.admin.monitoring.Problem;
+import dev.pgquiver.admin.rules.Rules;
 import dev.pgquiver.core.config.Spelling;
+import java.time.Duration;
 import java.time.Instant;
 import java.time.ZoneOffset;
 import java.time.format.DateTimeFormatter;
 import java.util.List;
 import java.util.Locale;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** How templates write figures. */
@@ -73,7 +72,7 @@ public final class Formats {
     return SqlStates.explain(sqlState);
   }
 
-    /** The time from now until then. */
+  /** The time from now until then. */
   public String left(Instant then) {
     return duration(Math.max(0, Duration.between(Instant.now(), then).toSeconds()) * 1_000);
   }

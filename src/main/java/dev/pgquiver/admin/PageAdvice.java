@@ -1,5 +1,7 @@
 package dev.pgquiver.admin;
 
+import dev.pgquiver.admin.rules.RulePages;
+
 import static java.util.Objects.requireNonNullElse;
 
 import dev.pgquiver.admin.accounts.SettingsPages;
@@ -50,7 +52,7 @@ import org.springframework.web.util.UriComponentsBuilder;
     assignableTypes = {
       OverviewPages.class,
       PoolPages.class,
-            PausePages.class,
+      PausePages.class,
       RulePages.class,
       EventPages.class,
       SessionPages.class,
@@ -152,3 +154,4 @@ public class PageAdvice {
         status);
   }
 }
+

@@ -1,10 +1,11 @@
 package dev.pgquiver.admin;
 
-import org.junit.jupiter.api.Test;
-import java.util.stream.Stream;
-import dev.pgquiver.support.RawClient;
-import tools.jackson.databind.JsonNode;
 import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.pgquiver.support.RawClient;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import tools.jackson.databind.JsonNode;
 
 /** An operator stops an incident from the pages that show it. */
 class DashboardIncidentIT extends InBrowser {

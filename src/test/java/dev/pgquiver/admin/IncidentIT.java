@@ -1,21 +1,22 @@
 package dev.pgquiver.admin;
 
-import java.util.List;
-import dev.pgquiver.support.Served;
-import tools.jackson.databind.json.JsonMapper;
-import dev.pgquiver.support.Attempt;
-import java.net.http.HttpResponse;
-import java.util.Map;
-import dev.pgquiver.support.Postgres;
-import java.util.stream.IntStream;
-import org.junit.jupiter.api.Test;
-import dev.pgquiver.support.Rig;
-import tools.jackson.databind.JsonNode;
-import dev.pgquiver.support.RawClient;
-import dev.pgquiver.core.config.Documents;
-import org.junit.jupiter.api.AutoClose;
-import dev.pgquiver.admin.store.Sample;
 import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.pgquiver.admin.store.Sample;
+import dev.pgquiver.core.config.Documents;
+import dev.pgquiver.support.Attempt;
+import dev.pgquiver.support.Postgres;
+import dev.pgquiver.support.RawClient;
+import dev.pgquiver.support.Rig;
+import dev.pgquiver.support.Served;
+import java.net.http.HttpResponse;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Test;
+import tools.jackson.databind.JsonNode;
+import tools.jackson.databind.json.JsonMapper;
 
 /** Rules over REST, and what a restart leaves of an incident's figures. */
 class IncidentIT {
@@ -24,7 +25,8 @@ class IncidentIT {
 
   private String refusal(String name, String fields) {
     HttpResponse<String> reply =
-        served.http("PUT", "/api/v1/pools/shop/rules/" + name, "{" + fields.replace('\'', '"') + "}");
+        served.http(
+            "PUT", "/api/v1/pools/shop/rules/" + name, "{" + fields.replace('\'', '"') + "}");
     assertThat(reply.statusCode()).as(reply.body()).isEqualTo(400);
     return JsonMapper.shared().readTree(reply.body()).at("/errors/0/field").asString();
   }
@@ -49,11 +51,11 @@ class IncidentIT {
     served.api("PUT", "/pools/shop/rules/r", made.toString());
 
     rig.connect(served.tcpPort).sql("SELECT 1 AS before_the_restart");
-        served.program.process.destroy();
+    served.program.process.destroy();
     served.program.status();
     served.launch();
     // Clients are served seconds before the charts' samples start.
-        Attempt.eventually(() -> rig.connect(served.tcpPort));
+    Attempt.eventually(() -> rig.connect(served.tcpPort));
     RawClient client = rig.connect(served.tcpPort);
     assertThat(client.value("SELECT 1 AS denied")).isEqualTo("E 42501");
     IntStream.range(0, 100).forEach(each -> client.sql("SELECT 1"));

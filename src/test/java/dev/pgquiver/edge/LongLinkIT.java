@@ -398,7 +398,7 @@ class LongLinkIT {
     assertThat(ledger.failures).isEmpty();
   }
 
-    @Test
+  @Test
   void noSessionMovesToAConnectionThatTheStoppingApplianceNeverGreeted() {
     RawClient client = rig.connect(edge);
     client.sql("SET app.x = kept");

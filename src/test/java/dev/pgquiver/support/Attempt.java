@@ -47,7 +47,7 @@ public final class Attempt {
         .untilAsserted(assertion::run);
   }
 
-    /** Waits until an assertion has held for so long on end. */
+  /** Waits until an assertion has held for so long on end. */
   public static void during(Duration span, Step assertion) {
     await()
         .pollInSameThread()

@@ -1,7 +1,5 @@
 package dev.pgquiver.support;
 
-import dev.pgquiver.appliance.usage.HiddenKeys;
-
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.pgquiver.appliance.engine.ClientState;
@@ -9,6 +7,7 @@ import dev.pgquiver.appliance.engine.Engine;
 import dev.pgquiver.appliance.engine.EngineSettings;
 import dev.pgquiver.appliance.engine.LivePools;
 import dev.pgquiver.appliance.pool.Pool;
+import dev.pgquiver.appliance.usage.HiddenKeys;
 import dev.pgquiver.core.config.AddressRange;
 import dev.pgquiver.core.config.Config;
 import dev.pgquiver.core.config.Limits;

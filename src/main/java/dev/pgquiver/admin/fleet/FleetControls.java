@@ -83,7 +83,7 @@ public final class FleetControls {
     return pools;
   }
 
-    /** Makes a change of this appliance's controls, and has all others take it. */
+  /** Makes a change of this appliance's controls, and has all others take it. */
   public void change(List<String> pools, Runnable change) {
     existing(pools);
     change.run();

@@ -1,8 +1,5 @@
 package dev.pgquiver.admin.monitoring;
 
-import dev.pgquiver.appliance.engine.Suspect;
-import dev.pgquiver.appliance.engine.ClientCounts;
-
 import static dev.pgquiver.core.config.Spelling.some;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
@@ -10,11 +7,13 @@ import static java.util.stream.Collectors.joining;
 
 import dev.pgquiver.admin.fleet.SessionLocator;
 import dev.pgquiver.admin.monitoring.Problem.Kind;
+import dev.pgquiver.appliance.engine.ClientCounts;
 import dev.pgquiver.appliance.engine.ClientState;
 import dev.pgquiver.appliance.engine.Engine;
 import dev.pgquiver.appliance.engine.LockWaits;
 import dev.pgquiver.appliance.engine.SessionSnapshot;
 import dev.pgquiver.appliance.engine.Shortage;
+import dev.pgquiver.appliance.engine.Suspect;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -28,7 +27,7 @@ import org.springframework.web.util.UriUtils;
 
 /** Why clients wait, and who is to blame. */
 final class ClientProblems {
-  
+
   private static final long NOTICEABLE_LOCK_MS = 1_000;
   private static final long NOTICEABLE_IDLE_SECONDS = 30;
 
@@ -44,7 +43,7 @@ final class ClientProblems {
     this.engine = engine;
   }
 
-    List<Problem> of(PoolStatuses.Counted counted) {
+  List<Problem> of(PoolStatuses.Counted counted) {
     PoolStatus pool = counted.status();
     List<Problem> problems = new ArrayList<>();
     String name = pool.name();
@@ -120,31 +119,31 @@ final class ClientProblems {
     String user = shortage.serverUser();
     String backend = shortage.backend();
     return Problem.of(
-        pool,
-        Kind.WAITING,
-        true,
-        "%s waiting; %s%s %s held by %s%s"
-            .formatted(
-                some(shortage.waiting(), "client"),
-                some(held, "server"),
-                user == null ? ", all that maxServerConnections allows," : " of user " + user,
-                held == 1 ? "is" : "are",
-                holders.stream()
-                    .limit(MOST_NAMED)
-                    .map(
-                        holder ->
-                            holder.who().name()
-                                + " ("
-                                + holder.servers()
-                                + " "
-                                + doing(holder.state(), holder.pinned())
-                                + ")")
-                    .collect(joining(", ")),
-                unnamed == 0 ? "" : " and others (" + unnamed + ")"),
-        sessionsOf(pool)
-            + "&holdsServer=true"
-            + parameter("serverUser", user)
-             + parameter("backend", backend))
+            pool,
+            Kind.WAITING,
+            true,
+            "%s waiting; %s%s %s held by %s%s"
+                .formatted(
+                    some(shortage.waiting(), "client"),
+                    some(held, "server"),
+                    user == null ? ", all that maxServerConnections allows," : " of user " + user,
+                    held == 1 ? "is" : "are",
+                    holders.stream()
+                        .limit(MOST_NAMED)
+                        .map(
+                            holder ->
+                                holder.who().name()
+                                    + " ("
+                                    + holder.servers()
+                                    + " "
+                                    + doing(holder.state(), holder.pinned())
+                                    + ")")
+                        .collect(joining(", ")),
+                    unnamed == 0 ? "" : " and others (" + unnamed + ")"),
+            sessionsOf(pool)
+                + "&holdsServer=true"
+                + parameter("serverUser", user)
+                + parameter("backend", backend))
         .blaming(holders.stream().limit(MOST_NAMED).map(Shortage.Holder::who).distinct().toList());
   }
 
@@ -185,18 +184,20 @@ final class ClientProblems {
         .map(
             session ->
                 Problem.of(
-                    pool,
-                    Kind.LOCK_WAIT,
-                    true,
-                    start
-                        + "at the root is session %d%s, %s"
-                            .formatted(
-                                session.id(),
-                                session.pool().equals(pool)
-                                    ? " of " + Suspect.of(session.applicationName(), session.user()).name()
-                                    : " in another pool",
-                                doing(session.state(), !session.pinnedBecause().isEmpty())),
-                                        "/sessions/" + session.id())
+                        pool,
+                        Kind.LOCK_WAIT,
+                        true,
+                        start
+                            + "at the root is session %d%s, %s"
+                                .formatted(
+                                    session.id(),
+                                    session.pool().equals(pool)
+                                        ? " of "
+                                            + Suspect.of(session.applicationName(), session.user())
+                                                .name()
+                                        : " in another pool",
+                                    doing(session.state(), !session.pinnedBecause().isEmpty())),
+                        "/sessions/" + session.id())
                     .blaming(
                         session.pool().equals(pool)
                             ? List.of(Suspect.of(session.applicationName(), session.user()))
@@ -232,7 +233,7 @@ final class ClientProblems {
         .values()
         .stream()
         .flatMap(inPool -> inPool.stream().limit(MOST_NAMED))
-                .map(ClientProblems::ofIdle);
+        .map(ClientProblems::ofIdle);
   }
 
   private static Problem ofIdle(SessionSnapshot session) {
@@ -251,7 +252,7 @@ final class ClientProblems {
     return NANOSECONDS.toSeconds(System.nanoTime() - nanoTime);
   }
 
-    private static String sessionsOf(String pool) {
+  private static String sessionsOf(String pool) {
     return "/sessions?sort=-stateMs" + parameter("pool", pool);
   }
 

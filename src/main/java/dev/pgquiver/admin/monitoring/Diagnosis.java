@@ -28,7 +28,7 @@ import org.springframework.stereotype.Service;
  */
 @Service
 public class Diagnosis {
-    private static final String FLEET = "/appliances";
+  private static final String FLEET = "/appliances";
   private static final Duration EXPIRY_WARNING = Duration.ofDays(14);
 
   private final Engine engine;
@@ -65,9 +65,7 @@ public class Diagnosis {
     return Stream.of(
             pools.stream()
                 .flatMap(
-                    each ->
-                        Stream.concat(
-                            ofServers(each).stream(), clients.of(each).stream())),
+                    each -> Stream.concat(ofServers(each).stream(), clients.of(each).stream())),
             Stream.concat(clients.ofLocks(), clients.ofIdleTransactions())
                 .filter(problem -> names.contains(problem.pool())),
             ofAppliance().stream(),
@@ -105,16 +103,17 @@ public class Diagnosis {
         .map(
             other ->
                 new Problem(
-                    Kind.APPLIANCE_SILENT,
-                    true,
-                    null,
-                    "Appliance %s at %s is silent to %s: %s"
-                        .formatted(
-                            other.member().name(),
-                            other.member().address(),
-                            engine.settings().name(),
-                            other.silence()),
-                                        "/appliances").at(other.member().name()))
+                        Kind.APPLIANCE_SILENT,
+                        true,
+                        null,
+                        "Appliance %s at %s is silent to %s: %s"
+                            .formatted(
+                                other.member().name(),
+                                other.member().address(),
+                                engine.settings().name(),
+                                other.silence()),
+                        "/appliances")
+                    .at(other.member().name()))
         .toList();
   }
 
@@ -125,13 +124,17 @@ public class Diagnosis {
 
   public List<Problem> ofAppliance() {
     List<Problem> problems = new ArrayList<>(ofSilentAppliances());
-        Stream.of(
+    Stream.of(
             storeProblem().map(why -> fault(Kind.STORE, "Nothing can be changed: " + why, FLEET)),
             copy.problem()
-                .map(why -> fault(Kind.STORE, "A restart would lose pauses and rules: " + why, FLEET)),
+                .map(
+                    why ->
+                        fault(Kind.STORE, "A restart would lose pauses and rules: " + why, FLEET)),
             state
                 .problem()
-                .map(why -> fault(Kind.APPLIANCE_BEHIND, "It serves an older revision: " + why, FLEET)),
+                .map(
+                    why ->
+                        fault(Kind.APPLIANCE_BEHIND, "It serves an older revision: " + why, FLEET)),
             configuration
                 .fileProblem()
                 .map(

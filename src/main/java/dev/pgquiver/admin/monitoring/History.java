@@ -46,14 +46,14 @@ public class History {
   private final Deque<Measured> samples = new ArrayDeque<>();
   private final Map<Long, Deque<Reading>> readings = new HashMap<>();
 
-    private long sampledAt;
+  private long sampledAt;
   private long sampledSecond;
   private Minute minute = new Minute();
 
   History(Engine engine, Usage usage, Store store) {
     this.engine = engine;
     this.usage = usage;
-        this.minutes = new SampleStore(store);
+    this.minutes = new SampleStore(store);
     // The engine starts first, and the first sample has all that it has served since.
     this.sampledAt = engine.startedAt();
     this.sampledSecond = Instant.now().minusNanos(System.nanoTime() - sampledAt).getEpochSecond();
@@ -61,7 +61,7 @@ public class History {
 
   @Scheduled(fixedDelay = PERIOD_MS)
   void sample() {
-        if (engine.isAccepting()) {
+    if (engine.isAccepting()) {
       addSample();
     }
   }
@@ -76,7 +76,7 @@ public class History {
     minute.add(sample, durations);
   }
 
-    /** The last sample has the transactions that were left to finish. */
+  /** The last sample has the transactions that were left to finish. */
   @PreDestroy
   void close() {
     if (Instant.now().getEpochSecond() > sampledSecond) {
@@ -113,7 +113,7 @@ public class History {
       }
     }
 
-        long second = Instant.now().getEpochSecond();
+    long second = Instant.now().getEpochSecond();
     Sample sample =
         new Sample(
             second,
@@ -126,7 +126,7 @@ public class History {
             load.idleServers(),
             load.clients());
     sampledAt = now;
-        sampledSecond = second;
+    sampledSecond = second;
     samples.addLast(new Measured(sample, durations.counts()));
     if (samples.size() > KEPT) {
       samples.removeFirst();

@@ -23,7 +23,7 @@ final class Minute {
     return !samples.isEmpty() && samples.get(0).time() / 60 != time / 60;
   }
 
-    Optional<Measured> sum() {
+  Optional<Measured> sum() {
     ToIntFunction<ToIntFunction<Sample>> most =
         field -> samples.stream().mapToInt(field).max().orElse(0);
     int seconds = samples.stream().mapToInt(Sample::seconds).sum();

@@ -1,11 +1,10 @@
 package dev.pgquiver.admin.monitoring;
 
-import dev.pgquiver.admin.rules.Rules;
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import dev.pgquiver.admin.accounts.SingleSignOn;
+import dev.pgquiver.admin.rules.Rules;
 import dev.pgquiver.appliance.engine.Engine;
 import dev.pgquiver.client.QuicSocketFactory;
 import dev.pgquiver.core.config.Config;
@@ -34,10 +33,11 @@ public class OverviewPages {
   private final FleetPools fleet;
   private final Charts charts;
   private final Engine engine;
-    private final SingleSignOn singleSignOn;
+  private final SingleSignOn singleSignOn;
   private final Rules rules;
 
-  OverviewPages(FleetPools fleet, Charts charts, Engine engine, SingleSignOn singleSignOn, Rules rules) {
+  OverviewPages(
+      FleetPools fleet, Charts charts, Engine engine, SingleSignOn singleSignOn, Rules rules) {
     this.rules = rules;
     this.singleSignOn = singleSignOn;
     this.fleet = fleet;
@@ -75,7 +75,7 @@ public class OverviewPages {
             PoolStatus::maxServers);
     summed.forEach((name, field) -> model.addAttribute(name, all.stream().mapToInt(field).sum()));
     model
-                .addAttribute("pools", all)
+        .addAttribute("pools", all)
         .addAttribute("rules", rules.all())
         .addAttribute("problems", Problem.grouped(fleet.problems("", appliance)));
     model

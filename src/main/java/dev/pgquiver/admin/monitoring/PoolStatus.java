@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
  * How a pool is doing now.
  *
  * @param clients how many are in each state, by the state's name
-  * @param stuck whether every server that it may have has been in one statement, or idle in a
+ * @param stuck whether every server that it may have has been in one statement, or idle in a
  *     transaction, for seconds
  * @param blockers the applications that are idle in a transaction and hold servers, with how many
  */
@@ -31,7 +31,7 @@ public record PoolStatus(
     int pinned,
     int busyServers,
     int idleServers,
-        int maxServers,
+    int maxServers,
     boolean stuck,
     Map<String, Integer> blockers,
     List<BackendStatus> backends,
@@ -40,7 +40,7 @@ public record PoolStatus(
     boolean fromWildcard,
     List<String> usersWithPreviousPassword,
     @Nullable CacheStatus cache) {
-    private static final long NOTICEABLE_WAIT_MS = 250;
+  private static final long NOTICEABLE_WAIT_MS = 250;
 
   /** {@code primary} says whether it takes writes now, whatever its configured role. */
   public record BackendStatus(
@@ -104,7 +104,7 @@ public record PoolStatus(
         pinned + other.pinned,
         busyServers + other.busyServers,
         idleServers + other.idleServers,
-                maxServers + other.maxServers,
+        maxServers + other.maxServers,
         stuck || other.stuck,
         sum(blockers, other.blockers),
         backends.stream()
@@ -131,7 +131,7 @@ public record PoolStatus(
     return clients.getOrDefault(Spelling.of(state), 0);
   }
 
-    /** Whether a client has waited for a server long enough to notice. */
+  /** Whether a client has waited for a server long enough to notice. */
   public boolean keepsClientsWaiting() {
     return !paused && longestWaitMs >= NOTICEABLE_WAIT_MS;
   }

@@ -36,7 +36,7 @@ public class PoolStatuses {
           pool.pinned(),
           Math.max(0, pool.servers() - pool.idleServers()),
           pool.idleServers(),
-                    pool.maxServers(),
+          pool.maxServers(),
           isStuck(),
           clients.blockers(),
           pool.backends().stream().map(PoolStatuses::statusOf).toList(),
@@ -47,7 +47,7 @@ public class PoolStatuses {
               .filter(user -> user.previousPassword() != null)
               .map(UserConfig::name)
               .toList(),
-                    pool.cache());
+          pool.cache());
     }
 
     /** Idle servers of another user or backend are of no use to those who have filled theirs. */

@@ -1,10 +1,9 @@
 package dev.pgquiver.admin.monitoring;
 
-import dev.pgquiver.appliance.engine.Suspect;
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNullElse;
 
+import dev.pgquiver.appliance.engine.Suspect;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -17,7 +16,7 @@ import org.springframework.web.util.UriUtils;
  *
  * @param pool null if it concerns the whole appliance
  * @param link a page of the dashboard
-  * @param appliance the one that has it, once that is said
+ * @param appliance the one that has it, once that is said
  * @param suspects those of the pool's clients whom a rule could stop
  */
 public record Problem(
@@ -26,7 +25,7 @@ public record Problem(
     @Nullable String pool,
     String text,
     String link,
-        @Nullable String appliance,
+    @Nullable String appliance,
     List<Suspect> suspects) {
   Problem(Kind kind, boolean critical, @Nullable String pool, String text, String link) {
     this(kind, critical, pool, text, link, null, List.of());
@@ -47,7 +46,8 @@ public record Problem(
     for (Problem each : problems) {
       names
           .computeIfAbsent(
-              new Problem(each.kind, each.critical, each.pool, each.text, each.link).blaming(each.suspects),
+              new Problem(each.kind, each.critical, each.pool, each.text, each.link)
+                  .blaming(each.suspects),
               key -> new StringJoiner(", "))
           .add(each.appliance);
     }
@@ -68,7 +68,7 @@ public record Problem(
     CACHE,
     DISABLED,
     PAUSED,
-        WAITING,
+    WAITING,
     STUCK,
     LOCK_WAIT,
     IDLE_TRANSACTION,

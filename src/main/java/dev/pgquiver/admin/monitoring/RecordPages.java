@@ -44,7 +44,7 @@ public class RecordPages {
       @AuthenticationPrincipal Actor actor,
       Model model) {
     Pager.show(offset, PER_PAGE, window -> window.of(usage.slow(pool, appliance, actor)), model);
-        model.addAttribute("unlogged", usage.withoutSlowLog(pool));
+    model.addAttribute("unlogged", usage.withoutSlowLog(pool));
     return list("slow", pool, model);
   }
 

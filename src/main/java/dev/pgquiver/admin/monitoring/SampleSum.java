@@ -32,7 +32,7 @@ final class SampleSum {
     List<Sample> sums = new ArrayList<>();
     spans.forEach(
         (time, seconds) -> {
-                    long before = sums.isEmpty() ? time - seconds : sums.get(sums.size() - 1).time();
+          long before = sums.isEmpty() ? time - seconds : sums.get(sums.size() - 1).time();
           if (sums.isEmpty() || time - before > seconds / 2) {
             boolean follows = byTime.stream().anyMatch(samples -> goesOnAfter(before, samples));
             sums.add(
@@ -45,7 +45,7 @@ final class SampleSum {
     return sums;
   }
 
-    private static boolean goesOnAfter(long time, NavigableMap<Long, Measured> samples) {
+  private static boolean goesOnAfter(long time, NavigableMap<Long, Measured> samples) {
     Map.Entry<Long, Measured> next = samples.higherEntry(time);
     return next != null && next.getValue().sample().start() <= time;
   }
@@ -65,8 +65,9 @@ final class SampleSum {
     parts.stream().flatMap(each -> Stream.ofNullable(each.durations())).forEach(durations::add);
     List<Sample> samples = parts.stream().map(Measured::sample).toList();
     boolean alone = samples.size() == 1;
-        return new Sample(
-        time, seconds,
+    return new Sample(
+        time,
+        seconds,
         Math.round(10 * samples.stream().mapToDouble(Sample::queriesPerSecond).sum()) / 10.0,
         alone ? samples.get(0).p50Ms() : durations.percentileMs(0.5),
         alone ? samples.get(0).p99Ms() : durations.percentileMs(0.99),

@@ -1,16 +1,11 @@
 package dev.pgquiver.admin.monitoring;
 
-import org.springframework.scheduling.annotation.Scheduled;
-import dev.pgquiver.admin.store.LocalCopy;
-import java.util.Set;
-import jakarta.annotation.PreDestroy;
-
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
 import com.fasterxml.jackson.annotation.JsonUnwrapped;
 import dev.pgquiver.admin.fleet.FleetCalls;
-import dev.pgquiver.admin.store.Vault;
+import dev.pgquiver.admin.store.LocalCopy;
 import dev.pgquiver.admin.web.Actor;
 import dev.pgquiver.appliance.engine.Engine;
 import dev.pgquiver.appliance.fleet.Call;
@@ -21,32 +16,27 @@ import dev.pgquiver.appliance.usage.SlowQuery;
 import dev.pgquiver.appliance.usage.Spread;
 import dev.pgquiver.appliance.usage.UsageCollector;
 import dev.pgquiver.appliance.usage.UsageKey;
-import dev.pgquiver.appliance.usage.UsageWindow;
-import dev.pgquiver.core.auth.Crypto;
 import dev.pgquiver.core.config.Config;
 import dev.pgquiver.core.config.InvalidConfig;
 import dev.pgquiver.core.config.PoolConfig;
 import dev.pgquiver.core.config.Spelling;
-import java.time.Duration;
-import java.time.Instant;
-import java.util.ArrayDeque;
-import java.util.Collection;
+import jakarta.annotation.PreDestroy;
 import java.util.Comparator;
-import java.util.Deque;
 import java.util.HashMap;
-import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import org.springframework.scheduling.annotation.Scheduled;
 import org.springframework.stereotype.Service;
 
 /** Who and what has used the servers, and the slow log. Each appliance keeps its own. */
 @Service
 public class Usage {
 
-    private static final int SAVE_MS = 10_000;
+  private static final int SAVE_MS = 10_000;
 
   /** {@code p99Ms} is of the time on the server, and null if none was asked. */
   public record Line(
@@ -68,7 +58,7 @@ public class Usage {
   /** {@code pools} are the only ones that the asker may see; empty for all. */
   record Search(@Nullable String pool, List<String> pools, UsageKey.By by, String window) {}
 
-    private static final Call<Search, Figures.Totals[]> PARTS =
+  private static final Call<Search, Figures.Totals[]> PARTS =
       Call.of("usage", Search.class, Figures.Totals[].class);
   private static final Call<Search, SlowQuery[]> SLOW =
       Call.of("slow", Search.class, SlowQuery[].class);
@@ -88,7 +78,7 @@ public class Usage {
 
   private final Engine engine;
   private final Journal events;
-    private final UsageRecord own;
+  private final UsageRecord own;
   private final FleetCalls calls;
 
   Usage(Engine engine, Journal events, LocalCopy copy) {
@@ -103,11 +93,11 @@ public class Usage {
   /** Takes what the loops have counted, and returns how long all of those queries took. */
   public synchronized Spread collect() {
     Spread all = new Spread();
-    
+
     for (UsageCollector.Round round : engine.takeUsage()) {
       for (UsageCollector.Counted counted : round.counted()) {
         for (UsageKey key : counted.keys()) {
-                    own.add(shown(key), counted.figures());
+          own.add(shown(key), counted.figures());
           if (key.by() == UsageKey.By.USER) {
             all.add(counted.figures().spread);
           }
@@ -118,7 +108,7 @@ public class Usage {
     return all;
   }
 
-    @Scheduled(fixedDelay = SAVE_MS, initialDelay = SAVE_MS)
+  @Scheduled(fixedDelay = SAVE_MS, initialDelay = SAVE_MS)
   void save() {
     own.save();
   }
@@ -157,7 +147,7 @@ public class Usage {
   }
 
   private UsageKey shown(UsageKey key) {
-        return key.by() != UsageKey.By.STATEMENT || showsQueries(key.pool())
+    return key.by() != UsageKey.By.STATEMENT || showsQueries(key.pool())
         ? key
         : key.named(engine.settings().hiddenKeys().hide(key.name()));
   }
@@ -198,7 +188,7 @@ public class Usage {
         .toList();
   }
 
-    private Figures.Totals[] ownParts(Search search) {
+  private Figures.Totals[] ownParts(Search search) {
     return own
         .sum(search.window, search.by, key -> isWanted(key.pool(), search) ? shown(key) : null)
         .entrySet()
@@ -217,7 +207,7 @@ public class Usage {
             || (wanted.equals(Config.WILDCARD) && !engine.config().pools().containsKey(pool)));
   }
 
-    private static Line line(UsageKey key, Map<String, Figures.Totals> byAppliance) {
+  private static Line line(UsageKey key, Map<String, Figures.Totals> byAppliance) {
     Figures sum = new Figures();
     byAppliance.values().forEach(part -> sum.add(part.figures()));
     return new Line(
@@ -246,7 +236,7 @@ public class Usage {
         .toList();
   }
 
-    /** The pools among those asked for whose slow log is off. */
+  /** The pools among those asked for whose slow log is off. */
   List<String> withoutSlowLog(@Nullable String pool) {
     Config config = engine.config();
     return (pool == null || pool.isEmpty() ? config.pools().keySet() : Set.of(pool))

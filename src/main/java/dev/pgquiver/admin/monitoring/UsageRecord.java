@@ -1,22 +1,23 @@
 package dev.pgquiver.admin.monitoring;
 
-import java.util.function.Function;
-import dev.pgquiver.appliance.usage.UsageWindow;
-import dev.pgquiver.appliance.usage.SlowQuery;
-import org.jspecify.annotations.Nullable;
-import java.util.HashSet;
-import java.time.Duration;
-import java.util.Map;
-import java.util.List;
-import dev.pgquiver.appliance.usage.Figures;
-import dev.pgquiver.appliance.usage.UsageKey;
-import java.time.Instant;
-import java.util.Deque;
-import dev.pgquiver.admin.store.LocalCopy;
-import java.util.Set;
-import java.util.ArrayDeque;
-import java.util.HashMap;
 import static java.util.Objects.requireNonNull;
+
+import dev.pgquiver.admin.store.LocalCopy;
+import dev.pgquiver.appliance.usage.Figures;
+import dev.pgquiver.appliance.usage.SlowQuery;
+import dev.pgquiver.appliance.usage.UsageKey;
+import dev.pgquiver.appliance.usage.UsageWindow;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
 
 /**
  * This appliance's usage and slow log. They are kept in its data directory too, a file for each

@@ -1,25 +1,26 @@
 package dev.pgquiver.admin.rules;
 
-import dev.pgquiver.core.config.InvalidConfig;
-import dev.pgquiver.core.auth.Crypto;
-import dev.pgquiver.core.config.Role;
-import org.springframework.web.bind.annotation.PathVariable;
-import dev.pgquiver.core.config.Refusal;
-import org.jspecify.annotations.Nullable;
-import java.time.Duration;
-import dev.pgquiver.admin.web.Needs;
-import org.springframework.web.bind.annotation.PostMapping;
-import java.util.HexFormat;
-import java.time.temporal.ChronoUnit;
-import org.springframework.web.servlet.mvc.support.RedirectAttributes;
-import org.springframework.stereotype.Controller;
-import java.time.Instant;
-import dev.pgquiver.core.config.Spelling;
-import dev.pgquiver.core.config.Rule;
-import org.springframework.web.bind.annotation.RequestParam;
-import dev.pgquiver.admin.web.Redirects;
-import java.security.Principal;
 import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.pgquiver.admin.web.Needs;
+import dev.pgquiver.admin.web.Redirects;
+import dev.pgquiver.core.auth.Crypto;
+import dev.pgquiver.core.config.InvalidConfig;
+import dev.pgquiver.core.config.Refusal;
+import dev.pgquiver.core.config.Role;
+import dev.pgquiver.core.config.Rule;
+import dev.pgquiver.core.config.Spelling;
+import java.security.Principal;
+import java.time.Duration;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
+import java.util.HexFormat;
+import org.jspecify.annotations.Nullable;
+import org.springframework.stereotype.Controller;
+import org.springframework.web.bind.annotation.PathVariable;
+import org.springframework.web.bind.annotation.PostMapping;
+import org.springframework.web.bind.annotation.RequestParam;
+import org.springframework.web.servlet.mvc.support.RedirectAttributes;
 
 /** The dashboard's buttons for rules. Each leads to the overview, which lists them. */
 @Controller
@@ -74,8 +75,10 @@ public class RulePages {
         rule,
         new Rule(statement, applicationName, user, action, maxServers, after(FIRST_LIFE), null),
         author.getName());
-        return Redirects.done(
-        Redirects.ofThePast(flash), "Rule " + rule + " was made. What was running goes on until you cancel it.", "/");
+    return Redirects.done(
+        Redirects.ofThePast(flash),
+        "Rule " + rule + " was made. What was running goes on until you cancel it.",
+        "/");
   }
 
   private static Instant after(Duration life) {
@@ -97,7 +100,9 @@ public class RulePages {
       throw new InvalidConfig("minutes", "must be from 0 to " + MAX_MINUTES);
     }
     Instant expiresAt =
-        minutes == null ? now.expiresAt() : minutes == 0 ? null : after(Duration.ofMinutes(minutes));
+        minutes == null
+            ? now.expiresAt()
+            : minutes == 0 ? null : after(Duration.ofMinutes(minutes));
     rules.put(
         name,
         rule,

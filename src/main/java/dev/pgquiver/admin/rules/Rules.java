@@ -1,31 +1,32 @@
 package dev.pgquiver.admin.rules;
 
-import java.util.ArrayList;
-import org.jspecify.annotations.Nullable;
-import java.util.Optional;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.fasterxml.jackson.annotation.JsonUnwrapped;
+import dev.pgquiver.admin.audit.AuditEntry;
 import dev.pgquiver.admin.fleet.FleetCalls;
 import dev.pgquiver.admin.fleet.FleetControls;
+import dev.pgquiver.appliance.engine.Engine;
+import dev.pgquiver.appliance.engine.PoolRules;
+import dev.pgquiver.appliance.fleet.Call;
 import dev.pgquiver.appliance.usage.UsageKey;
+import dev.pgquiver.core.config.InvalidConfig;
+import dev.pgquiver.core.config.PoolConfig;
+import dev.pgquiver.core.config.Refusal;
 import dev.pgquiver.core.config.Rule;
 import dev.pgquiver.core.sql.StatementKey;
-import dev.pgquiver.admin.audit.AuditEntry;
-import dev.pgquiver.core.config.InvalidConfig;
-import java.util.regex.Pattern;
-import java.util.LinkedHashMap;
-import dev.pgquiver.core.config.Refusal;
-import dev.pgquiver.appliance.fleet.Call;
 import java.time.Duration;
-import java.util.Map;
-import java.util.List;
-import dev.pgquiver.core.config.PoolConfig;
-import java.util.function.BiConsumer;
 import java.time.Instant;
-import dev.pgquiver.appliance.engine.PoolRules;
-import org.springframework.stereotype.Service;
+import java.util.ArrayList;
 import java.util.Arrays;
-import com.fasterxml.jackson.annotation.JsonUnwrapped;
-import dev.pgquiver.appliance.engine.Engine;
-import static java.nio.charset.StandardCharsets.UTF_8;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.BiConsumer;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+import org.springframework.stereotype.Service;
 
 /** The rules of the whole fleet. */
 @Service
@@ -138,7 +139,8 @@ public class Rules {
     AuditEntry.current().ifPresent(entry -> entry.on("rule " + name));
     Rule rule = own(pool, name).orElseThrow(() -> Refusal.noSuch("rule", name));
     change(pool, () -> engine.rules().lift(pool, name));
-    AuditEntry.current().ifPresent(entry -> entry.with("it was for " + shown(pool, rule).subject()));
+    AuditEntry.current()
+        .ifPresent(entry -> entry.with("it was for " + shown(pool, rule).subject()));
   }
 
   private void change(String pool, Runnable change) {

@@ -1,23 +1,23 @@
 package dev.pgquiver.admin.rules;
 
-import org.springframework.web.bind.annotation.GetMapping;
-import dev.pgquiver.core.config.Role;
-import org.springframework.web.bind.annotation.RequestMapping;
-import org.springframework.web.bind.annotation.PathVariable;
-import org.springframework.web.bind.annotation.PutMapping;
-import org.springframework.http.HttpStatus;
 import dev.pgquiver.admin.web.Needs;
-import org.springframework.web.bind.annotation.DeleteMapping;
-import java.util.List;
+import dev.pgquiver.admin.web.Page;
+import dev.pgquiver.core.config.Role;
+import dev.pgquiver.core.config.Rule;
 import io.swagger.v3.oas.annotations.Operation;
 import io.swagger.v3.oas.annotations.tags.Tag;
-import org.springframework.web.bind.annotation.ResponseStatus;
-import org.springframework.http.ResponseEntity;
-import dev.pgquiver.admin.web.Page;
-import org.springframework.web.bind.annotation.RequestBody;
-import dev.pgquiver.core.config.Rule;
-import org.springframework.web.bind.annotation.RestController;
 import java.security.Principal;
+import java.util.List;
+import org.springframework.http.HttpStatus;
+import org.springframework.http.ResponseEntity;
+import org.springframework.web.bind.annotation.DeleteMapping;
+import org.springframework.web.bind.annotation.GetMapping;
+import org.springframework.web.bind.annotation.PathVariable;
+import org.springframework.web.bind.annotation.PutMapping;
+import org.springframework.web.bind.annotation.RequestBody;
+import org.springframework.web.bind.annotation.RequestMapping;
+import org.springframework.web.bind.annotation.ResponseStatus;
+import org.springframework.web.bind.annotation.RestController;
 
 @RestController
 @RequestMapping("/api/v1/pools/{name}/rules")

@@ -1,10 +1,9 @@
 package dev.pgquiver.admin.store;
 
-import dev.pgquiver.appliance.usage.HiddenKeys;
-
 import static java.util.Objects.requireNonNullElse;
 
 import dev.pgquiver.appliance.engine.EngineSettings;
+import dev.pgquiver.appliance.usage.HiddenKeys;
 import dev.pgquiver.core.config.AddressRange;
 import dev.pgquiver.core.config.DatabaseUrl;
 import dev.pgquiver.core.config.Limits;
@@ -169,7 +168,7 @@ public record ApplianceProperties(
           // A fleet shares its key, but no appliance may take another's tickets or resets for its
           // own.
           directory.vault().derive(storeUrl == null ? "engine" : "engine " + applianceName()),
-                    new HiddenKeys(directory.vault().derive("engine")),
+          new HiddenKeys(directory.vault().derive("engine")),
           limits.orDefaults(),
           memoryBudget == null ? MemoryBudget.defaultLimit() : memoryBudget.toBytes(),
           trustedProxies.stream().map(AddressRange::parse).toList(),

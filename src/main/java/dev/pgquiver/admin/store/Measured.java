@@ -1,7 +1,7 @@
 package dev.pgquiver.admin.store;
 
-import org.jspecify.annotations.Nullable;
 import dev.pgquiver.appliance.usage.Spread;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One appliance's sample, with what it takes to add others' to it.

@@ -1,11 +1,12 @@
 package dev.pgquiver.admin.store;
 
-import org.jspecify.annotations.Nullable;
 import static java.util.Objects.requireNonNullElse;
 
+import org.jspecify.annotations.Nullable;
+
 /**
- * All pools together, over the span that ends at a Unix time. A minute has the counts of its busiest
- * moment. Percentiles are null where no query ran.
+ * All pools together, over the span that ends at a Unix time. A minute has the counts of its
+ * busiest moment. Percentiles are null where no query ran.
  *
  * @param seconds the span; where that does not reach back to the sample before, nothing was running
  */

@@ -14,7 +14,8 @@ import java.util.stream.Collectors;
 
 /**
  * The clients of one pool, counted.
-  * @param longestWaitMs of those who wait for a server, and not because a rule limits them
+ *
+ * @param longestWaitMs of those who wait for a server, and not because a rule limits them
  * @param stuck who has held servers for {@link #STUCK_SECONDS} in one statement, or idle in a
  *     transaction, with how many
  * @param blockers the applications that are idle in a transaction and hold servers, with how many
@@ -23,10 +24,11 @@ public record ClientCounts(
     Map<ClientState, Integer> overTcp,
     Map<ClientState, Integer> overQuic,
     long longestWaitMs,
-        Map<Suspect, Integer> stuck,
+    Map<Suspect, Integer> stuck,
     Map<String, Integer> blockers) {
   public static final int STUCK_SECONDS = 5;
-  public static final ClientCounts NONE = new ClientCounts(Map.of(), Map.of(), 0, Map.of(), Map.of());
+  public static final ClientCounts NONE =
+      new ClientCounts(Map.of(), Map.of(), 0, Map.of(), Map.of());
 
   public int count(ClientState state, boolean quic) {
     return (quic ? overQuic : overTcp).getOrDefault(state, 0);
@@ -52,13 +54,13 @@ public record ClientCounts(
     private final int[] tcp = new int[ClientState.values().length];
     private final int[] quic = new int[tcp.length];
     private final Map<String, Integer> blockers = new TreeMap<>();
-        private final Map<Suspect, Integer> stuck = new HashMap<>();
+    private final Map<Suspect, Integer> stuck = new HashMap<>();
     private long longestWaitNanos;
 
     void add(SessionActivity session, long now) {
       ClientState state = ClientState.of(session.state());
       (session.isOverQuic() ? quic : tcp)[state.ordinal()]++;
-            if (state != ClientState.IDLE
+      if (state != ClientState.IDLE
           && state != ClientState.WAITING
           && session.server() != null
           && now - session.stateSince() > SECONDS.toNanos(STUCK_SECONDS)) {
@@ -68,7 +70,7 @@ public record ClientCounts(
         longestWaitNanos = Math.max(longestWaitNanos, now - session.stateSince());
       }
       if (state == ClientState.IDLE_IN_TRANSACTION && session.server() != null) {
-                blockers.merge(Suspect.of(session).name(), 1, Integer::sum);
+        blockers.merge(Suspect.of(session).name(), 1, Integer::sum);
       }
     }
 
@@ -76,7 +78,7 @@ public record ClientCounts(
       return new ClientCounts(
           byState(tcp),
           byState(quic),
-                    longestWaitNanos / 1_000_000,
+          longestWaitNanos / 1_000_000,
           Collections.unmodifiableMap(stuck),
           Collections.unmodifiableMap(blockers));
     }

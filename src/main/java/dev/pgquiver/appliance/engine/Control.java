@@ -1,9 +1,9 @@
 package dev.pgquiver.appliance.engine;
 
+import com.fasterxml.jackson.annotation.JsonInclude;
+import dev.pgquiver.core.config.Rule;
 import java.util.Comparator;
 import org.jspecify.annotations.Nullable;
-import dev.pgquiver.core.config.Rule;
-import com.fasterxml.jackson.annotation.JsonInclude;
 
 /**
  * One switch that an operator has turned on or off for a pool. Of two for the same switch, the

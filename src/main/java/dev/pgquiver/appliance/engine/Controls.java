@@ -1,11 +1,11 @@
 package dev.pgquiver.appliance.engine;
 
-import dev.pgquiver.core.config.Rule;
-import dev.pgquiver.appliance.rules.RuleBook;
 import static java.util.Objects.requireNonNull;
 
+import dev.pgquiver.appliance.rules.RuleBook;
 import dev.pgquiver.core.config.Config;
 import dev.pgquiver.core.config.PoolConfig;
+import dev.pgquiver.core.config.Rule;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
@@ -19,7 +19,9 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** The pauses, drains, disables and rules that are in force, and the latest that have been lifted. */
+/**
+ * The pauses, drains, disables and rules that are in force, and the latest that have been lifted.
+ */
 public record Controls(List<Control> all) {
   public static final Controls NONE = new Controls(List.of());
   private static final int MAX_LIFTED = 10_000;
@@ -95,7 +97,7 @@ public record Controls(List<Control> all) {
     return new Controls(changed);
   }
 
-    Map<RuleBook.Place, Rule> rules() {
+  Map<RuleBook.Place, Rule> rules() {
     return all.stream()
         .filter(each -> each.rule() != null)
         .collect(

@@ -90,11 +90,11 @@ public final class Engine implements AutoCloseable {
 
   private final LockWaits lockWaits;
   private final PoolControls controls;
-    private final PoolRules rules;
+  private final PoolRules rules;
   private final Fleet fleet;
   private @Nullable Channel tcp;
   private @Nullable QuicListener quic;
-    private volatile boolean accepting;
+  private volatile boolean accepting;
   private volatile long startedAt = System.nanoTime();
 
   public Engine(EngineSettings settings, Journal journal) {
@@ -105,7 +105,7 @@ public final class Engine implements AutoCloseable {
     threads = new Threads(loops, workers, budget, journal, settings.secretFiles());
 
     secret = new LoginSecret(tls.authority().secret("logins"));
-        pools = new Pools(threads, secret, settings.hiddenKeys());
+    pools = new Pools(threads, secret, settings.hiddenKeys());
     host =
         new ClientRegistry(
             threads,
@@ -116,7 +116,7 @@ public final class Engine implements AutoCloseable {
             pools.servers,
             Crypto.hmac(settings.secret(), "id"));
     controls = new PoolControls(pools, loops);
-        rules = new PoolRules(pools, journal);
+    rules = new PoolRules(pools, journal);
     fleet = new Fleet(settings.name(), host, pools.servers, pools.rules, journal);
     lockWaits = new LockWaits(threads, this::activities, fleet);
 
@@ -133,7 +133,7 @@ public final class Engine implements AutoCloseable {
     loops
         .get(0)
         .scheduleWithFixedDelay(Faults.guarded(budget::tick), TICK_MS, TICK_MS, MILLISECONDS);
-        timers.scheduleWithFixedDelay(
+    timers.scheduleWithFixedDelay(
         Faults.guarded(rules::liftExpired), TICK_MS, TICK_MS, MILLISECONDS);
     timers.scheduleWithFixedDelay(
         Faults.guarded(
@@ -161,7 +161,7 @@ public final class Engine implements AutoCloseable {
             budget,
             acceptor::acceptQuic);
     host.useResetProbes(quic::resetProbe);
-        startedAt = System.nanoTime();
+    startedAt = System.nanoTime();
     accepting = true;
   }
 
@@ -217,7 +217,7 @@ public final class Engine implements AutoCloseable {
     return controls;
   }
 
-    public PoolRules rules() {
+  public PoolRules rules() {
     return rules;
   }
 
@@ -303,7 +303,7 @@ public final class Engine implements AutoCloseable {
         .flatMap(map -> map);
   }
 
-    /** What sessions have used since the last call, loop by loop. It still works after a close. */
+  /** What sessions have used since the last call, loop by loop. It still works after a close. */
   public List<UsageCollector.Round> takeUsage() {
     synchronized (loops) {
       return IntStream.range(0, loops.count())
@@ -521,7 +521,7 @@ public final class Engine implements AutoCloseable {
     }
     fleet.close();
     timers.shutdownNow();
-        synchronized (loops) {
+    synchronized (loops) {
       loops.close();
     }
     workers.shutdown();

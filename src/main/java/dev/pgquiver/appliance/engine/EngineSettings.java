@@ -1,7 +1,6 @@
 package dev.pgquiver.appliance.engine;
 
 import dev.pgquiver.appliance.usage.HiddenKeys;
-
 import dev.pgquiver.core.config.AddressRange;
 import dev.pgquiver.core.config.Limits;
 import dev.pgquiver.core.config.SecretFiles;
@@ -12,7 +11,7 @@ import java.util.List;
  * What is fixed for the life of the process.
  *
  * @param secret kept in the data directory, so that edges can recognise a restart
-  * @param hiddenKeys the same on all appliances of a fleet
+ * @param hiddenKeys the same on all appliances of a fleet
  * @param trustedProxies the balancers whose TCP connections start with a PROXY header
  */
 public record EngineSettings(
@@ -22,7 +21,7 @@ public record EngineSettings(
     int quicPort,
     int threads,
     ServerTls.Source tls,
-        byte[] secret,
+    byte[] secret,
     HiddenKeys hiddenKeys,
     Limits limits,
     long memoryBudget,

@@ -1,16 +1,16 @@
 package dev.pgquiver.appliance.engine;
 
-import java.util.ArrayList;
-import dev.pgquiver.transport.Loops;
-import dev.pgquiver.core.config.Refusal;
-import org.jspecify.annotations.Nullable;
-import java.util.Optional;
-import dev.pgquiver.appliance.journal.Journal;
-import java.time.Instant;
-import dev.pgquiver.core.config.Rule;
-import java.util.List;
-import dev.pgquiver.appliance.journal.Event;
 import static java.util.concurrent.TimeUnit.SECONDS;
+
+import dev.pgquiver.appliance.journal.Event;
+import dev.pgquiver.appliance.journal.Journal;
+import dev.pgquiver.core.config.Refusal;
+import dev.pgquiver.core.config.Rule;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 
 /** Makes, lifts and counts the rules on this appliance. They travel with the other controls. */
 public final class PoolRules {
@@ -29,17 +29,22 @@ public final class PoolRules {
     /** As two appliances see it. */
     public Counted plus(Counted other) {
       return new Counted(
-          pool, name, rule, matched + other.matched, servers + other.servers, waiting + other.waiting);
+          pool,
+          name,
+          rule,
+          matched + other.matched,
+          servers + other.servers,
+          waiting + other.waiting);
     }
   }
 
   private final Pools pools;
-  
+
   private final Journal journal;
 
   PoolRules(Pools pools, Journal journal) {
     this.pools = pools;
-    
+
     this.journal = journal;
   }
 
@@ -103,7 +108,6 @@ public final class PoolRules {
   /** Returns when the sessions and the edges follow the rules that are in force. */
   public void awaitEffect() {
     pools.rulesFollowed().copy().completeOnTimeout(null, CONFIRM_SECONDS, SECONDS).join();
-    
   }
 
   /** Call it ten times a second. */

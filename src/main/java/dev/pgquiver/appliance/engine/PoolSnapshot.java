@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param id differs from that of an earlier pool of the same name, whose counters were its own
  * @param servers the open server connections, idle ones included
-  * @param exhausted whether some user's next transaction on some backend would have to wait
+ * @param exhausted whether some user's next transaction on some backend would have to wait
  * @param maxServers how many it may have for the users and backends that have been used
  */
 public record PoolSnapshot(
@@ -32,7 +32,7 @@ public record PoolSnapshot(
     int pinned,
     int servers,
     int idleServers,
-        int maxServers,
+    int maxServers,
     boolean exhausted,
     long mirrorDrops,
     long previousPasswordLogins,
@@ -59,7 +59,7 @@ public record PoolSnapshot(
         pool.stats.pinned.get(),
         pool.serverPools().mapToInt(each -> each.servers().size()).sum(),
         pool.serverPools().mapToInt(ServerPool::idle).sum(),
-                maxServers(pool),
+        maxServers(pool),
         isExhausted(pool),
         pool.stats.mirrorDrops.sum(),
         pool.stats.previousPasswordLogins.sum(),
@@ -71,7 +71,7 @@ public record PoolSnapshot(
         CacheStatus.of(pool));
   }
 
-    private static boolean isExhausted(Pool pool) {
+  private static boolean isExhausted(Pool pool) {
     return pool.serverPools().anyMatch(servers -> servers.isAtItsSize() && servers.idle() == 0)
         || pool.serverPools().mapToInt(servers -> servers.open() - servers.idle()).sum()
             >= pool.config().maxServerConnections();

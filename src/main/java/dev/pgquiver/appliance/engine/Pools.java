@@ -1,21 +1,18 @@
 package dev.pgquiver.appliance.engine;
 
-import dev.pgquiver.appliance.rules.ActiveRule;
-
-import dev.pgquiver.appliance.rules.RuleSet;
-import dev.pgquiver.appliance.rules.RuleBook;
-import dev.pgquiver.appliance.invalidation.Scope;
-import java.util.concurrent.CompletableFuture;
-import dev.pgquiver.appliance.usage.HiddenKeys;
-import dev.pgquiver.appliance.invalidation.Invalidation;
-
 import static java.util.Objects.requireNonNull;
 
 import dev.pgquiver.appliance.backend.BackendDatabase;
 import dev.pgquiver.appliance.backend.DatabaseServers;
 import dev.pgquiver.appliance.backend.Threads;
 import dev.pgquiver.appliance.frontend.Directory;
+import dev.pgquiver.appliance.invalidation.Invalidation;
+import dev.pgquiver.appliance.invalidation.Scope;
 import dev.pgquiver.appliance.pool.Pool;
+import dev.pgquiver.appliance.rules.ActiveRule;
+import dev.pgquiver.appliance.rules.RuleBook;
+import dev.pgquiver.appliance.rules.RuleSet;
+import dev.pgquiver.appliance.usage.HiddenKeys;
 import dev.pgquiver.core.auth.Credential;
 import dev.pgquiver.core.auth.LoginSecret;
 import dev.pgquiver.core.config.AccessRule;
@@ -38,6 +35,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.BiPredicate;
@@ -58,7 +56,7 @@ final class Pools implements Directory {
 
   private final Threads threads;
   private final LoginSecret secret;
-    final DatabaseServers servers;
+  final DatabaseServers servers;
   final RuleBook rules;
   private final Map<String, Pool> live = new ConcurrentHashMap<>();
 
@@ -68,7 +66,7 @@ final class Pools implements Directory {
   private final List<Pool> closing = new CopyOnWriteArrayList<>();
   private volatile List<Pool> cached = List.of();
   private volatile Config config = Config.EMPTY;
-    private volatile Controls controls = Controls.NONE;
+  private volatile Controls controls = Controls.NONE;
   private volatile CompletableFuture<Void> rulesFollowed = CompletableFuture.completedFuture(null);
   private volatile Map<String, Credential> consoleUsers = Map.of();
   private volatile Map<String, Credential> accounts = Map.of();
@@ -79,7 +77,7 @@ final class Pools implements Directory {
             "the console is still starting; try again in a few seconds");
       };
 
-    Pools(Threads threads, LoginSecret secret, HiddenKeys hiddenKeys) {
+  Pools(Threads threads, LoginSecret secret, HiddenKeys hiddenKeys) {
     this.rules = new RuleBook(hiddenKeys);
     this.threads = threads;
     this.secret = secret;
@@ -95,7 +93,7 @@ final class Pools implements Directory {
     Set<Pool> changed = new HashSet<>();
     controls = controls.after(config, next);
     config = next;
-        servers.configure(next);
+    servers.configure(next);
     rules.replace(controls.rules());
     fromWildcard.keySet().removeAll(next.pools().keySet());
     // The wildcard comes before the pools that it made, which take their credentials from it.
@@ -115,9 +113,9 @@ final class Pools implements Directory {
         follow(pool);
       }
     }
-        next.pools().forEach((name, pool) -> startIfAbsent(name, pool, null));
+    next.pools().forEach((name, pool) -> startIfAbsent(name, pool, null));
     cached = new ArrayList<>(live.values().stream().filter(pool -> pool.feed() != null).toList());
-        followRules();
+    followRules();
     Map<String, Credential> users = new HashMap<>();
     for (Config.ConsoleUser user : next.consoleUsers()) {
       String name = user.name();
@@ -132,7 +130,7 @@ final class Pools implements Directory {
     Pool pool = live.get(name);
     if (pool == null) {
       pool = new Pool(name, wanted, wildcard, threads, servers, secret);
-            follow(pool);
+      follow(pool);
       pool.setRules(rules.of(name, wildcard != null, RuleSet.NONE));
       live.put(name, pool);
       pool.start();
@@ -210,7 +208,7 @@ final class Pools implements Directory {
     if (controls.equals(before)) {
       return false;
     }
-        live.values().forEach(this::follow);
+    live.values().forEach(this::follow);
     rules.replace(controls.rules());
     followRules();
     return true;

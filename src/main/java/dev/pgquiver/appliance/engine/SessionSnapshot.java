@@ -1,5 +1,7 @@
 package dev.pgquiver.appliance.engine;
 
+import dev.pgquiver.appliance.usage.HiddenKeys;
+
 import dev.pgquiver.appliance.backend.ServerConnection;
 import dev.pgquiver.appliance.frontend.SessionActivity;
 import dev.pgquiver.appliance.journal.SessionOrigin;
@@ -171,7 +173,7 @@ public record SessionSnapshot(
       @Nullable Double durationMs,
       @Nullable String errorCode) {}
 
-    /**
+  /**
    * What only the page of one session shows.
    *
    * @param statementKey that of its query, for a rule
@@ -188,7 +190,8 @@ public record SessionSnapshot(
     static CompletableFuture<Details> of(SessionActivity session, HiddenKeys hiddenKeys) {
       return session.onItsLoop(
           () ->
-                            new Details(session.statementKey(hiddenKeys),
+              new Details(
+                  session.statementKey(hiddenKeys),
                   session.shownSettings(),
                   session.shownStatements(),
                   session.details().channels().stream().sorted().toList(),
@@ -199,3 +202,4 @@ public record SessionSnapshot(
     }
   }
 }
+

@@ -29,7 +29,7 @@ public record Shortage(
     @Nullable String backend,
     List<Holder> holders,
     @Nullable String budget) {
-    /** Who holds servers in this state. */
+  /** Who holds servers in this state. */
   public record Holder(Suspect who, ClientState state, boolean pinned, int servers) {}
 
   static List<Shortage> in(Pool pool, Collection<SessionActivity> sessions) {
@@ -83,7 +83,6 @@ public record Shortage(
         .flatMap(server -> Stream.ofNullable(borrowers.get(server.connection())))
         .forEach(
             session -> {
-              
               ClientState state = ClientState.of(session.state());
               counts.merge(
                   new Holder(
@@ -99,7 +98,10 @@ public record Shortage(
             each ->
                 new Holder(
                     each.getKey().who, each.getKey().state, each.getKey().pinned, each.getValue()))
-        .sorted(Comparator.comparingInt(Holder::servers).reversed().thenComparing(holder -> holder.who.name()))
+        .sorted(
+            Comparator.comparingInt(Holder::servers)
+                .reversed()
+                .thenComparing(holder -> holder.who.name()))
         .toList();
   }
 }

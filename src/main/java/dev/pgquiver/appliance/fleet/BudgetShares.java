@@ -1,19 +1,18 @@
 package dev.pgquiver.appliance.fleet;
 
-import dev.pgquiver.appliance.rules.RuleBook;
-import java.util.stream.Stream;
-import dev.pgquiver.appliance.rules.ActiveRule;
 import static java.util.Objects.requireNonNull;
-
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.appliance.backend.DatabaseServer;
 import dev.pgquiver.appliance.backend.DatabaseServers;
+import dev.pgquiver.appliance.rules.ActiveRule;
+import dev.pgquiver.appliance.rules.RuleBook;
 import dev.pgquiver.transport.HostPort;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 
 /**
  * Keeps this appliance's share of each server's budget, and of each rule's limit, in step with the
@@ -30,14 +29,14 @@ final class BudgetShares implements DatabaseServers.Sharing, RuleBook.Sharing {
   private static final long TURN_MS = 3_000;
 
   private static final class Tracked {
-        final String key;
+    final String key;
     final BudgetShare share;
     final int leastDemand;
     int peak;
     int formerPeak;
     long peakSince;
 
-        Tracked(String key, BudgetShare share, int leastDemand, long now) {
+    Tracked(String key, BudgetShare share, int leastDemand, long now) {
       this.key = key;
       this.leastDemand = leastDemand;
       this.share = share;
@@ -56,13 +55,13 @@ final class BudgetShares implements DatabaseServers.Sharing, RuleBook.Sharing {
   }
 
   private final DatabaseServers servers;
-    private final RuleBook rules;
+  private final RuleBook rules;
   private final Peers peers;
   private final Map<ActiveRule, Tracked> limits = new HashMap<>();
   private final Map<HostPort, Tracked> tracked = new HashMap<>();
   private boolean started;
 
-    BudgetShares(DatabaseServers servers, RuleBook rules, Peers peers) {
+  BudgetShares(DatabaseServers servers, RuleBook rules, Peers peers) {
     this.rules = rules;
     this.servers = servers;
     this.peers = peers;
@@ -85,13 +84,16 @@ final class BudgetShares implements DatabaseServers.Sharing, RuleBook.Sharing {
     int first = started ? BudgetShare.equalPart(budget, appliances) : 0;
     BudgetShare share =
         tracked.computeIfAbsent(
-                server.address(), address -> new Tracked(address.toString(), new BudgetShare(budget, first, now), LEAST_DEMAND, now))
+                server.address(),
+                address ->
+                    new Tracked(
+                        address.toString(), new BudgetShare(budget, first, now), LEAST_DEMAND, now))
             .share;
     share.setBudget(budget, appliances);
     server.budget().setLimit(budget, share.limit(), appliances);
   }
 
-    /** A limit that is smaller than the fleet starts with nobody, and goes where clients wait. */
+  /** A limit that is smaller than the fleet starts with nobody, and goes where clients wait. */
   @Override
   public synchronized void configure(ActiveRule limit, int maxServers) {
     int appliances = living().size() + 1;
@@ -117,7 +119,7 @@ final class BudgetShares implements DatabaseServers.Sharing, RuleBook.Sharing {
       Tracked each = tracked.get(server.address());
       Integer budget = server.budget().configured();
       if (each != null && budget != null) {
-                update(each, budget, server.budget().quota().held(), server.budget().demand(), living);
+        update(each, budget, server.budget().quota().held(), server.budget().demand(), living);
         server.budget().setLimit(budget, each.share.limit(), living.size() + 1);
       }
     }
@@ -140,7 +142,8 @@ final class BudgetShares implements DatabaseServers.Sharing, RuleBook.Sharing {
       return;
     }
     // One that has yet to get this budget will start with an equal part.
-    BudgetClaim assumed = new BudgetClaim(BudgetShare.equalPart(budget, appliances), each.leastDemand);
+    BudgetClaim assumed =
+        new BudgetClaim(BudgetShare.equalPart(budget, appliances), each.leastDemand);
     List<BudgetShare.Report> reports = new ArrayList<>();
     for (Peer peer : living) {
       Peer.Heard heard = peer.heard();

@@ -1,13 +1,12 @@
 package dev.pgquiver.appliance.fleet;
 
-import dev.pgquiver.appliance.rules.RuleBook;
-
 import static java.util.Objects.requireNonNull;
 import static java.util.concurrent.TimeUnit.MINUTES;
 
 import dev.pgquiver.appliance.backend.DatabaseServers;
 import dev.pgquiver.appliance.frontend.ClientRegistry;
 import dev.pgquiver.appliance.journal.Journal;
+import dev.pgquiver.appliance.rules.RuleBook;
 import dev.pgquiver.core.config.AddressRange;
 import dev.pgquiver.core.config.Refusal;
 import dev.pgquiver.core.protocol.Version;
@@ -71,12 +70,17 @@ public final class Fleet implements AutoCloseable {
   private final Map<String, Replicated> replicated = new ConcurrentSkipListMap<>();
   private final ClientRegistry clients;
   private final DatabaseServers servers;
-    private final RuleBook rules;
+  private final RuleBook rules;
   private final Journal journal;
   private volatile Member self;
   private volatile @Nullable Joined joined;
 
-  public Fleet(String name, ClientRegistry clients, DatabaseServers servers, RuleBook rules, Journal journal) {
+  public Fleet(
+      String name,
+      ClientRegistry clients,
+      DatabaseServers servers,
+      RuleBook rules,
+      Journal journal) {
     this.rules = rules;
     this.self = new Member(name, "", 0, 0, Version.TEXT, Instant.now(), null, false);
     this.clients = clients;
@@ -107,7 +111,8 @@ public final class Fleet implements AutoCloseable {
             loop,
             tls,
             peers,
-            new Heartbeats(peers, server, replicated, servers, rules, clients.local.directory(), journal));
+            new Heartbeats(
+                peers, server, replicated, servers, rules, clients.local.directory(), journal));
   }
 
   /** Takes what the others have that is newer. Returns whether any of them has answered. */

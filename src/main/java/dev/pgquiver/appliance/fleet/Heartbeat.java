@@ -8,7 +8,8 @@ import java.util.Map;
  *
  * @param members the others that it knows, so that news spreads while the store is down
  * @param invalidations how many it has passed on in this run
- * @param budgets by the address of each server that has one, and by the name of each rule that limits
+ * @param budgets by the address of each server that has one, and by the name of each rule that
+ *     limits
  * @param marks by the name of each {@link Replicated}
  */
 record Heartbeat(

@@ -1,7 +1,5 @@
 package dev.pgquiver.appliance.fleet;
 
-import dev.pgquiver.appliance.rules.RuleBook;
-
 import static java.util.Objects.requireNonNullElse;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
@@ -11,6 +9,7 @@ import dev.pgquiver.appliance.frontend.Directory;
 import dev.pgquiver.appliance.journal.Event;
 import dev.pgquiver.appliance.journal.Journal;
 import dev.pgquiver.appliance.pool.Pool;
+import dev.pgquiver.appliance.rules.RuleBook;
 import dev.pgquiver.transport.Faults;
 import io.netty.util.concurrent.DefaultThreadFactory;
 import java.time.Duration;
@@ -64,7 +63,8 @@ final class Heartbeats implements AutoCloseable {
       Peers peers,
       CallServer server,
       Map<String, Replicated> replicated,
-            DatabaseServers servers, RuleBook rules,
+      DatabaseServers servers,
+      RuleBook rules,
       Directory directory,
       Journal journal) {
     this.peers = peers;
@@ -75,7 +75,7 @@ final class Heartbeats implements AutoCloseable {
     this.invalidations = new InvalidationRelay(peers, server, servers.invalidations, directory);
     this.budgets = new BudgetShares(servers, rules, peers);
     servers.invalidations.relayTo(invalidations);
-        servers.shareWith(budgets);
+    servers.shareWith(budgets);
     rules.shareWith(budgets);
     server.serve(
         BEAT,

@@ -50,7 +50,7 @@ public final class ClientInvalidator implements Invalidations.Subscriber {
         endEpochs(registry.directory.poolsIn(scope));
         registry.sessions.review(session -> session.pool() == null || session.pool().isIn(scope));
       }
-            case RULES_CHANGED -> {
+      case RULES_CHANGED -> {
         return followRules(event.scope());
       }
       // If a login gets other defaults, its pool publishes that.
@@ -59,7 +59,7 @@ public final class ClientInvalidator implements Invalidations.Subscriber {
     return CompletableFuture.completedFuture(null);
   }
 
-      /** Completes when each session follows them, and no edge answers what they deny. */
+  /** Completes when each session follows them, and no edge answers what they deny. */
   private CompletableFuture<Void> followRules(Scope scope) {
     CompletableFuture<Void> reviewed =
         registry.sessions.review(session -> session.pool() != null && session.pool().isIn(scope));
@@ -68,7 +68,7 @@ public final class ClientInvalidator implements Invalidations.Subscriber {
     // A client that its edge greets alone could read the cache before the appliance has seen it.
     forgetGrants(edgesOf(cached));
     // The news that empties the cache starts on this loop, and the edges confirm what follows it.
-        return reviewed.thenComposeAsync(done -> endEpochs(cached), registry.threads.monitorLoop());
+    return reviewed.thenComposeAsync(done -> endEpochs(cached), registry.threads.monitorLoop());
   }
 
   /** One outage is an event in each of thousands of pools, so such events are handled in bulk. */

@@ -1,9 +1,9 @@
 package dev.pgquiver.appliance.frontend;
 
-import dev.pgquiver.core.session.Policy;
 import dev.pgquiver.appliance.pool.Pool;
-import dev.pgquiver.core.protocol.PgError;
 import dev.pgquiver.appliance.pool.PoolUser;
+import dev.pgquiver.core.protocol.PgError;
+import dev.pgquiver.core.session.Policy;
 
 /** Makes a session's {@link Policy} from its pool, its user and its connection. */
 record Policies(ClientRegistry registry, ClientConnection client, Pool pool, PoolUser user) {

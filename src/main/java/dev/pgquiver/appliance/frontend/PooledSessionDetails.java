@@ -12,7 +12,8 @@ import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Reads a session's machine for operators. */
-record PooledSessionDetails(SessionMachine machine, PoolUser user, SessionRules rules) implements SessionDetails {
+record PooledSessionDetails(SessionMachine machine, PoolUser user, SessionRules rules)
+    implements SessionDetails {
   @Override
   public LoginPool loginPool() {
     return user.loginPool();

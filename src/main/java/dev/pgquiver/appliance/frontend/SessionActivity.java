@@ -1,9 +1,14 @@
 package dev.pgquiver.appliance.frontend;
 
+import dev.pgquiver.core.sql.StatementKey;
+import dev.pgquiver.appliance.usage.HiddenKeys;
+import dev.pgquiver.core.sql.Outline;
+
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 import static java.util.Objects.requireNonNullElseGet;
 
+import dev.pgquiver.appliance.usage.UsageCollector.Tally;
 import dev.pgquiver.appliance.backend.ServerConnection;
 import dev.pgquiver.appliance.journal.Event;
 import dev.pgquiver.appliance.pool.Pool;
@@ -71,10 +76,11 @@ public final class SessionActivity {
 
   private static final class Entry {
     byte[] text = {};
-        long batch;
+    long batch;
 
     /** Null unless a server was asked. */
     @Nullable Tally tally;
+
     long startedAt;
     long endedAt;
     @Nullable String errorCode;
@@ -196,10 +202,8 @@ public final class SessionActivity {
     }
   }
 
-  
-
   /** The statement is sent behind so many batches that have yet to be answered. */
-    void start(Sql sql, @Nullable Tally tally, int ahead, long now) {
+  void start(Sql sql, @Nullable Tally tally, int ahead, long now) {
     int slot = (int) (started % TRAIL);
     Entry entry = trail[slot];
     if (entry == null) {
@@ -209,7 +213,7 @@ public final class SessionActivity {
     byte[] text = sql.text();
     entry.text =
         text.length > Redaction.MAX_SHOWN ? Arrays.copyOf(text, Redaction.MAX_SHOWN + 1) : text;
-        entry.batch = answeredBatches + ahead;
+    entry.batch = answeredBatches + ahead;
     entry.tally = tally;
     entry.startedAt = now;
     started++;
@@ -243,7 +247,7 @@ public final class SessionActivity {
 
   /** A statement that took no time, since no server was asked. */
   void note(Sql sql, long now) {
-        start(sql, null, 0, now);
+    start(sql, null, 0, now);
     finish(0, null, now);
   }
 
@@ -383,7 +387,7 @@ public final class SessionActivity {
     if (waiting != null && state == SessionStatus.WAITING) {
       return show(waiting.text());
     }
-        Entry shown = shownEntry();
+    Entry shown = shownEntry();
     return shown == null ? null : show(shown.text);
   }
 

@@ -45,7 +45,8 @@ final class SessionDriver
         Claim.Claimant,
         ServerConnection.Borrower,
         SharedListener.Subscriber,
-                SessionActivity.Control, SessionRules.Session {
+        SessionActivity.Control,
+        SessionRules.Session {
   private static final CompletableFuture<Void> SETTLED = CompletableFuture.completedFuture(null);
 
   private final ClientRegistry registry;
@@ -54,11 +55,11 @@ final class SessionDriver
   private final PoolUser user;
   private final Admission admission;
   private final SessionPoolView poolView;
-    private final SessionRules rules;
+  private final SessionRules rules;
   private final PoolCommandRunner poolCommands;
   private final SessionActivity activity;
   private final SessionRecorder recorder;
-    private final Policies policies;
+  private final Policies policies;
   private final SessionMachine machine;
   private final Mailbox<Notifications> mailbox = new Mailbox<>();
   private Policy policy;
@@ -99,7 +100,7 @@ final class SessionDriver
     this.pool = pool;
     this.user = pool.admit(credential);
     this.admission = new Admission(pool, user, settings, client.loop, client.channel.eventLoop());
-        this.rules = new SessionRules(pool, user, client.channel.eventLoop(), this);
+    this.rules = new SessionRules(pool, user, client.channel.eventLoop(), this);
     this.poolView =
         new SessionPoolView(
             registry,
@@ -107,11 +108,12 @@ final class SessionDriver
             user,
             admission,
             settings,
-            SessionFeeds.of(client, registry.directory, pool, admission, rules), rules);
+            SessionFeeds.of(client, registry.directory, pool, admission, rules),
+            rules);
     this.poolCommands = new PoolCommandRunner(poolView);
     this.activity = registry.sessions.create(client, startup, pool, this);
     this.recorder = new SessionRecorder(activity, pool, client.loop, registry.usage(client.loop));
-        this.policies = new Policies(registry, client, pool, user);
+    this.policies = new Policies(registry, client, pool, user);
     this.policy = policies.current();
     this.machine =
         new SessionMachine(
@@ -224,7 +226,7 @@ final class SessionDriver
   }
 
   private void followPool(long now) {
-        if (!policies.isCurrent(policy)) {
+    if (!policies.isCurrent(policy)) {
       policy = policies.current();
       machine.policyChanged(policy);
     }
@@ -242,7 +244,7 @@ final class SessionDriver
     return !kept.isInService() || kept.isOnFormerPrimary();
   }
 
-    private void flush() {
+  private void flush() {
     if (loan != null) {
       loan.server().out.flush();
       loan.server().in.trim();
@@ -331,7 +333,7 @@ final class SessionDriver
           .journal()
           .note(ClientEvents.loginFailed(activity.user(), activity.address(), pool.name(), error));
     }
-        rules.noteDone(false);
+    rules.noteDone(false);
     pool.dismiss(user);
     registry.sessions.remove(activity, loginFailed ? null : error);
     client.close();
@@ -547,7 +549,7 @@ final class SessionDriver
 
   @Override
   public void tick(long now) {
-        if (loan != null && loan.isRunning()) {
+    if (loan != null && loan.isRunning()) {
       rules.yieldIfWanted(loan, now);
     }
     report(() -> machine.tick(now), now);
@@ -571,7 +573,7 @@ final class SessionDriver
   }
 
   @Override
-    public void review() {
+  public void review() {
     rules.review(loan == null ? null : recorder.running());
     drive();
   }

@@ -20,12 +20,17 @@ final class SessionFeeds implements CacheAccess {
   private final Directory directory;
   private final Pool pool;
   private final Admission admission;
-    private final SessionRules rules;
+  private final SessionRules rules;
   private final FeedWatches watches;
   private List<Pool> cachedPools = List.of();
   private List<ChangeFeed> affected = List.of();
 
-  private SessionFeeds(Directory directory, Pool pool, Admission admission, SessionRules rules, FeedWatches watches) {
+  private SessionFeeds(
+      Directory directory,
+      Pool pool,
+      Admission admission,
+      SessionRules rules,
+      FeedWatches watches) {
     this.rules = rules;
     this.directory = directory;
     this.pool = pool;
@@ -34,13 +39,18 @@ final class SessionFeeds implements CacheAccess {
   }
 
   static CacheAccess of(
-      ClientConnection client, Directory directory, Pool pool, Admission admission, SessionRules rules) {
+      ClientConnection client,
+      Directory directory,
+      Pool pool,
+      Admission admission,
+      SessionRules rules) {
     // Over TCP no news can follow, so its edge waits for that of another connection.
     return client.edgeHasCache
         ? new SessionFeeds(
             directory,
             pool,
-                        admission, rules,
+            admission,
+            rules,
             client.link != null ? client.link.watches : new FeedWatches(client.channel.eventLoop()))
         : NONE;
   }
@@ -74,7 +84,7 @@ final class SessionFeeds implements CacheAccess {
     return isOn() ? admission.defaultsForCache(settings) : "";
   }
 
-    @Override
+  @Override
   public boolean isBarred() {
     return rules.deniesItAlone(false);
   }

@@ -1,7 +1,5 @@
 package dev.pgquiver.appliance.frontend;
 
-import dev.pgquiver.core.session.RuleAccess;
-
 import dev.pgquiver.appliance.backend.BackendDatabase;
 import dev.pgquiver.appliance.backend.CatalogWatcher;
 import dev.pgquiver.appliance.pool.Admission;
@@ -12,6 +10,7 @@ import dev.pgquiver.core.earlyreply.ReplyCache;
 import dev.pgquiver.core.protocol.CancelKey;
 import dev.pgquiver.core.session.CacheAccess;
 import dev.pgquiver.core.session.PoolView;
+import dev.pgquiver.core.session.RuleAccess;
 import dev.pgquiver.core.sql.SettingNames;
 import dev.pgquiver.core.state.FollowUp;
 import dev.pgquiver.core.state.Reported;
@@ -31,7 +30,8 @@ record SessionPoolView(
     Admission admission,
     Settings startup,
     Settings greetingKey,
-        CacheAccess readCache, SessionRules ownRules)
+    CacheAccess readCache,
+    SessionRules ownRules)
     implements PoolView {
   /** Application names differ from client to client, and a plain one is reported as it is. */
   SessionPoolView(
@@ -40,7 +40,8 @@ record SessionPoolView(
       PoolUser user,
       Admission admission,
       Settings startup,
-            CacheAccess readCache, SessionRules ownRules) {
+      CacheAccess readCache,
+      SessionRules ownRules) {
     this(
         registry,
         pool,
@@ -48,7 +49,8 @@ record SessionPoolView(
         admission,
         startup,
         plainApplicationName(startup) == null ? startup : startup.without(SettingNames.APPLICATION),
-                readCache, ownRules);
+        readCache,
+        ownRules);
   }
 
   @Override

@@ -1,7 +1,5 @@
 package dev.pgquiver.appliance.frontend;
 
-import java.util.List;
-
 import dev.pgquiver.appliance.backend.ServerConnection;
 import dev.pgquiver.appliance.pool.Pool;
 import dev.pgquiver.appliance.pool.PoolStats;
@@ -12,6 +10,7 @@ import dev.pgquiver.core.session.SessionObserver;
 import dev.pgquiver.core.session.SessionObserver.Count;
 import dev.pgquiver.core.session.SessionStatus;
 import dev.pgquiver.core.sql.Sql;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** Writes what a session does into its own trail, its pool's counters and the usage figures. */
@@ -39,7 +38,7 @@ final class SessionRecorder implements SessionObserver {
     usage.waited(now - activity.waitingSince);
   }
 
-    void waitedForTurn(long nanos) {
+  void waitedForTurn(long nanos) {
     usage.waited(nanos);
   }
 

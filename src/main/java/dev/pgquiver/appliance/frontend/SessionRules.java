@@ -1,25 +1,28 @@
 package dev.pgquiver.appliance.frontend;
 
-import java.util.function.Predicate;
-import dev.pgquiver.appliance.rules.Turns;
-import java.util.ArrayList;
-import dev.pgquiver.appliance.pool.Pool;
-import org.jspecify.annotations.Nullable;
-import io.netty.channel.EventLoop;
-import dev.pgquiver.appliance.pool.PoolUser;
-import java.util.List;
-import dev.pgquiver.appliance.rules.ActiveRule;
-import dev.pgquiver.appliance.rules.RuleSet;
-import dev.pgquiver.core.protocol.PgError;
-import io.netty.util.concurrent.Future;
-import dev.pgquiver.core.sql.Sql;
-import dev.pgquiver.appliance.pool.Loan;
-import dev.pgquiver.core.config.Rule;
-import dev.pgquiver.core.config.Timeouts;
-import dev.pgquiver.core.session.RuleAccess;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
-/** Applies a pool's rules to one session, and keeps the turns that it holds. Confined to its loop. */
+import dev.pgquiver.appliance.pool.Loan;
+import dev.pgquiver.appliance.pool.Pool;
+import dev.pgquiver.appliance.pool.PoolUser;
+import dev.pgquiver.appliance.rules.ActiveRule;
+import dev.pgquiver.appliance.rules.RuleSet;
+import dev.pgquiver.appliance.rules.Turns;
+import dev.pgquiver.core.config.Rule;
+import dev.pgquiver.core.config.Timeouts;
+import dev.pgquiver.core.protocol.PgError;
+import dev.pgquiver.core.session.RuleAccess;
+import dev.pgquiver.core.sql.Sql;
+import io.netty.channel.EventLoop;
+import io.netty.util.concurrent.Future;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Applies a pool's rules to one session, and keeps the turns that it holds. Confined to its loop.
+ */
 final class SessionRules implements RuleAccess {
   /** A client that waits with a server gives it up after so long, if others wait for one. */
   private static final long PATIENCE_NANOS = MILLISECONDS.toNanos(250);

@@ -1,8 +1,5 @@
 package dev.pgquiver.appliance.frontend;
 
-import java.util.concurrent.CompletableFuture;
-import java.util.ArrayList;
-
 import static java.util.Objects.requireNonNullElseGet;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
@@ -13,10 +10,12 @@ import dev.pgquiver.core.protocol.CancelKey;
 import dev.pgquiver.core.protocol.Opening;
 import dev.pgquiver.core.protocol.PgError;
 import io.netty.channel.EventLoop;
+import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Predicate;
@@ -101,7 +100,7 @@ public final class SessionTable {
   }
 
   /** Has each chosen session check, on its own loop, whether it must end or move. */
-    CompletableFuture<Void> review(Predicate<SessionActivity> chosen) {
+  CompletableFuture<Void> review(Predicate<SessionActivity> chosen) {
     List<CompletableFuture<Void>> batches = new ArrayList<>();
     byId.values().stream()
         .filter(chosen)

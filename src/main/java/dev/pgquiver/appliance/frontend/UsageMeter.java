@@ -1,9 +1,5 @@
 package dev.pgquiver.appliance.frontend;
 
-import java.util.ArrayList;
-import java.util.stream.Stream;
-import java.util.Objects;
-
 import dev.pgquiver.appliance.pool.Pool;
 import dev.pgquiver.appliance.usage.Figures;
 import dev.pgquiver.appliance.usage.SlowQuery;
@@ -14,7 +10,10 @@ import dev.pgquiver.core.protocol.EdgeInfo;
 import dev.pgquiver.core.sql.Identifiers;
 import dev.pgquiver.core.sql.Sql;
 import java.time.Instant;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -22,7 +21,7 @@ import org.jspecify.annotations.Nullable;
  * the statements in one get equal parts, and the last of them gets its error.
  */
 final class UsageMeter {
-    /** A statement that a server has yet to answer. */
+  /** A statement that a server has yet to answer. */
   private static final class Run {
     final Tally tally;
     final Sql sql;
@@ -51,7 +50,7 @@ final class UsageMeter {
   private final SessionActivity activity;
   private @Nullable Run first;
   private @Nullable Run last;
-    private @Nullable Tally prepared;
+  private @Nullable Tally prepared;
   private @Nullable Tally client;
   private @Nullable Object clientAsOf;
   private int clientRound;
@@ -85,20 +84,20 @@ final class UsageMeter {
     }
   }
 
-      Tally started(Sql sql, int calls, int ahead) {
+  Tally started(Sql sql, int calls, int ahead) {
     Run run = new Run(tallyOf(sql), sql, calls, batches + ahead);
     if (last == null) {
       first = run;
     } else {
       last.next = run;
     }
-        last = run;
+    last = run;
     return run.tally;
   }
 
   /** The batch that ends next has only prepared this. */
   void prepared(Sql sql) {
-        prepared = tallyOf(sql);
+    prepared = tallyOf(sql);
   }
 
   List<Sql> running() {
@@ -111,7 +110,7 @@ final class UsageMeter {
 
   /** It needed no server. */
   void answered(Sql sql) {
-        add(collector.figuresOf(tallyOf(sql)), 1, 0, true, null);
+    add(collector.figuresOf(tallyOf(sql)), 1, 0, true, null);
     add(ofClient(), 1, 0, true, null);
     endWaits();
   }
@@ -129,13 +128,13 @@ final class UsageMeter {
     Run main = null;
     Run rest = first;
     for (; rest != null && (all || rest.batch - batches <= 0); rest = rest.next) {
-            calls += rest.calls;
+      calls += rest.calls;
       working += rest.works ? 1 : 0;
       main = rest.works || working == 0 ? rest : main;
     }
     for (Run run = first; run != null && run != rest; run = run.next) {
       long share = run.works || run == main ? nanos / Math.max(1, working) : 0;
-            add(collector.figuresOf(run.tally), run.calls, share, run == main, errorCode);
+      add(collector.figuresOf(run.tally), run.calls, share, run == main, errorCode);
     }
     if (main == null && prepared != null) {
       add(collector.figuresOf(prepared), 0, nanos, true, errorCode);
@@ -166,7 +165,7 @@ final class UsageMeter {
     }
   }
 
-    /** The batch has the runs before {@code rest}. */
+  /** The batch has the runs before {@code rest}. */
   private void noteSlow(
       long nanos, @Nullable String errorCode, @Nullable Run main, @Nullable Run rest) {
     List<String> keys = new ArrayList<>();
@@ -187,19 +186,19 @@ final class UsageMeter {
             application(),
             activity.id,
             edge == null ? null : edge.name(),
-                        keys.size(),
+            keys.size(),
             keys.stream().distinct().limit(SlowQuery.MAX_KEYS).toList(),
             waitNanos / 1_000 / 1e3,
             nanos / 1_000 / 1e3,
             errorCode,
-                        main == null ? null : main.sql.traceId()));
+            main == null ? null : main.sql.traceId()));
   }
 
   /** What has not been answered will be sent again. */
   void released() {
     first = null;
     last = null;
-        prepared = null;
+    prepared = null;
     waitNanos = 0;
   }
 

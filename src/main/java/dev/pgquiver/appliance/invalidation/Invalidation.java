@@ -32,7 +32,7 @@ public record Invalidation(Cause cause, Scope scope) {
     POOLS_RECONFIGURED,
 
     /** An operator has changed a user, a password, an access rule or an option that edges keep. */
-        USERS_RECONFIGURED,
+    USERS_RECONFIGURED,
     /** A rule has come or gone. */
     RULES_CHANGED;
 

@@ -1,7 +1,5 @@
 package dev.pgquiver.appliance.pool;
 
-import dev.pgquiver.appliance.rules.RuleSet;
-
 import static dev.pgquiver.appliance.invalidation.Invalidation.Cause.OUTAGE_CHANGED;
 import static dev.pgquiver.appliance.invalidation.Invalidation.Cause.SERVER_CHANGED;
 
@@ -16,6 +14,7 @@ import dev.pgquiver.appliance.backend.Threads;
 import dev.pgquiver.appliance.feed.ChangeFeed;
 import dev.pgquiver.appliance.feed.FeedSetup;
 import dev.pgquiver.appliance.invalidation.Scope;
+import dev.pgquiver.appliance.rules.RuleSet;
 import dev.pgquiver.core.auth.Credential;
 import dev.pgquiver.core.auth.LoginSecret;
 import dev.pgquiver.core.config.PoolConfig;
@@ -55,7 +54,7 @@ public final class Pool {
   private final ClaimRouter[] routers;
   private final IdleTicks rest;
   private volatile PoolConfig config;
-    private volatile RuleSet rules = RuleSet.NONE;
+  private volatile RuleSet rules = RuleSet.NONE;
   private volatile Object epoch = new Object();
   private volatile int shards = 1;
   private volatile boolean routes;
@@ -137,7 +136,7 @@ public final class Pool {
     return config;
   }
 
-    public RuleSet rules() {
+  public RuleSet rules() {
     return rules;
   }
 

@@ -61,7 +61,8 @@ public final class PoolInvalidator implements Invalidations.Subscriber {
           LOGINS_CHANGED,
           OUTAGE_CHANGED,
           POOLS_RECONFIGURED,
-                    USERS_RECONFIGURED, RULES_CHANGED -> {}
+          USERS_RECONFIGURED,
+          RULES_CHANGED -> {}
     }
     return CompletableFuture.completedFuture(null);
   }

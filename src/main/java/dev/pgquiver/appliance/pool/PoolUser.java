@@ -38,7 +38,7 @@ public final class PoolUser {
     this.loginPool = loginPool;
   }
 
-    public String name() {
+  public String name() {
     return name;
   }
 

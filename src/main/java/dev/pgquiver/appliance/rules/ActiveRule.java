@@ -1,9 +1,9 @@
 package dev.pgquiver.appliance.rules;
 
-import dev.pgquiver.core.protocol.PgError;
 import dev.pgquiver.core.config.Rule;
-import java.time.temporal.ChronoUnit;
+import dev.pgquiver.core.protocol.PgError;
 import java.time.Instant;
+import java.time.temporal.ChronoUnit;
 import java.util.concurrent.atomic.LongAdder;
 
 /** A rule in force on this appliance, with its counts. Any thread may use it. */
@@ -41,7 +41,8 @@ public final class ActiveRule {
     return PgError.error(
         "42501",
         "%s denies this statement%s; ask the pool's operator to lift it"
-            .formatted(this, until == null ? "" : " until " + until.truncatedTo(ChronoUnit.SECONDS)));
+            .formatted(
+                this, until == null ? "" : " until " + until.truncatedTo(ChronoUnit.SECONDS)));
   }
 
   /** {@code reason} says why the client does not wait any longer. */

@@ -1,15 +1,17 @@
 package dev.pgquiver.appliance.rules;
 
+import dev.pgquiver.appliance.usage.HiddenKeys;
 import dev.pgquiver.core.config.Config;
+import dev.pgquiver.core.config.Rule;
 import java.util.ArrayList;
 import java.util.Comparator;
-import dev.pgquiver.appliance.usage.HiddenKeys;
-import dev.pgquiver.core.config.Rule;
-import java.util.Map;
-import java.util.List;
 import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
 
-/** All rules in force on this appliance. Those of the wildcard hold for the pools that it makes too. */
+/**
+ * All rules in force on this appliance. Those of the wildcard hold for the pools that it makes too.
+ */
 public final class RuleBook {
   /** Where a rule stands. */
   public record Place(String pool, String name) {}

@@ -1,13 +1,13 @@
 package dev.pgquiver.appliance.rules;
 
+import dev.pgquiver.appliance.usage.HiddenKeys;
 import dev.pgquiver.core.sql.Outline;
 import dev.pgquiver.core.sql.Sql;
-import org.jspecify.annotations.Nullable;
-import dev.pgquiver.appliance.usage.HiddenKeys;
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.Map;
-import java.util.List;
 import dev.pgquiver.core.sql.StatementKey;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
 
 /** The rules of one pool at one time, always in the same order. Any thread may use it. */
 public final class RuleSet {

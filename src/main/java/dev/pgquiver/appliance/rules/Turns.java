@@ -1,7 +1,7 @@
 package dev.pgquiver.appliance.rules;
 
-import java.util.LinkedHashSet;
 import java.util.Iterator;
+import java.util.LinkedHashSet;
 import java.util.Set;
 
 /** Lets so many sessions have a server at once, and the others in the order in which they came. */
@@ -14,7 +14,7 @@ public final class Turns {
 
   private final Set<Waiter> line = new LinkedHashSet<>();
   private int limit;
-    private int held;
+  private int held;
   private boolean open;
 
   /** Returns false if the waiter has been put in line instead. */
@@ -33,7 +33,7 @@ public final class Turns {
     held++;
   }
 
-    /** All those have been counted, so turns can be given. */
+  /** All those have been counted, so turns can be given. */
   public synchronized void open() {
     open = true;
     serve();

@@ -16,7 +16,7 @@ public final class Figures {
 
   public long linkNanos;
 
-    /** Figures as they are stored and sent. */
+  /** Figures as they are stored and sent. */
   public record Totals(
       UsageKey key,
       long calls,

@@ -1,9 +1,9 @@
 package dev.pgquiver.appliance.usage;
 
 import dev.pgquiver.core.auth.Crypto;
-import java.util.regex.Pattern;
 import dev.pgquiver.core.sql.StatementKey;
 import java.util.HexFormat;
+import java.util.regex.Pattern;
 
 /** Stands in for statements' keys where a pool shows no queries. All appliances give the same. */
 public final class HiddenKeys {

@@ -2,9 +2,9 @@ package dev.pgquiver.appliance.usage;
 
 import com.fasterxml.jackson.annotation.JsonIgnoreProperties;
 import com.fasterxml.jackson.annotation.JsonProperty;
+import java.time.Instant;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
-import java.time.Instant;
 
 /**
  * A statement, or a batch of them, whose wait and time on the server came to its pool's {@code

@@ -1,23 +1,22 @@
 package dev.pgquiver.appliance.usage;
 
-import java.util.Set;
-import java.util.ArrayList;
-import java.util.stream.LongStream;
-import java.util.HashSet;
-
 import static java.util.Objects.requireNonNull;
 
 import dev.pgquiver.appliance.usage.UsageKey.By;
 import java.time.Duration;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.Deque;
 import java.util.EnumMap;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.Function;
 import java.util.function.UnaryOperator;
+import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -30,7 +29,7 @@ public final class UsageWindow {
 
   private record Slice(long number, Map<By, Map<UsageKey, Figures>> figures) {}
 
-    /** A slice as it is stored. It begins at a Unix time. */
+  /** A slice as it is stored. It begins at a Unix time. */
   public record Stored(long start, List<Figures.Totals> lines) {}
 
   private final Set<Long> changed = new HashSet<>();
@@ -44,7 +43,7 @@ public final class UsageWindow {
   }
 
   public void add(UsageKey key, Figures figures, long nowSeconds) {
-        Slice slice = slice(nowSeconds);
+    Slice slice = slice(nowSeconds);
     changed.add(slice.number);
     Map<UsageKey, Figures> group = slice.figures.computeIfAbsent(key.by(), by -> new HashMap<>());
     addTo(group, key, figures);
@@ -53,7 +52,7 @@ public final class UsageWindow {
     }
   }
 
-    /** The slices that have had figures added since the last call. */
+  /** The slices that have had figures added since the last call. */
   public List<Stored> takeChanged() {
     List<Stored> taken = new ArrayList<>();
     for (Slice slice : slices) {

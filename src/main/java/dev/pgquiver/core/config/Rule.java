@@ -1,12 +1,12 @@
 package dev.pgquiver.core.config;
 
-import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
+import com.fasterxml.jackson.annotation.JsonIgnoreProperties;
+import com.fasterxml.jackson.annotation.JsonInclude;
 import java.time.Instant;
 import java.util.Objects;
-import com.fasterxml.jackson.annotation.JsonIgnoreProperties;
 import java.util.stream.Collectors;
-import com.fasterxml.jackson.annotation.JsonInclude;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Denies or limits, in one pool, what meets all the conditions that it has.
@@ -15,7 +15,9 @@ import com.fasterxml.jackson.annotation.JsonInclude;
  * @param author who has made it; the appliance fills that in
  */
 @JsonInclude(JsonInclude.Include.NON_NULL)
-@JsonIgnoreProperties({"name", "pool", "matched", "servers", "waiting", "silent"}) // So that a reply can be sent back as it is.
+@JsonIgnoreProperties({
+  "name", "pool", "matched", "servers", "waiting", "silent"
+}) // So that a reply can be sent back as it is.
 public record Rule(
     @Nullable String statement,
     @Nullable String applicationName,
@@ -55,7 +57,9 @@ public record Rule(
             statement == null ? null : "the statement " + statement,
             applicationName == null
                 ? null
-                : applicationName.isEmpty() ? "unnamed applications" : "application " + applicationName,
+                : applicationName.isEmpty()
+                    ? "unnamed applications"
+                    : "application " + applicationName,
             user == null ? null : "user " + user)
         .filter(Objects::nonNull)
         .collect(Collectors.joining(" of "));

@@ -1,7 +1,7 @@
 package dev.pgquiver.core.session;
 
-import java.util.Queue;
 import dev.pgquiver.core.state.SessionState;
+import java.util.Queue;
 
 /** Between transactions, a session can be told things, moved or ended. */
 final class BetweenTransactions {

@@ -30,7 +30,7 @@ public interface CacheAccess {
     return "";
   }
 
-    /** Whether a rule denies this session something that others may read. */
+  /** Whether a rule denies this session something that others may read. */
   default boolean isBarred() {
     return false;
   }

@@ -27,7 +27,7 @@ final class CacheDialogue {
 
   final CacheAccess access;
   private @Nullable Basis told;
-    private boolean everTold;
+  private boolean everTold;
   private boolean toldUsable;
   private @Nullable Stamp stamp;
   private String stampedName = "";
@@ -56,7 +56,7 @@ final class CacheDialogue {
   void greet(Outlet out, SessionState session) {
     if (access.isOn()) {
       access.mark(out, false);
-            // The edge assumes a greeting's terms for the like sessions that it greets by itself.
+      // The edge assumes a greeting's terms for the like sessions that it greets by itself.
       tellTerms(out, session, access.barsLikeSessions());
       told = null;
     }
@@ -80,7 +80,7 @@ final class CacheDialogue {
     stamp = null;
   }
 
-    private void tellTerms(Outlet out, SessionState session, boolean barred) {
+  private void tellTerms(Outlet out, SessionState session, boolean barred) {
     Basis basis =
         new Basis(
             barred || session.isPinned() ? "" : access.defaults(session.settings()),
@@ -93,7 +93,7 @@ final class CacheDialogue {
       boolean usable = !basis.defaults.isEmpty() && Terms.charsOf(settings) <= Terms.MAX_CHARS;
       (usable ? new Terms(basis.defaults, settings) : Terms.NONE).write(out.buffer());
       told = basis;
-            everTold = true;
+      everTold = true;
       toldUsable = usable;
     }
   }

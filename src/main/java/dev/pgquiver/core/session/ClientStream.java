@@ -44,7 +44,7 @@ final class ClientStream {
   /** Null unless the peer is an edge. */
   final @Nullable EdgeDialogue edge;
 
-    final CacheDialogue readCache;
+  final CacheDialogue readCache;
   final RuleGuard rules;
 
   /** Set while it watches the reply to the batch at hand. */
@@ -84,7 +84,7 @@ final class ClientStream {
     this.cache = cache;
     this.listening = listening;
     this.readCache = new CacheDialogue(pool.readCache());
-        this.rules = new RuleGuard(this, pool);
+    this.rules = new RuleGuard(this, pool);
     listening.markWith(readCache.access);
   }
 
@@ -190,7 +190,7 @@ final class ClientStream {
     return answered != null && wireIn.size() == 0;
   }
 
-    /** The message at hand has been held back, and must now be refused. */
+  /** The message at hand has been held back, and must now be refused. */
   void owe(PgError error) {
     owed.noteCanceled(error);
   }
@@ -436,7 +436,7 @@ final class ClientStream {
   void catchUp(boolean betweenTransactions) {
     Set<String> changedBegins = session.takeChangedBegins();
     if (edge != null) {
-            edge.update(wireOut, changedBegins, session);
+      edge.update(wireOut, changedBegins, session);
       readCache.followRules(wireOut, session);
       if (answered == null) {
         edge.tellStatements(wireOut, session);

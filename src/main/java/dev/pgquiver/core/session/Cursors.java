@@ -1,12 +1,12 @@
 package dev.pgquiver.core.session;
 
 import dev.pgquiver.core.protocol.Inbox;
+import dev.pgquiver.core.protocol.Wire;
+import dev.pgquiver.core.sql.CursorUse;
 import dev.pgquiver.core.sql.Sql;
 import java.util.LinkedHashMap;
-import dev.pgquiver.core.sql.CursorUse;
-import org.jspecify.annotations.Nullable;
-import dev.pgquiver.core.protocol.Wire;
 import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The statements behind a transaction's portals and cursors, which share their names. Rows that are

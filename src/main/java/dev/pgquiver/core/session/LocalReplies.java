@@ -111,7 +111,7 @@ final class LocalReplies {
       follow(answer);
       return true;
     }
-        observer.announced(first);
+    observer.announced(first);
     PgError denial = client.rules.denialOfFirst(first, status());
     if (denial != null) {
       refuse(denial);

@@ -12,7 +12,7 @@ final class OwedErrors {
   /** Why the transaction has failed, if the client was told that its statement had succeeded. */
   private @Nullable PgError failure;
 
-    /** The error for a request that was canceled or refused before any server had it. */
+  /** The error for a request that was canceled or refused before any server had it. */
   private @Nullable PgError canceled;
 
   /** The name of a COMMIT that was prepared while an error was owed. */

@@ -33,7 +33,7 @@ public interface PoolView {
 
   ReplyCache replyCache();
 
-    CacheAccess readCache();
+  CacheAccess readCache();
 
   /** It is {@link RuleAccess#NONE} unless a rule may concern the session. */
   RuleAccess rules();

@@ -55,7 +55,7 @@ final class Requests {
   private final Preparer preparer;
   private final Batch batch = new Batch();
 
-    private final Portals portals;
+  private final Portals portals;
   private final Cursors cursors;
   private final ShardGuard shards;
 
@@ -79,7 +79,7 @@ final class Requests {
     this.signals = signals;
     this.observer = observer;
     this.preparer = new Preparer(transaction, client, session, observer);
-        this.portals = new Portals(transaction);
+    this.portals = new Portals(transaction);
     this.cursors = new Cursors(transaction);
     this.shards = new ShardGuard(transaction, client, routing, preparer, observer);
   }
@@ -143,7 +143,9 @@ final class Requests {
     }
     switch (type) {
       case 'Q' -> {
-                if (client.rules.holdsBack(client.sql()) || drain.holdsBack(client.sql()) || signals.holdsBack(Signals.literalPid(client.sql()))) {
+        if (client.rules.holdsBack(client.sql())
+            || drain.holdsBack(client.sql())
+            || signals.holdsBack(Signals.literalPid(client.sql()))) {
           return Wait.DRIVER;
         }
         query(client.sql(), current);
@@ -157,7 +159,7 @@ final class Requests {
         batch.noteParse();
       }
       case 'B' -> {
-                Wait wait = bind();
+        Wait wait = bind();
         if (wait != null) {
           return wait;
         }
@@ -269,7 +271,7 @@ final class Requests {
         || transaction.overwrite() != null
         || transaction.clock.unseenStatements() > 1
         || nextMayGoElsewhere) {
-            transaction.hold();
+      transaction.hold();
     }
     batch.clear();
     cursors.noteExecuted();
@@ -306,7 +308,7 @@ final class Requests {
     }
   }
 
-    private void noteStarted(Sql sql) {
+  private void noteStarted(Sql sql) {
     cursors.noteRun(sql);
     Sql behind = cursors.behind(sql);
     if (behind == sql) {
@@ -343,7 +345,7 @@ final class Requests {
       transaction.hold();
       return;
     }
-        noteStarted(sql);
+    noteStarted(sql);
     Reach reach = tracker.reachOf(sql);
     if (refuses(sql, reach)) {
       preparer.endBatch();
@@ -417,7 +419,7 @@ final class Requests {
 
   /** Returns whether the message at hand has been answered. */
   private boolean refuses(Sql sql, Reach reach) {
-        PgError objection = denialOf(cursors.behind(sql));
+    PgError objection = denialOf(cursors.behind(sql));
     objection = objection != null ? objection : tracker.objection(reach);
     if (objection != null) {
       preparer.refuse(objection, null);
@@ -426,7 +428,7 @@ final class Requests {
     return shards.refuses(sql, batch.isEmpty());
   }
 
-    private @Nullable PgError denialOf(Sql sql) {
+  private @Nullable PgError denialOf(Sql sql) {
     boolean statusIsKnown = !transaction.due.awaitsReady() && !batch.hasExecuted();
     return client.rules.denial(sql, statusIsKnown ? transaction.status() : 0);
   }
@@ -457,13 +459,13 @@ final class Requests {
             : reach;
     String serverName =
         sql != null && refuses(sql, reach) ? null : preparer.serverName(name, false);
-        if (serverName == null) {
+    if (serverName == null) {
       return null;
     }
     observer.count(SessionObserver.Count.BIND);
     noteBound(portal, name, sql, reach, body);
     if (serverName.equals(name)) {
-            pass('B');
+      pass('B');
       return null;
     }
     int rest = in.bodyStart() + portal.length() + name.length() + 2;
@@ -472,7 +474,7 @@ final class Requests {
     out.writeByte('B').writeInt(4 + in.length() + serverName.length() - name.length());
     Wire.writeName(out, portal);
     Wire.writeName(out, serverName);
-        in.passFrom(rest, transaction.server.out());
+    in.passFrom(rest, transaction.server.out());
     return null;
   }
 
@@ -483,7 +485,7 @@ final class Requests {
       return;
     }
     batch.noteBind(portal, sql);
-        noteRun(sql, name);
+    noteRun(sql, name);
     noteStarted(sql);
     cursors.noteBind(portal, sql);
     Effects effects = reach.effects();
@@ -543,7 +545,7 @@ final class Requests {
     }
   }
 
-    private void execute(Portals.@Nullable Portal portal) {
+  private void execute(Portals.@Nullable Portal portal) {
     Sql resumed = cursors.resumedBy(client.in);
     cursors.noteExecuted();
     if (resumed != null) {
@@ -588,7 +590,7 @@ final class Requests {
       client.noteTrip(RequestKind.CLOSE);
       preparer.close(Wire.readName(body));
     } else {
-            String portal = Wire.readName(body);
+      String portal = Wire.readName(body);
       portals.remove(portal);
       cursors.remove(portal);
       pass('C');

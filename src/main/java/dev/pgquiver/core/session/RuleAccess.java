@@ -1,8 +1,8 @@
 package dev.pgquiver.core.session;
 
 import dev.pgquiver.core.protocol.PgError;
-import java.util.List;
 import dev.pgquiver.core.sql.Sql;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** What the pool's rules say to one session. No method waits or calls back. */
@@ -15,7 +15,7 @@ public interface RuleAccess {
     return null;
   }
 
-    /**
+  /**
    * Whether a limit holds back a transaction that opens with these. If so, the session stands in
    * line until {@link SessionMachine#turnAnswered}.
    */
@@ -33,6 +33,6 @@ public interface RuleAccess {
     return false;
   }
 
-    /** The session runs no transaction, and waits for none. */
+  /** The session runs no transaction, and waits for none. */
   default void noteDone(boolean keepsServer) {}
 }

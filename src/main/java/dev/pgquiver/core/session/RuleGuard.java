@@ -1,17 +1,18 @@
 package dev.pgquiver.core.session;
 
 import dev.pgquiver.core.protocol.PgError;
-import java.util.List;
-import dev.pgquiver.core.sql.Sql;
 import dev.pgquiver.core.protocol.PgException;
-import org.jspecify.annotations.Nullable;
 import dev.pgquiver.core.protocol.ServerMessages;
+import dev.pgquiver.core.sql.Sql;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /** Keeps a session to its pool's rules. */
 record RuleGuard(ClientStream client, PoolView pool) {
   private static final PgError ABORTED =
       PgError.error(
-          "25P02", "current transaction is aborted, commands ignored until end of transaction block");
+          "25P02",
+          "current transaction is aborted, commands ignored until end of transaction block");
 
   /** The error for a statement that must not run in a transaction with this status. */
   @Nullable PgError denial(Sql sql, char status) {
@@ -41,7 +42,7 @@ record RuleGuard(ClientStream client, PoolView pool) {
 
   /** The same for a statement of a transaction that has its server. */
   boolean holdsBack(Sql sql) {
-        return pool.rules().holdsBack(sql);
+    return pool.rules().holdsBack(sql);
   }
 
   private List<Sql> statementsAhead() {

@@ -53,7 +53,7 @@ public final class SessionMachine {
   private final ClientStream client;
   private final LocalReplies local;
   private final Placement placement;
-    private final BetweenTransactions rest;
+  private final BetweenTransactions rest;
   private final ClientPresence presence = new ClientPresence();
   private final Retries retries = new Retries();
   private final SequenceKeeper sequences;
@@ -91,7 +91,7 @@ public final class SessionMachine {
     this.retention = new ServerRetention(state, sequences);
     this.local = new LocalReplies(client, state, routing, pool, observer);
     this.placement = new Placement(client, state, routing, pool);
-        this.rest = new BetweenTransactions(client, state, local, pool, commands);
+    this.rest = new BetweenTransactions(client, state, local, pool, commands);
     this.pool = pool;
     this.observer = observer;
     this.policy = policy;
@@ -160,11 +160,11 @@ public final class SessionMachine {
     }
     while (phase instanceof Idle && client.next()) {
       char type = client.in.type();
-            rest.interrupt();
+      rest.interrupt();
       if (type == 'X') {
         end(null);
       } else if (!client.out.isWritable() && presence.isConnected()) {
-                return rest.attend(Wait.ROOM, policy, kept != null, now);
+        return rest.attend(Wait.ROOM, policy, kept != null, now);
       } else if (local.answerUnread()) {
         continue;
       } else if (!client.hasEnough(policy)) {
@@ -182,7 +182,7 @@ public final class SessionMachine {
         }
       }
     }
-        return phase instanceof Idle ? rest.attend(Wait.CLIENT, policy, kept != null, now) : null;
+    return phase instanceof Idle ? rest.attend(Wait.CLIENT, policy, kept != null, now) : null;
   }
 
   private void startTransaction(@Nullable BorrowedServer kept) {
@@ -197,7 +197,7 @@ public final class SessionMachine {
     try {
       destination = placement.destination(policy, local.held());
       if (kept != null && placement.suits(kept, destination, policy)) {
-                phase = new Waiting(kept);
+        phase = new Waiting(kept);
         if (!client.rules.holdsBackTransaction()) {
           commands.add(new Command.Resume());
         }
@@ -215,7 +215,7 @@ public final class SessionMachine {
 
   private void borrow(Destination destination) {
     phase = Phase.WAITING;
-        if (!isGreeted() || !client.rules.holdsBackTransaction()) {
+    if (!isGreeted() || !client.rules.holdsBackTransaction()) {
       commands.add(retries.borrow(destination));
     }
   }
@@ -256,7 +256,7 @@ public final class SessionMachine {
     waitedForCatalog = true;
   }
 
-    /** A session that a rule has held back, or that a new one concerns, tries again or is refused. */
+  /** A session that a rule has held back, or that a new one concerns, tries again or is refused. */
   public void turnAnswered(@Nullable PgError refusal) {
     if (phase instanceof Waiting && isGreeted()) {
       commands.add(new Command.Withdraw());
@@ -315,7 +315,7 @@ public final class SessionMachine {
       client.greet(server.state().reported(), login.key());
       release(server, null);
     } else if (retention.keepsAfter(server, policy, now)) {
-            leavePhase(true);
+      leavePhase(true);
       phase = new Idle(server);
       commands.add(new Command.Keep());
     } else {
@@ -335,12 +335,12 @@ public final class SessionMachine {
   }
 
   private void release(BorrowedServer server, @Nullable Transaction unfinished) {
-        leavePhase(false);
+    leavePhase(false);
     commands.add(
         Disposals.of(server, unfinished, retention.takeOwned(), client.in.isMidMessage(), policy));
   }
 
-    private void leavePhase(boolean keepsServer) {
+  private void leavePhase(boolean keepsServer) {
     pool.rules().noteDone(keepsServer);
     Running last = phase.running();
     if (last != null) {
@@ -497,7 +497,7 @@ public final class SessionMachine {
   }
 
   public void policyChanged(Policy next) {
-        policy = next;
+    policy = next;
     rest.follow(policy);
 
     if (phase instanceof Waiting && next.dismissal() != null) {

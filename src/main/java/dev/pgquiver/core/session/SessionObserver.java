@@ -20,7 +20,7 @@ public interface SessionObserver {
   void announced(Sql sql);
 
   /** The statement is sent to PostgreSQL, behind this many unanswered batches. */
-    void started(Sql sql, int ahead, long now);
+  void started(Sql sql, int ahead, long now);
 
   /** The same for more rows of a statement that has started before. */
   void resumed(Sql sql, int ahead, long now);

@@ -161,7 +161,7 @@ final class TransactionRunner {
       if (client.answered != null && client.answered.isRead() && isHearing()) {
         return Stop.FOR_SERVER;
       }
-            if (!client.next()) {
+      if (!client.next()) {
         if (client.edge != null && !isHearing()) {
           client.readCache.followRules(client.wireOut, session);
         }
@@ -269,7 +269,7 @@ final class TransactionRunner {
   /** Cancels a statement that is held back, unless an earlier batch is still running. */
   void cancelHeld() {
     if (!transaction.due.awaitsReady()) {
-            drain.cancel();
+      drain.cancel();
       if (pool.rules().leaveLine()) {
         client.owe(PgError.CANCELED_BY_USER);
       }

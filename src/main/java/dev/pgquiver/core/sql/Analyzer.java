@@ -58,7 +58,7 @@ public final class Analyzer {
   private @Nullable Begin begin;
   private @Nullable RoutingCommand command;
   private @Nullable Signal signal;
-    private @Nullable String echoed;
+  private @Nullable String echoed;
   private @Nullable CursorUse cursor;
 
   /** Null once a statement is none. */
@@ -126,7 +126,7 @@ public final class Analyzer {
         alone ? command : null,
         hint,
         alone ? signal : null,
-                alone ? echoed : null,
+        alone ? echoed : null,
         alone ? cursor : null,
         onlyUtilities ? utilities : null);
   }
@@ -276,7 +276,7 @@ public final class Analyzer {
     access = Access.PRIMARY;
   }
 
-    private void other(String verb, int from, int to) {
+  private void other(String verb, int from, int to) {
     cursor = CursorUse.read(verb, tokens, from, to);
     if (verb.equals("prepare")
         && !(tokens.is(from + 1, "transaction") && tokens.kind(from + 2) == Kind.STRING)) {

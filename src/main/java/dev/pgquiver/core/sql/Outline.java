@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
 
 /** A text without its values, comments and spacing, by which statements are grouped. */
 public final class Outline {
-    static final int HEAD = 700;
+  static final int HEAD = 700;
   static final int TAIL = 300;
   static final String GAP = " … ";
   private static final long MIX = 0x9e3779b97f4a7c15L;
@@ -44,7 +44,7 @@ public final class Outline {
   }
 
   /** Each value is a question mark. A long text loses its middle, since its end tells the most. */
-    public static String of(Sql sql) {
+  public static String of(Sql sql) {
     String text = whole(sql);
     return text.length() <= HEAD + TAIL
         ? text

@@ -24,7 +24,7 @@ import org.jspecify.annotations.Nullable;
  * @param hint the shard or key in a comment
  * @param signal set if the text is one call that cancels or ends a session
  * @param echoed set if the text is one call that changes this setting and returns its value
-  * @param cursor set if the text is one statement that opens or reads a cursor
+ * @param cursor set if the text is one statement that opens or reads a cursor
  * @param utilities set if the text holds only utility statements
  */
 public record Sql(
@@ -48,7 +48,7 @@ public record Sql(
     @Nullable RoutingCommand command,
     @Nullable RoutingCommand hint,
     @Nullable Signal signal,
-        @Nullable String echoed,
+    @Nullable String echoed,
     @Nullable CursorUse cursor,
     @Nullable List<UtilityStatement> utilities) {
 
@@ -110,7 +110,8 @@ public record Sql(
         true,
         null,
         null,
-        seen == null ? null : seen.hint, null,
+        seen == null ? null : seen.hint,
+        null,
         null,
         null,
         null);

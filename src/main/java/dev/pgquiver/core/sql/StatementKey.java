@@ -1,16 +1,17 @@
 package dev.pgquiver.core.sql;
 
+import java.util.Locale;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
-import java.util.Locale;
 
 /** Works with the text of an {@link Outline}, which is a statement's key in Usage. */
 public final class StatementKey {
   /** A quoted name, or else white space or a word. */
   private static final Pattern PART = Pattern.compile("\"[^\"]*+\"|\\s++|[^\"\\s]++");
 
-  private static final Pattern SEPARATOR = Pattern.compile("(?<![\\w$\\P{ASCII}]) | (?![\\w$\\P{ASCII}])");
+  private static final Pattern SEPARATOR =
+      Pattern.compile("(?<![\\w$\\P{ASCII}]) | (?![\\w$\\P{ASCII}])");
 
   private static final Pattern HOUSEKEEPING =
       Pattern.compile(
@@ -35,7 +36,9 @@ public final class StatementKey {
                     Matcher.quoteReplacement(
                         part.group().startsWith("\"")
                             ? part.group()
-                            : part.group().isBlank() ? " " : part.group().toLowerCase(Locale.ROOT)));
+                            : part.group().isBlank()
+                                ? " "
+                                : part.group().toLowerCase(Locale.ROOT)));
     return SEPARATOR.matcher(folded).replaceAll("");
   }
 

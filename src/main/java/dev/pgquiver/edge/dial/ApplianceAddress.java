@@ -81,7 +81,7 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
     return distrusted;
   }
 
-    int sessions() {
+  int sessions() {
     return streams;
   }
 
@@ -223,7 +223,7 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
   void dial() {
     dialedAt = System.nanoTime();
     ApplianceConnection connection = new ApplianceConnection(context, address, this);
-        if (wasDraining) {
+    if (wasDraining) {
       connection.requireGreeting();
     }
     connections.add(connection);
@@ -282,13 +282,13 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
 
   @Override
   public void greeted() {
-        wasDraining = false;
+    wasDraining = false;
     owner.serveWaiting();
   }
 
   @Override
   public void draining() {
-        wasDraining = true;
+    wasDraining = true;
     connections.forEach(ApplianceConnection::requireGreeting);
     notice(this + " is shutting down; its sessions are moving");
   }

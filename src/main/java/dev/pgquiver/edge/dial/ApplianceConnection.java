@@ -83,7 +83,7 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
   private final CompletableFuture<Boolean> handshake = new CompletableFuture<>();
   private long usedAt = pingedAt;
   private int streams;
-    private boolean draining;
+  private boolean draining;
   private boolean needsGreeting;
   private @Nullable String refusal;
 
@@ -189,7 +189,7 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
   }
 
   boolean isUsable() {
-        return control != null && !isSpent() && (probe != null || !needsGreeting);
+    return control != null && !isSpent() && (probe != null || !needsGreeting);
   }
 
   /** A shutdown was announced, so only a greeting shows that this one leads to a successor. */

@@ -1,9 +1,5 @@
 package dev.pgquiver.admin.fleet;
 
-import tools.jackson.databind.JsonNode;
-
-import java.time.Duration;
-
 import static dev.pgquiver.support.Messages.SYNC;
 import static dev.pgquiver.support.Messages.describe;
 import static dev.pgquiver.support.Messages.parse;
@@ -29,6 +25,7 @@ import io.netty.buffer.ByteBufUtil;
 import java.io.IOException;
 import java.net.http.HttpResponse;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -42,6 +39,7 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.springframework.util.FileSystemUtils;
+import tools.jackson.databind.JsonNode;
 
 /**
  * Two appliances are managed as one, whatever becomes of either, of their link or of their store.
@@ -406,7 +404,7 @@ class FleetIT {
       atB.send(query("SELECT 2"));
       Attempt.during(
           Duration.ofSeconds(4),
-                    () -> {
+          () -> {
             JsonNode rule = a.get("/pools/shop/rules/r");
             assertThat(List.of(rule.get("servers").asInt(), rule.get("waiting").asInt()))
                 .containsExactly(1, 1);

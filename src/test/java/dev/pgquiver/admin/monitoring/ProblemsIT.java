@@ -1,7 +1,5 @@
 package dev.pgquiver.admin.monitoring;
 
-import dev.pgquiver.appliance.engine.Suspect;
-
 import static dev.pgquiver.support.Messages.query;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -9,6 +7,7 @@ import dev.pgquiver.admin.fleet.SessionLocator;
 import dev.pgquiver.admin.monitoring.Problem.Kind;
 import dev.pgquiver.appliance.engine.BackendSnapshot;
 import dev.pgquiver.appliance.engine.SessionSnapshot;
+import dev.pgquiver.appliance.engine.Suspect;
 import dev.pgquiver.appliance.engine.TrialResult;
 import dev.pgquiver.appliance.journal.Event;
 import dev.pgquiver.appliance.journal.LoginFailures.Reason;

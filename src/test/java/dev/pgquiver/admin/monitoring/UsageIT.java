@@ -1,18 +1,16 @@
 package dev.pgquiver.admin.monitoring;
 
-import dev.pgquiver.admin.store.LocalCopy;
-import dev.pgquiver.admin.store.DataDirectory;
-import static dev.pgquiver.support.Messages.bind;
-import static dev.pgquiver.support.Messages.execute;
-
 import static dev.pgquiver.support.Messages.FLUSH;
 import static dev.pgquiver.support.Messages.SYNC;
+import static dev.pgquiver.support.Messages.bind;
 import static dev.pgquiver.support.Messages.bindAndRun;
+import static dev.pgquiver.support.Messages.execute;
 import static dev.pgquiver.support.Messages.parse;
 import static dev.pgquiver.support.Messages.query;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.pgquiver.admin.store.Vault;
+import dev.pgquiver.admin.store.DataDirectory;
+import dev.pgquiver.admin.store.LocalCopy;
 import dev.pgquiver.admin.web.Actor;
 import dev.pgquiver.appliance.engine.QuicConnections;
 import dev.pgquiver.appliance.engine.SessionSnapshot;
@@ -42,7 +40,7 @@ class UsageIT {
   private static final String TRACE = "4bf92f3577b34da6a3ce929d0e0e4736";
 
   @AutoClose final Rig rig = new Rig();
-    private final LocalCopy copy =
+  private final LocalCopy copy =
       new LocalCopy(rig.own(new DataDirectory(rig.directory.resolve("data"), null)));
   private Usage usage = new Usage(rig.engine, rig.journal, copy);
 
@@ -235,9 +233,7 @@ class UsageIT {
     String key = "SELECT pg_sleep(?) FROM generate_series(?, ?)";
     List<String> keys = List.of(key, "DECLARE \"C\" CURSOR FOR " + key);
     Map<String, Usage.Line> lines = by("statement");
-    assertThat(keys)
-        .map(lines::get)
-        .allMatch(line -> line.calls() == 1 && line.serverMs() >= 300);
+    assertThat(keys).map(lines::get).allMatch(line -> line.calls() == 1 && line.serverMs() >= 300);
     assertThat(slow("shop")).extracting(SlowQuery::statement).containsAll(keys);
   }
 

@@ -1,31 +1,32 @@
 package dev.pgquiver.appliance.rules;
 
-import java.time.Instant;
-import org.junit.jupiter.params.provider.EnumSource;
-import dev.pgquiver.support.Rig;
-import dev.pgquiver.appliance.engine.PoolRules;
-import dev.pgquiver.support.Attempt;
-import java.util.List;
-import dev.pgquiver.support.Postgres;
-import org.junit.jupiter.params.provider.ValueSource;
-import dev.pgquiver.core.config.Documents;
-import dev.pgquiver.core.config.Rule;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.api.BeforeEach;
-import dev.pgquiver.support.RawClient;
-import dev.pgquiver.core.config.Config;
-import org.junit.jupiter.api.AutoClose;
-import org.junit.jupiter.api.Test;
-import java.util.stream.Stream;
+import static dev.pgquiver.support.Messages.SYNC;
+import static dev.pgquiver.support.Messages.bind;
+import static dev.pgquiver.support.Messages.bindAndRun;
+import static dev.pgquiver.support.Messages.execute;
 import static dev.pgquiver.support.Messages.parse;
 import static dev.pgquiver.support.Messages.query;
-import static dev.pgquiver.support.Messages.bindAndRun;
-import static dev.pgquiver.support.Messages.bind;
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.tuple;
-import static dev.pgquiver.support.Messages.execute;
-import static java.nio.charset.StandardCharsets.UTF_8;
-import static dev.pgquiver.support.Messages.SYNC;
+
+import dev.pgquiver.appliance.engine.PoolRules;
+import dev.pgquiver.core.config.Config;
+import dev.pgquiver.core.config.Documents;
+import dev.pgquiver.core.config.Rule;
+import dev.pgquiver.support.Attempt;
+import dev.pgquiver.support.Postgres;
+import dev.pgquiver.support.RawClient;
+import dev.pgquiver.support.Rig;
+import java.time.Instant;
+import java.util.List;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** What a client sees of rules, with a real server. */
 class RulesIT {
@@ -191,7 +192,7 @@ class RulesIT {
     List<RawClient> reports = Stream.generate(this::report).limit(5).toList();
     RawClient lock = lock();
     reports.forEach(each -> each.send(query(LOCKED)));
-        Attempt.eventually(
+    Attempt.eventually(
         () ->
             assertThat(
                     rig.direct(

@@ -1,14 +1,13 @@
 package dev.pgquiver.core.readcache;
 
-import dev.pgquiver.core.config.Rule;
-import dev.pgquiver.core.sql.StatementKey;
-
 import static dev.pgquiver.support.Messages.FLUSH;
 import static dev.pgquiver.support.Messages.SYNC;
 import static dev.pgquiver.support.Messages.bindAndRun;
 import static dev.pgquiver.support.Messages.parse;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.pgquiver.core.config.Rule;
+import dev.pgquiver.core.sql.StatementKey;
 import dev.pgquiver.support.Attempt;
 import dev.pgquiver.support.Postgres;
 import dev.pgquiver.support.RawClient;

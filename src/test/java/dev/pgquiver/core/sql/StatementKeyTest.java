@@ -1,17 +1,43 @@
 package dev.pgquiver.core.sql;
 
-import java.util.List;
-import java.util.stream.Collectors;
-import java.util.Random;
-import org.junit.jupiter.api.Test;
 import static org.assertj.core.api.Assertions.assertThat;
+
+import java.util.List;
+import java.util.Random;
+import java.util.stream.Collectors;
+import org.junit.jupiter.api.Test;
 
 class StatementKeyTest {
   private static final List<String> PARTS =
       List.of(
-          "SELECT", "a", "b", "t.c", "\"Mixed  Name\"", "FROM", "WHERE", "IN (1, 2)", "=", "-", "-1",
-          "*", "/", "$1", "'x;y'", "1.5e3", "::int", "(", ")", ",", "VALUES (1, 'a'), (2, 'b')",
-          "ARRAY[1]", "true", "IS NOT", "?", ";", "größe", "/* note */");
+          "SELECT",
+          "a",
+          "b",
+          "t.c",
+          "\"Mixed  Name\"",
+          "FROM",
+          "WHERE",
+          "IN (1, 2)",
+          "=",
+          "-",
+          "-1",
+          "*",
+          "/",
+          "$1",
+          "'x;y'",
+          "1.5e3",
+          "::int",
+          "(",
+          ")",
+          ",",
+          "VALUES (1, 'a'), (2, 'b')",
+          "ARRAY[1]",
+          "true",
+          "IS NOT",
+          "?",
+          ";",
+          "größe",
+          "/* note */");
 
   private static boolean matches(String key, String text) {
     return StatementKey.matches(key, Analyzer.analyze(text));
@@ -43,7 +69,9 @@ class StatementKeyTest {
 
   @Test
   void housekeepingIsToldFromWork() {
-    assertThat(List.of("BEGIN", "rollback to x", "SET a = ?; COMMIT", "", "SELECT set_config(?, ?, ?)"))
+    assertThat(
+            List.of(
+                "BEGIN", "rollback to x", "SET a = ?; COMMIT", "", "SELECT set_config(?, ?, ?)"))
         .allMatch(StatementKey::isHousekeeping);
     assertThat(List.of("BEGIN; DELETE FROM t", "SELECT ?", "settle()", "(others)"))
         .noneMatch(StatementKey::isHousekeeping);

@@ -1,7 +1,5 @@
 package dev.pgquiver.core.session.simulation;
 
-import dev.pgquiver.core.session.RuleAccess;
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -16,6 +14,7 @@ import dev.pgquiver.core.session.BorrowedServer;
 import dev.pgquiver.core.session.CacheAccess;
 import dev.pgquiver.core.session.Command;
 import dev.pgquiver.core.session.PoolView;
+import dev.pgquiver.core.session.RuleAccess;
 import dev.pgquiver.core.state.Disposal;
 import dev.pgquiver.core.state.FollowUp;
 import dev.pgquiver.core.state.ServerNeeds;
