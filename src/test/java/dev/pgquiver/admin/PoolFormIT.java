@@ -112,8 +112,8 @@ class PoolFormIT extends InBrowser {
         String place = each.get("place").toString();
         String text = texts.getOrDefault(place.replaceAll(".*/", ""), "7");
         typed.put(place, each.get("choice") instanceof String choice ? choice : text);
-        set(each, typed.get(place));
       }
+      set(fields, typed);
       save();
       JsonNode saved = shop();
       typed.forEach(
@@ -122,20 +122,24 @@ class PoolFormIT extends InBrowser {
                   .as(place)
                   .isEqualTo(text));
       edit();
-      fields.forEach(each -> set(each, ""));
+      set(fields, Map.of());
       save();
       assertThat(shop()).isEqualTo(bare);
       edit();
     }
   }
 
-  private void set(Map<String, Object> field, String text) {
-    page.locator("[data-path]")
-        .nth((Integer) field.get("index"))
-        .evaluate(
-            "(control, text) => { control.value = text;"
-                + " control.dispatchEvent(new Event('input', {bubbles: true})); }",
-            text);
+  /** In one call, since there are many. A field without a text is emptied. */
+  private void set(List<Map<String, Object>> fields, Map<String, String> textsByPlace) {
+    page.evaluate(
+        """
+        ([fields, texts]) => fields.forEach(({index, place}) => {
+          const control = document.querySelectorAll('[data-path]')[index];
+          control.value = texts[place] ?? '';
+          control.dispatchEvent(new Event('input', {bubbles: true}));
+        })\
+        """,
+        List.of(fields, textsByPlace));
   }
 
   @Test
@@ -321,17 +325,13 @@ class PoolFormIT extends InBrowser {
     pool(
         3,
         "'backends':[%s,%s],'users':[%s,{'name':'ann','password':'of-ann'}],'connectQuery':'SELECT 1',"
-                .formatted(
-                    MAIN,
-                    Postgres.backend("standby", Postgres.PORT, "replica")
-                        .replace("127.0.0.1", "localhost"),
-                    APP)
+                .formatted(MAIN, Postgres.backend("standby", Postgres.PORT, "replica"), APP)
             + "'access':[{'action':'deny','addresses':['10.9.0.0/16']},{'users':['app']}]");
     upload(page, "shop = host=127.0.0.1 port=" + Postgres.PORT);
     see("#removals li")
         .containsText(
             new String[] {
-              "Pool shop loses the backend standby (replica at localhost:",
+              "Pool shop loses the backend standby (replica at 127.0.0.1:",
               "the user ann",
               "the connect query SELECT 1",
               "the access rule (action: deny; addresses: 10.9.0.0/16",

@@ -1,15 +1,14 @@
 package dev.pgquiver.admin.configuration;
 
 import static java.util.stream.Collectors.joining;
-import static java.util.stream.Collectors.toSet;
 
 import dev.pgquiver.core.config.Config;
 import dev.pgquiver.core.config.Documents;
 import dev.pgquiver.core.config.Passwords;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import java.util.TreeMap;
 import tools.jackson.databind.JsonNode;
 
@@ -69,9 +68,11 @@ final class Removals {
   }
 
   private void entries(String owner, String list, JsonNode before, JsonNode after) {
-    Set<String> kept = after.valueStream().map(Removals::identityOf).collect(toSet());
+    // Counted, since two backends may have one address.
+    Map<String, Integer> kept = new HashMap<>();
+    after.forEach(entry -> kept.merge(identityOf(entry), 1, Integer::sum));
     for (JsonNode entry : before) {
-      if (!kept.contains(identityOf(entry))) {
+      if (kept.merge(identityOf(entry), -1, Integer::sum) < 0) {
         add(owner, list, labelOf(entry));
       }
     }
