@@ -1,7 +1,5 @@
 package dev.pgquiver.admin;
 
-import dev.pgquiver.admin.rules.RulePages;
-
 import static java.util.Objects.requireNonNullElse;
 
 import dev.pgquiver.admin.accounts.SettingsPages;
@@ -17,6 +15,7 @@ import dev.pgquiver.admin.monitoring.OverviewPages;
 import dev.pgquiver.admin.monitoring.RecordPages;
 import dev.pgquiver.admin.pools.PausePages;
 import dev.pgquiver.admin.pools.PoolPages;
+import dev.pgquiver.admin.rules.RulePages;
 import dev.pgquiver.admin.sessions.SessionPages;
 import dev.pgquiver.admin.web.Actor;
 import dev.pgquiver.admin.web.ApiErrors;
@@ -154,4 +153,3 @@ public class PageAdvice {
         status);
   }
 }
-

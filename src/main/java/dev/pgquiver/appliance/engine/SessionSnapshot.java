@@ -1,11 +1,10 @@
 package dev.pgquiver.appliance.engine;
 
-import dev.pgquiver.appliance.usage.HiddenKeys;
-
 import dev.pgquiver.appliance.backend.ServerConnection;
 import dev.pgquiver.appliance.frontend.SessionActivity;
 import dev.pgquiver.appliance.journal.SessionOrigin;
 import dev.pgquiver.appliance.pool.LoginPool;
+import dev.pgquiver.appliance.usage.HiddenKeys;
 import dev.pgquiver.core.earlyreply.RequestKind;
 import dev.pgquiver.core.protocol.EdgeInfo;
 import io.netty.util.NetUtil;
@@ -202,4 +201,3 @@ public record SessionSnapshot(
     }
   }
 }
-

@@ -1,26 +1,25 @@
 package dev.pgquiver.appliance.frontend;
 
-import dev.pgquiver.core.sql.StatementKey;
-import dev.pgquiver.appliance.usage.HiddenKeys;
-import dev.pgquiver.core.sql.Outline;
-
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 import static java.util.Objects.requireNonNullElseGet;
 
-import dev.pgquiver.appliance.usage.UsageCollector.Tally;
 import dev.pgquiver.appliance.backend.ServerConnection;
 import dev.pgquiver.appliance.journal.Event;
 import dev.pgquiver.appliance.pool.Pool;
+import dev.pgquiver.appliance.usage.HiddenKeys;
+import dev.pgquiver.appliance.usage.UsageCollector.Tally;
 import dev.pgquiver.core.earlyreply.RequestKind;
 import dev.pgquiver.core.protocol.CancelKey;
 import dev.pgquiver.core.protocol.EdgeInfo;
 import dev.pgquiver.core.protocol.Opening;
 import dev.pgquiver.core.protocol.PgError;
 import dev.pgquiver.core.session.SessionStatus;
+import dev.pgquiver.core.sql.Outline;
 import dev.pgquiver.core.sql.Redaction;
 import dev.pgquiver.core.sql.SettingNames;
 import dev.pgquiver.core.sql.Sql;
+import dev.pgquiver.core.sql.StatementKey;
 import dev.pgquiver.transport.NumberedStream;
 import dev.pgquiver.transport.tls.ServerTls;
 import io.netty.util.NetUtil;
