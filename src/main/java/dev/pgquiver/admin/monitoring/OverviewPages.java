@@ -1,5 +1,7 @@
 package dev.pgquiver.admin.monitoring;
 
+import dev.pgquiver.core.config.ExampleUser;
+
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
@@ -110,11 +112,7 @@ public class OverviewPages {
               .orElse(hostnames.get(0));
       String user =
           UriUtils.encode(
-              requireNonNull(engine.config().serving(chosen)).users().stream()
-                  .filter(UserConfig::mayLogIn)
-                  .map(UserConfig::name)
-                  .findFirst()
-                  .orElse("USER"),
+              ExampleUser.of(requireNonNull(engine.config().serving(chosen))).orElse("USER"),
               UTF_8);
       String database =
           chosen.equals(Config.WILDCARD) ? "DATABASE" : UriUtils.encode(chosen, UTF_8);

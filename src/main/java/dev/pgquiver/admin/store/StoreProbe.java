@@ -18,7 +18,7 @@ import java.util.Optional;
  */
 public record StoreProbe(int schema, Map<String, String> settings, String instance) {
   /** That of the last migration. */
-  static final int CURRENT = 8;
+  static final int CURRENT = 7;
 
   /** The first whose settings hold the version and the controls. */
   private static final int FIRST_WITH_VERSION = 6;
