@@ -51,10 +51,10 @@ class DashboardIncidentIT extends InBrowser {
     pressIn(".problems", "Limit application reports");
     see("#rules").containsText("2 in use");
 
-        page.click("#rules summary");
+    page.click("#rules summary");
     page.fill("#rules [name=maxServers]", "2");
     page.selectOption("#rules [name=minutes]", "0");
-        press("Save");
+    press("Save");
     see("#rules").containsText("limited to 2 servers");
     assertThat(rule().has("expiresAt")).isFalse();
   }

@@ -49,6 +49,9 @@ class IncidentIT {
             Map.of("statement", "SELECT 'private' AS denied", "action", "deny"));
     assertThat(made.get("statement").asString()).isEqualTo("SELECT ? AS denied");
     served.api("PUT", "/pools/shop/rules/r", made.toString());
+    Map<String, String> hidden = Map.of("statement", "(statement 021a15df)", "action", "deny");
+    assertThat(served.api("PUT", "/pools/shop/rules/h", hidden).get("statement").asString())
+        .isEqualTo(hidden.get("statement"));
 
     rig.connect(served.tcpPort).sql("SELECT 1 AS before_the_restart");
     served.program.process.destroy();

@@ -1,7 +1,5 @@
 package dev.pgquiver.admin.monitoring;
 
-import dev.pgquiver.core.config.ExampleUser;
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
@@ -10,9 +8,9 @@ import dev.pgquiver.admin.rules.Rules;
 import dev.pgquiver.appliance.engine.Engine;
 import dev.pgquiver.client.QuicSocketFactory;
 import dev.pgquiver.core.config.Config;
+import dev.pgquiver.core.config.ExampleUser;
 import dev.pgquiver.core.config.PoolConfig;
 import dev.pgquiver.core.config.Refusal;
-import dev.pgquiver.core.config.UserConfig;
 import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.tls.Pem;
 import java.security.cert.CertificateEncodingException;

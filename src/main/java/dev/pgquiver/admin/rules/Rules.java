@@ -9,6 +9,7 @@ import dev.pgquiver.admin.fleet.FleetControls;
 import dev.pgquiver.appliance.engine.Engine;
 import dev.pgquiver.appliance.engine.PoolRules;
 import dev.pgquiver.appliance.fleet.Call;
+import dev.pgquiver.appliance.usage.HiddenKeys;
 import dev.pgquiver.appliance.usage.UsageKey;
 import dev.pgquiver.core.config.InvalidConfig;
 import dev.pgquiver.core.config.PoolConfig;
@@ -183,7 +184,7 @@ public class Rules {
       throw new InvalidConfig(problems);
     }
     return new Rule(
-        rule.statement() == null ? null : StatementKey.of(rule.statement()),
+        rule.statement() == null ? null : keyOf(rule.statement()),
         rule.applicationName(),
         rule.user(),
         rule.action(),
@@ -192,11 +193,15 @@ public class Rules {
         author);
   }
 
+  private static String keyOf(String text) {
+    return HiddenKeys.isHidden(text) ? text : StatementKey.of(text);
+  }
+
   private static @Nullable String statementProblem(String text) {
     if (text.isBlank() || text.length() > MAX_STATEMENT) {
       return "must be a key from Usage, or a statement of up to 20,000 characters";
     }
-    return canMatch(StatementKey.of(text))
+    return canMatch(keyOf(text))
         ? null
         : text.equals(UsageKey.OTHERS)
             ? "stands for many statements; name one of them, or their application"

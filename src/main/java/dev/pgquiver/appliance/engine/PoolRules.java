@@ -57,8 +57,8 @@ public final class PoolRules {
                     each.name,
                     each.rule(),
                     each.matched.sum(),
-                    each.turns.held(),
-                    each.turns.waiting()))
+                    each.used(),
+                    each.waiting()))
         .toList();
   }
 

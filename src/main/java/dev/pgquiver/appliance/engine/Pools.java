@@ -229,7 +229,7 @@ final class Pools implements Directory {
               new Invalidation(Invalidation.Cause.RULES_CHANGED, new Scope.OfPools(changed)));
     }
     List<ActiveRule> all = rules.all();
-    rulesFollowed.whenComplete((done, failure) -> all.forEach(rule -> rule.turns.open()));
+    rulesFollowed.whenComplete((done, failure) -> all.forEach(ActiveRule::open));
   }
 
   /** Completes when the edges have heard of the latest change of the rules. */

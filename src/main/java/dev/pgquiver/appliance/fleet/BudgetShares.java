@@ -102,7 +102,7 @@ final class BudgetShares implements DatabaseServers.Sharing, RuleBook.Sharing {
     BudgetShare share =
         limits.computeIfAbsent(limit, rule -> new Tracked(rule.toString(), first, 0, now)).share;
     share.setBudget(maxServers, appliances);
-    limit.turns.setLimit(share.limit());
+    limit.setLimit(share.limit());
   }
 
   synchronized Map<String, BudgetClaim> claims() {
@@ -126,10 +126,9 @@ final class BudgetShares implements DatabaseServers.Sharing, RuleBook.Sharing {
     limits.keySet().retainAll(rules.all());
     limits.forEach(
         (limit, each) -> {
-          int held = limit.turns.held();
           int maxServers = requireNonNull(limit.rule().maxServers());
-          update(each, maxServers, held, held + limit.turns.waiting(), living);
-          limit.turns.setLimit(each.share.limit());
+          update(each, maxServers, limit.used(), limit.demand(), living);
+          limit.setLimit(each.share.limit());
         });
   }
 

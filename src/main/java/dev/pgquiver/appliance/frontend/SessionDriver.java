@@ -24,6 +24,7 @@ import dev.pgquiver.core.session.Policy;
 import dev.pgquiver.core.session.PoolCommand;
 import dev.pgquiver.core.session.SessionLogin;
 import dev.pgquiver.core.session.SessionMachine;
+import dev.pgquiver.core.session.SessionStatus;
 import dev.pgquiver.core.session.Wait;
 import dev.pgquiver.core.state.LeftoverState;
 import dev.pgquiver.core.state.Notifications;
@@ -263,7 +264,7 @@ final class SessionDriver
       client.discardInput();
       return;
     }
-    activity.enter(machine.status(), now);
+    activity.enter(rules.isInLine() ? SessionStatus.WAITING : machine.status(), now);
     client.in.trim();
     if (loan != null) {
       loan.server()
@@ -562,7 +563,7 @@ final class SessionDriver
 
   @Override
   public void turnAnswered(@Nullable PgError refusal, long waitedNanos) {
-    recorder.waitedForTurn(waitedNanos);
+    recorder.waitedForTurn(waitedNanos, loan != null && loan.isRunning());
     report(() -> machine.turnAnswered(refusal));
   }
 

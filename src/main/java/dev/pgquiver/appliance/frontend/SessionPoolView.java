@@ -92,7 +92,7 @@ record SessionPoolView(
 
   @Override
   public boolean isExhausted() {
-    return user.isAtItsCap() || user.loginPool().isExhausted();
+    return user.isAtItsCap() || user.loginPool().isExhausted() || ownRules.isAtItsLimit();
   }
 
   @Override

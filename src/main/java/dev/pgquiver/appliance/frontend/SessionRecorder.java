@@ -38,8 +38,12 @@ final class SessionRecorder implements SessionObserver {
     usage.waited(now - activity.waitingSince);
   }
 
-  void waitedForTurn(long nanos) {
+  /** Without a server, its wait goes on until it has one. */
+  void waitedForTurn(long nanos, boolean hasServer) {
     usage.waited(nanos);
+    if (hasServer) {
+      activity.lend(activity.server(), System.nanoTime());
+    }
   }
 
   /** The statements that its server has yet to answer. */

@@ -27,6 +27,11 @@ final class SessionRules implements RuleAccess {
   /** A client that waits with a server gives it up after so long, if others wait for one. */
   private static final long PATIENCE_NANOS = MILLISECONDS.toNanos(250);
 
+  /** Such a wait can be part of a deadlock that PostgreSQL does not see, so it always ends. */
+  private static final long LONGEST_WITH_SERVER_MS = 30_000;
+
+  private record Turn(ActiveRule rule, Turns from) {}
+
   /** What it needs of its session. */
   interface Session {
     String application();
@@ -40,7 +45,7 @@ final class SessionRules implements RuleAccess {
   private final EventLoop loop;
   private final Session session;
   private RuleSet reviewed;
-  private List<ActiveRule> held = List.of();
+  private List<Turn> held = List.of();
   private @Nullable Place place;
 
   SessionRules(Pool pool, PoolUser user, EventLoop loop, Session session) {
@@ -93,53 +98,81 @@ final class SessionRules implements RuleAccess {
     return rules.all().stream()
         .filter(
             rule ->
-                lacks(rule)
+                limits(rule)
                     && (rule.rule().statement() == null
                         || statements.stream().anyMatch(sql -> rules.on(sql).contains(rule))))
         .toList();
   }
 
-  private boolean lacks(ActiveRule rule) {
-    return !rule.rule().denies() && !held.contains(rule) && concerns(rule);
+  private boolean limits(ActiveRule rule) {
+    return !rule.rule().denies() && concerns(rule);
+  }
+
+  /** Whether any transaction of its own would have to wait for a turn. */
+  boolean isAtItsLimit() {
+    return !isIdle()
+        && limitsOn(List.of()).stream()
+            .anyMatch(
+                rule -> !held.contains(new Turn(rule, rule.servers)) && !rule.servers.isFree());
   }
 
   @Override
   public boolean holdsBackTransaction(List<Sql> statements) {
     leaveLine();
-    return !takeTurns(limitsOn(statements));
+    return !limitsOn(statements).stream()
+        .allMatch(rule -> take(new Turn(rule, rule.servers), true));
   }
 
   @Override
-  public boolean holdsBack(Sql sql) {
-    return place != null || !takeTurns(pool.rules().on(sql));
-  }
-
-  /** Returns false if the session stands in line for one. */
-  private boolean takeTurns(List<ActiveRule> rules) {
-    for (ActiveRule rule : rules) {
-      if (lacks(rule)) {
-        Place wanted = new Place(rule);
-        if (!rule.turns.take(wanted)) {
-          rule.matched.increment();
-          place = wanted;
-          wanted.startClock();
-          return false;
+  public boolean holdsBack(Sql sql, boolean mayQueue) {
+    if (place != null) {
+      return true;
+    }
+    for (ActiveRule rule : pool.rules().on(sql)) {
+      if (limits(rule)) {
+        seize(new Turn(rule, rule.servers));
+        if (rule.rule().statement() != null && !take(new Turn(rule, rule.runs), mayQueue)) {
+          return true;
         }
-        hold(rule);
       }
     }
-    return true;
+    return false;
   }
 
-  private void hold(ActiveRule rule) {
+  /** Returns whether the session has it now. */
+  private boolean take(Turn turn, boolean mayQueue) {
+    if (held.contains(turn)) {
+      return true;
+    }
+    Place wanted = mayQueue ? new Place(turn) : null;
+    if (turn.from.take(wanted)) {
+      hold(turn);
+      return true;
+    }
+    if (wanted != null) {
+      turn.rule.matched.increment();
+      place = wanted;
+      wanted.startClock();
+    }
+    return false;
+  }
+
+  private void seize(Turn turn) {
+    if (!held.contains(turn)) {
+      turn.from.seize();
+      hold(turn);
+    }
+  }
+
+  private void hold(Turn turn) {
     held = new ArrayList<>(held);
-    held.add(rule);
+    held.add(turn);
   }
 
   private void giveBack(Predicate<ActiveRule> chosen) {
     if (!held.isEmpty()) {
-      held.stream().filter(chosen).forEach(rule -> rule.turns.giveBack());
-      held = held.stream().filter(chosen.negate()).toList();
+      held.stream().filter(turn -> chosen.test(turn.rule)).forEach(turn -> turn.from.giveBack());
+      held = held.stream().filter(turn -> !chosen.test(turn.rule)).toList();
     }
   }
 
@@ -148,7 +181,7 @@ final class SessionRules implements RuleAccess {
     Place left = place;
     place = null;
     if (left != null) {
-      left.rule.turns.leave(left);
+      left.turn.from.leave(left);
       left.stopClock();
     }
     return left != null;
@@ -170,8 +203,10 @@ final class SessionRules implements RuleAccess {
     giveBack(rule -> !rules.all().contains(rule));
     boolean waited = leaveLine();
     for (ActiveRule rule : running == null ? List.<ActiveRule>of() : limitsOn(running)) {
-      rule.turns.seize();
-      hold(rule);
+      seize(new Turn(rule, rule.servers));
+      if (rule.rule().statement() != null) {
+        seize(new Turn(rule, rule.runs));
+      }
     }
     if (waited || rules.all().stream().anyMatch(this::concerns)) {
       session.turnAnswered(null, 0);
@@ -187,16 +222,21 @@ final class SessionRules implements RuleAccess {
 
   /** The session's place in one limit's line. */
   private final class Place implements Turns.Waiter {
-    final ActiveRule rule;
+    final Turn turn;
     final long since = System.nanoTime();
     private @Nullable Future<?> clock;
 
-    Place(ActiveRule rule) {
-      this.rule = rule;
+    Place(Turn turn) {
+      this.turn = turn;
+    }
+
+    private boolean hasServer() {
+      return turn.from == turn.rule.runs;
     }
 
     void startClock() {
-      long waitMs = user.timeouts().waitMs();
+      long own = user.timeouts().waitMs();
+      long waitMs = own == 0 && hasServer() ? LONGEST_WITH_SERVER_MS : own;
       clock = waitMs == 0 ? null : loop.schedule(() -> timeOut(waitMs), waitMs, MILLISECONDS);
     }
 
@@ -207,7 +247,7 @@ final class SessionRules implements RuleAccess {
     }
 
     private void timeOut(long waitMs) {
-      if (pool.isPaused()) {
+      if (pool.isPaused() && !hasServer()) {
         startClock();
       } else {
         refuse("none has come free in " + Timeouts.inWords(waitMs));
@@ -216,7 +256,7 @@ final class SessionRules implements RuleAccess {
 
     void refuse(String reason) {
       leaveLine();
-      session.turnAnswered(rule.overLimit(reason), 0);
+      session.turnAnswered(turn.rule.overLimit(reason), 0);
     }
 
     @Override
@@ -228,11 +268,11 @@ final class SessionRules implements RuleAccess {
 
     private void enter() {
       if (place != this) {
-        rule.turns.giveBack();
+        turn.from.giveBack();
         return;
       }
       leaveLine();
-      hold(rule);
+      hold(turn);
       session.turnAnswered(null, System.nanoTime() - since);
     }
   }

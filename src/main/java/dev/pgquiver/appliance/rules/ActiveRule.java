@@ -10,7 +10,15 @@ import java.util.concurrent.atomic.LongAdder;
 public final class ActiveRule {
   public final String pool;
   public final String name;
-  public final Turns turns = new Turns();
+
+  /** A limit's turns to have a server. A transaction takes one before it asks for that. */
+  public final Turns servers = new Turns();
+
+  /**
+   * Its turns to run the statement that it names. One that comes later in a transaction has a
+   * server already, and must not wait for sessions that have none yet.
+   */
+  public final Turns runs = new Turns();
 
   /** The statements that it has denied, or the times that it has made a client wait. */
   public final LongAdder matched = new LongAdder();
@@ -25,6 +33,31 @@ public final class ActiveRule {
 
   public Rule rule() {
     return rule;
+  }
+
+  /** This appliance's share of the limit. */
+  public void setLimit(int share) {
+    servers.setLimit(share);
+    runs.setLimit(share);
+  }
+
+  /** The sessions that had their servers before it have been counted. */
+  public void open() {
+    servers.open();
+    runs.open();
+  }
+
+  /** How much of the limit is in use here. */
+  public int used() {
+    return (rule.statement() == null ? servers : runs).held();
+  }
+
+  public int waiting() {
+    return servers.waiting() + runs.waiting();
+  }
+
+  public int demand() {
+    return servers.held() + servers.waiting();
   }
 
   public boolean concernsUser(String user) {

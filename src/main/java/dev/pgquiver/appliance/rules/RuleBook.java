@@ -25,7 +25,7 @@ public final class RuleBook {
       Comparator.<ActiveRule, String>comparing(each -> each.pool).thenComparing(each -> each.name);
 
   private final HiddenKeys hiddenKeys;
-  private volatile Sharing sharing = (limit, maxServers) -> limit.turns.setLimit(maxServers);
+  private volatile Sharing sharing = ActiveRule::setLimit;
   private volatile List<ActiveRule> all = List.of();
 
   public RuleBook(HiddenKeys hiddenKeys) {

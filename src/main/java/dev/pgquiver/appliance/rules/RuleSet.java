@@ -43,7 +43,10 @@ public final class RuleSet {
       if (byOutline.size() >= MAX_KNOWN) {
         byOutline.clear();
       }
-      byOutline.put(sql.outline(), known);
+      // Less is known of an oversized text than of a short one with its outline.
+      if (sql.key() == null) {
+        byOutline.put(sql.outline(), known);
+      }
     }
     return known;
   }

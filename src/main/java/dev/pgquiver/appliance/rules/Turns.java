@@ -3,8 +3,9 @@ package dev.pgquiver.appliance.rules;
 import java.util.Iterator;
 import java.util.LinkedHashSet;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
-/** Lets so many sessions have a server at once, and the others in the order in which they came. */
+/** Lets so many sessions go on at once, and the others in the order in which they came. */
 public final class Turns {
   /** Stands in line. */
   public interface Waiter {
@@ -17,24 +18,28 @@ public final class Turns {
   private int held;
   private boolean open;
 
-  /** Returns false if the waiter has been put in line instead. */
-  public synchronized boolean take(Waiter waiter) {
-    boolean free = open && line.isEmpty() && held < limit;
+  /** Returns false if there is none. The waiter, if one is given, has then been put in line. */
+  public synchronized boolean take(@Nullable Waiter waiter) {
+    boolean free = isFree();
     if (free) {
       held++;
-    } else {
+    } else if (waiter != null) {
       line.add(waiter);
     }
     return free;
   }
 
-  /** Counts a session that had its server before the rule, even beyond the limit. */
+  public synchronized boolean isFree() {
+    return open && line.isEmpty() && held < limit;
+  }
+
+  /** Counts a session that has its server already, even beyond the limit. */
   public synchronized void seize() {
     held++;
   }
 
   /** All those have been counted, so turns can be given. */
-  public synchronized void open() {
+  synchronized void open() {
     open = true;
     serve();
   }
@@ -48,7 +53,7 @@ public final class Turns {
     line.remove(waiter);
   }
 
-  public synchronized void setLimit(int next) {
+  synchronized void setLimit(int next) {
     limit = next;
     serve();
   }

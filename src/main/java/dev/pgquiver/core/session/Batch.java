@@ -1,9 +1,7 @@
 package dev.pgquiver.core.session;
 
 import dev.pgquiver.core.catalog.Catalog;
-import dev.pgquiver.core.protocol.Inbox;
 import dev.pgquiver.core.protocol.ServerMessages;
-import dev.pgquiver.core.protocol.Wire;
 import dev.pgquiver.core.sql.Effect;
 import dev.pgquiver.core.sql.Sql;
 import dev.pgquiver.core.sql.Step;
@@ -70,9 +68,9 @@ final class Batch {
     return executes > 0;
   }
 
-  void noteExecute(Inbox in) {
+  void noteExecute(String portal) {
     executes++;
-    if (unexecuted != null && unexecuted.equals(Wire.readName(in.body()))) {
+    if (portal.equals(unexecuted)) {
       unexecuted = null;
     }
   }

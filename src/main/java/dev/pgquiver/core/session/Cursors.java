@@ -1,7 +1,5 @@
 package dev.pgquiver.core.session;
 
-import dev.pgquiver.core.protocol.Inbox;
-import dev.pgquiver.core.protocol.Wire;
 import dev.pgquiver.core.sql.CursorUse;
 import dev.pgquiver.core.sql.Sql;
 import java.util.LinkedHashMap;
@@ -20,22 +18,18 @@ final class Cursors {
   private @Nullable Sql unnamed;
   private @Nullable Map<String, Sql> named;
 
-  /** The portal that the latest Bind has made, until it is executed or the batch ends. */
-  private @Nullable String justBound;
-
   Cursors(Transaction transaction) {
     this.transaction = transaction;
   }
 
-  void noteBind(String portal, Sql sql) {
-    justBound = portal;
-    put(portal, sql);
+  @Nullable Sql get(String name) {
+    return name.isEmpty() ? unnamed : named == null ? null : named.get(name);
   }
 
   /** Returns the statement whose cursor this one reads; else the statement itself. */
   Sql behind(Sql sql) {
     CursorUse use = sql.cursor();
-    Sql declared = use == null || use.declares() || named == null ? null : named.get(use.name());
+    Sql declared = use == null || use.declares() ? null : get(use.name());
     return declared == null ? sql : declared;
   }
 
@@ -46,20 +40,7 @@ final class Cursors {
     }
   }
 
-  /** The statement that the Execute at hand goes on with. Null if it has just been bound. */
-  @Nullable Sql resumedBy(Inbox in) {
-    boolean isUnnamed = in.length() > 0 && in.bytes().getByte(in.bodyStart()) == 0;
-    String portal = isUnnamed ? "" : Wire.readName(in.body());
-    Sql sql = isUnnamed ? unnamed : named == null ? null : named.get(portal);
-    return sql == null || portal.equals(justBound) ? null : behind(sql);
-  }
-
-  /** An Execute has been sent, or the batch has ended. */
-  void noteExecuted() {
-    justBound = null;
-  }
-
-  private void put(String name, Sql sql) {
+  void put(String name, Sql sql) {
     if (name.isEmpty()) {
       unnamed = sql;
       return;

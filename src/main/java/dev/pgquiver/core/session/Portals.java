@@ -1,9 +1,7 @@
 package dev.pgquiver.core.session;
 
-import dev.pgquiver.core.protocol.Inbox;
 import dev.pgquiver.core.protocol.PgError;
 import dev.pgquiver.core.protocol.PgException;
-import dev.pgquiver.core.protocol.Wire;
 import dev.pgquiver.core.sql.Effects;
 import dev.pgquiver.core.sql.Sql;
 import java.util.HashMap;
@@ -37,9 +35,8 @@ final class Portals {
     this.transaction = transaction;
   }
 
-  /** The portal that the Execute at hand names. */
-  @Nullable Portal named(Inbox in) {
-    return byName == null ? null : byName.get(Wire.readName(in.body()));
+  @Nullable Portal named(String name) {
+    return byName == null ? null : byName.get(name);
   }
 
   void put(String name, Portal portal) {

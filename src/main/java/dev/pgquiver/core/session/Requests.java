@@ -56,7 +56,7 @@ final class Requests {
   private final Batch batch = new Batch();
 
   private final Portals portals;
-  private final Cursors cursors;
+  private final StatementStarts starts;
   private final ShardGuard shards;
 
   Requests(
@@ -80,7 +80,7 @@ final class Requests {
     this.observer = observer;
     this.preparer = new Preparer(transaction, client, session, observer);
     this.portals = new Portals(transaction);
-    this.cursors = new Cursors(transaction);
+    this.starts = new StatementStarts(transaction, client, batch, observer);
     this.shards = new ShardGuard(transaction, client, routing, preparer, observer);
   }
 
@@ -143,7 +143,7 @@ final class Requests {
     }
     switch (type) {
       case 'Q' -> {
-        if (client.rules.holdsBack(client.sql())
+        if (starts.holdsBack(client.sql())
             || drain.holdsBack(client.sql())
             || signals.holdsBack(Signals.literalPid(client.sql()))) {
           return Wait.DRIVER;
@@ -166,12 +166,14 @@ final class Requests {
       }
       case 'D' -> describe();
       case 'E' -> {
-        Portals.Portal portal = portals.named(client.in);
-        if (portal != null
-            && (drain.holdsBack(portal.sql) || signals.holdsBack(portal.signalled))) {
+        String name = starts.executedPortal();
+        Portals.Portal portal = portals.named(name);
+        if (starts.holdsBack(starts.statementOf(name))
+            || (portal != null
+                && (drain.holdsBack(portal.sql) || signals.holdsBack(portal.signalled)))) {
           return Wait.DRIVER;
         }
-        execute(portal);
+        execute(name, portal);
       }
       case 'C' -> close();
       case 'H' -> client.pass(transaction.server.out());
@@ -274,7 +276,7 @@ final class Requests {
       transaction.hold();
     }
     batch.clear();
-    cursors.noteExecuted();
+    starts.endBatch();
   }
 
   private boolean mayAsk(DueReply end) {
@@ -308,16 +310,6 @@ final class Requests {
     }
   }
 
-  private void noteStarted(Sql sql) {
-    cursors.noteRun(sql);
-    Sql behind = cursors.behind(sql);
-    if (behind == sql) {
-      observer.started(sql, transaction.openBatches(), transaction.now());
-    } else {
-      observer.resumed(behind, transaction.openBatches(), transaction.now());
-    }
-  }
-
   private void noteRun(Sql sql, String name) {
     client.noteTrip(RequestKind.of(sql));
     if (transaction.openBatches() == 0) {
@@ -345,7 +337,7 @@ final class Requests {
       transaction.hold();
       return;
     }
-    noteStarted(sql);
+    starts.noteQuery(sql);
     Reach reach = tracker.reachOf(sql);
     if (refuses(sql, reach)) {
       preparer.endBatch();
@@ -419,18 +411,13 @@ final class Requests {
 
   /** Returns whether the message at hand has been answered. */
   private boolean refuses(Sql sql, Reach reach) {
-    PgError objection = denialOf(cursors.behind(sql));
+    PgError objection = starts.denialOf(sql);
     objection = objection != null ? objection : tracker.objection(reach);
     if (objection != null) {
       preparer.refuse(objection, null);
       return true;
     }
     return shards.refuses(sql, batch.isEmpty());
-  }
-
-  private @Nullable PgError denialOf(Sql sql) {
-    boolean statusIsKnown = !transaction.due.awaitsReady() && !batch.hasExecuted();
-    return client.rules.denial(sql, statusIsKnown ? transaction.status() : 0);
   }
 
   /** Returns what the message must wait for, if anything. */
@@ -450,7 +437,7 @@ final class Requests {
         && !in.has(Sql.MAX_TEXT)) {
       return Wait.CLIENT;
     }
-    if (sql != null && client.rules.holdsBack(sql)) {
+    if (starts.holdsBack(sql)) {
       return Wait.DRIVER;
     }
     reach =
@@ -486,8 +473,7 @@ final class Requests {
     }
     batch.noteBind(portal, sql);
     noteRun(sql, name);
-    noteStarted(sql);
-    cursors.noteBind(portal, sql);
+    starts.noteBind(portal, sql);
     Effects effects = reach.effects();
     if (beforePlanning(sql, reach) && sql.needsOwnTransaction()) {
       separateFromAsides(batch.hasOneStatement());
@@ -545,22 +531,17 @@ final class Requests {
     }
   }
 
-  private void execute(Portals.@Nullable Portal portal) {
-    Sql resumed = cursors.resumedBy(client.in);
-    cursors.noteExecuted();
-    if (resumed != null) {
-      observer.resumed(resumed, transaction.openBatches(), transaction.now());
-      PgError denial = denialOf(resumed);
-      if (denial != null) {
-        preparer.refuse(denial, null);
-        return;
-      }
+  private void execute(String name, Portals.@Nullable Portal portal) {
+    PgError denial = starts.noteExecute(name);
+    if (denial != null) {
+      preparer.refuse(denial, null);
+      return;
     }
     if (batch.hasExecuted() && transaction.policy.timeouts().queryMs() > 0) {
       // The limit is for each statement, so the end of the one before must be seen at once.
       ClientMessages.flush(transaction.server.out().buffer());
     }
-    batch.noteExecute(client.in);
+    batch.noteExecute(name);
     proof.noteStep();
     if (portal == null) {
       pass('E');
@@ -592,7 +573,7 @@ final class Requests {
     } else {
       String portal = Wire.readName(body);
       portals.remove(portal);
-      cursors.remove(portal);
+      starts.noteClose(portal);
       pass('C');
     }
   }

@@ -23,8 +23,11 @@ public interface RuleAccess {
     return false;
   }
 
-  /** The same for a later statement, whose transaction has its server. */
-  default boolean holdsBack(Sql sql) {
+  /**
+   * The same for a statement whose transaction has its server. It stands in line only if it {@code
+   * mayQueue}.
+   */
+  default boolean holdsBack(Sql sql, boolean mayQueue) {
     return false;
   }
 

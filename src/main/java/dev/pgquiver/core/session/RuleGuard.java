@@ -3,6 +3,7 @@ package dev.pgquiver.core.session;
 import dev.pgquiver.core.protocol.PgError;
 import dev.pgquiver.core.protocol.PgException;
 import dev.pgquiver.core.protocol.ServerMessages;
+import dev.pgquiver.core.protocol.Wire;
 import dev.pgquiver.core.sql.Sql;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -31,8 +32,12 @@ record RuleGuard(ClientStream client, PoolView pool) {
   }
 
   private boolean bindsAtOnce(Sql parsed) {
+    // A named statement must be there for later, when the rule may have gone.
+    if (client.onlyParses() || !Wire.readName(client.in.body()).isEmpty()) {
+      return false;
+    }
     List<Sql> ahead = statementsAhead();
-    return !client.onlyParses() && !ahead.isEmpty() && ahead.get(0) == parsed;
+    return !ahead.isEmpty() && ahead.get(0) == parsed;
   }
 
   /** Whether the messages at hand must wait for a turn before they get a server. */
@@ -40,9 +45,17 @@ record RuleGuard(ClientStream client, PoolView pool) {
     return pool.rules() != RuleAccess.NONE && pool.rules().holdsBackTransaction(statementsAhead());
   }
 
-  /** The same for a statement of a transaction that has its server. */
-  boolean holdsBack(Sql sql) {
-    return pool.rules().holdsBack(sql);
+  /**
+   * The same for a statement of a transaction that has its server. It stands in line only once the
+   * server is quiet, as an error before it could still skip it.
+   */
+  boolean holdsBack(Sql sql, Transaction transaction) {
+    if (!pool.rules().holdsBack(sql, !transaction.isBusy())) {
+      return false;
+    }
+    transaction.hold();
+    transaction.clock.noteClientActive();
+    return true;
   }
 
   private List<Sql> statementsAhead() {

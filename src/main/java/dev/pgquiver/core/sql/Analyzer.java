@@ -115,6 +115,7 @@ public final class Analyzer {
         statements,
         opening,
         Outline.hash(text, tokens),
+        null,
         TraceParent.in(text, tokens),
         needsOwnTransaction,
         onlyReads && !tokens.endsEarly(),

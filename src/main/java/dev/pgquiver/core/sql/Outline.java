@@ -46,12 +46,15 @@ public final class Outline {
   /** Each value is a question mark. A long text loses its middle, since its end tells the most. */
   public static String of(Sql sql) {
     String text = whole(sql);
-    return text.length() <= HEAD + TAIL
+    return sql.key() != null || text.length() <= HEAD + TAIL
         ? text
         : text.substring(0, HEAD) + GAP + text.substring(text.length() - TAIL);
   }
 
   static String whole(Sql sql) {
+    if (sql.key() != null) {
+      return sql.key();
+    }
     ByteArrayOutputStream bytes = new ByteArrayOutputStream();
     new Outline(sql.text(), new Tokens(sql.text(), sql.dialect()), bytes);
     return bytes.toString(UTF_8);

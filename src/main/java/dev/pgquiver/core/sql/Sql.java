@@ -14,6 +14,7 @@ import org.jspecify.annotations.Nullable;
  * @param opening its first few names as one number, equal for statements that differ in their
  *     values
  * @param outline its {@link Outline} as a number
+ * @param key its {@link Outline} as text, if too little of its own is kept to make that
  * @param needsOwnTransaction whether it holds anything but queries and changes of rows, and so may
  *     mind what shares its transaction
  * @param reads whether its own words neither write nor take any lock but a reader's
@@ -37,6 +38,7 @@ public record Sql(
     int statements,
     long opening,
     long outline,
+    @Nullable String key,
     @Nullable String traceId,
     boolean needsOwnTransaction,
     boolean reads,
@@ -101,6 +103,7 @@ public record Sql(
         seen == null ? 0 : seen.statements,
         seen == null ? 0 : seen.opening,
         seen == null ? UNKNOWN_OUTLINE : seen.outline,
+        seen == null ? null : Outline.of(seen),
         seen == null ? null : seen.traceId,
         true,
         false,

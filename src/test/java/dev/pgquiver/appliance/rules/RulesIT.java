@@ -1,5 +1,6 @@
 package dev.pgquiver.appliance.rules;
 
+import static dev.pgquiver.support.Messages.FLUSH;
 import static dev.pgquiver.support.Messages.SYNC;
 import static dev.pgquiver.support.Messages.bind;
 import static dev.pgquiver.support.Messages.bindAndRun;
@@ -267,5 +268,56 @@ class RulesIT {
     assertThat(first.value("SELECT 3")).isEqualTo("3");
     first.close();
     assertThat(second.until('Z')).contains("D 2");
+  }
+
+  @Test
+  void aRuleHoldsForAnOversizedStatementAndForAPortalThatWasBoundBeforeIt() {
+    String insert = "INSERT INTO orders /* " + "long ".repeat(300) + "*/ VALUES (1)";
+    RawClient client = report();
+    client.send(parse("", insert), bind("", ""), FLUSH).until('2');
+    deny("'statement':'INSERT INTO orders VALUES (?)'");
+    assertThat(rig.connect().value(insert + ", (1)".repeat(300_000))).isEqualTo(DENIED);
+    assertThat(client.ask(execute("", 0), SYNC)).contains(DENIED);
+
+    assertThat(client.ask(parse("n", insert), bindAndRun("n"), SYNC)).contains("1", DENIED);
+    assertThat(client.ask(bindAndRun("n"), SYNC)).contains(DENIED);
+  }
+
+  @Test
+  void aStatementThatIsSkippedNeverStandsInLineAndOneThatDoesIsNotIdle() {
+    limit("'statement':'SELECT pg_advisory_xact_lock_shared(?)'", 1);
+    RawClient holder = report();
+    holder.sql("BEGIN");
+    holder.sql(LOCKED);
+    RawClient client = rig.pool(3, "'timeouts':{'idleInTransactionMs':1000}").connect();
+    client.sql("BEGIN; SAVEPOINT s");
+    assertThat(
+            client.ask(
+                parse("", "SELECT 1/0"), bindAndRun(""), parse("", LOCKED), bindAndRun(""), SYNC))
+        .contains("E 22012");
+    assertThat(client.sql("ROLLBACK TO s")).contains("C ROLLBACK");
+
+    client.send(query(LOCKED));
+    for (int n = 0; n < 15; n++) {
+      holder.sql("SELECT pg_sleep(0.1)");
+    }
+    rig.awaitWaiting(1);
+    holder.sql("COMMIT");
+    assertThat(client.until('Z')).contains("C SELECT 1");
+  }
+
+  @Test
+  void aClientThatAPauseHoldsBackKeepsNoRunningTransactionFromItsTurn() {
+    limit("'statement':'TABLE orders'", 1);
+    RawClient running = report();
+    RawClient paused = report();
+    running.sql("BEGIN; SELECT 1");
+    rig.engine.controls().pause(List.of("shop"));
+    paused.send(query("TABLE orders"));
+    rig.awaitWaiting(1);
+    assertThat(running.sql("TABLE orders")).contains("C SELECT 0");
+    running.sql("COMMIT");
+    rig.engine.controls().resume(List.of("shop"));
+    assertThat(paused.until('Z')).contains("C SELECT 0");
   }
 }
