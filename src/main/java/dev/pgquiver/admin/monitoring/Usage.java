@@ -79,33 +79,41 @@ public class Usage {
   private final Engine engine;
   private final Journal events;
   private final UsageRecord own;
-  private final FleetCalls calls;
+    private final FleetCalls calls;
+  private Spread durations = new Spread();
 
   Usage(Engine engine, Journal events, LocalCopy copy) {
     this.calls = new FleetCalls(engine.fleet());
     this.own = new UsageRecord(copy);
+        this.engine = engine;
+    this.events = events;
     engine.fleet().serve(PARTS, this::ownParts);
     engine.fleet().serve(SLOW, this::ownSlow);
-    this.engine = engine;
-    this.events = events;
   }
 
-  /** Takes what the loops have counted, and returns how long all of those queries took. */
+    /** Returns how long the queries took that have ended since the last call. */
   public synchronized Spread collect() {
-    Spread all = new Spread();
+    catchUp();
+    Spread taken = durations;
+    durations = new Spread();
+    return taken;
+  }
+
+  /** Takes what the loops have counted. */
+  private synchronized void catchUp() {
 
     for (UsageCollector.Round round : engine.takeUsage()) {
       for (UsageCollector.Counted counted : round.counted()) {
         for (UsageKey key : counted.keys()) {
           own.add(shown(key), counted.figures());
           if (key.by() == UsageKey.By.USER) {
-            all.add(counted.figures().spread);
+                        durations.add(counted.figures().spread);
           }
         }
       }
       round.slow().stream().map(this::shown).forEach(this::noteSlow);
     }
-    return all;
+    
   }
 
   @Scheduled(fixedDelay = SAVE_MS, initialDelay = SAVE_MS)
@@ -115,7 +123,7 @@ public class Usage {
 
   @PreDestroy
   void close() {
-    collect();
+        catchUp();
     save();
   }
 
@@ -189,6 +197,7 @@ public class Usage {
   }
 
   private Figures.Totals[] ownParts(Search search) {
+    catchUp();
     return own
         .sum(search.window, search.by, key -> isWanted(key.pool(), search) ? shown(key) : null)
         .entrySet()
@@ -250,6 +259,7 @@ public class Usage {
   }
 
   private SlowQuery[] ownSlow(Search search) {
+    catchUp();
     return own.slow().stream()
         .filter(query -> isWanted(query.pool(), search))
         .map(this::shown)

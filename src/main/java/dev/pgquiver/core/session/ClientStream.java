@@ -45,7 +45,7 @@ final class ClientStream {
   final @Nullable EdgeDialogue edge;
 
   final CacheDialogue readCache;
-  final RuleGuard rules;
+  
 
   /** Set while it watches the reply to the batch at hand. */
   @Nullable ReplyRecorder recorder;
@@ -84,7 +84,7 @@ final class ClientStream {
     this.cache = cache;
     this.listening = listening;
     this.readCache = new CacheDialogue(pool.readCache());
-    this.rules = new RuleGuard(this, pool);
+    
     listening.markWith(readCache.access);
   }
 

@@ -24,7 +24,8 @@ final class LocalReplies {
   private final Routing routing;
   private final PoolView pool;
   private final SessionObserver observer;
-  final EarlyReplies earlyReplies;
+    final EarlyReplies earlyReplies;
+  final RuleGuard rules;
   private @Nullable HeldBegin held;
 
   /** A batch has been refused, and its Sync has yet to come. */
@@ -40,7 +41,8 @@ final class LocalReplies {
     this.session = session;
     this.routing = routing;
     this.pool = pool;
-    this.observer = observer;
+        this.observer = observer;
+    this.rules = new RuleGuard(client, pool);
     this.earlyReplies = new EarlyReplies(client, session, pool, observer);
   }
 
@@ -112,7 +114,7 @@ final class LocalReplies {
       return true;
     }
     observer.announced(first);
-    PgError denial = client.rules.denialOfFirst(first, status());
+    PgError denial = rules.denialOfFirst(first, status());
     if (denial != null) {
       refuse(denial);
       return true;

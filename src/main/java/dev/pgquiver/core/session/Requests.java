@@ -67,7 +67,8 @@ final class Requests {
       EffectTracker tracker,
       DatabaseDrain drain,
       ReadOnlyCheck proof,
-      Signals signals,
+            Signals signals,
+      RuleGuard rules,
       SessionObserver observer) {
     this.tracker = tracker;
     this.drain = drain;
@@ -80,7 +81,7 @@ final class Requests {
     this.observer = observer;
     this.preparer = new Preparer(transaction, client, session, observer);
     this.portals = new Portals(transaction);
-    this.starts = new StatementStarts(transaction, client, batch, observer);
+    this.starts = new StatementStarts(transaction, rules, batch, observer);
     this.shards = new ShardGuard(transaction, client, routing, preparer, observer);
   }
 

@@ -198,7 +198,7 @@ public final class SessionMachine {
       destination = placement.destination(policy, local.held());
       if (kept != null && placement.suits(kept, destination, policy)) {
         phase = new Waiting(kept);
-        if (!client.rules.holdsBackTransaction()) {
+        if (!local.rules.holdsBackTransaction()) {
           commands.add(new Command.Resume());
         }
         return;
@@ -215,7 +215,7 @@ public final class SessionMachine {
 
   private void borrow(Destination destination) {
     phase = Phase.WAITING;
-    if (!isGreeted() || !client.rules.holdsBackTransaction()) {
+    if (!isGreeted() || !local.rules.holdsBackTransaction()) {
       commands.add(retries.borrow(destination));
     }
   }

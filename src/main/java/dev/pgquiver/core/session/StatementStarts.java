@@ -14,6 +14,7 @@ import org.jspecify.annotations.Nullable;
 final class StatementStarts {
   private final Transaction transaction;
   private final ClientStream client;
+    private final RuleGuard rules;
   private final Batch batch;
   private final SessionObserver observer;
   private final Cursors cursors;
@@ -22,9 +23,10 @@ final class StatementStarts {
   private @Nullable String justBound;
 
   StatementStarts(
-      Transaction transaction, ClientStream client, Batch batch, SessionObserver observer) {
+      Transaction transaction, RuleGuard rules, Batch batch, SessionObserver observer) {
     this.transaction = transaction;
-    this.client = client;
+        this.client = rules.client();
+    this.rules = rules;
     this.batch = batch;
     this.observer = observer;
     this.cursors = new Cursors(transaction);
@@ -32,7 +34,7 @@ final class StatementStarts {
 
   /** Whether it must wait for a limit's turn. */
   boolean holdsBack(@Nullable Sql sql) {
-    boolean held = sql != null && client.rules.holdsBack(cursors.behind(sql), transaction);
+    boolean held = sql != null && rules.holdsBack(cursors.behind(sql), transaction);
     if (held) {
       observer.announced(requireNonNull(sql));
     }
@@ -41,7 +43,7 @@ final class StatementStarts {
 
   @Nullable PgError denialOf(Sql sql) {
     boolean statusIsKnown = !transaction.due.awaitsReady() && !batch.hasExecuted();
-    return client.rules.denial(cursors.behind(sql), statusIsKnown ? transaction.status() : 0);
+    return rules.denial(cursors.behind(sql), statusIsKnown ? transaction.status() : 0);
   }
 
   void noteQuery(Sql sql) {

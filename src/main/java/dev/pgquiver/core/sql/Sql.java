@@ -61,7 +61,7 @@ public record Sql(
   private static final long UNKNOWN_OUTLINE = 0x9E3779B97F4A7C15L;
 
   /** Stands for a statement that only a server knows, and so could be anything. */
-  public static final Sql UNKNOWN = opaque(new byte[0], Dialect.STANDARD, Code.NONE, null);
+  public static final Sql UNKNOWN = opaque(new byte[0], Dialect.STANDARD, Code.NONE, null, null);
 
   /** What the text as a whole asks of a server, if the functions that it calls only read. */
   public enum Access {
@@ -86,12 +86,12 @@ public record Sql(
   }
 
   /** Stands for a text above {@link #MAX_TEXT}, given what was seen in its start. */
-  static Sql oversized(Sql seen) {
+  static Sql oversized(Sql seen, String key) {
     byte[] shown = Arrays.copyOf(seen.text, Math.min(seen.text.length, Redaction.MAX_SHOWN + 1));
-    return opaque(shown, seen.dialect, seen.runs, seen);
+    return opaque(shown, seen.dialect, seen.runs, seen, key);
   }
 
-  private static Sql opaque(byte[] text, Dialect dialect, Code runs, @Nullable Sql seen) {
+  private static Sql opaque(byte[] text, Dialect dialect, Code runs, @Nullable Sql seen, @Nullable String key) {
     Effects effects = runs.effects().plus(Effects.OPAQUE).plus(Effects.of(Effect.COPY_IN));
     return new Sql(
         text,
@@ -103,7 +103,7 @@ public record Sql(
         seen == null ? 0 : seen.statements,
         seen == null ? 0 : seen.opening,
         seen == null ? UNKNOWN_OUTLINE : seen.outline,
-        seen == null ? null : Outline.of(seen),
+        key,
         seen == null ? null : seen.traceId,
         true,
         false,
