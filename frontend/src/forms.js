@@ -2,9 +2,9 @@
 import { all } from "./dom.js";
 
 /** @typedef {HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement} Control */
-/** @typedef {{action: string | null, values: [string, string][]}} Draft */
+/** @typedef {{action: string | null, sent: boolean, values: [string, string][]}} Draft */
 
-const DRAFT = "draft";
+const DRAFTS = "drafts";
 const TYPED = ":is(input, select, textarea)[name]:not([type=hidden], [type=file], [type=checkbox])";
 
 /** @type {WeakSet<EventTarget>} */
@@ -26,29 +26,42 @@ export function askBeforeLeaving(hasEdits) {
 }
 
 /**
- * Passwords are left out, since a browser may write this storage to disk.
- * @param {HTMLFormElement} form
+ * Keeps the edits of the page's other forms too. Passwords are left out, since a browser may write this storage to disk.
+ * @param {HTMLFormElement} sent
  */
-function keepDraft(form) {
-  const values = controlsOf(form)
-    .filter((control) => isEdited(control) && control.type !== "password")
-    .map((control) => [control.name, control.value]);
-  sessionStorage.setItem(DRAFT, JSON.stringify({ action: form.getAttribute("action"), values }));
+function keepDrafts(sent) {
+  const drafts = all("form[method=post]").map((form) => ({
+    action: form.getAttribute("action"),
+    sent: form === sent,
+    values: controlsOf(form)
+      .filter((control) => isEdited(control) && control.type !== "password")
+      .map((control) => [control.name, control.value]),
+  }));
+  sessionStorage.setItem(DRAFTS, JSON.stringify(drafts.filter((draft) => draft.values.length > 0)));
 }
 
-function restoreDraft() {
-  /** @type {Draft | null} */
-  const draft = JSON.parse(sessionStorage.getItem(DRAFT) ?? "null");
-  sessionStorage.removeItem(DRAFT);
-  if (!draft || document.body.dataset.refused !== "true") return;
+/** @param {Draft} draft */
+function restore(draft) {
   const [form, another] = all("form[method=post]").filter((each) => each.getAttribute("action") === draft.action);
   // Of several forms with one action, the wrong one might be filled in.
   if (!form || another) return;
   const values = new Map(draft.values);
   for (const control of controlsOf(form).filter((each) => values.has(each.name))) {
-    control.value = values.get(control.name) ?? "";
+    const value = values.get(control.name) ?? "";
+    control.value = value;
     touched.add(control);
+    if (control instanceof HTMLSelectElement && control.selectedIndex < 0) {
+      control.setCustomValidity(`${value} is no longer a choice; choose again.`);
+      control.addEventListener("change", () => control.setCustomValidity(""));
+    }
   }
+}
+
+function restoreDrafts() {
+  /** @type {Draft[]} */
+  const drafts = JSON.parse(sessionStorage.getItem(DRAFTS) ?? "[]");
+  sessionStorage.removeItem(DRAFTS);
+  drafts.filter((draft) => !draft.sent || document.body.dataset.refused === "true").forEach(restore);
 }
 
 /**
@@ -81,7 +94,7 @@ document.addEventListener(
   "submit",
   ({ target }) => {
     if (!(target instanceof HTMLFormElement) || target.method !== "post") return;
-    keepDraft(target);
+    keepDrafts(target);
     fixChoices(target);
   },
   { capture: true },
@@ -91,4 +104,4 @@ document.addEventListener("formdata", ({ target }) => {
   sending ||= target instanceof HTMLFormElement && target.method === "post";
 });
 askBeforeLeaving(() => all(".content form[method=post]").flatMap(controlsOf).some(isEdited));
-restoreDraft();
+restoreDrafts();

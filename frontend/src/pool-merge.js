@@ -63,7 +63,13 @@ function mergeRows(list, base, mine, theirs, clashes) {
   const [old, own, other] = [base, mine, theirs].map((rows) => new Map(rows.map((row) => [row.was, row])));
   const mergeRow = (/** @type {unknown} */ was) =>
     mergeValue(`${list}[${was}]`, old?.get(was), own?.get(was), other?.get(was), clashes);
-  const kept = mine.map((row) => {
+  const orderOf = (/** @type {Fields[]} */ rows) =>
+    rows.map((row) => row.was).filter((was) => old?.has(was) && own?.has(was) && other?.has(was));
+  // Rows that I have left in their order take theirs.
+  const theirOrder = isSame(orderOf(mine), orderOf(base)) ? orderOf(theirs) : [];
+  const places = [...theirOrder];
+  const ordered = mine.map((row) => (theirOrder.includes(row.was) ? (own?.get(places.shift()) ?? row) : row));
+  const kept = ordered.map((row) => {
     if (row.was === undefined) return row;
     const joined = mergeRow(row.was);
     // A row that they removed and I edited comes back as a new one.

@@ -9,8 +9,8 @@ import { addRow, rowsOf } from "./pool-rows.js";
 /** @typedef {import("./fields.js").Control} Control */
 
 /**
- * What the last URL did: the rows that it added, and each control that it set, with its text before and after.
- * @type {{rows: HTMLElement[], changes: {control: Control, before: string, after: string}[]} | undefined}
+ * What the last URL did: the rows that it added, with their texts, and each control that it set.
+ * @type {{rows: {row: HTMLElement, texts: string}[], changes: {control: Control, before: string, after: string}[]} | undefined}
  */
 let last;
 
@@ -79,6 +79,21 @@ function placeParts(form, parts, password) {
   ].join(" ");
 }
 
+/** @param {HTMLElement} scope */
+const controlsIn = (scope) => /** @type {Control[]} */ (all("[data-path], [data-again], #name", scope));
+
+/** @param {HTMLElement} row */
+const textsOf = (row) => JSON.stringify(controlsIn(row).map((control) => control.value));
+
+/** What has been typed since stays. A row that has some is left without its host or name, for the next URL to fill. */
+function undoLast() {
+  for (const { row, texts } of last?.rows ?? []) {
+    if (textsOf(row) === texts) row.remove();
+    else fill(row, controlAt(row, "host") ? { host: "" } : { name: "" });
+  }
+  for (const { control, before, after } of last?.changes ?? []) if (control.value === after) control.value = before;
+}
+
 /** The next URL then adds to the form. */
 export function keepLastUrl() {
   last = undefined;
@@ -92,16 +107,15 @@ export function keepLastUrl() {
 export function placeUrl(form, url, parts) {
   const password = parts.passwordAt.length > 0 ? decodeURIComponent(url.slice(...parts.passwordAt)) : undefined;
   const replaces = last !== undefined;
-  for (const row of last?.rows ?? []) row.remove();
-  for (const { control, before, after } of last?.changes ?? [])
-    if (control.id !== "name" || control.value === after) control.value = before;
+  undoLast();
 
   const rows = new Set(all("[data-row]", form));
-  const controls = /** @type {Control[]} */ (all("[data-path], [data-again], #name", form));
-  const texts = controls.map((control) => ({ control, before: control.value }));
+  const texts = controlsIn(form).map((control) => ({ control, before: control.value }));
   const done = placeParts(form, parts, password);
   last = {
-    rows: all("[data-row]", form).filter((row) => !rows.has(row)),
+    rows: all("[data-row]", form)
+      .filter((row) => !rows.has(row))
+      .map((row) => ({ row, texts: textsOf(row) })),
     changes: texts.map((each) => ({ ...each, after: each.control.value })).filter((each) => each.before !== each.after),
   };
   return replaces ? `This URL takes the place of the last one. ${done}` : done;

@@ -56,6 +56,8 @@ class DashboardIncidentIT extends InBrowser {
     page.selectOption("#rules [name=minutes]", "0");
     press("Save");
     see("#rules").containsText("limited to 2 servers");
+    pressIn(".problems", "Limit application reports");
+    see("[data-result]").containsText("is in force already");
     assertThat(rule().has("expiresAt")).isFalse();
   }
 

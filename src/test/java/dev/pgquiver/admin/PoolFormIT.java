@@ -242,6 +242,18 @@ class PoolFormIT extends InBrowser {
   }
 
   @Test
+  void aCorrectedUrlLeavesWhatWasTypedSinceTheLastOne() {
+    open("/new-pool");
+    see("#pool-form").isVisible();
+    paste("postgres://app:wrong@127.0.0.12/shop");
+    see("[data-path=password]").hasValue("wrong");
+    page.fill("[data-path=password]", "typed");
+    paste("postgres://app@127.0.0.13/shop");
+    see("#pasted").containsText("takes the place of the last one");
+    see("[data-path=password]").hasValue("typed");
+  }
+
+  @Test
   void editsOutlastAnotherTabsChangeAndJoinIt() {
     pool(3, "'serverUser':'app'");
     edit();
@@ -322,24 +334,27 @@ class PoolFormIT extends InBrowser {
 
   @Test
   void anImportsPreviewListsWhatItTakesAway() {
+    String app = APP.replace("}", ",'previousPassword':'of-old','disabled':true}");
     pool(
         3,
         "'backends':[%s,%s],'users':[%s,{'name':'ann','password':'of-ann'}],'connectQuery':'SELECT 1',"
-                .formatted(MAIN, Postgres.backend("standby", Postgres.PORT, "replica"), APP)
+                .formatted(MAIN, Postgres.backend("standby", Postgres.PORT, "replica"), app)
             + "'access':[{'action':'deny','addresses':['10.9.0.0/16']},{'users':['app']}]");
     upload(page, "shop = host=127.0.0.1 port=" + Postgres.PORT);
     see("#removals li")
         .containsText(
             new String[] {
               "Pool shop loses the backend standby (replica at 127.0.0.1:",
+              "user app loses the field previousPassword",
+              "user app loses the field disabled: true",
               "the user ann",
               "the connect query SELECT 1",
               "the access rule (action: deny; addresses: 10.9.0.0/16",
               "the access rule (action: allow; users: app"
             });
-    see("#removals").not().containsText("backend main");
+    see("#removals").not().containsText("the backend main");
     see("#changes").containsText("pools.shop.size");
-    assertThat(page.content()).doesNotContain("of-ann", Postgres.PASSWORD);
+    assertThat(page.content()).doesNotContain("of-ann", "of-old", Postgres.PASSWORD);
     press("Apply");
     see("#confirm").containsText("takes away");
   }

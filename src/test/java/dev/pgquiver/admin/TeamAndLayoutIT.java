@@ -102,6 +102,17 @@ class TeamAndLayoutIT extends InBrowser {
   }
 
   @Test
+  void sendingOneFormKeepsTheEditsOfAnother() {
+    open("/team");
+    page.fill("form[action='/team/accounts'] [name=name]", "half");
+    page.fill("#tokens [name=name]", "beside");
+    press("Make a token");
+    see("#secret").containsText("beside");
+    see("form[action='/team/accounts'] [name=name]").hasValue("half");
+    see("#tokens [name=name]").isEmpty();
+  }
+
+  @Test
   void aRefusedLoginKeepsTheName() {
     press("Log out");
     logIn(page, "admin", "not-the-password");

@@ -4,31 +4,44 @@ import static java.util.stream.Collectors.joining;
 
 import dev.pgquiver.core.config.Config;
 import dev.pgquiver.core.config.Documents;
-import dev.pgquiver.core.config.Passwords;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Deque;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
 import tools.jackson.databind.JsonNode;
 
 /** Says in words what one configuration has and the next lacks. */
 final class Removals {
   private static final int MAX_VALUE = 200;
+  private static final Set<String> SECRET = Set.of("password", "previousPassword");
 
   /** A field that is not here goes by its own name, so that nothing is left unsaid. */
   private static final Map<String, String> NOUNS =
       Map.of(
-          "backends", "backend",
-          "mirrors", "mirror",
-          "users", "user",
-          "access", "access rule",
-          "consoleAccess", "access rule",
-          "rules", "rule",
-          "cache", "read cache",
-          "authQuery", "auth query",
-          "connectQuery", "connect query",
-          "serverUser", "server user");
+          "backends",
+          "backend",
+          "mirrors",
+          "mirror",
+          "users",
+          "user",
+          "access",
+          "access rule",
+          "consoleAccess",
+          "access rule",
+          "sslMode",
+          "TLS mode",
+          "cache",
+          "read cache",
+          "authQuery",
+          "auth query",
+          "connectQuery",
+          "connect query",
+          "serverUser",
+          "server user");
 
   private final List<String> found = new ArrayList<>();
 
@@ -37,13 +50,12 @@ final class Removals {
   /** One line each, such as "Pool shop loses the backend standby (replica at db2:5432)". */
   static List<String> between(Config before, Config after) {
     Removals removals = new Removals();
-    Config next = Passwords.hidden(after);
-    new TreeMap<>(Passwords.hidden(before).pools())
+    new TreeMap<>(before.pools())
         .forEach(
             (name, pool) -> {
-              if (next.pools().containsKey(name)) {
+              if (after.pools().containsKey(name)) {
                 removals.fields(
-                    "Pool " + name, Documents.tree(pool), Documents.tree(next.pools().get(name)));
+                    "Pool " + name, Documents.tree(pool), Documents.tree(after.pools().get(name)));
               } else {
                 removals.found.add("Pool " + name + " goes");
               }
@@ -61,21 +73,33 @@ final class Removals {
         (field, value) -> {
           if (value.isArray()) {
             entries(owner, field, value, after.path(field));
-          } else if (!after.has(field)) {
-            add(owner, field, inWords(value));
+          } else if (!after.has(field)
+              || (field.equals("sslMode") && !value.equals(after.get(field)))) {
+            add(owner, field, SECRET.contains(field) ? "" : inWords(value));
           }
         });
   }
 
   private void entries(String owner, String list, JsonNode before, JsonNode after) {
-    // Counted, since two backends may have one address.
-    Map<String, Integer> kept = new HashMap<>();
-    after.forEach(entry -> kept.merge(identityOf(entry), 1, Integer::sum));
+    // Two backends may have one address.
+    Map<String, Deque<JsonNode>> kept = new HashMap<>();
+    after.forEach(
+        entry -> kept.computeIfAbsent(identityOf(entry), key -> new ArrayDeque<>()).add(entry));
     for (JsonNode entry : before) {
-      if (kept.merge(identityOf(entry), -1, Integer::sum) < 0) {
+      JsonNode successor = kept.getOrDefault(identityOf(entry), new ArrayDeque<>()).poll();
+      if (successor == null) {
         add(owner, list, labelOf(entry));
+      } else if (entry.has("name")) {
+        fields(
+            "%s's %s %s".formatted(owner, nounOf(list), entry.get("name").asString()),
+            entry,
+            successor);
       }
     }
+  }
+
+  private static String nounOf(String field) {
+    return NOUNS.getOrDefault(field, "field " + field + ":");
   }
 
   /** An import names its servers anew, so a server is known by its address. */
@@ -117,7 +141,8 @@ final class Removals {
         "%s loses the %s %s"
             .formatted(
                 owner,
-                NOUNS.getOrDefault(field, field),
-                label.length() > MAX_VALUE ? label.substring(0, MAX_VALUE) + "…" : label));
+                nounOf(field),
+                label.length() > MAX_VALUE ? label.substring(0, MAX_VALUE) + "…" : label)
+            .replaceFirst(":? $", ""));
   }
 }

@@ -79,19 +79,19 @@ public class Usage {
   private final Engine engine;
   private final Journal events;
   private final UsageRecord own;
-    private final FleetCalls calls;
+  private final FleetCalls calls;
   private Spread durations = new Spread();
 
   Usage(Engine engine, Journal events, LocalCopy copy) {
     this.calls = new FleetCalls(engine.fleet());
     this.own = new UsageRecord(copy);
-        this.engine = engine;
+    this.engine = engine;
     this.events = events;
     engine.fleet().serve(PARTS, this::ownParts);
     engine.fleet().serve(SLOW, this::ownSlow);
   }
 
-    /** Returns how long the queries took that have ended since the last call. */
+  /** Returns how long the queries took that have ended since the last call. */
   public synchronized Spread collect() {
     catchUp();
     Spread taken = durations;
@@ -107,13 +107,12 @@ public class Usage {
         for (UsageKey key : counted.keys()) {
           own.add(shown(key), counted.figures());
           if (key.by() == UsageKey.By.USER) {
-                        durations.add(counted.figures().spread);
+            durations.add(counted.figures().spread);
           }
         }
       }
       round.slow().stream().map(this::shown).forEach(this::noteSlow);
     }
-    
   }
 
   @Scheduled(fixedDelay = SAVE_MS, initialDelay = SAVE_MS)
@@ -123,7 +122,7 @@ public class Usage {
 
   @PreDestroy
   void close() {
-        catchUp();
+    catchUp();
     save();
   }
 

@@ -15,6 +15,7 @@ import java.time.Duration;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.HexFormat;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import org.springframework.stereotype.Controller;
 import org.springframework.web.bind.annotation.PathVariable;
@@ -63,21 +64,24 @@ public class RulePages {
       RedirectAttributes flash) {
     Rule.Action action = deny ? Rule.Action.DENY : Rule.Action.LIMIT;
     String rule = new Target(statement, applicationName, user).ruleName(action);
+    Optional<Rule> before = rules.own(name, rule);
     Integer maxServers =
         deny
             ? null
-            : rules
-                .own(name, rule)
-                .map(Rule::maxServers)
-                .orElse(Math.max(1, rules.poolOf(name).size() / 4));
+            : before.map(Rule::maxServers).orElse(Math.max(1, rules.poolOf(name).size() / 4));
+    Instant expiresAt = after(FIRST_LIFE);
+    if (before.filter(standing -> !standing.hasExpired(expiresAt)).isPresent()) {
+      return Redirects.done(
+          flash, "Rule " + rule + " is in force already, and stays as it is.", "/");
+    }
     rules.put(
         name,
         rule,
-        new Rule(statement, applicationName, user, action, maxServers, after(FIRST_LIFE), null),
+        new Rule(statement, applicationName, user, action, maxServers, expiresAt, null),
         author.getName());
     return Redirects.done(
         Redirects.ofThePast(flash),
-        "Rule " + rule + " was made. What was running goes on until you cancel it.",
+        "Rule " + rule + " holds for an hour. What was running goes on until you cancel it.",
         "/");
   }
 

@@ -45,7 +45,6 @@ final class ClientStream {
   final @Nullable EdgeDialogue edge;
 
   final CacheDialogue readCache;
-  
 
   /** Set while it watches the reply to the batch at hand. */
   @Nullable ReplyRecorder recorder;
@@ -84,7 +83,7 @@ final class ClientStream {
     this.cache = cache;
     this.listening = listening;
     this.readCache = new CacheDialogue(pool.readCache());
-    
+
     listening.markWith(readCache.access);
   }
 

@@ -24,7 +24,7 @@ final class LocalReplies {
   private final Routing routing;
   private final PoolView pool;
   private final SessionObserver observer;
-    final EarlyReplies earlyReplies;
+  final EarlyReplies earlyReplies;
   final RuleGuard rules;
   private @Nullable HeldBegin held;
 
@@ -41,7 +41,7 @@ final class LocalReplies {
     this.session = session;
     this.routing = routing;
     this.pool = pool;
-        this.observer = observer;
+    this.observer = observer;
     this.rules = new RuleGuard(client, pool);
     this.earlyReplies = new EarlyReplies(client, session, pool, observer);
   }

@@ -67,7 +67,7 @@ final class Requests {
       EffectTracker tracker,
       DatabaseDrain drain,
       ReadOnlyCheck proof,
-            Signals signals,
+      Signals signals,
       RuleGuard rules,
       SessionObserver observer) {
     this.tracker = tracker;

@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
 final class StatementStarts {
   private final Transaction transaction;
   private final ClientStream client;
-    private final RuleGuard rules;
+  private final RuleGuard rules;
   private final Batch batch;
   private final SessionObserver observer;
   private final Cursors cursors;
@@ -22,10 +22,9 @@ final class StatementStarts {
   /** The portal that the latest Bind has made, until it is executed or the batch ends. */
   private @Nullable String justBound;
 
-  StatementStarts(
-      Transaction transaction, RuleGuard rules, Batch batch, SessionObserver observer) {
+  StatementStarts(Transaction transaction, RuleGuard rules, Batch batch, SessionObserver observer) {
     this.transaction = transaction;
-        this.client = rules.client();
+    this.client = rules.client();
     this.rules = rules;
     this.batch = batch;
     this.observer = observer;

@@ -76,7 +76,16 @@ final class TransactionRunner {
             pool, client.poolCommands, transaction.server.shard(), client.edgeAnswers());
     this.requests =
         new Requests(
-            transaction, client, session, routing, tracker, drain, proof, signals, new RuleGuard(client, pool), observer);
+            transaction,
+            client,
+            session,
+            routing,
+            tracker,
+            drain,
+            proof,
+            signals,
+            new RuleGuard(client, pool),
+            observer);
     this.replies = new Replies(transaction, client, session, tracker, drain, proof, pool, observer);
   }
 

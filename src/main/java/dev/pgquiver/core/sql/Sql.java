@@ -91,7 +91,8 @@ public record Sql(
     return opaque(shown, seen.dialect, seen.runs, seen, key);
   }
 
-  private static Sql opaque(byte[] text, Dialect dialect, Code runs, @Nullable Sql seen, @Nullable String key) {
+  private static Sql opaque(
+      byte[] text, Dialect dialect, Code runs, @Nullable Sql seen, @Nullable String key) {
     Effects effects = runs.effects().plus(Effects.OPAQUE).plus(Effects.of(Effect.COPY_IN));
     return new Sql(
         text,

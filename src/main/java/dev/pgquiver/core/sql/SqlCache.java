@@ -26,7 +26,7 @@ public final class SqlCache {
   public Sql read(ByteBuf body, int length, Dialect dialect) {
     int from = body.readerIndex();
     if (length > Sql.MAX_TEXT || body.writerIndex() < length) {
-            Sql seen = Analyzer.analyze(ByteBufUtil.getBytes(body), dialect);
+      Sql seen = Analyzer.analyze(ByteBufUtil.getBytes(body), dialect);
       return Sql.oversized(seen, Outline.of(seen));
     }
     return get(body, from, Wire.terminator(body, from, length) - from, dialect);

@@ -29,8 +29,9 @@ public final class StatementKey {
 
   /** Equal for keys that differ only in their spacing, or in the case of unquoted words. */
   public static String canonical(String key) {
+    // A browser sends each line break of a form as CR LF.
     String folded =
-        PART.matcher(key)
+        PART.matcher(key.replace("\r", ""))
             .replaceAll(
                 part ->
                     Matcher.quoteReplacement(
