@@ -19,7 +19,25 @@ RUN java -Djarmode=tools -jar pgquiver.jar extract --destination /unpacked \
  && jlink --strip-java-debug-attributes --no-man-pages --no-header-files --output /runtime --add-modules \
     java.se,jdk.httpserver,jdk.jfr,jdk.management,jdk.net,jdk.unsupported,jdk.zipfs
 
-FROM ${BASE}
+FROM ${JDK} AS edge-runtime
+RUN jlink --strip-debug --no-man-pages --no-header-files --generate-cds-archive --output /runtime \
+    --add-modules java.logging,java.naming,jdk.httpserver,jdk.management,jdk.unsupported \
+ && rm /runtime/lib/server/classes_*.jsa
+
+FROM ${BASE} AS edge
+COPY --from=edge-runtime /runtime /opt/java
+COPY --from=build /build/target/pgquiver-edge.jar /opt/
+ENV JDK_JAVA_OPTIONS="-XX:MaxRAMPercentage=50 -XX:+UseSerialGC -XX:+ExitOnOutOfMemoryError" \
+    LANG=C.UTF-8
+USER 10001
+EXPOSE 5433/tcp
+HEALTHCHECK --interval=15s --timeout=10s --start-period=10s \
+    CMD ["/opt/java/bin/java", "-Xmx32m", "-XX:TieredStopAtLevel=1", "-cp", "/opt/pgquiver-edge.jar", \
+    "dev.pgquiver.tools.cli.HealthCommand"]
+ENTRYPOINT ["/opt/java/bin/java", "--sun-misc-unsafe-memory-access=allow", "-jar", "/opt/pgquiver-edge.jar"]
+
+# The last stage is what a build without --target gives.
+FROM ${BASE} AS appliance
 COPY --from=runtime /runtime /opt/java
 COPY --from=runtime /unpacked /opt
 # The rest of the container's limit is for network buffers, QUIC's state and the JVM itself.

@@ -389,6 +389,80 @@
               </relocations>
             </configuration>
           </execution>
+          <execution>
+            <id>edge</id>
+            <phase>package</phase>
+            <goals>
+              <goal>shade</goal>
+            </goals>
+            <configuration>
+              <outputFile>${project.build.directory}/pgquiver-edge.jar</outputFile>
+              <createDependencyReducedPom>false</createDependencyReducedPom>
+              <minimizeJar>true</minimizeJar>
+              <entryPoints>
+                <entryPoint>dev.pgquiver.tools.cli.EdgeMain</entryPoint>
+                <entryPoint>dev.pgquiver.tools.cli.HealthCommand</entryPoint>
+              </entryPoints>
+              <artifactSet>
+                <includes>
+                  <include>io.netty:*</include>
+                  <include>com.github.ben-manes.caffeine:caffeine</include>
+                  <include>info.picocli:picocli</include>
+                  <include>org.bouncycastle:*</include>
+                </includes>
+                <!-- Each platform's libraries take 3 to 4 MB. -->
+                <excludes>
+                  <exclude>io.netty:*:*:windows-*</exclude>
+                  <exclude>io.netty:*:*:osx-x86_64</exclude>
+                  <exclude>io.netty:netty-tcnative-*:*:osx-*</exclude>
+                </excludes>
+              </artifactSet>
+              <filters>
+                <filter>
+                  <artifact>dev.pgquiver:pgquiver</artifact>
+                  <excludes>
+                    <exclude>application.properties</exclude>
+                    <exclude>serve-help.properties</exclude>
+                    <exclude>db/**</exclude>
+                    <exclude>static/**</exclude>
+                    <exclude>templates/**</exclude>
+                  </excludes>
+                </filter>
+                <!-- These two load classes by name, so all of theirs stay. -->
+                <filter>
+                  <artifact>io.netty:*</artifact>
+                  <includes>
+                    <include>io/netty/**</include>
+                    <include>META-INF/native/**</include>
+                    <include>META-INF/license/**</include>
+                  </includes>
+                </filter>
+                <filter>
+                  <artifact>com.github.ben-manes.caffeine:caffeine</artifact>
+                  <includes>
+                    <include>com/github/benmanes/**</include>
+                    <include>META-INF/LICENSE</include>
+                  </includes>
+                </filter>
+                <filter>
+                  <artifact>*:*</artifact>
+                  <excludes>
+                    <exclude>META-INF/*.SF</exclude>
+                    <exclude>META-INF/*.DSA</exclude>
+                    <exclude>META-INF/*.RSA</exclude>
+                    <exclude>META-INF/services/**</exclude>
+                    <exclude>META-INF/versions/**</exclude>
+                    <exclude>org/bouncycastle/**/*.properties</exclude>
+                  </excludes>
+                </filter>
+              </filters>
+              <transformers>
+                <transformer implementation="org.apache.maven.plugins.shade.resource.ManifestResourceTransformer">
+                  <mainClass>dev.pgquiver.tools.cli.EdgeMain</mainClass>
+                </transformer>
+              </transformers>
+            </configuration>
+          </execution>
         </executions>
       </plugin>
       <plugin>

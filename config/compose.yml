@@ -39,8 +39,8 @@ services:
     ports: ["127.0.0.1:8081:8080"]
     volumes: ["two:/data"]
   edge:
-    build: ..
-    command: [edge, --server, "one:6433", --server, "two:6433", --ca, /data/tls/ca.crt, --listen, "0.0.0.0:5433"]
+    build: {context: .., target: edge}
+    command: [--server, "one:6433", --server, "two:6433", --ca, /data/tls/ca.crt, --listen, "0.0.0.0:5433"]
     ports: ["127.0.0.1:5433:5433"]
     # A real edge gets a copy of ca.crt alone.
     volumes: ["one:/data:ro"]

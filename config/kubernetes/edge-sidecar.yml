@@ -14,9 +14,9 @@ spec:
       initContainers:
         # With this restart policy, it starts before the application and stops after it.
         - name: edge
-          image: pgquiver:0.1.0
+          image: pgquiver-edge:0.1.0
           restartPolicy: Always
-          args: [edge, --server, "pgquiver:6433", --ca, /etc/pgquiver/ca.crt, --metrics, "0.0.0.0:9433"]
+          args: [--server, "pgquiver:6433", --ca, /etc/pgquiver/ca.crt, --metrics, "0.0.0.0:9433"]
           ports:
             - {name: metrics, containerPort: 9433}
           startupProbe:
@@ -24,7 +24,7 @@ spec:
             periodSeconds: 1
             failureThreshold: 30
           resources:
-            requests: {cpu: 100m, memory: 256Mi}
+            requests: {cpu: 100m, memory: 128Mi}
             limits: {memory: 256Mi}
           securityContext:
             runAsNonRoot: true

@@ -36,9 +36,7 @@ public final class Edge implements AutoCloseable {
   private final List<Channel> listeners = new ArrayList<>();
   private final List<Path> sockets = new ArrayList<>();
   private @Nullable StatusServer status;
-  private final ScheduledExecutorService certificates =
-      Executors.newSingleThreadScheduledExecutor(
-          new DefaultThreadFactory("pgquiver-certificates", true));
+    private final List<OwnCertificate> certificates = new ArrayList<>();
   private Consumer<Channel> offerTls = channel -> {};
 
   public Edge(Connector.Settings settings, Consumer<String> notices) {
@@ -51,27 +49,9 @@ public final class Edge implements AutoCloseable {
    * @param certificate with {@code key}, read again when they change; without them, one is made
    */
   public void offerTls(@Nullable Path certificate, @Nullable Path key, boolean required) {
-    Supplier<ServerTls> loading =
-        () -> {
-          ServerTls loaded =
-              new ServerTls(
-                  new ServerTls.Source(
-                      null, List.of("localhost", "127.0.0.1"), certificate, key, null, null));
-          loaded.certificate();
-          return loaded;
-        };
-    // Making one takes a second, for which clients without TLS need not wait. A wrong file must
-    // stop the start.
-    CompletableFuture<ServerTls> tls =
-        certificate == null
-            ? CompletableFuture.supplyAsync(loading, certificates)
-            : CompletableFuture.completedFuture(loading.get());
-    certificates.scheduleWithFixedDelay(() -> tls.join().refresh(Instant.now()), 2, 2, SECONDS);
-    offerTls =
-        channel ->
-            channel
-                .pipeline()
-                .addLast(new TlsOffer(() -> tls.join().newTcpHandler(channel.alloc()), required));
+        OwnCertificate own = new OwnCertificate(certificate, key);
+    certificates.add(own);
+    offerTls = channel -> channel.pipeline().addLast(new TlsOffer(own, required));
   }
 
   /** Returns the port, which is chosen if the address has 0. */
@@ -144,7 +124,7 @@ public final class Edge implements AutoCloseable {
     if (status != null) {
       status.close();
     }
-    certificates.shutdownNow();
+        certificates.forEach(OwnCertificate::close);
     connector.close();
     sockets.forEach(socket -> socket.toFile().delete());
   }

@@ -1,5 +1,7 @@
 package dev.pgquiver.edge;
 
+import dev.pgquiver.transport.Faults;
+
 import dev.pgquiver.core.protocol.Opening;
 import dev.pgquiver.core.protocol.PgError;
 import io.netty.buffer.ByteBuf;
@@ -17,19 +19,28 @@ final class TlsOffer extends ByteToMessageDecoder {
   private static final int TLS_HANDSHAKE = 0x16;
   private static final int REQUEST_BYTES = 8;
 
-  private final Supplier<SslHandler> handlers;
-  private final boolean required;
-  private boolean declinedGss;
+    private static final int MAX_HELLO_BYTES = 64 * 1024;
 
-  TlsOffer(Supplier<SslHandler> handlers, boolean required) {
-    this.handlers = handlers;
+  private final OwnCertificate certificate;
+  private final boolean required;
+    private boolean declinedGss;
+  private boolean starting;
+
+  TlsOffer(OwnCertificate certificate, boolean required) {
+    this.certificate = certificate;
     this.required = required;
   }
 
   @Override
   protected void decode(ChannelHandlerContext ctx, ByteBuf in, List<Object> out) {
+        if (starting) {
+      if (in.readableBytes() > MAX_HELLO_BYTES) {
+        ctx.close();
+      }
+      return;
+    }
     if (in.getByte(in.readerIndex()) == TLS_HANDSHAKE) {
-      ctx.pipeline().replace(this, null, handlers.get());
+      start(ctx, false);
       return;
     }
     int length = in.readableBytes() < Integer.BYTES ? REQUEST_BYTES : in.getInt(in.readerIndex());
@@ -46,8 +57,7 @@ final class TlsOffer extends ByteToMessageDecoder {
                 PgError.PROTOCOL_VIOLATION, "received unencrypted data after the SSL request"));
         return;
       }
-      ctx.writeAndFlush(ctx.alloc().ioBuffer().writeByte('S'));
-      ctx.pipeline().replace(this, null, handlers.get());
+            start(ctx, true);
     } else if (code == Opening.GSS && length == REQUEST_BYTES && !declinedGss) {
       declinedGss = true;
       in.skipBytes(REQUEST_BYTES);
@@ -62,6 +72,26 @@ final class TlsOffer extends ByteToMessageDecoder {
     } else {
       ctx.pipeline().remove(this);
     }
+  }
+
+    /** What arrives until the certificate is there goes to the TLS handler, never past it. */
+  private void start(ChannelHandlerContext ctx, boolean asked) {
+    starting = true;
+    certificate
+        .get()
+        .whenCompleteAsync(
+            (tls, failure) -> {
+              if (failure != null) {
+                Faults.log(failure);
+                ctx.close();
+              } else if (!ctx.isRemoved()) {
+                if (asked) {
+                  ctx.writeAndFlush(ctx.alloc().ioBuffer().writeByte('S'));
+                }
+                ctx.pipeline().replace(this, null, tls.newTcpHandler(ctx.alloc()));
+              }
+            },
+            ctx.executor());
   }
 
   private static void refuse(ChannelHandlerContext ctx, ByteBuf in, PgError error) {

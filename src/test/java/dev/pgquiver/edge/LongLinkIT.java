@@ -418,6 +418,23 @@ class LongLinkIT {
     assertThat(client.value("SHOW app.x")).isEqualTo("kept");
   }
 
+    @Test
+  void anEdgeWithoutClientsConnectsByItselfAfterAnOutage() throws Exception {
+    loseTheConnection();
+    rig.engine.endAll("shop");
+    link.block(false);
+    Attempt.eventually(() -> assertThat(rig.edge.counters().connections).hasValue(1));
+  }
+
+  @Test
+  void itsOwnAttemptsLeaveAClientTheTicketForEarlyData() throws Exception {
+    loseTheConnection();
+    Attempt.eventually(
+        () -> assertThat(List.copyOf(link.sentUp)).anyMatch(packet -> packet.length >= 1_200));
+    rig.connect(edge).send(query("INSERT INTO ledger VALUES (1)"));
+    Attempt.eventually(() -> assertThat(rig.direct("SELECT count(*) FROM ledger")).isEqualTo("1"));
+  }
+
   @Test
   void withoutUdpTheEdgeUsesTcpAndLaterReturns() {
     UdpRelay blocked = rig.own(new UdpRelay(rig.engine.quicPort()));

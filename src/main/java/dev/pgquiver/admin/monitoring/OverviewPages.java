@@ -117,7 +117,7 @@ public class OverviewPages {
       HostPort quic = new HostPort(host, engine.quicPort());
       model.addAttribute(
           "edge",
-          "java -jar pgquiver.jar edge --server "
+          "java -jar pgquiver-edge.jar --server "
               + quic
               + " --ca ca.crt --listen 127.0.0.1:5433"
               + (engine.tcpPort() == 6432 ? "" : " --fallback-port " + engine.tcpPort()));

@@ -54,7 +54,10 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
   private long dialedAt = System.nanoTime();
   private long tcpFailedAt = dialedAt - REDIAL_NANOS;
   private String lastNotice = "";
-  private int streams;
+    private int streams;
+
+  /** Of two slots, the one with the latest session ticket. That is kept for a client's early data. */
+  private int ticketSlot;
   private boolean listed = true;
   private boolean udpBlocked;
   private boolean distrusted;
@@ -214,15 +217,19 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
     if (takesSessions()
         && !udpBlocked
         && !wasDraining
-        && (connections.stream().noneMatch(ApplianceConnection::isConnecting)
+        && (connections.stream().noneMatch(each -> each.isConnecting() && each.ticketSlot == ticketSlot)
             || System.nanoTime() - dialedAt > REDIAL_NANOS / 2)) {
       dial();
     }
   }
 
-  void dial() {
+    void dial() {
+    dial(ticketSlot);
+  }
+
+  private void dial(int slot) {
     dialedAt = System.nanoTime();
-    ApplianceConnection connection = new ApplianceConnection(context, address, this);
+    ApplianceConnection connection = new ApplianceConnection(context, address, slot, this);
     if (wasDraining) {
       connection.requireGreeting();
     }
@@ -231,7 +238,8 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
   }
 
   @Override
-  public void established() {
+    public void established(ApplianceConnection connection) {
+    ticketSlot = connection.ticketSlot;
     distrusted = false;
     udpBlocked = false;
     hasFailed = false;
@@ -320,6 +328,7 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
     lastNotice = text;
   }
 
+    /** It keeps a connection ready, and tries harder while that is {@code wanted}. */
   void tick(long now, boolean wanted) {
     boolean doubtful = connections.stream().anyMatch(connection -> connection.isLate(now));
     reputation.review(silence(now), doubtful, now);
@@ -340,8 +349,8 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
       }
       first &= !kept;
     }
-    if (first && listed && wanted && takesSessions() && now - dialedAt > REDIAL_NANOS) {
-      dial();
+        if (first && listed && takesSessions() && now - dialedAt > (wanted ? 1 : 2) * REDIAL_NANOS) {
+      dial(wanted ? ticketSlot : 1 - ticketSlot);
     }
   }
 

@@ -42,7 +42,7 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
   interface Owner {
     void earlyDataReady();
 
-    void established();
+        void established(ApplianceConnection connection);
 
     void failed(Throwable cause);
 
@@ -63,7 +63,8 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
   }
 
   final Epoch epoch = new Epoch();
-  final NewsChannel news;
+    final NewsChannel news;
+  final int ticketSlot;
   private final DialContext context;
   private final InetSocketAddress address;
   private final Owner owner;
@@ -90,7 +91,8 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
   /** The appliance takes no bundles. */
   static final class TooOld extends Exception {}
 
-  ApplianceConnection(DialContext context, InetSocketAddress address, Owner owner) {
+  ApplianceConnection(DialContext context, InetSocketAddress address, int ticketSlot, Owner owner) {
+    this.ticketSlot = ticketSlot;
     this.context = context;
     this.news = new NewsChannel(context.readCache());
     this.address = address;
@@ -101,7 +103,7 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
   void connect(HostPort server, Runnable whenGone) {
     context
         .quic()
-        .connect(server, address, this)
+        .connect(server, address, ticketSlot, this)
         .addListener(
             done -> {
               // The codec is still inside the handshake's last packet.
@@ -152,7 +154,7 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
     control.flush();
     heardAt = System.nanoTime();
     handshake.complete(true);
-    owner.established();
+        owner.established(this);
   }
 
   @Override

@@ -126,7 +126,7 @@ final class BenchCommand implements Callable<Integer> {
         out == null
             || Files.isDirectory(Path.of(out + ".csv").toAbsolutePath().resolveSibling(".")),
         "the directory of --out does not exist; create it");
-    Main.useJdkLogging();
+    Launch.useJdkLogging();
     Plan plan =
         new Plan(
             server,

@@ -41,7 +41,7 @@ final class DemoCommand implements Runnable {
     } catch (IOException failure) {
       throw new SetupException("cannot start PostgreSQL: " + failure.getMessage(), failure);
     }
-    Main.runUntilSignal(this::stop);
+    Launch.runUntilSignal(this::stop);
   }
 
   private synchronized void start() throws IOException {

@@ -142,7 +142,7 @@ final class EdgeCommand implements Runnable {
     if ((tlsCertificate == null) != (tlsKey == null) || (tlsKey != null && tls == Tls.OFF)) {
       throw new SetupException("--tls-cert and --tls-key go together, and not with --tls off");
     }
-    Main.useJdkLogging();
+    Launch.useJdkLogging();
     Connector.Settings settings =
         new Connector.Settings(
             servers,
@@ -168,7 +168,7 @@ final class EdgeCommand implements Runnable {
     }
     say("the edge listens on " + new HostPort(listen.host(), port));
     Inlining.limit();
-    Main.runUntilSignal(
+    Launch.runUntilSignal(
         () -> {
           edge.drain(Duration.ofSeconds(10));
           edge.close();

@@ -44,7 +44,7 @@ final class ServeCommand implements Runnable {
   static void serve(List<String> settings) {
     AtomicReference<Runnable> stop = new AtomicReference<>(() -> {});
     Inlining.limit();
-    Main.runUntilSignal(
+    Launch.runUntilSignal(
         () -> stop.set(Appliance.start(stop::set, settings.toArray(String[]::new))::close),
         () -> requireNonNull(stop.get()).run());
   }

@@ -28,7 +28,10 @@ import java.util.Map;
 
 /** One UDP socket from which QUIC connections are opened. Use it on its loop. */
 public final class QuicDialer {
-  private static final AttributeKey<HostPort> SERVER =
+    /** Netty keeps a session ticket for each host and port that it is told. */
+  private record Server(String host, int ticketKey) {}
+
+  private static final AttributeKey<Server> SERVER =
       AttributeKey.valueOf(QuicDialer.class, "server");
 
   private final Channel socket;
@@ -42,8 +45,8 @@ public final class QuicDialer {
         QuicTuning.apply(new QuicClientCodecBuilder())
             .sslEngineProvider(
                 connection -> {
-                  HostPort server = connection.attr(SERVER).get();
-                  return tls.newEngine(connection.alloc(), server.host(), server.port());
+                                    Server server = connection.attr(SERVER).get();
+                  return tls.newEngine(connection.alloc(), server.host, server.ticketKey);
                 })
             .build();
     InetSocketAddress any = new InetSocketAddress(0);
@@ -61,14 +64,20 @@ public final class QuicDialer {
             any);
   }
 
-  /** The certificate must be for {@code server}'s host. */
+    /** The certificate must be for {@code server}'s host. */
   public Future<QuicChannel> connect(
       HostPort server, InetSocketAddress address, ChannelHandler events) {
+    return connect(server, address, 0, events);
+  }
+
+  /** The attempt uses up the session ticket in this slot, and a success puts a new one there. */
+  public Future<QuicChannel> connect(
+      HostPort server, InetSocketAddress address, int ticketSlot, ChannelHandler events) {
     if (!socket.isActive()) {
       return socket.eventLoop().newFailedFuture(new ClosedChannelException());
     }
     return QuicChannel.newBootstrap(socket)
-        .attr(SERVER, server)
+        .attr(SERVER, new Server(server.host(), ticketSlot << 16 | server.port()))
         .option(ChannelOption.CONNECT_TIMEOUT_MILLIS, EdgeProtocol.HANDSHAKE_LIMIT_MS)
         .option(ChannelOption.AUTO_READ, false)
         .handler(
