@@ -18,19 +18,21 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 OUT = ROOT / "bench-results"
-JAR = os.environ.get("PGQUIVER_JAR", ROOT / "target/pgquiver.jar")
+JAR = Path(os.environ.get("PGQUIVER_JAR", ROOT / "target/pgquiver.jar"))
+EDGE_JAR = JAR.with_name("pgquiver-edge.jar")
 PG_BIN = Path(os.environ.get("PG_BIN") or sorted(glob.glob("/usr/lib/postgresql/*/bin"))[-1])
 # The one that sees the drivers of Debian's packages, whichever comes first on the path.
 DEBIAN_PYTHON = "/usr/bin/python3"
 DB, APP = "10.77.0.1", "10.77.0.2"
 LOGIN = {"PGUSER": "app", "PGPASSWORD": "app-secret", "PGDATABASE": "postgres"}
 TCP, QUIC, PGBOUNCER, EDGE = f"{DB}:6432", f"{DB}:6433", f"{DB}:7432", "127.0.0.1:5433"
+QUERY = "SELECT trunc(random() * 100) AS value FROM generate_series(1, 10);"
 ONE_POOL = "pools: {postgres: {size: 10, backends: [{name: main, host: 127.0.0.1}],\n  users: [{name: app, password: app-secret}]}}\n"
 
 
-def cpu_seconds(process):
+def cpu_seconds(process, with_kernel=True):
     fields = Path(f"/proc/{process.pid}/stat").read_text().rsplit(")", 1)[1].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return (int(fields[11]) + with_kernel * int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def resident_kb(process):
@@ -70,14 +72,16 @@ class Lab(contextlib.ExitStack):
         pgbouncer_mode="transaction",
         pools=ONE_POOL,
         schema=None,
+        sslmode="prefer",
     ):
         """Side by side, pgbench runs beside the poolers, and the link costs no CPU.
 
-        With a schema, the server can also publish its changes.
+        With a schema, the server can also publish its changes. The sslmode is that of pgbench across
+        the link; it meets the edge without TLS, as an application beside it would.
         """
         super().__init__()
         self.pgbench_side = "db" if side_by_side else "app"
-        self.out, self.rtt_ms = out, rtt_ms
+        self.out, self.rtt_ms, self.sslmode = out, rtt_ms, sslmode
         self.dir = Path(tempfile.mkdtemp(prefix="pgquiver-bench-"))
         self.dir.chmod(0o777)
         self.callback(shutil.rmtree, self.dir, ignore_errors=True)
@@ -221,7 +225,7 @@ class Lab(contextlib.ExitStack):
     def _start_edge(self):
         self.edge = self.start(
             "app",
-            ["java", "-jar", JAR, "edge", "--server", QUIC, "--ca", "appliance/tls/ca.crt"],
+            ["java", "-jar", EDGE_JAR, "--server", QUIC, "--ca", "appliance/tls/ca.crt"],
             "connected",
         )
 
@@ -283,5 +287,5 @@ class Lab(contextlib.ExitStack):
         return self.start(
             self.pgbench_side,
             [PG_BIN / "pgbench", "-n", "-h", host, "-p", port, "-f", script, *options.split()],
-            env=env,
+            env={"PGSSLMODE": "disable" if server == EDGE else self.sslmode, **(env or {})},
         )
