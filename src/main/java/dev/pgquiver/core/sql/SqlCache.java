@@ -27,7 +27,8 @@ public final class SqlCache {
     int from = body.readerIndex();
     if (length > Sql.MAX_TEXT || body.writerIndex() < length) {
       Sql seen = Analyzer.analyze(ByteBufUtil.getBytes(body), dialect);
-      return Sql.oversized(seen, Outline.of(seen));
+      // What has been seen may end between two rows of values.
+      return Sql.oversized(seen, Outline.of(seen).replaceFirst(" ?,$", ""));
     }
     return get(body, from, Wire.terminator(body, from, length) - from, dialect);
   }

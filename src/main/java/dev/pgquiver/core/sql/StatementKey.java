@@ -46,7 +46,10 @@ public final class StatementKey {
   public static boolean matches(String key, Sql sql) {
     String whole = Outline.whole(sql);
     if (!isCut(key)) {
-      return canonical(key).equals(canonical(whole));
+      // Only the start of an oversized text is known.
+      return sql.key() == null
+          ? canonical(key).equals(canonical(whole))
+          : !whole.isEmpty() && canonical(key).startsWith(canonical(whole));
     }
     // Another spelling would be cut elsewhere, and a cut may fall inside a quoted name.
     String text = squeezed(whole);

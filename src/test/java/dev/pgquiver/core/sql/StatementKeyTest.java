@@ -1,7 +1,10 @@
 package dev.pgquiver.core.sql;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.Unpooled;
 import java.util.List;
 import java.util.Random;
 import java.util.stream.Collectors;
@@ -75,5 +78,17 @@ class StatementKeyTest {
         .allMatch(StatementKey::isHousekeeping);
     assertThat(List.of("BEGIN; DELETE FROM t", "SELECT ?", "settle()", "(others)"))
         .noneMatch(StatementKey::isHousekeeping);
+  }
+
+  @Test
+  void anOversizedTextMatchesWhereverItsKnownPartEnds() {
+    String rows = "INSERT INTO t VALUES (1, 'a'), (2, 'b'), (3, 'c')";
+    for (int end = rows.indexOf("),") + 1; end <= rows.length(); end++) {
+      ByteBuf start = Unpooled.copiedBuffer(rows.substring(0, end), UTF_8);
+      Sql sql = new SqlCache().read(start, Sql.MAX_TEXT + 1, Dialect.STANDARD);
+      assertThat(Outline.of(sql)).isEqualTo("INSERT INTO t VALUES (?, ?)");
+      assertThat(StatementKey.matches("INSERT INTO t VALUES (?, ?) RETURNING id", sql)).isTrue();
+      assertThat(StatementKey.matches("INSERT INTO u VALUES (?, ?)", sql)).isFalse();
+    }
   }
 }
