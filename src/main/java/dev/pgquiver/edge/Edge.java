@@ -1,7 +1,6 @@
 package dev.pgquiver.edge;
 
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
-import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.pgquiver.core.memory.MemoryBudget;
 import dev.pgquiver.core.readcache.ReadCache;
@@ -9,9 +8,7 @@ import dev.pgquiver.edge.tunnel.Connector;
 import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.SetupException;
 import dev.pgquiver.transport.tls.PrivateFiles;
-import dev.pgquiver.transport.tls.ServerTls;
 import io.netty.channel.Channel;
-import io.netty.util.concurrent.DefaultThreadFactory;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.net.UnixDomainSocketAddress;
@@ -19,15 +16,10 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.BasicFileAttributes;
 import java.time.Duration;
-import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.Executors;
-import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
-import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** The edge: listens for plain Postgres beside the application. */
@@ -36,7 +28,7 @@ public final class Edge implements AutoCloseable {
   private final List<Channel> listeners = new ArrayList<>();
   private final List<Path> sockets = new ArrayList<>();
   private @Nullable StatusServer status;
-    private final List<OwnCertificate> certificates = new ArrayList<>();
+  private final List<OwnCertificate> certificates = new ArrayList<>();
   private Consumer<Channel> offerTls = channel -> {};
 
   public Edge(Connector.Settings settings, Consumer<String> notices) {
@@ -49,7 +41,7 @@ public final class Edge implements AutoCloseable {
    * @param certificate with {@code key}, read again when they change; without them, one is made
    */
   public void offerTls(@Nullable Path certificate, @Nullable Path key, boolean required) {
-        OwnCertificate own = new OwnCertificate(certificate, key);
+    OwnCertificate own = new OwnCertificate(certificate, key);
     certificates.add(own);
     offerTls = channel -> channel.pipeline().addLast(new TlsOffer(own, required));
   }
@@ -124,7 +116,7 @@ public final class Edge implements AutoCloseable {
     if (status != null) {
       status.close();
     }
-        certificates.forEach(OwnCertificate::close);
+    certificates.forEach(OwnCertificate::close);
     connector.close();
     sockets.forEach(socket -> socket.toFile().delete());
   }

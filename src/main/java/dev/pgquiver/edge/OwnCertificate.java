@@ -1,15 +1,16 @@
 package dev.pgquiver.edge;
 
-import java.time.Instant;
-import dev.pgquiver.transport.tls.ServerTls;
-import java.util.List;
-import java.nio.file.Path;
-import org.jspecify.annotations.Nullable;
-import java.util.concurrent.Executors;
-import java.util.concurrent.CompletableFuture;
-import io.netty.util.concurrent.DefaultThreadFactory;
-import java.util.concurrent.ScheduledExecutorService;
 import static java.util.concurrent.TimeUnit.SECONDS;
+
+import dev.pgquiver.transport.tls.ServerTls;
+import io.netty.util.concurrent.DefaultThreadFactory;
+import java.nio.file.Path;
+import java.time.Instant;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executors;
+import java.util.concurrent.ScheduledExecutorService;
+import org.jspecify.annotations.Nullable;
 
 /** The TLS that applications see. Its certificate is the operator's, or one that it makes. */
 final class OwnCertificate implements AutoCloseable {

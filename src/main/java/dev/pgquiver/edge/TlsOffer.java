@@ -1,16 +1,13 @@
 package dev.pgquiver.edge;
 
-import dev.pgquiver.transport.Faults;
-
 import dev.pgquiver.core.protocol.Opening;
 import dev.pgquiver.core.protocol.PgError;
+import dev.pgquiver.transport.Faults;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.ChannelFutureListener;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.handler.codec.ByteToMessageDecoder;
-import io.netty.handler.ssl.SslHandler;
 import java.util.List;
-import java.util.function.Supplier;
 
 /**
  * Lets an application start TLS with the edge, by asking or directly, and then leaves the pipeline.
@@ -19,11 +16,11 @@ final class TlsOffer extends ByteToMessageDecoder {
   private static final int TLS_HANDSHAKE = 0x16;
   private static final int REQUEST_BYTES = 8;
 
-    private static final int MAX_HELLO_BYTES = 64 * 1024;
+  private static final int MAX_HELLO_BYTES = 64 * 1024;
 
   private final OwnCertificate certificate;
   private final boolean required;
-    private boolean declinedGss;
+  private boolean declinedGss;
   private boolean starting;
 
   TlsOffer(OwnCertificate certificate, boolean required) {
@@ -33,7 +30,7 @@ final class TlsOffer extends ByteToMessageDecoder {
 
   @Override
   protected void decode(ChannelHandlerContext ctx, ByteBuf in, List<Object> out) {
-        if (starting) {
+    if (starting) {
       if (in.readableBytes() > MAX_HELLO_BYTES) {
         ctx.close();
       }
@@ -57,7 +54,7 @@ final class TlsOffer extends ByteToMessageDecoder {
                 PgError.PROTOCOL_VIOLATION, "received unencrypted data after the SSL request"));
         return;
       }
-            start(ctx, true);
+      start(ctx, true);
     } else if (code == Opening.GSS && length == REQUEST_BYTES && !declinedGss) {
       declinedGss = true;
       in.skipBytes(REQUEST_BYTES);
@@ -74,7 +71,7 @@ final class TlsOffer extends ByteToMessageDecoder {
     }
   }
 
-    /** What arrives until the certificate is there goes to the TLS handler, never past it. */
+  /** What arrives until the certificate is there goes to the TLS handler, never past it. */
   private void start(ChannelHandlerContext ctx, boolean asked) {
     starting = true;
     certificate

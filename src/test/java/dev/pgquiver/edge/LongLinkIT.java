@@ -418,7 +418,7 @@ class LongLinkIT {
     assertThat(client.value("SHOW app.x")).isEqualTo("kept");
   }
 
-    @Test
+  @Test
   void anEdgeWithoutClientsConnectsByItselfAfterAnOutage() throws Exception {
     loseTheConnection();
     rig.engine.endAll("shop");

@@ -22,7 +22,7 @@ public final class Program implements AutoCloseable {
   private final Path output = Attempt.get(() -> Files.createTempFile("pgquiver-output", ".txt"));
 
   public Program(Map<String, String> environment, List<String> command) {
-        this(Path.of(System.getProperty("java.io.tmpdir")), environment, command);
+    this(Path.of(System.getProperty("java.io.tmpdir")), environment, command);
   }
 
   public Program(Path directory, Map<String, String> environment, List<String> command) {

@@ -54,10 +54,13 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
   private long dialedAt = System.nanoTime();
   private long tcpFailedAt = dialedAt - REDIAL_NANOS;
   private String lastNotice = "";
-    private int streams;
+  private int streams;
 
-  /** Of two slots, the one with the latest session ticket. That is kept for a client's early data. */
+  /**
+   * Of two slots, the one with the latest session ticket. That is kept for a client's early data.
+   */
   private int ticketSlot;
+
   private boolean listed = true;
   private boolean udpBlocked;
   private boolean distrusted;
@@ -217,13 +220,14 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
     if (takesSessions()
         && !udpBlocked
         && !wasDraining
-        && (connections.stream().noneMatch(each -> each.isConnecting() && each.ticketSlot == ticketSlot)
+        && (connections.stream()
+                .noneMatch(each -> each.isConnecting() && each.ticketSlot == ticketSlot)
             || System.nanoTime() - dialedAt > REDIAL_NANOS / 2)) {
       dial();
     }
   }
 
-    void dial() {
+  void dial() {
     dial(ticketSlot);
   }
 
@@ -238,7 +242,7 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
   }
 
   @Override
-    public void established(ApplianceConnection connection) {
+  public void established(ApplianceConnection connection) {
     ticketSlot = connection.ticketSlot;
     distrusted = false;
     udpBlocked = false;
@@ -328,7 +332,7 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
     lastNotice = text;
   }
 
-    /** It keeps a connection ready, and tries harder while that is {@code wanted}. */
+  /** It keeps a connection ready, and tries harder while that is {@code wanted}. */
   void tick(long now, boolean wanted) {
     boolean doubtful = connections.stream().anyMatch(connection -> connection.isLate(now));
     reputation.review(silence(now), doubtful, now);
@@ -349,7 +353,7 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
       }
       first &= !kept;
     }
-        if (first && listed && takesSessions() && now - dialedAt > (wanted ? 1 : 2) * REDIAL_NANOS) {
+    if (first && listed && takesSessions() && now - dialedAt > (wanted ? 1 : 2) * REDIAL_NANOS) {
       dial(wanted ? ticketSlot : 1 - ticketSlot);
     }
   }

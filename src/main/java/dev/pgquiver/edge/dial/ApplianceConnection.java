@@ -42,7 +42,7 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
   interface Owner {
     void earlyDataReady();
 
-        void established(ApplianceConnection connection);
+    void established(ApplianceConnection connection);
 
     void failed(Throwable cause);
 
@@ -63,7 +63,7 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
   }
 
   final Epoch epoch = new Epoch();
-    final NewsChannel news;
+  final NewsChannel news;
   final int ticketSlot;
   private final DialContext context;
   private final InetSocketAddress address;
@@ -154,7 +154,7 @@ final class ApplianceConnection extends ChannelInboundHandlerAdapter {
     control.flush();
     heardAt = System.nanoTime();
     handshake.complete(true);
-        owner.established(this);
+    owner.established(this);
   }
 
   @Override

@@ -303,7 +303,9 @@ public final class ApplianceDialer implements ApplianceAddress.Owner {
         .forEach(this::giveUp);
   }
 
-    /** An appliance's own answers do not count, as its connection may fall silent within this tick. */
+  /**
+   * An appliance's own answers do not count, as its connection may fall silent within this tick.
+   */
   private boolean isWanted(ApplianceAddress appliance) {
     return !waiting.isEmpty()
         || context.counters().fallbackSessions().get() > 0

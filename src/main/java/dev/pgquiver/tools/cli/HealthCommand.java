@@ -38,10 +38,11 @@ final class HealthCommand implements Runnable {
       description = "Tried before this machine's other addresses. Default: PGQUIVER_LISTEN_HOST.")
   String host = "";
 
-    /** The edge's own jar has no commands, so its image names this class. */
+  /** The edge's own jar has no commands, so its image names this class. */
   public static void main(String[] arguments) {
     System.exit(
-        Launch.commandLine(new HealthCommand(), SetupException.class::isInstance).execute(arguments));
+        Launch.commandLine(new HealthCommand(), SetupException.class::isInstance)
+            .execute(arguments));
   }
 
   @Override

@@ -1,17 +1,19 @@
 package dev.pgquiver.tools.cli;
 
-import dev.pgquiver.transport.SetupException;
-import java.util.concurrent.Semaphore;
-import picocli.CommandLine;
-import dev.pgquiver.transport.HostPort;
-import io.netty.util.internal.logging.JdkLoggerFactory;
-import picocli.CommandLine.IVersionProvider;
 import dev.pgquiver.core.protocol.Version;
+import dev.pgquiver.transport.HostPort;
+import dev.pgquiver.transport.SetupException;
 import io.netty.util.internal.logging.InternalLoggerFactory;
+import io.netty.util.internal.logging.JdkLoggerFactory;
 import java.security.Security;
+import java.util.concurrent.Semaphore;
 import java.util.function.Predicate;
+import picocli.CommandLine;
+import picocli.CommandLine.IVersionProvider;
 
-/** How a command's process starts, reports a failure and ends. It needs nothing of the appliance. */
+/**
+ * How a command's process starts, reports a failure and ends. It needs nothing of the appliance.
+ */
 final class Launch {
   private Launch() {}
 
@@ -26,7 +28,7 @@ final class Launch {
   static void setDefaults() {
     // Sampling for leaks costs time on every buffer. The tests switch it on.
     System.getProperties().putIfAbsent("io.netty.leakDetection.level", "disabled");
-        // So does asking whether Flight Recorder wants to hear of it.
+    // So does asking whether Flight Recorder wants to hear of it.
     System.getProperties().putIfAbsent("io.netty.jfr.enabled", "false");
     // Channel ids never leave the process, so Netty need not search for a hardware address.
     System.getProperties().putIfAbsent("io.netty.machineId", "02:00:00:00:00:01");
@@ -96,7 +98,10 @@ final class Launch {
     new Semaphore(0).acquireUninterruptibly();
   }
 
-  /** For commands without Spring: keeps Netty from starting Logback, which takes a third of a second. */
+  /**
+   * For commands without Spring: keeps Netty from starting Logback, which takes a third of a
+   * second.
+   */
   static void useJdkLogging() {
     InternalLoggerFactory.setDefaultFactory(JdkLoggerFactory.INSTANCE);
   }

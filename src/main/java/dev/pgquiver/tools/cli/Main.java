@@ -2,18 +2,11 @@ package dev.pgquiver.tools.cli;
 
 import dev.pgquiver.core.config.InvalidConfig;
 import dev.pgquiver.core.config.Refusal;
-import dev.pgquiver.core.protocol.Version;
-import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.SetupException;
-import io.netty.util.internal.logging.InternalLoggerFactory;
-import io.netty.util.internal.logging.JdkLoggerFactory;
-import java.security.Security;
 import java.util.List;
-import java.util.concurrent.Semaphore;
 import java.util.stream.Stream;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.IVersionProvider;
 import picocli.CommandLine.ScopeType;
 
 /** The entry point. */
@@ -37,7 +30,7 @@ import picocli.CommandLine.ScopeType;
 public final class Main {
   private Main() {}
 
-    public static void main(String[] arguments) {
+  public static void main(String[] arguments) {
     Launch.setDefaults();
     // Spring would reach SLF4J through Log4j's API, and load all of that before the first query.
     System.getProperties()
@@ -45,7 +38,7 @@ public final class Main {
             "org.apache.commons.logging.LogFactory",
             "org.apache.commons.logging.impl.Slf4jLogFactory");
     System.getProperties().putIfAbsent("org.jboss.logging.provider", "slf4j");
-        List<String> settings = Stream.of(arguments).skip(1).toList();
+    List<String> settings = Stream.of(arguments).skip(1).toList();
     if (arguments.length > 0
         && arguments[0].equals("serve")
         && settings.stream().allMatch(ServeCommand::isSetting)) {
@@ -60,7 +53,7 @@ public final class Main {
     }
   }
 
-    private static CommandLine commands() {
+  private static CommandLine commands() {
     CommandLine commands =
         Launch.commandLine(
             new Main(),

@@ -28,7 +28,7 @@ import java.util.Map;
 
 /** One UDP socket from which QUIC connections are opened. Use it on its loop. */
 public final class QuicDialer {
-    /** Netty keeps a session ticket for each host and port that it is told. */
+  /** Netty keeps a session ticket for each host and port that it is told. */
   private record Server(String host, int ticketKey) {}
 
   private static final AttributeKey<Server> SERVER =
@@ -45,7 +45,7 @@ public final class QuicDialer {
         QuicTuning.apply(new QuicClientCodecBuilder())
             .sslEngineProvider(
                 connection -> {
-                                    Server server = connection.attr(SERVER).get();
+                  Server server = connection.attr(SERVER).get();
                   return tls.newEngine(connection.alloc(), server.host, server.ticketKey);
                 })
             .build();
@@ -64,7 +64,7 @@ public final class QuicDialer {
             any);
   }
 
-    /** The certificate must be for {@code server}'s host. */
+  /** The certificate must be for {@code server}'s host. */
   public Future<QuicChannel> connect(
       HostPort server, InetSocketAddress address, ChannelHandler events) {
     return connect(server, address, 0, events);

@@ -1,32 +1,33 @@
 package dev.pgquiver.tools.cli;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.pgquiver.support.Attempt;
+import dev.pgquiver.support.Postgres;
+import dev.pgquiver.support.Program;
+import dev.pgquiver.support.Rig;
+import dev.pgquiver.support.Served;
+import dev.pgquiver.tools.demo.LocalPostgres;
+import dev.pgquiver.transport.tls.CertifiedKey;
+import dev.pgquiver.transport.tls.Pem;
+import java.io.IOException;
+import java.net.URI;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
+import java.sql.Connection;
+import java.sql.DriverManager;
 import java.sql.ResultSet;
 import java.sql.SQLException;
-import org.junit.jupiter.api.Test;
-import java.net.URI;
-import dev.pgquiver.support.Served;
-import dev.pgquiver.support.Rig;
-import dev.pgquiver.support.Postgres;
-import java.sql.Connection;
-import dev.pgquiver.transport.tls.CertifiedKey;
 import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
 import java.util.jar.JarEntry;
 import java.util.jar.JarFile;
 import java.util.stream.Stream;
-import java.nio.file.StandardCopyOption;
-import java.util.Map;
-import java.util.List;
-import dev.pgquiver.transport.tls.Pem;
-import java.io.IOException;
-import java.nio.file.Path;
-import dev.pgquiver.support.Attempt;
-import dev.pgquiver.support.Program;
-import java.sql.DriverManager;
-import java.nio.file.Files;
-import dev.pgquiver.tools.demo.LocalPostgres;
 import org.junit.jupiter.api.AutoClose;
-import static org.assertj.core.api.Assertions.assertThat;
-import static java.nio.charset.StandardCharsets.UTF_8;
+import org.junit.jupiter.api.Test;
 
 /** Each jar is copied into an empty directory, and does its main job from there. */
 class InstalledJarsIT {
@@ -36,7 +37,8 @@ class InstalledJarsIT {
       throws IOException {
     Path directory = Files.createDirectories(rig.directory.resolve("of-" + jar));
     Files.copy(Path.of("target", jar), directory.resolve(jar), StandardCopyOption.REPLACE_EXISTING);
-    List<String> command = new ArrayList<>(List.of(Program.JAVA, "-XX:TieredStopAtLevel=1", "-jar", jar));
+    List<String> command =
+        new ArrayList<>(List.of(Program.JAVA, "-XX:TieredStopAtLevel=1", "-jar", jar));
     command.addAll(List.of(arguments));
     return rig.own(new Program(directory, environment, command));
   }
