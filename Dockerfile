@@ -20,8 +20,8 @@ RUN java -Djarmode=tools -jar pgquiver.jar extract --destination /unpacked \
     java.se,jdk.httpserver,jdk.jfr,jdk.management,jdk.net,jdk.unsupported,jdk.zipfs
 
 FROM ${JDK} AS edge-runtime
-RUN jlink --strip-debug --no-man-pages --no-header-files --generate-cds-archive --output /runtime \
-    --add-modules java.logging,java.naming,jdk.httpserver,jdk.management,jdk.unsupported \
+RUN jlink --strip-java-debug-attributes --no-man-pages --no-header-files --generate-cds-archive \
+    --output /runtime --add-modules java.logging,java.naming,jdk.httpserver,jdk.management,jdk.unsupported \
  && rm /runtime/lib/server/classes_*.jsa
 
 FROM ${BASE} AS edge

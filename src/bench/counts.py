@@ -5,7 +5,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from lab import EDGE, OUT, PGBOUNCER, QUERY, TCP, Lab, cpu_seconds
+from lab import EDGE, OUT, PGBOUNCER, QUERY, TCP, Lab
 
 EVENTS = {
     "instructions": "instructions",
@@ -31,10 +31,6 @@ def _packets(lab):
     return counted["rx"]["packets"] + counted["tx"]["packets"]
 
 
-def _user_seconds(process):
-    return cpu_seconds(process, with_kernel=False)
-
-
 def _events(report):
     """A virtual machine may have no counter of instructions."""
     rows = (line.split(",") for line in report.splitlines())
@@ -43,8 +39,7 @@ def _events(report):
 
 def _count(lab, server, options, processes):
     """Everything is counted over one whole run, whose number of queries pgbench knows."""
-    gauges = {"bytes allocated": _allocated, "CPU s": cpu_seconds, "user s": _user_seconds}
-    before = {name: {g: read(p) for g, read in gauges.items()} for name, p in processes.items()}
+    allocated = {name: _allocated(process) for name, process in processes.items()}
     packets = _packets(lab)
     running = lab.pgbench(server, QUERY, f"{options} -T{SECONDS}")
     until_done = ["tail", f"--pid={running.pid}", "-s0.1", "-f", "/dev/null"]
@@ -62,10 +57,8 @@ def _count(lab, server, options, processes):
     packets = (_packets(lab) - packets) / queries
     for name, process in processes.items():
         counts = _events(counters[name].communicate()[1])
-        for gauge, start in reversed(before[name].items()):
-            if start is not None:
-                scale = 1e6 if gauge.endswith(" s") else 1
-                counts[gauge.replace(" s", " µs")] = (gauges[gauge](process) - start) * scale
+        if allocated[name] is not None:
+            counts["bytes allocated"] = _allocated(process) - allocated[name]
         figures = ", ".join(f"{count / queries:.2f} {what}" for what, count in counts.items())
         yield f"{lab.rtt_ms} ms, {name}: {figures}, {packets:.2f} packets, {queries / SECONDS:.0f}/s"
 

@@ -30,9 +30,9 @@ QUERY = "SELECT trunc(random() * 100) AS value FROM generate_series(1, 10);"
 ONE_POOL = "pools: {postgres: {size: 10, backends: [{name: main, host: 127.0.0.1}],\n  users: [{name: app, password: app-secret}]}}\n"
 
 
-def cpu_seconds(process, with_kernel=True):
+def cpu_seconds(process):
     fields = Path(f"/proc/{process.pid}/stat").read_text().rsplit(")", 1)[1].split()
-    return (int(fields[11]) + with_kernel * int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def resident_kb(process):
