@@ -7,6 +7,7 @@ import dev.pgquiver.core.sql.Literals;
 import dev.pgquiver.core.sql.SettingNames;
 import dev.pgquiver.core.sql.Sql;
 import dev.pgquiver.core.sql.Sql.Access;
+import java.lang.ref.WeakReference;
 import java.util.Arrays;
 import java.util.Collection;
 import java.util.List;
@@ -61,6 +62,18 @@ public final class Catalog {
   /** How many of a statement's unknown functions, and of its unknown relations, are watched. */
   private static final int MAX_UNKNOWN = 64;
 
+  private static final int RECENT = 256;
+
+  /** It keeps no statement in memory that nothing else does. */
+  private static final class Judged extends WeakReference<Sql> {
+    final Reach reach;
+
+    Judged(Sql sql, Reach reach) {
+      super(sql);
+      this.reach = reach;
+    }
+  }
+
   private enum Trust {
     CURRENT,
     /** A change may be on its way, so even a plain read is watched. */
@@ -74,6 +87,9 @@ public final class Catalog {
   private final Object generation;
   private final LongPredicate isNoFunction;
   private final LongPredicate isNoRelation;
+
+  /** Threads share it without a lock. A slot that one does not see yet only costs it time. */
+  private final @Nullable Judged[] recent = new Judged[RECENT];
 
   Catalog(CallGraph graph) {
     this(graph, Trust.CURRENT, new Object());
@@ -130,6 +146,16 @@ public final class Catalog {
   }
 
   public Reach reachOf(Sql sql) {
+    int slot = Long.hashCode(sql.outline()) & (RECENT - 1);
+    Judged judged = recent[slot];
+    if (judged == null || !judged.refersTo(sql)) {
+      judged = new Judged(sql, judge(sql));
+      recent[slot] = judged;
+    }
+    return judged.reach;
+  }
+
+  private Reach judge(Sql sql) {
     Reach reach = reachOf(sql.runs());
     if (reach.effects().has(Effect.RUNS_TEXT)) {
       reach = withLiterals(reach, sql);

@@ -123,24 +123,29 @@ public final class EarlyReplyPlanner {
   }
 
   private boolean playAll(MessageBatch batch) {
+    if (status == ServerMessages.FAILED) {
+      return false;
+    }
+    for (MessageBatch.Line line : batch.lines) {
+      if (!play(line)) {
+        return false;
+      }
+    }
     // What has run must be committed before a Flush could be answered.
-    return status != ServerMessages.FAILED
-        && batch.lines.stream().allMatch(this::play)
-        && (runs.isEmpty() || (ready && subject == null));
+    return runs.isEmpty() || (ready && subject == null);
   }
 
   private EarlyReply answer(byte[] description) {
     if (subject != null) {
       changes.add(new SessionChange.Vouch(subject.name(), description));
     }
-    ByteBuf whole =
-        Unpooled.buffer(reply.writerIndex() + description.length)
-            .writeBytes(reply, descriptionAt)
-            .writeBytes(description)
-            .writeBytes(reply);
+    byte[] whole = new byte[reply.writerIndex() + description.length];
+    reply.readBytes(whole, 0, descriptionAt);
+    System.arraycopy(description, 0, whole, descriptionAt, description.length);
+    reply.readBytes(whole, descriptionAt + description.length, reply.readableBytes());
     return new EarlyReply(
         subject != null ? RequestKind.PREPARE : rule,
-        ByteBufUtil.getBytes(whole),
+        whole,
         settings.reported(),
         ready,
         status,
@@ -201,7 +206,12 @@ public final class EarlyReplyPlanner {
 
   /** What runs in this batch is known to be good, or the batch is not answered. */
   private boolean isRun(Sql sql) {
-    return runs.stream().anyMatch(run -> run == sql);
+    for (Sql run : runs) {
+      if (run == sql) {
+        return true;
+      }
+    }
+    return false;
   }
 
   private boolean describe(MessageBatch.Parse statement) {

@@ -4,6 +4,7 @@ import dev.pgquiver.core.protocol.EdgeProtocol;
 import dev.pgquiver.core.protocol.Wire;
 import io.netty.buffer.ByteBuf;
 import java.util.Map;
+import java.util.TreeMap;
 
 /**
  * What an appliance vouches for when it gives a session a ReadyForQuery.
@@ -41,6 +42,11 @@ public record SessionSummary(int flags, Map<String, String> scope) {
 
   public SessionSummary with(int flag, boolean on) {
     return has(flag) == on ? this : new SessionSummary(flags ^ flag, scope);
+  }
+
+  /** Equal for equal scopes. */
+  public String scopeText() {
+    return scope.isEmpty() ? "" : new TreeMap<>(scope).toString();
   }
 
   public static SessionSummary read(ByteBuf body) {

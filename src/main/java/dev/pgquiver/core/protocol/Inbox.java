@@ -16,26 +16,34 @@ public final class Inbox {
   }
 
   private ByteBuf buffer = Unpooled.EMPTY_BUFFER;
+  /** Where the header lies that was read last, since many ask for it; -1 in a new buffer. */
+  private int headerAt = -1;
+
+  private char type;
+  private int length;
   private int remainder;
   private Sink remainderSink = Sink.DISCARD;
 
   /** Takes ownership of the data. */
   public void add(ByteBuf data) {
     if (!buffer.isReadable()) {
-      buffer.release();
-      buffer = data;
+      replace(data);
       return;
     }
     int added = data.readableBytes();
     // Slices of a shared buffer may still be on their way out, so it must not change.
     if (buffer.refCnt() > 1 || buffer.isReadOnly() || buffer.writableBytes() < added) {
       int held = buffer.readableBytes();
-      ByteBuf joined = data.alloc().ioBuffer(roomFor(held, added)).writeBytes(buffer);
-      buffer.release();
-      buffer = joined;
+      replace(data.alloc().ioBuffer(roomFor(held, added)).writeBytes(buffer));
     }
     buffer.writeBytes(data);
     data.release();
+  }
+
+  private void replace(ByteBuf next) {
+    buffer.release();
+    buffer = next;
+    headerAt = -1;
   }
 
   /** Doubles, but not past the end of a message that is still coming. */
@@ -56,10 +64,7 @@ public final class Inbox {
 
   /** Puts whole messages that were read back in front of the unread ones. */
   public void unread(byte[] messages) {
-    ByteBuf joined =
-        Unpooled.buffer(messages.length + size()).writeBytes(messages).writeBytes(buffer);
-    buffer.release();
-    buffer = joined;
+    replace(Unpooled.buffer(messages.length + size()).writeBytes(messages).writeBytes(buffer));
   }
 
   /** Whether a whole message of this type is among the unread ones. */
@@ -99,35 +104,51 @@ public final class Inbox {
 
   /** Passes on what has arrived of a begun message, then says whether a new header is at hand. */
   public boolean next() {
-    if (remainder > 0) {
-      int length = Math.min(remainder, buffer.readableBytes());
-      if (length > 0) {
-        remainder -= length;
-        remainderSink.forward(buffer, buffer.readerIndex(), length);
-        buffer.skipBytes(length);
-      }
-      if (remainder > 0) {
-        return false;
-      }
-      remainderSink = Sink.DISCARD;
-    }
-    if (buffer.readableBytes() < Wire.HEADER) {
+    if ((remainder > 0 && !passRemainder()) || size() < Wire.HEADER) {
       return false;
     }
-    int length = buffer.getInt(buffer.readerIndex() + 1);
-    if (length < 4 || length > Integer.MAX_VALUE - Wire.HEADER) {
-      throw PgException.protocol("invalid message length " + length);
+    if (length() < 0 || length() > Integer.MAX_VALUE - Wire.HEADER - 4) {
+      throw PgException.protocol("invalid message length " + (length() + 4));
     }
     return true;
   }
 
+  /** Returns whether the begun message has ended. */
+  private boolean passRemainder() {
+    int arrived = Math.min(remainder, size());
+    if (arrived > 0) {
+      remainder -= arrived;
+      remainderSink.forward(buffer, buffer.readerIndex(), arrived);
+      buffer.skipBytes(arrived);
+    }
+    if (remainder == 0) {
+      remainderSink = Sink.DISCARD;
+    }
+    return remainder == 0;
+  }
+
   public char type() {
-    return (char) buffer.getUnsignedByte(buffer.readerIndex());
+    if (headerAt != buffer.readerIndex()) {
+      readHeader();
+    }
+    return type;
   }
 
   /** The length of the current message's body. */
   public int length() {
-    return buffer.getInt(buffer.readerIndex() + 1) - 4;
+    if (headerAt != buffer.readerIndex()) {
+      readHeader();
+    }
+    return length;
+  }
+
+  /** One that has not all arrived is read again the next time. */
+  private void readHeader() {
+    int at = buffer.readerIndex();
+    boolean whole = size() >= Wire.HEADER;
+    type = (char) buffer.getUnsignedByte(at);
+    length = whole ? buffer.getInt(at + 1) - 4 : 0;
+    headerAt = whole ? at : -1;
   }
 
   public int bodyStart() {
@@ -194,13 +215,12 @@ public final class Inbox {
 
   /** Gives the memory back if all has been read, so that an idle peer holds none. */
   public void trim() {
-    if (!buffer.isReadable()) {
+    if (buffer != Unpooled.EMPTY_BUFFER && !buffer.isReadable()) {
       clear();
     }
   }
 
   public void clear() {
-    buffer.release();
-    buffer = Unpooled.EMPTY_BUFFER;
+    replace(Unpooled.EMPTY_BUFFER);
   }
 }

@@ -32,10 +32,15 @@ final class AnsweredBatch implements Outlet {
 
   char status;
 
-  private final ByteBuf expected = Unpooled.buffer(32);
-  private final ByteBuf description = Unpooled.buffer(0);
-  private final ByteBuf reply = Unpooled.buffer(32);
+  private final ByteBuf expected;
+  private final ByteBuf description;
+  private final ByteBuf reply;
   private @Nullable PgError error;
+
+  /** Takes a whole message, header and all, that lies in a buffer. */
+  private interface Reader {
+    void read(char type, int from, int length);
+  }
 
   AnsweredBatch(ByteBuf body, Reported before) {
     int position = Wire.readByte(body);
@@ -43,34 +48,47 @@ final class AnsweredBatch implements Outlet {
         position < RequestKind.values().length ? RequestKind.values()[position] : RequestKind.QUERY;
     ByteBuf batch = Unpooled.wrappedBuffer(Wire.readBlob(body));
     forEach(
-        batch.duplicate(),
-        (type, message) -> {
-          if ("QPBDECSH".indexOf(type) < 0 || message.readableBytes() > Wire.MAX_SMALL_MESSAGE) {
+        batch,
+        (type, from, length) -> {
+          if ("QPBDECSH".indexOf(type) < 0 || length - Wire.HEADER > Wire.MAX_SMALL_MESSAGE) {
             throw PgException.protocol("the edge answered a message that it cannot");
           }
         });
     messages.add(batch);
     told = before;
-    forEach(body, this::expect);
+    expected = Unpooled.buffer(body.readableBytes());
+    description = Unpooled.buffer(body.readableBytes());
+    reply = Unpooled.buffer(body.readableBytes());
+    forEach(body, (type, from, length) -> expect(type, body, from, length));
   }
 
-  private static void forEach(ByteBuf all, BiConsumer<Character, ByteBuf> reader) {
-    while (all.isReadable()) {
-      char type = (char) all.readByte();
-      reader.accept(type, Unpooled.wrappedBuffer(Wire.readBytes(all, Wire.readInt(all) - 4)));
+  private static void forEach(ByteBuf all, Reader reader) {
+    int end = all.writerIndex();
+    for (int at = all.readerIndex(); at < end; ) {
+      int length = end - at < Wire.HEADER ? 0 : 1 + all.getInt(at + 1);
+      if (length < Wire.HEADER || length > end - at) {
+        throw PgException.protocol("a message is shorter than its contents claim");
+      }
+      reader.read((char) all.getByte(at), at, length);
+      at += length;
     }
   }
 
-  private void expect(char type, ByteBuf body) {
+  private static ByteBuf bodyOf(ByteBuf all, int from, int length) {
+    return all.slice(from + Wire.HEADER, length - Wire.HEADER);
+  }
+
+  private void expect(char type, ByteBuf all, int from, int length) {
     if (type == 'S') {
+      ByteBuf body = bodyOf(all, from, length);
       told = told.with(Wire.readText(body), Wire.readText(body));
       return;
     }
-    Wire.message(expected, type, ByteBufUtil.getBytes(body));
+    expected.writeBytes(all, from, length);
     if (type == 't' || type == 'T' || type == 'n') {
-      Wire.message(description, type, ByteBufUtil.getBytes(body));
+      description.writeBytes(all, from, length);
     } else if (type == 'Z') {
-      toldStatus = (char) Wire.readByte(body);
+      toldStatus = (char) Wire.readByte(bodyOf(all, from, length));
     }
   }
 
@@ -88,15 +106,14 @@ final class AnsweredBatch implements Outlet {
     ByteBuf real = Unpooled.buffer(reply.readableBytes());
     forEach(
         reply,
-        (type, body) -> {
+        (type, from, length) -> {
           switch (type) {
-            case 'A', 'N', EdgeProtocol.MARK ->
-                Wire.message(client.buffer(), type, ByteBufUtil.getBytes(body));
-            case 'E' -> error = error != null ? error : PgError.read(body);
+            case 'A', 'N', EdgeProtocol.MARK -> client.buffer().writeBytes(reply, from, length);
+            case 'E' -> error = error != null ? error : PgError.read(bodyOf(reply, from, length));
             case 'S' -> {}
             default -> {
-              Wire.message(real, type, ByteBufUtil.getBytes(body));
-              status = type == 'Z' ? (char) body.readByte() : status;
+              real.writeBytes(reply, from, length);
+              status = type == 'Z' ? (char) reply.getByte(from + Wire.HEADER) : status;
             }
           }
         });

@@ -56,6 +56,7 @@ final class SessionMirror implements SessionView, SessionEditor {
   private Map<String, String> startup = Map.of();
   private Map<String, String> greeting = Map.of();
   private Map<String, String> reported = Map.of();
+  private Dialect dialect = Dialect.STANDARD;
   private SessionSummary summary = SessionSummary.FRESH;
   private SessionChange.@Nullable Prepare latest;
   private String database = "";
@@ -98,7 +99,7 @@ final class SessionMirror implements SessionView, SessionEditor {
   /** {@code parameters} are the startup's, less a plain application name. */
   void noteGreeted(Map<String, String> parameters, Map<String, String> told) {
     if (startup.isEmpty()) {
-      reported = told;
+      setReported(told);
     }
     startup = parameters;
     database = new Opening.Startup(0, parameters).database();
@@ -106,8 +107,14 @@ final class SessionMirror implements SessionView, SessionEditor {
   }
 
   void noteReported(String name, String value) {
-    reported = new HashMap<>(reported);
-    reported.put(name, value);
+    Map<String, String> changed = new HashMap<>(reported);
+    changed.put(name, value);
+    setReported(changed);
+  }
+
+  private void setReported(Map<String, String> values) {
+    reported = values;
+    dialect = Dialect.of(values.get("standard_conforming_strings"), values.get("client_encoding"));
   }
 
   void noteSummary(SessionSummary vouched) {
@@ -193,7 +200,7 @@ final class SessionMirror implements SessionView, SessionEditor {
     if (answer.reported() != reported) {
       // The transaction's end might take the change back.
       summary = summary.with(SessionSummary.MAY_END, false);
-      reported = answer.reported();
+      setReported(answer.reported());
     }
     justBegun &=
         answer.rule() == RequestKind.SET
@@ -327,7 +334,7 @@ final class SessionMirror implements SessionView, SessionEditor {
 
   @Override
   public Dialect dialect() {
-    return Dialect.of(reported.get("standard_conforming_strings"), reported.get("client_encoding"));
+    return dialect;
   }
 
   @Override
@@ -359,7 +366,7 @@ final class SessionMirror implements SessionView, SessionEditor {
   @Override
   public @Nullable String parseScope() {
     return summary.has(SessionSummary.SCOPE_KNOWN)
-        ? new TreeMap<>(summary.scope()).toString()
+        ? summary.scopeText()
         : null;
   }
 

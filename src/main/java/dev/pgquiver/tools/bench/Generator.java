@@ -39,6 +39,7 @@ import org.jspecify.annotations.Nullable;
 /** An open-loop load generator on one event loop. */
 public final class Generator {
   private static final int PARALLEL_LOGINS = 256;
+  private static final int QUERIES_PER_TURN = 100;
   private static final long SECOND = 1_000_000_000;
 
   private final Plan plan;
@@ -241,8 +242,12 @@ public final class Generator {
     return ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime();
   }
 
+  /** A burst leaves in parts, so that its first queries travel while the rest are written. */
   private void dispatch() {
-    while (sent < due && (plan.reconnect() ? running < plan.connections() : !free.isEmpty())) {
+    for (int left = QUERIES_PER_TURN; maySend(); left--) {
+      if (left == 0) {
+        return;
+      }
       long dueAt = start + plan.schedule().dueAt(sent++);
       running++;
       if (!plan.reconnect()) {
@@ -259,6 +264,10 @@ public final class Generator {
                 }
               });
     }
+  }
+
+  private boolean maySend() {
+    return sent < due && (plan.reconnect() ? running < plan.connections() : !free.isEmpty());
   }
 
   private void send(WireClient client, int trip, long dueAt) {

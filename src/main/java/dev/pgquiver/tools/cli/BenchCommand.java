@@ -127,6 +127,7 @@ final class BenchCommand implements Callable<Integer> {
             || Files.isDirectory(Path.of(out + ".csv").toAbsolutePath().resolveSibling(".")),
         "the directory of --out does not exist; create it");
     Launch.useJdkLogging();
+    Inlining.limit();
     Plan plan =
         new Plan(
             server,

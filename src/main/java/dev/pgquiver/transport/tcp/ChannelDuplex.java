@@ -31,6 +31,9 @@ public final class ChannelDuplex extends ChannelInboundHandlerAdapter
   private final MemoryUse memory;
   private @Nullable Reader reader;
 
+  /** The one write since the last send, while it may still go by {@link DirectSend}. */
+  private @Nullable ByteBuf lone;
+
   private boolean awaitsDrain;
   private boolean queued;
   private long unflushed;
@@ -81,8 +84,23 @@ public final class ChannelDuplex extends ChannelInboundHandlerAdapter
 
   @Override
   public void write(ByteBuf data) {
-    unflushed += data.readableBytes();
-    channel.write(data, channel.voidPromise());
+    int length = data.readableBytes();
+    queueLone();
+    if (unflushed == 0 && length < WORTH_A_SEND && DirectSend.suits(channel, this, data)) {
+      lone = data;
+    } else {
+      channel.write(data, channel.voidPromise());
+    }
+    unflushed += length;
+  }
+
+  /** It passes no handler that has joined since it was written, as one does when TLS begins. */
+  private void queueLone() {
+    ByteBuf data = lone;
+    if (data != null) {
+      lone = null;
+      channel.unsafe().write(data, channel.unsafe().voidPromise());
+    }
   }
 
   @Override
@@ -104,6 +122,12 @@ public final class ChannelDuplex extends ChannelInboundHandlerAdapter
 
   private void send() {
     unflushed = 0;
+    if (lone != null && DirectSend.send(channel, lone)) {
+      lone.release();
+      lone = null;
+      return;
+    }
+    queueLone();
     channel.flush();
     countUnsent();
   }
@@ -143,6 +167,7 @@ public final class ChannelDuplex extends ChannelInboundHandlerAdapter
 
   @Override
   public void close() {
+    queueLone();
     if (queued) {
       channel.flush();
     }
@@ -151,6 +176,7 @@ public final class ChannelDuplex extends ChannelInboundHandlerAdapter
 
   @Override
   public void closeWhenSent() {
+    queueLone();
     if (!channel
         .writeAndFlush(Unpooled.EMPTY_BUFFER)
         .addListener(ChannelFutureListener.CLOSE)
@@ -167,6 +193,7 @@ public final class ChannelDuplex extends ChannelInboundHandlerAdapter
     }
     setReading(true);
     discarding = true;
+    queueLone();
     channel.writeAndFlush(Unpooled.EMPTY_BUFFER).addListener(sent -> socket.shutdownOutput());
     limitClosing();
   }
@@ -207,6 +234,7 @@ public final class ChannelDuplex extends ChannelInboundHandlerAdapter
 
   @Override
   public void channelInactive(ChannelHandlerContext ctx) {
+    queueLone();
     requireNonNull(reader).closed();
   }
 }
