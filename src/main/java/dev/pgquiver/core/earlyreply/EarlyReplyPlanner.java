@@ -11,7 +11,6 @@ import dev.pgquiver.core.sql.Sql;
 import dev.pgquiver.core.sql.Step;
 import dev.pgquiver.core.sql.UtilityStatement;
 import io.netty.buffer.ByteBuf;
-import io.netty.buffer.ByteBufUtil;
 import io.netty.buffer.Unpooled;
 import java.util.ArrayList;
 import java.util.Arrays;

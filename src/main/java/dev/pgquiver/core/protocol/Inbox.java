@@ -16,6 +16,7 @@ public final class Inbox {
   }
 
   private ByteBuf buffer = Unpooled.EMPTY_BUFFER;
+
   /** Where the header lies that was read last, since many ask for it; -1 in a new buffer. */
   private int headerAt = -1;
 

@@ -11,7 +11,6 @@ import dev.pgquiver.core.state.Reported;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
 import io.netty.buffer.Unpooled;
-import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**

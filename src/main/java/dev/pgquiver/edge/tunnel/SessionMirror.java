@@ -27,7 +27,6 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.TreeMap;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
@@ -365,9 +364,7 @@ final class SessionMirror implements SessionView, SessionEditor {
 
   @Override
   public @Nullable String parseScope() {
-    return summary.has(SessionSummary.SCOPE_KNOWN)
-        ? summary.scopeText()
-        : null;
+    return summary.has(SessionSummary.SCOPE_KNOWN) ? summary.scopeText() : null;
   }
 
   @Override

@@ -13,8 +13,9 @@ import javax.management.ObjectName;
 /**
  * Keeps HotSpot from copying the large steps of a query's path into each of their callers. It then
  * compiles each once, and a branch that is taken for the first time discards one of them rather
- * than all. That nearly halves the compiler's work under load, and the code is as fast. Code that
- * is busy only while Spring starts is not optimised at all, or queries would queue behind it.
+ * than all. That halves the compiler's work under load, and the code is as fast. Small accessors
+ * stay off the list, since calls to them cost more than they save. Code that is busy only during
+ * the start is not optimised at all, or queries would queue behind it.
  */
 final class Inlining {
   private Inlining() {}

@@ -8,7 +8,9 @@ import dev.pgquiver.transport.Loops;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
 import io.netty.channel.Channel;
+import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelOption;
+import io.netty.handler.codec.MessageToByteEncoder;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -64,6 +66,30 @@ class FlushesTest {
               socket.close();
             });
     assertThat(peer.getInputStream().readAllBytes()).asString().isEqualTo("goodbye");
+  }
+
+  /** The answer to an SSLRequest is written before TLS joins, and must not be encrypted. */
+  @Test
+  void aHandlerSeesOnlyWhatIsWrittenAfterItHasJoined() throws IOException {
+    loops
+        .get(0)
+        .execute(
+            () -> {
+              say("plain ");
+              socket
+                  .channel()
+                  .pipeline()
+                  .addFirst(
+                      new MessageToByteEncoder<ByteBuf>() {
+                        @Override
+                        protected void encode(ChannelHandlerContext ctx, ByteBuf in, ByteBuf out) {
+                          out.writeByte('<').writeBytes(in).writeByte('>');
+                        }
+                      });
+              say("secret");
+              socket.closeWhenSent();
+            });
+    assertThat(peer.getInputStream().readAllBytes()).asString().isEqualTo("plain <secret>");
   }
 
   /** Each is small enough to be sent directly, until the kernel has no more room. */
