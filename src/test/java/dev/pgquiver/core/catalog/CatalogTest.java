@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.pgquiver.core.sql.Analyzer;
 import dev.pgquiver.core.sql.Effect;
+import dev.pgquiver.core.sql.Sql;
 import dev.pgquiver.core.sql.Sql.Access;
 import java.util.List;
 import java.util.Set;
@@ -41,6 +42,21 @@ class CatalogTest {
                 "SELECT other.upper(a)",
                 "SELECT nextval('s')"))
         .noneMatch(text -> catalog.accessOf(Analyzer.analyze(text)) == Access.READ);
+  }
+
+  @Test
+  void aStatementIsJudgedByItsOwnTextAndTheCatalogAtHand() {
+    Sql first = Analyzer.analyze("SELECT set_config('a.b', 'c', false)");
+    Sql sameOutline = Analyzer.analyze("SELECT set_config('x.y', 'c', false)");
+    Sql call = Analyzer.analyze("SELECT mine()");
+    assertThat(sameOutline.outline()).isEqualTo(first.outline());
+
+    for (int time = 0; time < 2; time++) {
+      assertThat(catalog.effectsOf(first).settings()).containsExactly("a.b");
+      assertThat(catalog.effectsOf(sameOutline).settings()).containsExactly("x.y");
+      assertThat(catalog.effectsOf(call).has(Effect.OPAQUE)).isFalse();
+      assertThat(catalog.stale().effectsOf(call).has(Effect.OPAQUE)).isTrue();
+    }
   }
 
   @Test
