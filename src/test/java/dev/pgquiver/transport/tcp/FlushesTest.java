@@ -87,7 +87,7 @@ class FlushesTest {
                         }
                       });
               say("secret");
-              socket.closeWhenSent();
+              socket.close();
             });
     assertThat(peer.getInputStream().readAllBytes()).asString().isEqualTo("plain <secret>");
   }
