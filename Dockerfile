@@ -19,9 +19,10 @@ RUN java -Djarmode=tools -jar pgquiver.jar extract --destination /unpacked \
  && jlink --strip-java-debug-attributes --no-man-pages --no-header-files --output /runtime --add-modules \
     java.se,jdk.httpserver,jdk.jfr,jdk.management,jdk.net,jdk.unsupported,jdk.zipfs
 
+# Without jdk.jfr, a running JVM takes no compiler directives.
 FROM ${JDK} AS edge-runtime
 RUN jlink --strip-java-debug-attributes --no-man-pages --no-header-files --generate-cds-archive \
-    --output /runtime --add-modules java.logging,java.naming,jdk.httpserver,jdk.management,jdk.unsupported \
+    --output /runtime --add-modules java.logging,java.naming,jdk.httpserver,jdk.jfr,jdk.management,jdk.unsupported \
  && rm /runtime/lib/server/classes_*.jsa
 
 FROM ${BASE} AS edge

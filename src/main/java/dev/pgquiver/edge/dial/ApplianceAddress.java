@@ -33,6 +33,7 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
   private static final int MAX_HANDSHAKES = 16;
   private static final int MAX_TICKETS = 64;
   private static final long REDIAL_NANOS = SECONDS.toNanos(1);
+  private static final long REFUSED_REDIAL_NANOS = SECONDS.toNanos(60);
   private static final long UNUSED_NANOS = SECONDS.toNanos(20);
 
   /** Hears when waiting clients should be looked at again. */
@@ -65,6 +66,7 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
   private boolean udpBlocked;
   private boolean distrusted;
   private boolean wasDraining;
+  private boolean wasRefused;
   private boolean hasFailed;
 
   ApplianceAddress(DialContext context, Owner owner, HostPort server, InetSocketAddress address) {
@@ -247,7 +249,6 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
     distrusted = false;
     udpBlocked = false;
     hasFailed = false;
-    notice("connected to " + this + " over QUIC");
     // If the appliance has restarted, older connections learn it now.
     List.copyOf(connections).forEach(ApplianceConnection::sendProbe);
     context.events().quicConnected();
@@ -275,7 +276,7 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
                     + server.host()
                 : "the handshake was refused; if the appliance requires a client certificate, give"
                     + " one";
-    if (!isAnswering() && !udpBlocked) {
+    if (listed && !isAnswering() && !udpBlocked) {
       notice("cannot reach " + this + ": " + reason);
     }
     owner.failed(reason, distrusted);
@@ -288,6 +289,7 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
 
   @Override
   public void refused(String reason) {
+    wasRefused = true;
     notice(reason);
     owner.failed(reason, false);
   }
@@ -295,6 +297,9 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
   @Override
   public void greeted() {
     wasDraining = false;
+    wasRefused = false;
+    // Until now, the appliance could still have refused the edge's certificate.
+    notice("connected to " + this + " over QUIC");
     owner.serveWaiting();
   }
 
@@ -353,7 +358,11 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
       }
       first &= !kept;
     }
-    if (first && listed && takesSessions() && now - dialedAt > (wanted ? 1 : 2) * REDIAL_NANOS) {
+    long idlePause = wasRefused || distrusted ? REFUSED_REDIAL_NANOS : 2 * REDIAL_NANOS;
+    if (first
+        && listed
+        && takesSessions()
+        && now - dialedAt > (wanted ? REDIAL_NANOS : idlePause)) {
       dial(wanted ? ticketSlot : 1 - ticketSlot);
     }
   }

@@ -7,6 +7,7 @@ import dev.pgquiver.edge.tunnel.Connector;
 import dev.pgquiver.transport.HostName;
 import dev.pgquiver.transport.HostPort;
 import dev.pgquiver.transport.SetupException;
+import dev.pgquiver.transport.tls.CertifiedKey;
 import dev.pgquiver.transport.tls.ClientTls;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -61,8 +62,7 @@ final class EdgeCommand implements Runnable {
   @Option(
       names = "--tls-cert",
       paramLabel = "FILE",
-      description =
-          "The certificate that applications see. By default, one that is made at the start.")
+      description = "The certificate that applications see. By default, one that the edge makes.")
   @Nullable Path tlsCertificate;
 
   @Option(names = "--tls-key", paramLabel = "FILE", description = "Its key.")
@@ -87,7 +87,7 @@ final class EdgeCommand implements Runnable {
       description = "A client certificate, if the appliance requires one.")
   @Nullable Path certificate;
 
-  @Option(names = "--key", paramLabel = "FILE", description = "Its key, in PKCS #8.")
+  @Option(names = "--key", paramLabel = "FILE", description = "Its key.")
   @Nullable Path key;
 
   @Option(
@@ -146,7 +146,11 @@ final class EdgeCommand implements Runnable {
     Connector.Settings settings =
         new Connector.Settings(
             servers,
-            new ClientTls(ca, certificate, key),
+            new ClientTls(
+                ca,
+                certificate,
+                key,
+                certificate == null || key == null ? null : CertifiedKey.read(certificate, key)),
             fallbackPort,
             threads,
             (long) memoryBudgetMb << 20,

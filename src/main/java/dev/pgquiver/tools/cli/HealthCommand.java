@@ -72,7 +72,8 @@ final class HealthCommand implements Runnable {
   }
 
   /**
-   * Only a running event loop answers an SSLRequest, and a draining appliance has closed the port.
+   * Only a running event loop answers a GSSENCRequest, and a draining appliance has closed the
+   * port. An SSLRequest would make an edge set up TLS.
    */
   private static boolean answers(InetAddress address, int port) {
     try (Socket socket = new Socket()) {
@@ -81,7 +82,7 @@ final class HealthCommand implements Runnable {
               address.isAnyLocalAddress() ? InetAddress.getLoopbackAddress() : address, port),
           TIMEOUT_MS);
       socket.setSoTimeout(TIMEOUT_MS);
-      socket.getOutputStream().write(ByteBuffer.allocate(8).putInt(8).putInt(Opening.SSL).array());
+      socket.getOutputStream().write(ByteBuffer.allocate(8).putInt(8).putInt(Opening.GSS).array());
       return socket.getInputStream().read() > 0;
     } catch (IOException | IllegalArgumentException silent) {
       return false;

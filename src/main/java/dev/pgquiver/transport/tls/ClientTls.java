@@ -28,9 +28,19 @@ import org.jspecify.annotations.Nullable;
  * What a caller trusts, and who it is.
  *
  * @param ca the certificates to trust; the JVM's own if null
- * @param certificate with {@code key} (PKCS #8), shown to an appliance that asks for one
+ * @param certificate with {@code key}, shown to an appliance that asks for one
+ * @param decoded what is in those two, if the caller has read them. Otherwise the key must be PKCS
+ *     #8.
  */
-public record ClientTls(@Nullable Path ca, @Nullable Path certificate, @Nullable Path key) {
+public record ClientTls(
+    @Nullable Path ca,
+    @Nullable Path certificate,
+    @Nullable Path key,
+    @Nullable CertifiedKey decoded) {
+  public ClientTls(@Nullable Path ca, @Nullable Path certificate, @Nullable Path key) {
+    this(ca, certificate, key, null);
+  }
+
   public ClientTls {
     if ((certificate == null) != (key == null)) {
       throw new SetupException(
@@ -49,7 +59,9 @@ public record ClientTls(@Nullable Path ca, @Nullable Path certificate, @Nullable
       builder.trustManager(Pem.certificates(ca));
     }
     try {
-      if (certificate != null && key != null) {
+      if (decoded != null) {
+        builder.keyManager(decoded.key(), null, decoded.chainArray());
+      } else if (certificate != null && key != null) {
         builder.keyManager(key.toFile(), null, certificate.toFile());
       }
       return builder.build();
@@ -73,7 +85,9 @@ public record ClientTls(@Nullable Path ca, @Nullable Path certificate, @Nullable
     if (ca != null) {
       builder.trustManager(Pem.certificates(ca));
     }
-    if (certificate != null && key != null) {
+    if (decoded != null) {
+      builder.keyManager(decoded.key(), decoded.chain());
+    } else if (certificate != null && key != null) {
       builder.keyManager(certificate.toFile(), key.toFile());
     }
     return build(builder);

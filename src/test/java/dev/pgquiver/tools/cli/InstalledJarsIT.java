@@ -3,7 +3,10 @@ package dev.pgquiver.tools.cli;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.pgquiver.appliance.engine.Engine;
+import dev.pgquiver.core.config.Limits;
 import dev.pgquiver.support.Attempt;
+import dev.pgquiver.support.Certificates;
 import dev.pgquiver.support.Postgres;
 import dev.pgquiver.support.Program;
 import dev.pgquiver.support.Rig;
@@ -26,6 +29,7 @@ import java.util.Map;
 import java.util.jar.JarEntry;
 import java.util.jar.JarFile;
 import java.util.stream.Stream;
+import org.bouncycastle.asn1.pkcs.PrivateKeyInfo;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 
@@ -91,6 +95,31 @@ class InstalledJarsIT {
         .contains("pgquiver_edge_remote_logins_total 1");
     edge.process.destroy();
     assertThat(edge.status()).isZero();
+  }
+
+  @Test
+  void theEdgeTakesAKeyInOpenSslsOlderFormatAndSaysWhenItLacksOne() throws Exception {
+    Certificates edges = new Certificates(rig.directory.resolve("edges"));
+    String files = edges.issue("sidecar");
+    Engine strict = rig.newEngine(rig.tls(edges.ca), Limits.DEFAULT, List.of());
+    strict.apply(rig.pool(1, "").engine.config());
+    byte[] pkcs1 =
+        PrivateKeyInfo.getInstance(Files.readAllBytes(Path.of(files + ".pk8")))
+            .getPrivateKey()
+            .getOctets();
+
+    Program refused = edge(strict.quicPort(), rig.trust().ca());
+    refused.awaitOutput("(requires a client certificate)");
+    Program edge =
+        edge(
+            strict.quicPort(),
+            rig.trust().ca(),
+            "--cert=" + files + ".crt",
+            "--key=" + rig.file("older.key", Pem.text("RSA PRIVATE KEY", pkcs1)));
+
+    assertThat(selectOne(edge, "shop", "sslmode=disable")).isOne();
+    assertThat(edge.output()).contains("connected to");
+    assertThat(refused.output()).doesNotContain("connected to");
   }
 
   @Test
