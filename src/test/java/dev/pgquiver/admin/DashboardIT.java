@@ -39,7 +39,7 @@ class DashboardIT extends InBrowser {
     press("Test the backends");
     see("#outcome").containsText("a primary");
     press("Save");
-    see("main").containsText("edge --server 127.0.0.1:" + served.quicPort);
+    see("main").containsText("pgquiver-edge.jar --server 127.0.0.1:" + served.quicPort);
   }
 
   private void watchAndCancel(int edge) {

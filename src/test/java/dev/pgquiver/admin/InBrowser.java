@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.microsoft.playwright.Browser;
+import com.microsoft.playwright.BrowserContext;
 import com.microsoft.playwright.BrowserType;
 import com.microsoft.playwright.Locator;
 import com.microsoft.playwright.Page;
@@ -38,6 +39,15 @@ import org.junit.jupiter.api.io.TempDir;
  */
 @org.junit.jupiter.api.Tag("browser")
 abstract class InBrowser {
+  /** A page is not shown until its scripts have run, but Playwright would type into it sooner. */
+  private static final String HIDE_UNTIL_RENDERED =
+      """
+      const hiding = new CSSStyleSheet();
+      hiding.replaceSync("html { visibility: hidden }");
+      document.adoptedStyleSheets = [hiding];
+      requestAnimationFrame(() => (document.adoptedStyleSheets = []));
+      """;
+
   @AutoClose static Playwright playwright;
   @AutoClose static Served served;
   private static Browser browser;
@@ -92,7 +102,9 @@ abstract class InBrowser {
 
   /** With cookies of its own. */
   Page newBrowser() {
-    return rig.own(browser.newContext()).newPage();
+    BrowserContext context = rig.own(browser.newContext());
+    context.addInitScript(HIDE_UNTIL_RENDERED);
+    return context.newPage();
   }
 
   static void logIn(Page tab, String user, String password) {
