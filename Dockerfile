@@ -34,7 +34,7 @@ USER 10001
 EXPOSE 5433/tcp
 HEALTHCHECK --interval=15s --timeout=10s --start-period=10s \
     CMD ["/opt/java/bin/java", "-Xmx32m", "-XX:TieredStopAtLevel=1", "-cp", "/opt/pgquiver-edge.jar", \
-    "dev.pgquiver.tools.cli.HealthCommand"]
+    "dev.pgquiver.tools.cli.HealthCommand", "--port=5433"]
 ENTRYPOINT ["/opt/java/bin/java", "--sun-misc-unsafe-memory-access=allow", "-jar", "/opt/pgquiver-edge.jar"]
 
 # The last stage is what a build without --target gives.

@@ -43,7 +43,7 @@ abstract class InBrowser {
   private static final String HIDE_UNTIL_RENDERED =
       """
       const hiding = new CSSStyleSheet();
-      hiding.replaceSync("html { visibility: hidden }");
+      hiding.replaceSync("input, select, textarea { visibility: hidden }");
       document.adoptedStyleSheets = [hiding];
       requestAnimationFrame(() => (document.adoptedStyleSheets = []));
       """;

@@ -89,6 +89,11 @@ final class ApplianceAddress implements ApplianceConnection.Owner {
     return distrusted;
   }
 
+  /** Whether it has refused this edge's certificate since it last said hello. */
+  boolean isRefusing() {
+    return wasRefused;
+  }
+
   int sessions() {
     return streams;
   }

@@ -178,23 +178,26 @@ public final class ApplianceDialer implements ApplianceAddress.Owner {
   public CompletableFuture<Boolean> probe() {
     return CompletableFuture.supplyAsync(
             () ->
-                hasQuic()
+                appliances.values().stream().anyMatch(each -> hasQuic(each) && !each.isRefusing())
                     ? CompletableFuture.completedFuture(true)
                     : open("", false, PATIENCE_MS)
-                        .handle(
-                            (stream, failure) -> {
-                              if (failure == null) {
-                                stream.channel().close();
-                              }
-                              return failure == null;
-                            }),
+                        .handle((stream, failure) -> failure == null && closeProbe(stream)),
             loop)
         .thenCompose(Function.identity());
   }
 
+  /** A stream opens before the appliance has judged the edge's certificate, so it proves less. */
+  private boolean closeProbe(ApplianceStream stream) {
+    stream.channel().close();
+    return !appliance(stream.address, stream.server).isRefusing();
+  }
+
   public boolean hasQuic() {
-    return appliances.values().stream()
-        .anyMatch(appliance -> appliance.takesSessions() && appliance.isAnswering());
+    return appliances.values().stream().anyMatch(ApplianceDialer::hasQuic);
+  }
+
+  private static boolean hasQuic(ApplianceAddress appliance) {
+    return appliance.takesSessions() && appliance.isAnswering();
   }
 
   @Override
@@ -309,8 +312,7 @@ public final class ApplianceDialer implements ApplianceAddress.Owner {
   private boolean isWanted(ApplianceAddress appliance) {
     return !waiting.isEmpty()
         || context.counters().fallbackSessions().get() > 0
-        || appliances.values().stream()
-            .anyMatch(other -> other != appliance && other.takesSessions() && other.isAnswering());
+        || appliances.values().stream().anyMatch(other -> other != appliance && hasQuic(other));
   }
 
   public void close() {

@@ -1,10 +1,9 @@
 package dev.pgquiver.transport.tls;
 
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
-
 import dev.pgquiver.transport.SetupException;
 import java.io.IOException;
 import java.io.Reader;
+import java.io.StringReader;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.GeneralSecurityException;
@@ -31,7 +30,7 @@ public record CertifiedKey(PrivateKey key, List<X509Certificate> chain) {
   }
 
   private static PrivateKey readKey(Path file) {
-    try (Reader text = Files.newBufferedReader(file, ISO_8859_1);
+    try (Reader text = new StringReader(Pem.blocksOnNewLines(Files.readAllBytes(file)));
         PEMParser parser = new PEMParser(text)) {
       for (Object item = parser.readObject(); item != null; item = parser.readObject()) {
         PrivateKeyInfo info =

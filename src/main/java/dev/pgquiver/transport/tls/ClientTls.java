@@ -17,6 +17,7 @@ import io.netty.handler.ssl.util.InsecureTrustManagerFactory;
 import io.netty.util.NetUtil;
 import java.nio.file.Path;
 import java.security.cert.CertificateException;
+import java.security.interfaces.ECKey;
 import java.util.List;
 import javax.net.ssl.SNIServerName;
 import javax.net.ssl.SSLException;
@@ -45,6 +46,12 @@ public record ClientTls(
     if ((certificate == null) != (key == null)) {
       throw new SetupException(
           "a client certificate and its key go together; give both or neither");
+    }
+    if (decoded != null
+        && decoded.key() instanceof ECKey curve
+        && curve.getParams().getOrder().bitLength() > 384) {
+      throw new SetupException(
+          "QUIC cannot sign with the curve of " + key + "; give an RSA, P-256 or P-384 key");
     }
   }
 

@@ -15,6 +15,7 @@ import dev.pgquiver.tools.demo.LocalPostgres;
 import dev.pgquiver.transport.tls.CertifiedKey;
 import dev.pgquiver.transport.tls.Pem;
 import java.io.IOException;
+import java.net.HttpURLConnection;
 import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -108,7 +109,9 @@ class InstalledJarsIT {
             .getPrivateKey()
             .getOctets();
 
-    Program refused = edge(strict.quicPort(), rig.trust().ca());
+    int metrics = LocalPostgres.freePort(0);
+    Program refused = edge(strict.quicPort(), rig.trust().ca(), "--metrics=127.0.0.1:" + metrics);
+    refused.awaitOutput("(listens on)");
     refused.awaitOutput("(requires a client certificate)");
     Program edge =
         edge(
@@ -120,6 +123,10 @@ class InstalledJarsIT {
     assertThat(selectOne(edge, "shop", "sslmode=disable")).isOne();
     assertThat(edge.output()).contains("connected to");
     assertThat(refused.output()).doesNotContain("connected to");
+    HttpURLConnection ready =
+        (HttpURLConnection)
+            URI.create("http://127.0.0.1:" + metrics + "/ready").toURL().openConnection();
+    assertThat(ready.getResponseCode()).isEqualTo(503);
   }
 
   @Test
