@@ -87,15 +87,22 @@ class Container:
         self.config = json.loads(run("buildah", "inspect", "--type=image", image))["Docker"][
             "config"
         ]
-        name = run("buildah", "from", *LIMITS, image)
-        stack.callback(run, "buildah", "rm", name)
-        self.enter = [*INSIDE, "buildah", "run", *options, name, "--"]
+        # Buildah unmounts a container when a command in it ends, so the health check gets its own.
+        self.beside = self._enter(stack, image, options)
         command = self.config["Entrypoint"] + (arguments or self.config["Cmd"])
-        self.process = subprocess.Popen([*self.enter, *command])
+        self.process = subprocess.Popen(self._enter(stack, image, options) + command)
         stack.callback(self.stop)
 
+    @staticmethod
+    def _enter(stack, image, options):
+        name = run("buildah", "from", *LIMITS, image)
+        stack.callback(run, "buildah", "rm", name)
+        # Buildah would mount a new volume where the image declares one, in place of ours.
+        run("buildah", "config", "--volume=/data-", name)
+        return [*INSIDE, "buildah", "run", *options, name, "--"]
+
     def is_healthy(self):
-        check = self.enter + self.config["Healthcheck"]["Test"][1:]
+        check = self.beside + self.config["Healthcheck"]["Test"][1:]
         return subprocess.run(check, capture_output=True).returncode == 0
 
     def stop(self):
@@ -148,6 +155,7 @@ def try_images(stack, scratch, appliance_image, edge_image):
     appliance = Container(stack, appliance_image, [*mount, *password, "-e", url])
     await_that(appliance.is_healthy, "the appliance is healthy after its first start")
 
+    await_that((volume / "tls/ca.crt").exists, "it makes its authority in the volume")
     shutil.copy(volume / "tls/ca.crt", scratch / "ca.crt")
     trust = ["-v", f"{scratch}/ca.crt:/ca.crt"]
     edge = Container(stack, edge_image, trust, "--server localhost:6433 --ca /ca.crt".split())

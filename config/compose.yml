@@ -45,6 +45,8 @@ services:
     # A real edge gets a copy of ca.crt alone.
     volumes: ["one:/data:ro"]
     mem_limit: 256m
+    # At its first start, an appliance is healthy a moment before it has made ca.crt.
+    restart: on-failure
     depends_on:
       one: {condition: service_healthy}
       two: {condition: service_started}
