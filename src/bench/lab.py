@@ -222,17 +222,17 @@ class Lab(contextlib.ExitStack):
         self.wait_for(self.appliance, "is ready")
         self._start_edge()
 
-    def _start_edge(self):
+    def _start_edge(self, program=(EDGE_JAR,)):
         self.edge = self.start(
             "app",
-            ["java", "-jar", EDGE_JAR, "--server", QUIC, "--ca", "appliance/tls/ca.crt"],
+            ["java", "-jar", *program, "--server", QUIC, "--ca", "appliance/tls/ca.crt"],
             "connected",
         )
 
-    def restart_edge(self):
+    def restart_edge(self, program=(EDGE_JAR,)):
         self.edge.kill()
         self.edge.wait()
-        self._start_edge()
+        self._start_edge(program)
 
     def restart_appliance(self):
         """Returns the seconds until it answers a query, and until its dashboard is ready."""

@@ -163,6 +163,7 @@ final class EdgeCommand implements Runnable {
     if (tls != Tls.OFF) {
       edge.offerTls(tlsCertificate, tlsKey, tls == Tls.REQUIRE);
     }
+    Footprint.keepSmall();
     int port = edge.listen(listen);
     if (socket != null) {
       edge.listen(Files.isDirectory(socket) ? socket.resolve(".s.PGSQL." + port) : socket);
