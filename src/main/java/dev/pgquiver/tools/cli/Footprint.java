@@ -1,8 +1,6 @@
 package dev.pgquiver.tools.cli;
 
-import java.lang.management.ManagementFactory;
 import javax.management.JMException;
-import javax.management.ObjectName;
 
 /** Keeps a sidecar's resident memory small without JVM options, which a jar cannot carry. */
 final class Footprint {
@@ -25,12 +23,7 @@ final class Footprint {
     try {
       while (true) {
         Thread.sleep(TRIM_EVERY_MS);
-        ManagementFactory.getPlatformMBeanServer()
-            .invoke(
-                new ObjectName("com.sun.management:type=DiagnosticCommand"),
-                "systemTrimNativeHeap",
-                new Object[0],
-                new String[0]);
+        DiagnosticCommands.run("systemTrimNativeHeap");
       }
     } catch (JMException | InterruptedException unavailable) {
       // Only HotSpot with glibc has the command.

@@ -4,11 +4,9 @@ import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
 import java.io.InputStream;
-import java.lang.management.ManagementFactory;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import javax.management.JMException;
-import javax.management.ObjectName;
 
 /**
  * Keeps HotSpot from copying the large steps of a query's path into each of their callers. It then
@@ -32,12 +30,7 @@ final class Inlining {
         requireNonNull(Inlining.class.getResourceAsStream("/compiler-directives.json"))) {
       Path file = Files.write(Files.createTempFile("pgquiver", ".json"), directives.readAllBytes());
       try {
-        ManagementFactory.getPlatformMBeanServer()
-            .invoke(
-                new ObjectName("com.sun.management:type=DiagnosticCommand"),
-                "compilerDirectivesAdd",
-                new Object[] {new String[] {'"' + file.toString() + '"'}},
-                new String[] {String[].class.getName()});
+        DiagnosticCommands.run("compilerDirectivesAdd", '"' + file.toString() + '"');
       } finally {
         Files.delete(file);
       }

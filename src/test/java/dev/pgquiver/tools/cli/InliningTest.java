@@ -2,6 +2,7 @@ package dev.pgquiver.tools.cli;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.pgquiver.support.Program;
 import java.nio.file.Path;
 import org.junit.jupiter.api.Test;
 
@@ -11,7 +12,7 @@ class InliningTest {
   void theJvmTakesTheDirectives() throws Exception {
     Process java =
         new ProcessBuilder(
-                Path.of(System.getProperty("java.home"), "bin", "java").toString(),
+                Program.JAVA,
                 "-XX:+UnlockDiagnosticVMOptions",
                 "-XX:CompilerDirectivesFile="
                     + Path.of(Inlining.class.getResource("/compiler-directives.json").toURI()),
